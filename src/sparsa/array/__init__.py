@@ -1,0 +1,1 @@
+"""Sparse arrays. This layer describes computations; it has no loops over entries."""

@@ -1,0 +1,76 @@
+"""All that a kernel may depend on about one operand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from sparsa.errors import OperandTypeError
+from sparsa.formats.encoding import Encoding
+
+INT32_LIMIT = (1 << 31) - 1
+SMALLEST_HYPERSPARSE_EXTENT = 1 << 20
+HYPERSPARSE_RATIO = 32
+"""An array is hypersparse if a sparse level's extent is this many times its entries."""
+
+_DTYPES = frozenset(
+    "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64 complex64 complex128".split()
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """Made by `kind_of` alone, so kinds compare by identity. An ndarray has no encoding."""
+
+    encoding: Encoding | None
+    dtype: np.dtype
+    ndim: int
+    is_ragged: bool = False
+    """Some block size does not divide its extent."""
+    is_hypersparse: bool = False
+    is_vast: bool = False
+    """Some extent is past 32-bit coordinates."""
+    is_canonical: bool = True
+    """The entries are sorted and distinct, as they are in every array that users see."""
+
+    @cached_property
+    def stored(self) -> Encoding | None:
+        """The encoding with the properties that the buffers really have."""
+        encoding = self.encoding
+        if encoding is None:
+            return None
+        if not self.is_canonical:
+            return encoding.unsorted()
+        types = [replace(x.type, ordered=True, unique=not encoding.has_runs(n)) for n, x in enumerate(encoding.levels)]
+        return encoding.with_types(types)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.encoding is not None and not self.encoding.is_dense
+
+
+@cache
+def checked_dtype(dtype: np.dtype) -> np.dtype:
+    """The native form of a dtype that kernels can compute with."""
+    if dtype.name not in _DTYPES:
+        raise OperandTypeError(f"the dtype {dtype} is not supported; use one of {', '.join(sorted(_DTYPES))}")
+    return np.dtype(dtype.name) if dtype.kind != "V" else dtype
+
+
+_interned = cache(Kind)
+
+
+def kind_of(
+    encoding: Encoding | None, dtype: np.dtype, shape: Sequence[int] | int, entries: int = 0, is_canonical: bool = True
+) -> Kind:
+    """With a rank for `shape`, the kind of an array whose sizes are unremarkable."""
+    if encoding is None or isinstance(shape, int):
+        return _interned(encoding, dtype, shape if isinstance(shape, int) else len(shape), False, False, False, True)
+    extent = max((level.size(shape) for level in encoding.levels if not level.type.full), default=0)
+    is_ragged = any(level.modulus and shape[level.dim] % level.modulus for level in encoding.levels)
+    is_vast = max(shape, default=0) > INT32_LIMIT
+    is_hypersparse = extent > max(SMALLEST_HYPERSPARSE_EXTENT, HYPERSPARSE_RATIO * entries)
+    return _interned(encoding, dtype, len(shape), is_ragged, is_hypersparse, is_vast, is_canonical)

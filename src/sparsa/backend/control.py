@@ -1,0 +1,151 @@
+"""Lowers structured control flow, calls and assertions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from xdsl.ir import Operation
+
+from sparsa.backend.llvm_types import parts_of
+from sparsa.backend.writer import FunctionWriter, Typed, flat_parts, lowers
+from sparsa.dialects.attributes import located, text_of
+
+_MOST_UNROLLED = 16
+
+
+class Phis:
+    """Phis at the start of the current block, whose incoming values become known one by one."""
+
+    def __init__(self, w: FunctionWriter, types: Sequence[str]) -> None:
+        self.w = w
+        self.names = [w.fresh() for _ in types]
+        self._lines = [w.reserve_line() for _ in types]
+        self._separator = ""
+        for line, name, type in zip(self._lines, self.names, types):
+            w.lines[line] = f"  {name} = phi {type}"
+
+    def add(self, label: str, values: Sequence[str]) -> Phis:
+        for line, value in zip(self._lines, values, strict=True):
+            self.w.lines[line] += f"{self._separator} [{value}, %{label}]"
+        self._separator = ","
+        return self
+
+
+@dataclass
+class Loop:
+    """The body sets `carried` to the next iteration's values; afterwards it holds the results."""
+
+    index: str
+    carried: list[str]
+
+
+def _values(typed: Sequence[Typed]) -> list[str]:
+    return [value for _, value in typed]
+
+
+@contextmanager
+def counted_loop(
+    w: FunctionWriter, type: str, start: str, end: str, step: str, initial: Sequence[Typed]
+) -> Iterator[Loop]:
+    before, body, after = w.label, w.fresh("for"), w.fresh("endfor")
+    carried_types = [part for part, _ in initial]
+    w.do(f"br i1 {w.emit(f'icmp slt {type} {start}, {end}')}, label %{body}, label %{after}")
+    w.start(body)
+    phis = Phis(w, [type, *carried_types]).add(before, [start, *_values(initial)])
+    loop = Loop(phis.names[0], phis.names[1:])
+    yield loop
+    following = w.emit(f"add nsw {type} {loop.index}, {step}")
+    w.do(f"br i1 {w.emit(f'icmp slt {type} {following}, {end}')}, label %{body}, label %{after}")
+    last = w.label
+    phis.add(last, [following, *loop.carried])
+    w.start(after)
+    loop.carried = Phis(w, carried_types).add(before, _values(initial)).add(last, loop.carried).names
+
+
+@lowers("scf.for")
+def _for(w: FunctionWriter, op: Operation) -> list[str]:
+    block, bounds, initial = op.regions[0].block, [w.one(x) for x in op.operands[:3]], w.typed(op.operands[3:])
+
+    def iterate(index: str, carried: Sequence[str]) -> list[str]:
+        w.bind(block.args, [index, *carried])
+        return _values(w.typed(w.write_body(block).operands))
+
+    if "sparsa.unroll" in op.attributes and all(bound.isdigit() for bound in bounds):
+        if len(indices := range(*map(int, bounds))) <= _MOST_UNROLLED:
+            carried = _values(initial)
+            for index in indices:
+                carried = iterate(str(index), carried)
+            return carried
+    with counted_loop(w, parts_of(block.args[0].type)[0], bounds[0], bounds[1], bounds[2], initial) as loop:
+        loop.carried = iterate(loop.index, loop.carried)
+    return loop.carried
+
+
+@lowers("scf.while")
+def _while(w: FunctionWriter, op: Operation) -> list[str]:
+    test, body = (region.block for region in op.regions)
+    initial, before = w.typed(op.operands), w.label
+    header, proceed, after = w.fresh("while"), w.fresh("do"), w.fresh("endwhile")
+    w.do(f"br label %{header}")
+    w.start(header)
+    phis = Phis(w, [type for type, _ in initial]).add(before, _values(initial))
+    w.bind(test.args, phis.names)
+    condition, *forwarded = _values(w.typed(w.write_body(test).operands))
+    w.do(f"br i1 {condition}, label %{proceed}, label %{after}")
+    w.start(proceed)
+    w.bind(body.args, forwarded)
+    following = _values(w.typed(w.write_body(body).operands))
+    phis.add(w.label, following)
+    w.do(f"br label %{header}")
+    w.start(after)
+    return forwarded
+
+
+@lowers("scf.if")
+def _if(w: FunctionWriter, op: Operation) -> list[str]:
+    labels, after = (w.fresh("then"), w.fresh("else")), w.fresh("endif")
+    w.do(f"br i1 {w.one(op.operands[0])}, label %{labels[0]}, label %{labels[1]}")
+    arms = []
+    for label, region in zip(labels, op.regions):
+        w.start(label)
+        yielded = _values(w.typed(w.write_body(region.block).operands)) if region.blocks else []
+        arms.append((w.label, yielded))
+        w.do(f"br label %{after}")
+    w.start(after)
+    return Phis(w, flat_parts(op.result_types)).add(*arms[0]).add(*arms[1]).names
+
+
+@lowers("scf.parallel")
+def _parallel(w: FunctionWriter, op: Operation) -> None:
+    """Outlines the body of a loop from 0 in steps of 1, and gives the pool one task an iteration."""
+    block, task, name = op.regions[0].block, FunctionWriter(w.module, w), w.fresh("@task.")
+    task.prologue.append("  %env = inttoptr i64 %captures to ptr")
+    task.bind(block.args, ["%task"])
+    task.write_body(block)
+    task.do("ret void")
+    task.define(name, "void", [("i64", "%context"), ("i64", "%captures"), ("i64", "%task")])
+    layout = "{" + ", ".join(type for type, _ in task.captures) + "}"
+    environment = w.stack_slot(layout)
+    for number, (type, value) in enumerate(task.captures):
+        slot = w.emit(f"getelementptr {layout}, ptr {environment}, i32 0, i32 {number}")
+        w.do(f"store {type} {value}, ptr {slot}, align 1")
+    arguments = [*(w.emit(f"ptrtoint ptr {pointer} to i64") for pointer in (name, environment)), w.one(op.operands[1])]
+    w.call_with_context("sparsa.core.parallel", [], [("i64", argument) for argument in arguments])
+
+
+@lowers("func.call")
+def _call(w: FunctionWriter, op: Operation) -> list[str]:
+    return w.call_with_context(text_of(op, "callee"), flat_parts(op.result_types), w.typed(op.operands))
+
+
+@lowers("func.return")
+def _return(w: FunctionWriter, op: Operation) -> None:
+    w.do("ret " + " ".join(w.pack(w.typed(op.operands))))
+
+
+@lowers("cf.assert")
+def _assert(w: FunctionWriter, op: Operation) -> None:
+    error = text_of(op, "sparsa.error") or "ExecutionError"
+    w.leave_unless(w.one(op.operands[0]), f"{error}:{located(op, text_of(op, 'msg'))}")

@@ -1,0 +1,104 @@
+"""How MLIR's types and literals are spelled in LLVM IR.
+
+A value is a tuple of LLVM scalars, its parts. A complex number has two. A memref has its owner (see
+`abi.BORROWED`), its data pointer, its sizes and, with a strided layout, its strides.
+"""
+
+from __future__ import annotations
+
+import struct
+from functools import cache
+from typing import Any
+
+from xdsl.dialects import builtin
+from xdsl.dialects.builtin import ComplexType, MemRefType, NoneAttr, VectorType
+from xdsl.ir import Attribute
+
+from sparsa.dialects import types
+from sparsa.errors import CompileError
+
+_FLOATS: dict[Attribute, str] = {
+    builtin.f16: "half",
+    builtin.bf16: "bfloat",
+    builtin.f32: "float",
+    builtin.f64: "double",
+}
+_MANGLED = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}
+
+
+@cache
+def parts_of(type: Attribute) -> tuple[str, ...]:
+    if types.is_integer(type):
+        return (f"i{types.bit_width(type)}",)
+    if type in _FLOATS:
+        return (_FLOATS[type],)
+    if isinstance(type, ComplexType):
+        return parts_of(type.element_type) * 2
+    if isinstance(type, VectorType):
+        return (f"<{type.element_count()} x {parts_of(type.element_type)[0]}>",)
+    if isinstance(type, MemRefType):
+        return ("i64", "ptr") + ("i64",) * (type.get_num_dims() * (1 + is_strided(type)))
+    raise CompileError(f"the type {type} is not supported")
+
+
+def is_strided(type: Any) -> bool:
+    return not isinstance(type.layout, NoneAttr)
+
+
+def aggregate(parts: tuple[str, ...] | list[str]) -> str:
+    """One type that holds all the parts."""
+    return "void" if not parts else parts[0] if len(parts) == 1 else "{" + ", ".join(parts) + "}"
+
+
+def stored_type(element: Attribute) -> str:
+    """The type of a memref's elements in memory. An i1 takes a byte."""
+    return "i8" if element == types.I1 else aggregate(parts_of(element))
+
+
+def byte_size(element: Attribute) -> int:
+    if isinstance(element, MemRefType):
+        return 8 * len(parts_of(element))
+    bits = types.bit_width(types.scalar_of(element)) * (types.lanes_of(element) or 1)
+    return 1 << max((bits - 1).bit_length() - 3, 0)
+
+
+def alignment(element: Attribute) -> int:
+    """What NumPy guarantees for an aligned array."""
+    scalar = element.element_type if isinstance(element, ComplexType | VectorType) else element
+    return min(byte_size(scalar), 8)
+
+
+def mangled(llvm_type: str) -> str:
+    """The suffix of an overloaded intrinsic."""
+    if llvm_type.startswith("<"):
+        lanes, _, scalar = llvm_type[1:-1].split(" ")
+        return f"v{lanes}{mangled(scalar)}"
+    return _MANGLED.get(llvm_type, llvm_type)
+
+
+def with_scalar(llvm_type: str, scalar: str) -> str:
+    """`scalar`, as a vector if `llvm_type` is one."""
+    return f"{llvm_type.rpartition(' ')[0]} {scalar}>" if llvm_type.startswith("<") else scalar
+
+
+def splat(llvm_type: str, literal: object) -> str:
+    return f"splat ({llvm_type[:-1].rpartition(' ')[2]} {literal})" if llvm_type[0] == "<" else str(literal)
+
+
+def literal(number: Any, type: Any) -> str:
+    """A scalar of this type. Floats are written as bits, so none is rounded on the way."""
+    if types.is_integer(type):
+        width = types.bit_width(type)
+        number = int(number) % (1 << width)
+        if width == 1:
+            return "true" if number else "false"
+        return str(number - (number >> (width - 1) << width))
+    packed = type.pack((number,))
+    if len(packed) == 2:
+        return f"0x{'H' if type == builtin.f16 else 'R'}{packed[::-1].hex().upper()}"
+    return "0x" + struct.pack(">d", type.unpack(packed, 1)[0]).hex().upper()
+
+
+def quoted(data: bytes) -> str:
+    """A string or name in which no byte can end the quotation."""
+    return '"' + "".join(chr(c) if 32 <= c < 127 and c not in b'"\\' else f"\\{c:02X}" for c in data) + '"'

@@ -1,0 +1,47 @@
+"""Optimizes LLVM IR and compiles it."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import llvmlite.binding as llvm
+
+from sparsa.backend.target import Target, host
+
+
+@cache
+def _machine(target: Target, effort: int) -> llvm.TargetMachine:
+    if target.triple != host().triple:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        target.cpu, target.features, opt=effort, reloc="pic", codemodel="small"
+    )
+
+
+def optimize(text: str, target: Target, effort: int = 2) -> llvm.ModuleRef:
+    """`effort` is LLVM's optimization level."""
+    machine = _machine(target, effort)
+    # A context of its own frees the module's types and constants with it.
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple = target.triple
+    module.data_layout = str(machine.target_data)
+    module.verify()
+    if effort:
+        # The planner has already chosen what to vectorize; LLVM's attempts only cost time.
+        tuning = llvm.create_pipeline_tuning_options(speed_level=effort)
+        tuning.loop_vectorization = tuning.loop_interleaving = tuning.loop_unrolling = False
+        tuning.slp_vectorization = False
+        builder = llvm.create_pass_builder(machine, tuning)
+        builder.getModulePassManager().run(module, builder)
+    return module
+
+
+def to_object(text: str, target: Target, effort: int = 2) -> bytes:
+    return _machine(target, effort).emit_object(optimize(text, target, effort))
+
+
+def to_assembly(text: str, target: Target, effort: int = 2) -> str:
+    return _machine(target, effort).emit_assembly(optimize(text, target, effort))

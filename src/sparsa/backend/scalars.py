@@ -1,0 +1,213 @@
+"""Lowers arith and math ops, on scalars and vectors alike. No operand makes one of them trap."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
+from xdsl.ir import Operation
+
+from sparsa.backend.llvm_types import literal, mangled, parts_of, splat, with_scalar
+from sparsa.backend.writer import FunctionWriter, lowers
+from sparsa.dialects import types
+from sparsa.dialects.attributes import attribute, integer_of
+
+_INSTRUCTIONS = {
+    "arith.addi": "add",
+    "arith.subi": "sub",
+    "arith.muli": "mul",
+    "arith.andi": "and",
+    "arith.ori": "or",
+    "arith.xori": "xor",
+    "arith.addf": "fadd",
+    "arith.subf": "fsub",
+    "arith.mulf": "fmul",
+    "arith.divf": "fdiv",
+    "arith.remf": "frem",
+    "arith.negf": "fneg",
+}
+_SHIFTS = {"arith.shli": "shl", "arith.shrui": "lshr", "arith.shrsi": "ashr"}
+_DIVISIONS = {"arith.divui": "udiv", "arith.remui": "urem", "arith.divsi": "sdiv", "arith.remsi": "srem"}
+_INTRINSICS = {
+    "arith.minsi": "smin",
+    "arith.maxsi": "smax",
+    "arith.minui": "umin",
+    "arith.maxui": "umax",
+    "arith.minimumf": "minimum",
+    "arith.maximumf": "maximum",
+    "arith.minnumf": "minnum",
+    "arith.maxnumf": "maxnum",
+    "math.absf": "fabs",
+    "math.powf": "pow",
+} | {
+    f"math.{name}": name
+    for name in (
+        *("sqrt", "exp", "exp2", "log", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
+        *("sinh", "cosh", "tanh", "floor", "ceil", "trunc", "round", "roundeven", "copysign", "fma", "ctpop"),
+    )
+}
+_TOTAL_INTRINSICS = {"math.absi": "abs", "math.ctlz": "ctlz", "math.cttz": "cttz"}
+_LIBM = ("expm1", "log1p", "asinh", "acosh", "atanh", "cbrt", "erf", "erfc")
+_CASTS = {
+    "arith.extsi": "sext",
+    "arith.extui": "zext",
+    "arith.trunci": "trunc",
+    "arith.extf": "fpext",
+    "arith.truncf": "fptrunc",
+    "arith.sitofp": "sitofp",
+    "arith.uitofp": "uitofp",
+    "arith.bitcast": "bitcast",
+}
+_INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+_FLOAT_PREDICATES = (
+    *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
+    *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
+)
+
+
+def operand_type(op: Operation, number: int = 0) -> str:
+    return parts_of(op.operands[number].type)[0]
+
+
+def result_type(op: Operation) -> str:
+    return parts_of(op.results[0].type)[0]
+
+
+def fast_math(op: Operation) -> str:
+    flags = op.properties.get("fastmath")
+    return "" if flags is None else "".join(f"{flag.value} " for flag in attribute(op, "fastmath").data)
+
+
+def lane_by_lane(w: FunctionWriter, type: str, operands: list[str], scalar: Callable[..., str]) -> str:
+    """Applies `scalar(element type, *operands)` to each lane."""
+    if not type.startswith("<"):
+        return scalar(type, *operands)
+    lanes, _, element = type[1:-1].split(" ")
+    result = "poison"
+    for lane in range(int(lanes)):
+        value = scalar(element, *(w.emit(f"extractelement {type} {x}, i32 {lane}") for x in operands))
+        result = w.emit(f"insertelement {type} {result}, {element} {value}, i32 {lane}")
+    return result
+
+
+@lowers("arith.constant")
+def _constant(w: FunctionWriter, op: Operation) -> str:
+    value, scalar = attribute(op, "value"), types.scalar_of(op.results[0].type)
+    if not isinstance(value, DenseIntOrFPElementsAttr):
+        return literal(value.value.data, scalar)
+    element = parts_of(scalar)[0]
+    return "<" + ", ".join(f"{element} {literal(number, scalar)}" for number in value.get_values()) + ">"
+
+
+@lowers(*_INSTRUCTIONS)
+def _instruction(w: FunctionWriter, op: Operation) -> str:
+    operands = ", ".join(map(w.one, op.operands))
+    return w.emit(f"{_INSTRUCTIONS[op.name]} {fast_math(op)}{result_type(op)} {operands}")
+
+
+@lowers(*_SHIFTS)
+def _shift(w: FunctionWriter, op: Operation) -> str:
+    """A shift by the width or more moves every bit out, as in NumPy."""
+    type, (value, amount) = result_type(op), map(w.one, op.operands)
+    last = types.bit_width(types.scalar_of(op.results[0].type)) - 1
+    if amount.isdigit() and int(amount) <= last:
+        return w.emit(f"{_SHIFTS[op.name]} {type} {value}, {amount}")
+    if op.name == "arith.shrsi":
+        return w.emit(f"ashr {type} {value}, {w.intrinsic('umin', type, amount, splat(type, last))}")
+    shifted = w.emit(f"{_SHIFTS[op.name]} {type} {value}, {amount}")
+    fits = w.emit(f"icmp ule {type} {amount}, {splat(type, last)}")
+    return w.emit(f"select {with_scalar(type, 'i1')} {fits}, {type} {shifted}, {type} zeroinitializer")
+
+
+def divide(w: FunctionWriter, instruction: str, type: str, left: str, right: str) -> str:
+    """Division by zero gives 0 and the smallest integer over -1 wraps, as in NumPy."""
+    if right.isdigit() and right != "0":
+        return w.emit(f"{instruction} {type} {left}, {right}")
+    flag, zero, one = with_scalar(type, "i1"), "zeroinitializer", splat(type, 1)
+    is_special = w.emit(f"icmp eq {type} {right}, {zero}")
+    if instruction.startswith("s"):
+        is_special = w.emit(f"icmp ule {type} {w.emit(f'add {type} {right}, {one}')}, {one}")
+    divisor = w.emit(f"select {flag} {is_special}, {type} {one}, {type} {right}")
+    result = w.emit(f"{instruction} {type} {left}, {divisor}")
+    special = w.emit(f"mul {type} {left}, {right}") if instruction.endswith("div") else zero
+    return w.emit(f"select {flag} {is_special}, {type} {special}, {type} {result}")
+
+
+@lowers(*_DIVISIONS)
+def _division(w: FunctionWriter, op: Operation) -> str:
+    return divide(w, _DIVISIONS[op.name], result_type(op), *map(w.one, op.operands))
+
+
+@lowers("arith.floordivsi", "arith.ceildivsi", "arith.ceildivui")
+def _rounded_division(w: FunctionWriter, op: Operation) -> str:
+    type, (left, right) = result_type(op), map(w.one, op.operands)
+    flag, sign, rounds_down = with_scalar(type, "i1"), op.name[-2], "floor" in op.name
+    remainder = divide(w, f"{sign}rem", type, left, right)
+    moves = w.emit(f"icmp ne {type} {remainder}, zeroinitializer")
+    if sign == "s":
+        signs = w.emit(f"xor {type} {left}, {right}")
+        is_toward_zero = w.emit(f"icmp {'slt' if rounds_down else 'sge'} {type} {signs}, zeroinitializer")
+        moves = w.emit(f"and {flag} {moves}, {is_toward_zero}")
+    step = w.emit(f"select {flag} {moves}, {type} {splat(type, -1 if rounds_down else 1)}, {type} zeroinitializer")
+    return w.emit(f"add {type} {divide(w, f'{sign}div', type, left, right)}, {step}")
+
+
+@lowers(*_INTRINSICS)
+def _intrinsic(w: FunctionWriter, op: Operation) -> str:
+    return w.intrinsic(_INTRINSICS[op.name], result_type(op), *map(w.one, op.operands))
+
+
+@lowers(*_TOTAL_INTRINSICS)
+def _total_intrinsic(w: FunctionWriter, op: Operation) -> str:
+    return w.intrinsic(_TOTAL_INTRINSICS[op.name], result_type(op), w.one(op.operands[0]), extra=[("i1", "false")])
+
+
+@lowers(*(f"math.{name}" for name in _LIBM))
+def _libm(w: FunctionWriter, op: Operation) -> str:
+    name = op.name.removeprefix("math.")
+
+    def call(type: str, operand: str) -> str:
+        if type in ("float", "double"):
+            return w.call(f"@{name}{'f' * (type == 'float')}", [type], [(type, operand)])[0]
+        return w.emit(f"fptrunc float {call('float', w.emit(f'fpext {type} {operand} to float'))} to {type}")
+
+    return lane_by_lane(w, result_type(op), [w.one(op.operands[0])], call)
+
+
+@lowers(*_CASTS)
+def _cast(w: FunctionWriter, op: Operation) -> str:
+    return w.emit(f"{_CASTS[op.name]} {operand_type(op)} {w.one(op.operands[0])} to {result_type(op)}")
+
+
+@lowers("arith.fptosi", "arith.fptoui")
+def _float_to_integer(w: FunctionWriter, op: Operation) -> str:
+    """Saturates where LLVM's plain casts would give poison."""
+    source, target = operand_type(op), result_type(op)
+    name = f"@llvm.{op.name.removeprefix('arith.')}.sat.{mangled(target)}.{mangled(source)}"
+    return w.call(name, [target], [(source, w.one(op.operands[0]))])[0]
+
+
+@lowers("arith.index_cast", "arith.index_castui")
+def _index_cast(w: FunctionWriter, op: Operation) -> str:
+    source, target = (types.bit_width(types.scalar_of(x.type)) for x in (op.operands[0], op.results[0]))
+    if source == target:
+        return w.one(op.operands[0])
+    name = "trunc" if source > target else "zext" if op.name.endswith("ui") else "sext"
+    return w.emit(f"{name} {operand_type(op)} {w.one(op.operands[0])} to {result_type(op)}")
+
+
+@lowers("arith.cmpi", "arith.cmpf")
+def _compare(w: FunctionWriter, op: Operation) -> str:
+    name, predicates = ("icmp", _INTEGER_PREDICATES) if op.name == "arith.cmpi" else ("fcmp", _FLOAT_PREDICATES)
+    left, right = map(w.one, op.operands)
+    return w.emit(f"{name} {predicates[integer_of(op, 'predicate')]} {operand_type(op)} {left}, {right}")
+
+
+@lowers("arith.select")
+def _select(w: FunctionWriter, op: Operation) -> list[str]:
+    condition, then, otherwise = op.operands
+    # A select in the IR is a decision against a branch, which LLVM would otherwise revisit.
+    return [
+        w.emit(f"select {operand_type(op)} {w.one(condition)}, {type} {x}, {type} {y}, !unpredictable !{{}}")
+        for type, x, y in zip(parts_of(then.type), w.parts(then), w.parts(otherwise))
+    ]

@@ -1,0 +1,76 @@
+"""Translates a module to LLVM IR in one walk.
+
+A function takes the call's context before its own arguments, unless it is marked `sparsa.native`.
+One that is marked `sparsa.entry` can be called from Python.
+"""
+
+from __future__ import annotations
+
+import importlib
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+
+from sparsa.backend.half_floats import define_half_float_conversions
+from sparsa.backend.llvm_types import aggregate, quoted
+from sparsa.backend.target import Target
+from sparsa.backend.writer import FunctionWriter, ModuleWriter, flat_parts
+from sparsa.dialects.attributes import attribute, text_of
+from sparsa.runtime.abi import ENTRY_PREFIX, LIBRARY_PREFIX
+
+for _lowerings in ("complex_numbers", "control", "memory", "raw", "scalars", "vectors"):
+    importlib.import_module(f"sparsa.backend.{_lowerings}")
+
+
+@dataclass(frozen=True)
+class Translation:
+    text: str
+    exports: tuple[str, ...]
+    libraries: tuple[str, ...]
+    """The runtime libraries that the module calls."""
+
+
+def translate(module: ModuleOp, target: Target) -> Translation:
+    writer = ModuleWriter(module, target)
+    for op in module.body.block.ops:
+        if op.name == "func.func" and op.regions[0].blocks:
+            _write_function(writer, op)
+    define_half_float_conversions(writer)
+    external = [name.strip('@"') for name in writer.declarations if name not in writer.definitions]
+    libraries = {name.split(".")[1] for name in external if name.startswith(LIBRARY_PREFIX)}
+    return Translation(writer.text(), tuple(writer.exports), tuple(sorted(libraries)))
+
+
+def _write_function(module: ModuleWriter, op: Operation) -> None:
+    w, name, block = FunctionWriter(module), text_of(op, "sym_name"), op.regions[0].block
+    signature = attribute(op, "function_type")
+    inputs, outputs = flat_parts(signature.inputs), flat_parts(signature.outputs)
+    parameters = [(type, w.fresh()) for type in inputs]
+    w.bind(block.args, [parameter for _, parameter in parameters])
+    w.write(w.write_body(block))
+    if "sparsa.native" not in op.attributes:
+        parameters.insert(0, ("i64", "%context"))
+    is_exported = name.startswith(LIBRARY_PREFIX) and text_of(op, "sym_visibility") != "private"
+    w.define(module.symbol(name), aggregate(outputs), parameters, "" if is_exported else "internal")
+    if is_exported:
+        module.exports.append(name)
+    if "sparsa.entry" in op.attributes:
+        _write_entry(module, name, inputs, outputs)
+
+
+def _write_entry(module: ModuleWriter, name: str, inputs: list[str], outputs: list[str]) -> None:
+    """Moves each part of the arguments and results through one 64-bit word."""
+    w = FunctionWriter(module)
+
+    def word(words: str, number: int) -> str:
+        return w.emit(f"getelementptr i64, ptr {words}, i64 {number}")
+
+    arguments = [(type, w.emit(f"load {type}, ptr {word('%in', n)}")) for n, type in enumerate(inputs)]
+    results = w.call_with_context(name, outputs, arguments, can_fail=False)
+    for number, (type, result) in enumerate(zip(outputs, results)):
+        w.do(f"store {type} {result}, ptr {word('%out', number)}")
+    w.do("ret void")
+    symbol = "@" + quoted((ENTRY_PREFIX + name).encode())
+    w.define(symbol, "void", [("i64", "%context"), ("ptr", "%in"), ("ptr", "%out")], "")
+    module.exports.append(ENTRY_PREFIX + name)

@@ -1,0 +1,216 @@
+"""Accumulates the text of an LLVM module and its functions."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+
+from sparsa.backend.llvm_types import aggregate, mangled, parts_of, quoted
+from sparsa.backend.target import Target
+from sparsa.dialects.attributes import located, text_of
+from sparsa.errors import CompileError
+from sparsa.runtime.abi import LIBRARY_PREFIX
+
+Parts = tuple[str, ...]
+Typed = tuple[str, str]
+"""An LLVM type and a value of it."""
+
+Lowering = Callable[["FunctionWriter", Operation], "Sequence[str] | str | None"]
+"""Writes an op and returns the parts of all its results, in order."""
+
+LOWERINGS: dict[str, Lowering] = {}
+
+
+def lowers(*names: str) -> Callable[[Lowering], Lowering]:
+    def register(lowering: Lowering) -> Lowering:
+        LOWERINGS.update(dict.fromkeys(names, lowering))
+        return lowering
+
+    return register
+
+
+def flat_parts(types: Iterable[Attribute]) -> list[str]:
+    return [part for type in types for part in parts_of(type)]
+
+
+class ModuleWriter:
+    def __init__(self, module: ModuleOp, target: Target) -> None:
+        self.target = target
+        self.symbols = {text_of(op, "sym_name"): op for op in module.body.block.ops}
+        self.definitions: dict[str, str] = {}
+        self.declarations: dict[str, str] = {}
+        self.exports: list[str] = []
+        self.serial = itertools.count()
+        self._strings: dict[str, str] = {}
+
+    def symbol(self, name: str) -> str:
+        """A program's own definitions get a prefix, so that none can shadow the C library's."""
+        op = self.symbols.get(name)
+        is_own = op is not None and all(region.blocks for region in op.regions)
+        prefix = "own." if is_own and not name.startswith(LIBRARY_PREFIX) else ""
+        return "@" + quoted((prefix + name).encode())
+
+    def string(self, text: str) -> str:
+        """The address of a C string."""
+        if text not in self._strings:
+            name = self._strings[text] = f"@text.{len(self._strings)}"
+            data = text.encode(errors="replace") + b"\0"
+            self.definitions[name] = f"{name} = private constant [{len(data)} x i8] c{quoted(data)}"
+        return self._strings[text]
+
+    def text(self) -> str:
+        declared = [text for name, text in self.declarations.items() if name not in self.definitions]
+        bits = self.target.vector_bits
+        attributes = f'nounwind "min-legal-vector-width"="{bits}" "prefer-vector-width"="{bits}"'
+        return "\n".join([*self.definitions.values(), *declared, f"attributes #0 = {{ {attributes} }}\n"])
+
+
+class FunctionWriter:
+    """Writes one function. With an `enclosing` one, the values that it takes from there are captured."""
+
+    def __init__(self, module: ModuleWriter, enclosing: FunctionWriter | None = None) -> None:
+        self.module = module
+        self.enclosing = enclosing
+        self.prologue: list[str] = []
+        self.lines: list[str] = []
+        self.label = "entry"
+        self.values: dict[SSAValue, Parts] = {}
+        self.captures: list[Typed] = []
+        self._can_fail = False
+
+    def fresh(self, prefix: str = "%v") -> str:
+        return f"{prefix}{next(self.module.serial)}"
+
+    def emit(self, instruction: str) -> str:
+        name = self.fresh()
+        self.lines.append(f"  {name} = {instruction}")
+        return name
+
+    def do(self, instruction: str) -> None:
+        self.lines.append(f"  {instruction}")
+
+    def start(self, label: str) -> None:
+        self.lines.append(f"{label}:")
+        self.label = label
+
+    def reserve_line(self) -> int:
+        """The number of a line to fill in later, as a phi needs."""
+        self.lines.append("")
+        return len(self.lines) - 1
+
+    def stack_slot(self, llvm_type: str) -> str:
+        name = self.fresh()
+        self.prologue.append(f"  {name} = alloca {llvm_type}, align 64")
+        return name
+
+    def parts(self, value: SSAValue) -> Parts:
+        parts = self.values.get(value)
+        if parts is None:
+            assert self.enclosing is not None, "a value is used before its definition"
+            outside = zip(parts_of(value.type), self.enclosing.parts(value))
+            parts = self.values[value] = tuple(self._capture(type, part) for type, part in outside)
+        return parts
+
+    def _capture(self, type: str, part: str) -> str:
+        if not part.startswith("%"):
+            return part
+        slot, name = self.fresh(), self.fresh()
+        # A prefix of the environment's type gives the offset before all captures are known.
+        prefix = ", ".join([*(earlier for earlier, _ in self.captures), type])
+        self.prologue.append(f"  {slot} = getelementptr {{{prefix}}}, ptr %env, i32 0, i32 {len(self.captures)}")
+        self.prologue.append(f"  {name} = load {type}, ptr {slot}, align 1")
+        self.captures.append((type, part))
+        return name
+
+    def one(self, value: SSAValue) -> str:
+        return self.parts(value)[0]
+
+    def typed(self, values: Iterable[SSAValue]) -> list[Typed]:
+        return [pair for value in values for pair in zip(parts_of(value.type), self.parts(value))]
+
+    def bind(self, values: Iterable[SSAValue], parts: Sequence[str]) -> None:
+        start = 0
+        for value in values:
+            end = start + len(parts_of(value.type))
+            self.values[value] = tuple(parts[start:end])
+            start = end
+
+    def write(self, op: Operation) -> None:
+        lowering = LOWERINGS.get(op.name)
+        if lowering is None:
+            raise CompileError(located(op, f"'{op.name}' is not supported"))
+        parts = lowering(self, op)
+        if parts is not None:
+            self.bind(op.results, (parts,) if isinstance(parts, str) else parts)
+
+    def write_body(self, block: Block) -> Operation:
+        """Writes all but the terminator, and returns that."""
+        *ops, terminator = block.ops
+        for op in ops:
+            self.write(op)
+        return terminator
+
+    def pack(self, values: Sequence[Typed]) -> Typed:
+        type = aggregate([part for part, _ in values])
+        if len(values) == 1:
+            return values[0]
+        packed = "poison" if values else ""
+        for number, (part, value) in enumerate(values):
+            packed = self.emit(f"insertvalue {type} {packed}, {part} {value}, {number}")
+        return type, packed
+
+    def unpack(self, parts: Sequence[str], packed: str) -> list[str]:
+        if len(parts) == 1:
+            return [packed]
+        return [self.emit(f"extractvalue {aggregate(list(parts))} {packed}, {n}") for n in range(len(parts))]
+
+    def call(self, callee: str, results: Sequence[str], arguments: Sequence[Typed], flags: str = "") -> list[str]:
+        """Calls a global, which it declares, or a pointer."""
+        returned = aggregate(list(results))
+        if callee.startswith("@") and callee not in self.module.declarations:
+            listed = ", ".join(type for type, _ in arguments)
+            self.module.declarations[callee] = f"declare {returned} {callee}({listed})"
+        instruction = f"call {flags}{returned} {callee}({', '.join(' '.join(pair) for pair in arguments)})"
+        if not results:
+            self.do(instruction)
+            return []
+        return self.unpack(results, self.emit(instruction))
+
+    def intrinsic(self, name: str, type: str, *operands: str, extra: Sequence[Typed] = ()) -> str:
+        """An intrinsic that is overloaded on the one type of its operands and result."""
+        return self.call(f"@llvm.{name}.{mangled(type)}", [type], [*((type, x) for x in operands), *extra])[0]
+
+    def call_with_context(
+        self, name: str, results: Sequence[str], arguments: Sequence[Typed], can_fail: bool = True
+    ) -> list[str]:
+        """Calls a generated function, and gives up if the call has failed."""
+        returned = self.call(self.module.symbol(name), results, [("i64", "%context"), *arguments])
+        if can_fail:
+            status = self.emit(f"load atomic i64, ptr {self.status_address()} monotonic, align 8")
+            self.leave_unless(self.emit(f"icmp eq i64 {status}, 0"))
+        return returned
+
+    def status_address(self) -> str:
+        return self.emit("inttoptr i64 %context to ptr")
+
+    def leave_unless(self, condition: str, failure: str | None = None) -> None:
+        """Returns early. Whoever made the call frees what was allocated."""
+        self._can_fail = True
+        proceed, stop = self.fresh("ok"), "failed" if failure is None else self.fresh("fail")
+        self.do(f'br i1 {condition}, label %{proceed}, label %{stop}, !prof !{{!"branch_weights", i32 2000, i32 1}}')
+        if failure is not None:
+            self.start(stop)
+            message = self.module.string(failure)
+            self.do(f"store atomic ptr {message}, ptr {self.status_address()} monotonic, align 8")
+            self.do("br label %failed")
+        self.start(proceed)
+
+    def define(self, name: str, returned: str, parameters: Sequence[Typed], linkage: str = "internal") -> None:
+        if self._can_fail:
+            self.start("failed")
+            self.do("ret void" if returned == "void" else f"ret {returned} zeroinitializer")
+        header = f"define {linkage} {returned} {name}({', '.join(' '.join(p) for p in parameters)}) #0 {{"
+        self.module.definitions[name] = "\n".join([header, "entry:", *self.prologue, *self.lines, "}"])

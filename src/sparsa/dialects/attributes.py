@@ -1,0 +1,37 @@
+"""Reads an op's attributes as Python values."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from xdsl.dialects.builtin import DYNAMIC_INDEX, FileLineColLoc, SymbolRefAttr
+from xdsl.ir import Operation
+
+
+def attribute(op: Operation, name: str) -> Any:
+    return op.get_attr_or_prop(name)
+
+
+def text_of(op: Operation, name: str) -> str:
+    """A string or the name in a symbol reference; empty if there is none."""
+    found = attribute(op, name)
+    if isinstance(found, SymbolRefAttr):
+        return found.root_reference.data
+    return "" if found is None else found.data
+
+
+def integer_of(op: Operation, name: str) -> int:
+    return attribute(op, name).value.data
+
+
+def static_entries(op: Operation, name: str) -> list[int | None]:
+    """A list of offsets, sizes or strides; `None` where an operand supplies the entry."""
+    return [None if entry == DYNAMIC_INDEX else entry for entry in attribute(op, name).get_values()]
+
+
+def located(op: Operation, message: str) -> str:
+    """`message`, after the op's place in its source if it has one."""
+    place = op.location
+    if not isinstance(place, FileLineColLoc):
+        return message
+    return f"{place.filename.data}:{place.line.data}:{place.column.data}: {message}"

@@ -1,0 +1,59 @@
+"""Builds `linalg.generic` and the tensor ops around it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr
+from xdsl.dialects.linalg.attrs import IteratorTypeAttr
+from xdsl.ir import Attribute, Block, Region
+from xdsl.ir.affine import AffineMap
+
+from sparsa.dialects import types
+from sparsa.dialects.builder import Builder
+from sparsa.dialects.control_flow import segments
+from sparsa.dialects.value import Value
+
+
+def size_of(tensor: Value, dim: int) -> Value:
+    b, extent = tensor.b, types.shape_of(tensor.type)[dim]
+    return b.value("tensor.dim", (tensor, b.constant(dim)), types.INDEX) if extent is None else b.constant(extent)
+
+
+def empty(b: Builder, type: Attribute, size: Callable[[int], Value]) -> Value:
+    """`size` is asked for each dynamic dimension."""
+    return b.value("tensor.empty", [size(dim) for dim, x in enumerate(types.shape_of(type)) if x is None], type)
+
+
+def scalar_region(b: Builder, arguments: Sequence[Attribute], body: Callable[..., Value], terminator: str) -> Region:
+    with b.inside(Block(arg_types=arguments)) as frame:
+        b.op(terminator, (body(*(Value(b, argument) for argument in frame.block.args)),))
+    return Region(frame.block)
+
+
+def semiring_region(b: Builder, arguments: Sequence[Attribute], body: Callable[..., Value]) -> Region:
+    return scalar_region(b, arguments, body, "sparse_tensor.yield")
+
+
+def if_nonzero(value: Value) -> Value:
+    """`value`, absent where it is zero."""
+    region = semiring_region(value.b, [value.type], lambda x: x.ne(0))
+    return value.b.results(value.b.op("sparse_tensor.select", (value,), (value.type,), regions=[region]))[0]
+
+
+def generic(
+    operands: Sequence[Value],
+    maps: Sequence[AffineMap],
+    body: Callable[..., Value],
+    attributes: Mapping[str, Attribute] = {},
+) -> Value:
+    """The last operand is the output. Loops that its map does not mention are reductions."""
+    b, kept = operands[-1].b, maps[-1].used_dims()
+    iterators = [IteratorTypeAttr.parallel() if d in kept else IteratorTypeAttr.reduction() for d in range(maps[-1].num_dims)]
+    properties = {
+        **segments(len(operands) - 1, 1),
+        "indexing_maps": ArrayAttr([AffineMapAttr(indexing) for indexing in maps]),
+        "iterator_types": ArrayAttr(iterators),
+    }
+    region = scalar_region(b, [operand.element_type for operand in operands], body, "linalg.yield")
+    return b.results(b.op("linalg.generic", operands, (operands[-1].type,), properties, [region], attributes))[0]

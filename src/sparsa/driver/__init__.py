@@ -1,0 +1,1 @@
+"""The pipeline and the kernel cache. The compiler is imported only when the cache misses."""

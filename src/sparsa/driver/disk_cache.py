@@ -1,0 +1,89 @@
+"""Object code on disk. The cache is disposable: any entry that cannot be trusted or written is a miss.
+
+An entry is a SHA-256 digest of the rest, one line of JSON, and the object file.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import os
+import sys
+import threading
+from functools import cache
+from pathlib import Path
+
+import llvmlite
+
+from sparsa.backend.target import host
+from sparsa.runtime.linker import ObjectCode, Result
+
+SUFFIX = ".kernel"
+_DIGEST_BYTES = 32
+
+
+def directory() -> Path:
+    if chosen := os.environ.get("SPARSA_CACHE_DIR"):
+        return Path(chosen).expanduser()
+    return _default_directory()
+
+
+@cache
+def _default_directory() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("sparsa")
+
+
+def _compiler_identity() -> bytes:
+    """Changes with the compiler's source, LLVM, Python's ABI and the CPU."""
+    digest = hashlib.sha256(repr((llvmlite.__version__, sys.version, host())).encode())
+    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.digest()
+
+
+# Read on import, so that it describes the code that this process runs.
+_IDENTITY = _compiler_identity()
+
+
+def _path(key: str) -> Path:
+    return directory() / (hashlib.sha256(_IDENTITY + key.encode(errors="surrogatepass")).hexdigest() + SUFFIX)
+
+
+def load(key: str) -> ObjectCode | None:
+    path = _path(key)
+    try:
+        with open(path, "rb") as file:
+            status, data = os.fstat(file.fileno()), file.read()
+    except OSError:
+        return None
+    # An entry is executable code, so nobody else may have been able to write it.
+    if status.st_uid != os.geteuid() or status.st_mode & 0o022:
+        return None
+    payload = data[_DIGEST_BYTES:]
+    if _digest(path, payload) != data[:_DIGEST_BYTES]:
+        return None
+    header, _, image = payload.partition(b"\n")
+    libraries, exports, entries = json.loads(header)
+    signatures = {name: tuple(Result(*result) for result in results) for name, results in entries.items()}
+    return ObjectCode(image, tuple(libraries), tuple(exports), signatures)
+
+
+def store(key: str, code: ObjectCode) -> None:
+    path = _path(key)
+    payload = json.dumps(code[1:]).encode() + b"\n" + code.image
+    partial = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}.partial")
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(_digest(path, payload) + payload)
+        partial.replace(path)
+    except OSError:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def _digest(path: Path, payload: bytes) -> bytes:
+    return hashlib.sha256(path.name.encode() + payload).digest()

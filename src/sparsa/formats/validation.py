@@ -1,0 +1,121 @@
+"""Checks buffers from outside, once, so that generated code can trust them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparsa.errors import CoordinateError, OperandTypeError, StructureError
+from sparsa.formats.encoding import Encoding
+from sparsa.formats.layout import layout_of
+
+
+@dataclass(frozen=True)
+class Structure:
+    """Index buffers cut to the length in use."""
+
+    buffers: tuple[np.ndarray, ...]
+    value_count: int
+    is_canonical: bool
+    """Sorted, without duplicates, and without gaps between segments."""
+
+
+def index_array(source: object, what: str) -> np.ndarray:
+    """`source` as an array of integers in native byte order."""
+    array = np.asarray(source)
+    if array.size == 0 and array.dtype.kind not in "iu":
+        return array.astype(np.int32)
+    if array.dtype.kind not in "iu":
+        raise OperandTypeError(f"{what} must be integers, not {array.dtype}")
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def check_coordinates(coordinates: np.ndarray, size: int, where: str) -> None:
+    # Read as unsigned, a negative number is a large one, so one pass checks both ends.
+    bound = min(size, 1 << (8 * coordinates.itemsize - (coordinates.dtype.kind == "i")))
+    if coordinates.size and int(coordinates.view(f"u{coordinates.itemsize}").max()) >= bound:
+        entry = int(np.argmax((coordinates < 0) | (coordinates >= size)))
+        raise CoordinateError(
+            f"coordinate {coordinates[entry]} of entry {entry} is out of range for {where} of size {size}"
+        )
+
+
+def check_structure(encoding: Encoding, shape: Sequence[int], buffers: Sequence[np.ndarray]) -> Structure:
+    layout = layout_of(encoding)
+    checked = list(buffers)
+    count, is_canonical = 1, True
+    is_unordered = np.empty(0, bool)  # Whether an entry has yet to prove that it follows its predecessor.
+    used: np.ndarray | slice = slice(None)
+    for number, level in enumerate(encoding.levels):
+        size, parents = level.size(shape), count
+        positions = None
+        if level.type.has_positions:
+            field = layout.positions[number]
+            positions = checked[field] = _checked_positions(encoding, number, buffers[field], parents)
+            count = int(positions[-1] if level.type.contiguous else positions.max(initial=0))
+        else:
+            count = level.type.first_child(None, size, parents)
+        if level.type.full:
+            continue
+        field, offset = layout.coordinates[number]
+        stride = layout.fields[field].stride
+        if len(buffers[field]) < count * stride:
+            raise StructureError(
+                f"level {number} needs {count * stride} coordinates, and {len(buffers[field])} are given"
+            )
+        checked[field] = buffers[field][: count * stride]
+        coordinates = checked[field][offset::stride]
+        if not level.type.extends_parent:
+            starts, used = _segment_starts(encoding, number, positions, parents, count)
+            is_canonical &= isinstance(used, slice)
+            is_unordered = np.ones(count + 1, bool)
+            is_unordered[starts] = False
+            is_unordered = is_unordered[1:count]
+        check_coordinates(coordinates[used], size, f"level {number}")
+        if is_canonical and encoding.has_runs(number):
+            is_canonical = not (is_unordered & (coordinates[1:] < coordinates[:-1])).any()
+            is_unordered &= coordinates[1:] == coordinates[:-1]
+        elif is_canonical:
+            is_canonical = not (is_unordered & (coordinates[1:] <= coordinates[:-1])).any()
+    return Structure(tuple(checked), count, is_canonical)
+
+
+def _checked_positions(encoding: Encoding, number: int, given: np.ndarray, parents: int) -> np.ndarray:
+    level_type = encoding.levels[number].type
+    needed = level_type.position_count(parents)
+    # MLIR keeps one unused position after those of a level with gaps.
+    if len(given) != needed and (level_type.contiguous or len(given) != needed + 1):
+        raise StructureError(f"level {number} needs {needed} positions, and {len(given)} are given")
+    positions = given[:needed]
+    if needed and (positions[0] != 0 if level_type.contiguous else positions.min() < 0):
+        problem = f"start at {positions[0]}, not at 0" if level_type.contiguous else "are negative"
+        raise StructureError(f"the positions of level {number} {problem}")
+    decreases = positions[1:] < positions[:-1]
+    if not level_type.contiguous:
+        decreases[1::2] = False
+    if decreases.any():
+        at = int(np.argmax(decreases))
+        raise StructureError(
+            f"the positions of level {number} are not monotonic: "
+            f"{positions[at]} at index {at} is followed by {positions[at + 1]}"
+        )
+    return positions
+
+
+def _segment_starts(
+    encoding: Encoding, number: int, positions: np.ndarray | None, parents: int, count: int
+) -> tuple[np.ndarray, np.ndarray | slice]:
+    """Where segments start, and which positions lie in a segment."""
+    level_type = encoding.levels[number].type
+    if positions is not None and level_type.contiguous:
+        return positions, slice(None)
+    each = np.arange(parents)
+    starts, ends = level_type.segment(positions, None, each, each + 1)
+    if not parents or (starts[0] == 0 and np.array_equal(starts[1:], ends[:-1])):
+        return starts, slice(None)
+    nesting = np.zeros(count + 1, np.int64)
+    np.add.at(nesting, starts, 1)
+    np.add.at(nesting, ends, -1)
+    return starts, np.cumsum(nesting[:-1]) > 0

@@ -1,0 +1,138 @@
+"""Follows the inputs down their levels as the loops bind variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from sparsa.dialects.builder import Builder
+from sparsa.dialects.value import Value
+from sparsa.loops import lanes
+from sparsa.loops.kernel import Derived, Subscript
+from sparsa.loops.lanes import Index
+from sparsa.loops.presence import evaluate
+from sparsa.loops.schedule import Plan
+from sparsa.loops.scope import Place, Scope
+from sparsa.loops.storage import Storage
+
+
+class Binder:
+    """`sizes` has the sizes of each input and then of the result."""
+
+    def __init__(self, b: Builder, plan: Plan, inputs: Sequence[Storage], sizes: Sequence[Sequence[Value]]) -> None:
+        self.b = b
+        self.plan = plan
+        self.space = plan.space
+        self.body = plan.space.kernel.body
+        self.inputs = inputs
+        self.extents: dict[int, Value] = {}
+        for variable, extent in self.space.extents.items():
+            if isinstance(extent, int):
+                self.extents[variable] = b.constant(extent)
+            else:
+                self.extents[variable] = (sizes[extent.operand][extent.dim] + (extent.divisor - 1)) // extent.divisor
+
+    def root(self) -> Scope:
+        return Scope({}, tuple(Place(0, self.b.constant(0), self.b.flag(True)) for _ in self.inputs))
+
+    def index(self, scope: Scope, subscript: Subscript) -> Index:
+        index = subscript.at(scope.indices)
+        return self.b.constant(index) if isinstance(index, int) else index
+
+    def presence(self, flags: Sequence[Value]) -> Value:
+        return evaluate(self.body.presence, flags, self.b.flag)
+
+    def segment(self, operand: int, place: Place) -> tuple[Value, Value]:
+        """The positions of the input's next level; none where the input is absent."""
+        b, parent = self.b, place.position
+        assert isinstance(parent, Value)
+        parent_end = parent + 1 if place.run_end is None else place.run_end
+        parents = b.select(place.present, parent, 0), b.select(place.present, parent_end, 0)
+        return self.inputs[operand].segment(place.depth, *parents)
+
+    @contextmanager
+    def settle(self, scope: Scope, speculates: bool = False) -> Iterator[Scope]:
+        """Derives, looks up and loads all that the bound variables allow, and skips what has no result.
+
+        With `speculates`, the body finds out for itself whether it has a result.
+        """
+        with ExitStack() as guards:
+            while ready := [d for d in self.space.derived.values() if self._is_ready(scope, d)]:
+                for derived in ready:
+                    index, is_wanted = self._derive(scope, derived)
+                    guards.enter_context(self.b.when(is_wanted))
+                    scope = scope.with_index(derived.variable, index)
+            if not speculates:
+                scope = self._admit(scope, guards)
+            for operand in range(len(self.inputs)):
+                scope = self._descend(scope, operand)
+            if not speculates:
+                scope = self._admit(scope, guards)
+            for operand in range(len(self.inputs)):
+                scope = self._load(scope, operand)
+            yield scope
+
+    def _is_ready(self, scope: Scope, derived: Derived) -> bool:
+        return derived.variable not in scope.indices and scope.knows(derived.source)
+
+    def _derive(self, scope: Scope, derived: Derived) -> tuple[Index, Value]:
+        source, is_wanted = self.index(scope, derived.source), self.b.flag(True)
+        if not isinstance(source, Value):
+            return source, is_wanted
+        index = source // derived.divisor
+        if derived.modulus:
+            index %= derived.modulus
+        if derived.is_exact and derived.divisor > 1:
+            is_wanted = (source >= 0) & (index * derived.divisor).eq(source)
+        if derived.is_bounded:
+            is_wanted &= index.within(self.extents[derived.variable])
+        return index, is_wanted
+
+    def _admit(self, scope: Scope, guards: ExitStack) -> Scope:
+        """Goes on only where the body may have a result. Inputs that it needs are then present."""
+        if scope.is_admitted:
+            return scope
+        guards.enter_context(self.b.when(self.presence([place.present for place in scope.places])))
+        for operand, place in enumerate(scope.places):
+            if self.space.is_required(operand):
+                scope = scope.with_place(operand, replace(place, present=self.b.flag(True), is_valid=True))
+        return replace(scope, is_admitted=True)
+
+    def _descend(self, scope: Scope, operand: int) -> Scope:
+        storage, subscripts, place = self.inputs[operand], self.space.levels[operand], scope.places[operand]
+        while place.depth < len(subscripts) and scope.knows(subscripts[place.depth]):
+            level, coordinate = place.depth, self.index(scope, subscripts[place.depth])
+            if storage.encoding.levels[level].type.full:
+                position = place.position * storage.level_size(level) + coordinate
+                place = replace(place, depth=level + 1, position=position, run_end=None)
+            else:
+                assert isinstance(coordinate, Value)
+                place, scope = self._search(operand, place, coordinate), replace(scope, is_admitted=False)
+        return scope.with_place(operand, place)
+
+    def _search(self, operand: int, place: Place, coordinate: Value) -> Place:
+        storage, level = self.inputs[operand], place.depth
+        start, end = self.segment(operand, place)
+        position = storage.seek(level, start, end, coordinate)
+        is_inside = position < end
+        present = is_inside & storage.coordinate(level, self.b.select(is_inside, position, 0)).eq(coordinate)
+        has_runs = storage.encoding.has_runs(level)
+        run_end = storage.seek(level, position, end, coordinate + 1) if has_runs else None
+        return Place(level + 1, position, present, run_end, is_valid=False)
+
+    def _load(self, scope: Scope, operand: int) -> Scope:
+        storage, place = self.inputs[operand], scope.places[operand]
+        if place.value is not None or place.depth < len(storage.encoding.levels) or place.present.constant == 0:
+            return scope
+        b, position = self.b, place.position
+        if place.is_valid or place.present.constant == 1:
+            value = lanes.load(storage.values, position)
+        elif isinstance(position, Value):
+            value = storage.values[b.select(place.present, position, 0)]
+        else:
+            loaded = b.variable(b.broadcast(b.constant(0, storage.values.element_type), position.count))
+            with b.when(place.present):
+                loaded.set(lanes.load(storage.values, position))
+            value = loaded.get()
+        return scope.with_place(operand, replace(place, value=value))

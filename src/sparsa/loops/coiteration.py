@@ -1,0 +1,226 @@
+"""One loop: over a range of coordinates, over one level's positions, or over several levels at once.
+
+The general form keeps a presence flag for each level, so its size is linear in their number. The
+shorter forms are the same body under flags that are constant.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from sparsa.dialects.control_flow import Variable
+from sparsa.dialects.value import Value
+from sparsa.loops.binding import Binder
+from sparsa.loops.lanes import Index, Lanes, strips
+from sparsa.loops.presence import evaluate
+from sparsa.loops.scope import Place, Scope
+from sparsa.loops.storage import Storage
+
+Window = tuple[Value, Value]
+"""A range of coordinates, or of positions where the level is not sorted."""
+
+_EXHAUSTED = (1 << 63) - 1
+_GALLOP_DISTANCE = 8
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """The positions of one input's level that the loop has to walk."""
+
+    operand: int
+    storage: Storage
+    level: int
+    start: Value
+    end: Value
+
+    @property
+    def is_sorted(self) -> bool:
+        return self.level < self.storage.encoding.sorted_depth
+
+    @property
+    def has_runs(self) -> bool:
+        return self.is_sorted and self.storage.encoding.has_runs(self.level)
+
+    def coordinate(self, position: Value) -> Value:
+        return self.storage.coordinate(self.level, position)
+
+    def after(self, position: Value, coordinate: Value, is_there: Value) -> Value:
+        """The position that follows `coordinate` if `is_there`, and else `position`."""
+        if not self.has_runs:
+            return position + is_there.to_index()
+        return self.storage.run_end(self.level, position + is_there.to_index(), self.end, coordinate)
+
+    def place(self, position: Index, present: Value, following: Value | None = None, is_valid: bool = True) -> Place:
+        return Place(self.level + 1, position, present, following if self.has_runs else None, is_valid)
+
+
+class Loop:
+    def __init__(self, binder: Binder, scope: Scope, variable: int, window: Window | None = None) -> None:
+        self.binder, self.b, self.scope, self.variable = binder, binder.b, scope, variable
+        self.start, self.end = window or (self.b.constant(0), binder.extents[variable])
+        self.cursors = [self._cursor(operand, window) for operand in range(len(scope.places)) if self._walks(operand)]
+        self.is_everywhere = self._presence({cursor.operand: self.b.flag(False) for cursor in self.cursors})
+        """Whether the body may have a result where no cursor has an entry."""
+        if not self.cursors:
+            self.is_everywhere = self.b.flag(True)
+        vectors = binder.plan.vectors
+        self.vectors = vectors if vectors is not None and vectors.variable == variable else None
+
+    def _walks(self, operand: int) -> bool:
+        level, subscripts = self.scope.places[operand].depth, self.binder.space.levels[operand]
+        is_next = level < len(subscripts) and subscripts[level].bare == self.variable
+        if not is_next or self.binder.inputs[operand].encoding.levels[level].type.full:
+            return False
+        return (operand, level) not in self.binder.plan.searched
+
+    def _cursor(self, operand: int, window: Window | None) -> Cursor:
+        place, storage = self.scope.places[operand], self.binder.inputs[operand]
+        cursor = Cursor(operand, storage, place.depth, *self.binder.segment(operand, place))
+        if window is None:
+            return cursor
+        if not cursor.is_sorted:
+            return replace(cursor, start=cursor.start + window[0], end=cursor.start + window[1])
+        start, end = (storage.seek(place.depth, cursor.start, cursor.end, edge) for edge in window)
+        return replace(cursor, start=start, end=end)
+
+    def _presence(self, flags: Mapping[int, Value]) -> Value:
+        return self.binder.presence([flags.get(n, place.present) for n, place in enumerate(self.scope.places)])
+
+    def _suffices(self, operands: Sequence[int]) -> bool:
+        """Whether the body surely may have a result where just these cursors have an entry."""
+        walked = {cursor.operand for cursor in self.cursors}
+        flags = [
+            operand in operands if operand in walked else place.present.constant == 1
+            for operand, place in enumerate(self.scope.places)
+        ]
+        return evaluate(self.binder.body.presence, flags)
+
+    @property
+    def _is_intersection(self) -> bool:
+        return all(self.binder.space.is_required(cursor.operand) for cursor in self.cursors)
+
+    def bound(self) -> Value:
+        """No fewer than the iterations that have a result."""
+        span = self.end - self.start
+        if self.is_everywhere.constant == 1:
+            return span
+        lengths = [cursor.end - cursor.start for cursor in self.cursors]
+        stored = reduce(Value.min if self._is_intersection else Value.__add__, lengths)
+        return self.b.select(self.is_everywhere, span, stored)
+
+    def run(self, body: Callable[[Scope], None], is_innermost: bool, speculates: bool) -> None:
+        def visit(coordinate: Index, places: Mapping[int, Place], is_admitted: bool, lanes: Lanes | None = None) -> None:
+            scope = self.scope.with_index(self.variable, coordinate)
+            for operand, place in places.items():
+                scope = scope.with_place(operand, place)
+            scope = replace(scope, is_admitted=is_admitted, lanes=lanes or scope.lanes)
+            with self.binder.settle(scope, speculates) as settled:
+                body(settled)
+
+        self._visit = visit
+        if self.is_everywhere.constant == 1:
+            self._count()
+        elif self.is_everywhere.constant is None:
+            self._merge()
+        elif len(self.cursors) == 1:
+            self._walk(self.cursors[0], self.cursors[0].start)
+        elif self._is_intersection:
+            self._intersect()
+        elif is_innermost and len(self.cursors) == 2:
+            self._merge_two()
+        else:
+            self._merge()
+
+    def _count(self) -> None:
+        positions = [self.b.variable(cursor.start) for cursor in self.cursors]
+        for strip in strips(self.b, self.start, self.end, self.vectors):
+            with strip as coordinate:
+                if isinstance(coordinate, Lanes):
+                    self._visit(coordinate, {}, True, coordinate)
+                else:
+                    heads = [self._head(cursor, position) for cursor, position in zip(self.cursors, positions)]
+                    self._step(coordinate, heads, positions, is_admitted=True)
+
+    def _walk(self, cursor: Cursor, start: Value) -> None:
+        """Visits one cursor's entries, with any other cursor absent."""
+        b, present = self.b, self.b.flag(True)
+        absent = {other.operand: other.place(other.start, ~present) for other in self.cursors}
+        is_admitted = self._suffices([cursor.operand]) or (len(self.cursors) == 1 and self._is_intersection)
+        if cursor.has_runs:
+            position = b.variable(start)
+            with b.while_(lambda: position.get() < cursor.end):
+                here = position.get()
+                coordinate = cursor.coordinate(here)
+                position.set(cursor.after(here, coordinate, present))
+                self._visit(coordinate, absent | {cursor.operand: cursor.place(here, present, position.get())}, is_admitted)
+            return
+        for strip in strips(b, start, cursor.end, self.vectors):
+            with strip as here:
+                lanes = here if isinstance(here, Lanes) else None
+                is_unread = lanes is not None and lanes.mask is not None
+                coordinates = here if is_unread else cursor.storage.coordinates(cursor.level, here)
+                self._visit(coordinates, absent | {cursor.operand: cursor.place(here, present)}, is_admitted, lanes)
+
+    def _head(self, cursor: Cursor, position: Variable) -> Value:
+        remains = position.get() < cursor.end
+        return self.b.select(remains, cursor.coordinate(self.b.select(remains, position.get(), 0)), _EXHAUSTED)
+
+    def _step(
+        self,
+        coordinate: Value,
+        heads: Sequence[Value],
+        positions: Sequence[Variable],
+        is_admitted: bool,
+        flags: Sequence[Value] = (),
+    ) -> None:
+        """Visits `coordinate` and moves the cursors past it. Given `flags`, no cursor is exhausted."""
+        places = {}
+        for number, (cursor, head, position) in enumerate(zip(self.cursors, heads, positions)):
+            here, is_there = position.get(), flags[number] if flags else head.eq(coordinate)
+            position.set(cursor.after(here, coordinate, is_there))
+            places[cursor.operand] = cursor.place(here, is_there, position.get(), is_valid=bool(flags))
+        self._visit(coordinate, places, is_admitted)
+
+    def _all_remain(self, positions: Sequence[Variable]) -> Value:
+        return reduce(Value.__and__, (position.get() < cursor.end for cursor, position in zip(self.cursors, positions)))
+
+    def _merge(self) -> None:
+        b, cursors = self.b, self.cursors
+        positions, counter = [b.variable(cursor.start) for cursor in cursors], b.variable(self.start)
+
+        def may_have_more() -> Value:
+            stored = self._presence({c.operand: p.get() < c.end for c, p in zip(cursors, positions)})
+            return b.select(self.is_everywhere, counter.get() < self.end, stored)
+
+        with b.while_(may_have_more):
+            heads = [self._head(cursor, position) for cursor, position in zip(cursors, positions)]
+            coordinate = b.select(self.is_everywhere, counter.get(), reduce(Value.min, heads))
+            counter.add(1)
+            self._step(coordinate, heads, positions, all(self._suffices([cursor.operand]) for cursor in cursors))
+
+    def _merge_two(self) -> None:
+        """Merges without checks for exhaustion while both last, and then walks what is left."""
+        positions = [self.b.variable(cursor.start) for cursor in self.cursors]
+        with self.b.while_(lambda: self._all_remain(positions)):
+            left, right = (cursor.coordinate(position.get()) for cursor, position in zip(self.cursors, positions))
+            is_admitted = all(self._suffices([cursor.operand]) for cursor in self.cursors)
+            self._step(left.min(right), (left, right), positions, is_admitted, (left <= right, right <= left))
+        for cursor, other, position in zip(self.cursors, self.cursors[::-1], positions):
+            if not self.binder.space.is_required(other.operand):
+                self._walk(cursor, position.get())
+
+    def _intersect(self) -> None:
+        b, cursors = self.b, self.cursors
+        positions = [b.variable(cursor.start) for cursor in cursors]
+        with b.while_(lambda: self._all_remain(positions)):
+            heads = [cursor.coordinate(position.get()) for cursor, position in zip(cursors, positions)]
+            lowest, highest = reduce(Value.min, heads), reduce(Value.max, heads)
+            flags = [heads[0] <= heads[1], heads[1] <= heads[0]] if len(heads) == 2 else [x.eq(lowest) for x in heads]
+            self._step(lowest, heads, positions, False, flags)
+            if self.binder.plan.gallops:
+                for cursor, position in zip(cursors, positions):
+                    ahead = position.get() + _GALLOP_DISTANCE
+                    with b.when(cursor.coordinate(ahead.min(cursor.end - 1)) < highest):
+                        position.set(cursor.storage.seek(cursor.level, ahead.min(cursor.end), cursor.end, highest))

@@ -1,0 +1,45 @@
+"""Run-time estimates of a kernel's size, from extents and entry counts. They only steer speed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from sparsa.dialects.types import F64
+from sparsa.dialects.value import Value
+from sparsa.loops.nest import Nest
+from sparsa.loops.presence import evaluate
+from sparsa.loops.storage import product
+
+MOST_RESERVED = float(1 << 26)
+"""Entries. Pages that are never touched cost nothing, but address space is not endless."""
+
+
+def _points(nest: Nest, intersect: Callable[[Value, Value], Value]) -> Value:
+    """How many points of the iteration space have a result."""
+    b, one = nest.b, nest.b.constant(1, F64)
+    densities = []
+    for storage in nest.inputs:
+        if storage.encoding.is_dense:
+            densities.append(one)
+            continue
+        cells = product(b, (size.to_float() for size in storage.sizes))
+        densities.append(storage.values.length.to_float() / cells.max(1.0))
+    density = evaluate(nest.kernel.body.presence, densities, lambda _: one, intersect, Value.__add__)
+    return product(b, [density, *(nest.binder.extents[variable].to_float() for variable in nest.plan.order)])
+
+
+def work(nest: Nest) -> Value:
+    """Roughly how many times the loops go round, as f64."""
+    stored = [storage.values.length.to_float() for storage in nest.inputs if not storage.encoding.is_dense]
+    return sum(stored, _points(nest, Value.__mul__))
+
+
+def result_entries(nest: Nest) -> Value:
+    """A generous guess, as f64. Operands of an elementwise op may well have one pattern."""
+    kernel = nest.kernel
+    is_elementwise = all(len(x.subscripts) == kernel.rank for x in kernel.inputs if x.is_sparse)
+    points = _points(nest, Value.min if is_elementwise else Value.__mul__)
+    if not kernel.body.is_exact:
+        points *= 0.125
+    cells = product(nest.b, [nest.b.constant(1, F64), *(size.to_float() for size in nest.sizes)])
+    return points.min(cells).min(MOST_RESERVED)

@@ -1,0 +1,94 @@
+"""A `Plan`: every decision about one kernel, as a small printable value."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+from sparsa.loops.space import Space
+
+
+class Method(Enum):
+    """How the result is written."""
+
+    DENSE = "stored in place"
+    SHARED = "stored in place, sharing an operand's pattern"
+    APPEND = "appended in order"
+    EXPAND = "gathered in a dense workspace"
+    SORT = "collected and sorted"
+    SCATTER = "counted, then scattered"
+
+
+@dataclass(frozen=True)
+class Output:
+    method: Method
+    cell_depth: int
+    """How many loops it takes to know which entry of the result is meant. The rest only reduce."""
+    is_once: bool
+    """Those loops reach no entry twice."""
+    ordered_levels: int = 0
+    """How many leading levels of the result the loops deliver in order."""
+    ordered_depth: int = 0
+    """How many loops that takes."""
+    covers: bool = False
+    """The loops reach every value of the result once, so it needs no clearing."""
+    pattern: int = 0
+    """With `SHARED`, the input whose pattern the result has."""
+    slab: int | None = None
+    """One step of the outermost loop is this many coordinates of the result's first level."""
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """A loop runs in strips of each of `widths` in turn, then in one masked vector or as scalars."""
+
+    variable: int
+    lanes: int
+    widths: tuple[int, ...]
+    masks_tail: bool
+
+
+@dataclass(frozen=True)
+class Threads:
+    """The outermost loop is cut into chunks of equal weight."""
+
+    grain: float
+    """The least work that is worth a thread."""
+    chunk_work: float
+    most_chunks: int
+    """A thread's chunks are at least `chunk_work` each and at most this many, unless that makes them too long."""
+    longest_chunk: float
+    """The most work between two looks for Ctrl-C."""
+    is_private: bool = False
+    """Each thread needs its own copy of something as large as the result, and fixed chunks."""
+    work_per_private_entry: float = 0.0
+    merging: Vectors | None = None
+    """How private results are merged."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    space: Space
+    order: tuple[int, ...]
+    output: Output
+    searched: frozenset[tuple[int, int]] = frozenset()
+    """Pairs of an input and a level that are looked up, though they could be walked."""
+    gallops: bool = False
+    """Intersections skip ahead by searching, since their sides may differ much in length."""
+    vectors: Vectors | None = None
+    threads: Threads | None = None
+    contracts: bool = False
+    """A product and the sum that takes it may be rounded once."""
+    flat: Plan | None = None
+    """The same work as one dense loop over stored values, when no coordinate matters."""
+
+    def __str__(self) -> str:
+        if self.flat is not None:
+            return f"over the stored values: {self.flat}"
+        loops = [f"d{variable}" for variable in self.order]
+        if self.vectors is not None:
+            widths = "/".join(map(str, self.vectors.widths))
+            loops[self.order.index(self.vectors.variable)] += f" (vectors of {widths})"
+        if self.threads is not None:
+            loops[0] += " (threads, each with a private result)" if self.threads.is_private else " (threads)"
+        return f"loops {', '.join(loops) or 'none'}; result {self.output.method.value}"

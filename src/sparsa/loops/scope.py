@@ -1,0 +1,44 @@
+"""What is known at one point of a loop nest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from sparsa.dialects.value import Value
+from sparsa.loops.kernel import Subscript
+from sparsa.loops.lanes import Index, Lanes
+
+
+@dataclass(frozen=True)
+class Place:
+    """How far an input has been followed."""
+
+    depth: int
+    """The number of levels that are resolved."""
+    position: Index
+    present: Value
+    run_end: Value | None = None
+    """The end of the positions that share the last coordinate, on a level with runs."""
+    is_valid: bool = True
+    """The position can be read through even where the input is absent."""
+    value: Value | None = None
+
+
+@dataclass(frozen=True)
+class Scope:
+    indices: Mapping[int, Index]
+    places: tuple[Place, ...]
+    lanes: Lanes | None = None
+    """The vector loop that this point lies in."""
+    is_admitted: bool = True
+    """The body's presence formula is known to hold."""
+
+    def with_index(self, variable: int, index: Index) -> Scope:
+        return replace(self, indices={**self.indices, variable: index})
+
+    def with_place(self, operand: int, place: Place) -> Scope:
+        return replace(self, places=(*self.places[:operand], place, *self.places[operand + 1 :]))
+
+    def knows(self, subscript: Subscript) -> bool:
+        return all(variable in self.indices for variable in subscript.variables)

@@ -1,0 +1,1 @@
+"""The ways to write a result, one a file."""

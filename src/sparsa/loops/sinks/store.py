@@ -1,0 +1,100 @@
+"""Results whose every value has a known position: dense ones, and those with an operand's pattern."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sparsa.dialects import types
+from sparsa.dialects.control_flow import Variable
+from sparsa.dialects.value import Value
+from sparsa.loops import lanes
+from sparsa.loops.lanes import Index
+from sparsa.loops.nest import Compute, Nest, Sink
+from sparsa.loops.partition import Partition
+from sparsa.loops.schedule import Method
+from sparsa.loops.scope import Scope
+from sparsa.loops.storage import Storage, checked_product, linearize, product
+
+
+@dataclass(frozen=True)
+class Store(Sink):
+    values: Value
+    position: Callable[[Scope], Index]
+    start: Value | None
+    """What an entry holds before it is reached, if it is reached only once."""
+    has_any: Variable | None = None
+
+    def update(self, scope: Scope, compute: Compute) -> None:
+        position = self.position(scope)
+        previous = lanes.load(self.values, position) if self.start is None else self.start
+        value, present = compute(previous)
+        lanes.store(self.values, position, value.b.select(present, value, previous))
+        if self.has_any is not None:
+            self.has_any.set(self.has_any.get() | present)
+
+
+def build_in_place(nest: Nest, initial: Value | Storage) -> Storage:
+    """`initial` is a value for all entries, or a tensor that the result may overwrite."""
+    b, output, threads = nest.b, nest.plan.output, nest.plan.threads
+    if output.method is Method.SHARED:
+        pattern = nest.inputs[output.pattern]
+        indices, size = [b.share(buffer) for buffer in pattern.buffers[:-1]], pattern.values.length
+    else:
+        indices, size = [], checked_product(b, nest.level_sizes)
+
+    def position(scope: Scope) -> Index:
+        if output.method is Method.SHARED:
+            return scope.places[output.pattern].position
+        return linearize(nest.indices(scope), nest.level_sizes, b.constant(0))
+
+    start = initial if isinstance(initial, Value) else None
+    fill = None if output.covers else start
+    is_private = threads is not None and threads.is_private
+    fills_slabs = threads is not None and not is_private and output.slab is not None
+    if isinstance(initial, Storage):
+        values = initial.values
+    else:
+        values = b.alloc(nest.kernel.output.element, size, None if fills_slabs or is_private else fill)
+    partition = Partition(nest, size)
+    if is_private:
+        _reduce_privately(nest, partition, values, position, start)
+    else:
+        with partition.each_task() as task, partition.each_chunk(task) as chunk:
+            if fills_slabs and fill is not None:
+                (first, end), each = partition.slab(chunk.window), product(b, nest.level_sizes[1:])
+                b.fill(b.window(values, first * each, (end - first) * each), fill)
+            nest.run(Store(values, position, start if output.is_once else None), chunk.window)
+    partition.release()
+    return Storage(nest.encoding, nest.sizes, (*indices, values))
+
+
+def _reduce_privately(
+    nest: Nest, partition: Partition, values: Value, position: Callable[[Scope], Index], start: Value | None
+) -> None:
+    """The first task works on the result and each other one on a copy. They are merged in order."""
+    b, evaluator, element = nest.b, nest.evaluator, values.element_type
+    combiner = nest.kernel.body.combiner
+    # A zero of all clear bits is as good as -0.0 here, and far cheaper to fill with.
+    neutral = b.constant(0, element) if combiner and combiner.merge == "arith.addf" else evaluator.neutral()
+    copies = b.alloc(types.memref(element), partition.tasks)
+    with partition.each_task() as task:
+        own = b.variable(values)
+        b.branch(
+            task.eq(0),
+            lambda: start is not None and b.fill(values, start),
+            lambda: own.set(b.alloc(element, values.length, neutral)),
+        )
+        copies[task] = own.get()
+        with partition.each_chunk(task) as chunk:
+            nest.run(Store(own.get(), position, None), chunk.window)
+    with b.when(partition.tasks > 1):
+        assert nest.plan.threads is not None
+        with partition.each_part(values.length) as (first, end), b.for_(1, partition.tasks) as other:
+            copy = copies[other]
+            for strip in lanes.strips(b, first, end, nest.plan.threads.merging):
+                with strip as index:
+                    lanes.store(values, index, evaluator.merge(lanes.load(values, index), lanes.load(copy, index)))
+        with b.for_(1, partition.tasks) as other:
+            b.dealloc(copies[other])
+    b.dealloc(copies)

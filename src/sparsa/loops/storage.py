@@ -1,0 +1,129 @@
+"""A tensor in generated code: its sizes and buffers, and how to read its levels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from xdsl.ir import Attribute
+
+from sparsa.dialects import types
+from sparsa.dialects.builder import Builder
+from sparsa.dialects.value import Operand, Value
+from sparsa.formats.encoding import Encoding
+from sparsa.formats.layout import layout_of
+from sparsa.loops.lanes import Index, Lanes
+
+
+def product(b: Builder, factors: Iterable[Operand]) -> Value:
+    return b.operand(math.prod(factors))  # pyright: ignore[reportCallIssue, reportArgumentType]
+
+
+def checked_product(b: Builder, factors: Sequence[Value]) -> Value:
+    """A product of extents for an allocation. One that overflows comes out too large to allocate."""
+    exact = product(b, factors)
+    if sum(factor.constant != 1 for factor in factors) < 2:
+        return exact
+    if all(factor.constant is not None for factor in factors):
+        return b.constant(min(math.prod(factor.constant or 0 for factor in factors), 1 << 62))
+    estimate = product(b, (factor.to_float() for factor in factors))
+    return b.select(estimate < 2.0**62, exact, 1 << 62)
+
+
+def buffer_types(encoding: Encoding, element: Attribute) -> list[Attribute]:
+    indices = [types.memref(types.integer(field.width)) for field in layout_of(encoding).fields]
+    return [*indices, types.memref(element)]
+
+
+class _Positions:
+    def __init__(self, buffer: Value) -> None:
+        self._buffer = buffer
+
+    def __getitem__(self, slot: Operand) -> Value:
+        return self._buffer[slot].to_index()
+
+
+@dataclass(frozen=True)
+class Storage:
+    """The buffers are one-dimensional and in the order of `layout_of`, with the values last.
+
+    The first element of a buffer can always be read, even if the buffer is empty.
+    """
+
+    encoding: Encoding
+    sizes: tuple[Value, ...]
+    buffers: tuple[Value, ...]
+
+    @property
+    def values(self) -> Value:
+        return self.buffers[-1]
+
+    @property
+    def b(self) -> Builder:
+        return self.values.b
+
+    def with_values(self, values: Value) -> Storage:
+        return replace(self, buffers=(*self.buffers[:-1], values))
+
+    def level_size(self, level: int) -> Value:
+        return self.b.operand(self.encoding.levels[level].size(self.sizes))
+
+    def _positions(self, level: int) -> _Positions | None:
+        field = layout_of(self.encoding).positions.get(level)
+        return None if field is None else _Positions(self.buffers[field])
+
+    def segment(self, level: int, parent: Value, parent_end: Value) -> tuple[Value, Value]:
+        level_type = self.encoding.levels[level].type
+        return level_type.segment(self._positions(level), self.level_size(level), parent, parent_end)
+
+    def first_leaf(self, level: int, position: Value) -> Value:
+        """How many entries lie before a position of `level`, or as far down as that can be told."""
+        for below in range(level + 1, len(self.encoding.levels)):
+            level_type = self.encoding.levels[below].type
+            if not level_type.contiguous:
+                break
+            position = level_type.first_child(self._positions(below), self.level_size(below), position)
+        return position
+
+    def entry_count(self) -> Value:
+        """How many values are in use, gaps included."""
+        return self.first_leaf(-1, self.b.constant(1)) if self.encoding.is_contiguous else self.values.length
+
+    def coordinate(self, level: int, position: Value) -> Value:
+        layout = layout_of(self.encoding)
+        field, offset = layout.coordinates[level]
+        return self.buffers[field][position * layout.fields[field].stride + offset].to_index()
+
+    def coordinates(self, level: int, positions: Index) -> Index:
+        if isinstance(positions, Lanes):
+            return replace(positions, each=tuple(self.coordinate(level, p) for p in positions.listed()))
+        return self.coordinate(level, positions)
+
+    def seek(self, level: int, start: Value, end: Value, coordinate: Value) -> Value:
+        """The first position of a sorted segment that holds `coordinate` or more."""
+        b = self.b
+        low, high = b.variable(start), b.variable(end)
+        with b.while_(lambda: low.get() < high.get()):
+            middle = (low.get() + high.get()) >> 1
+            is_before = self.coordinate(level, middle) < coordinate
+            low.set(b.select(is_before, middle + 1, low.get()))
+            high.set(b.select(is_before, high.get(), middle))
+        return low.get()
+
+    def run_end(self, level: int, start: Value, end: Value, coordinate: Value) -> Value:
+        """The first position from `start` on that does not hold `coordinate`."""
+        b = self.b
+        position, limit = b.variable(start), b.variable(end)
+        with b.while_(lambda: position.get() < limit.get()):
+            is_same = self.coordinate(level, position.get()).eq(coordinate)
+            b.branch(is_same, lambda: position.add(1), lambda: limit.set(0))
+        return position.get()
+
+
+def linearize(coordinates: Sequence[Index], sizes: Sequence[Value], start: Index) -> Index:
+    """The row-major position under the parent `start`."""
+    position = start
+    for coordinate, size in zip(coordinates, sizes, strict=True):
+        position = position * size + coordinate
+    return position

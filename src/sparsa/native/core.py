@@ -1,0 +1,18 @@
+"""The library that every kernel links: the allocator, the thread pool and the entry point for Python."""
+
+from xdsl.dialects.builtin import ModuleOp
+
+from sparsa.native import allocator, pool, python_entry
+from sparsa.native.machine import c_function
+
+EFFORT = 0
+"""These routines are glue, and the first call on a machine waits for them to compile."""
+
+
+def build(module: ModuleOp) -> None:
+    allocator.define(module)
+    pool.define(module)
+    python_entry.define(module)
+    with c_function(module, "sparsa.core.start", 0, public=True) as (b, _):
+        allocator.restart(b)
+        pool.restart(b)

@@ -1,0 +1,153 @@
+"""A persistent pool of threads, which spin briefly after a job and then sleep. They never touch Python.
+
+The caller runs task 0 and then any task that no worker has taken, so a job never waits for a thread
+to wake. A caller that finds the pool busy runs all its tasks itself, with the same results.
+"""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+from xdsl.dialects.builtin import ModuleOp
+
+from sparsa.dialects.builder import Builder
+from sparsa.dialects.types import I32, INDEX
+from sparsa.native.machine import (
+    Words,
+    address_of,
+    c_call,
+    c_function,
+    global_words,
+    host_words,
+    returns,
+    stack_words,
+)
+from sparsa.runtime.abi import Context, Host
+
+SPINS_BEFORE_SLEEP = 8192
+SPINS_BETWEEN_YIELDS = 256
+"""Yielding lets a thread with work run when there are more threads than cores."""
+
+CURSOR_STRIDE = 16
+"""Words between two tasks' cursors, which keeps them on different cache lines."""
+
+
+class Pool(IntEnum):
+    UNCLAIMED = 0
+    """Tasks 1 up to this number wait for a thread."""
+    FUNCTION = 1
+    CONTEXT = 2
+    CAPTURES = 3
+    UNFINISHED = 16
+    BUSY = 32
+    WORKERS = 33
+    SLEEPERS = 34
+    MUTEX = 48
+    CONDITION = 64
+    SIZE = 80
+
+
+def _pool(b: Builder) -> Words:
+    return global_words(b, "sparsa.core.pool", Pool.SIZE)
+
+
+def restart(b: Builder) -> None:
+    """Starts with no workers, which is also how a fork leaves the child."""
+    pool = _pool(b)
+    c_call(b, "memset", pool.address, b.constant(0, I32), pool.at(Pool.SIZE) - pool.address)
+    c_call(b, "pthread_mutex_init", pool.at(Pool.MUTEX), 0, result=I32)
+    c_call(b, "pthread_cond_init", pool.at(Pool.CONDITION), 0, result=I32)
+
+
+def define(module: ModuleOp) -> None:
+    _define_workers(module)
+    _define_parallel(module)
+    _define_claim(module)
+    with c_function(module, "sparsa.core.thread_count", 1, public=True) as (b, _):
+        returns(host_words(b)[Host.THREADS])
+
+
+def _define_workers(module: ModuleOp) -> None:
+    with c_function(module, "sparsa.core.help", 1) as (b, (spins,)):
+        # Runs a waiting task or spins once. Returns the spins since the last task.
+        pool, idle = _pool(b), b.variable(spins + 1)
+        task = pool.observe(Pool.UNCLAIMED)
+        with b.when(task > 0), b.when(pool.exchange(Pool.UNCLAIMED, task, task - 1)):
+            c_call(b, pool[Pool.FUNCTION], pool[Pool.CONTEXT], pool[Pool.CAPTURES], task, result=None)
+            pool.fetch_add(Pool.UNFINISHED, -1)
+            idle.set(0)
+        b.op("native.pause", ())
+        with b.when((spins % SPINS_BETWEEN_YIELDS).eq(SPINS_BETWEEN_YIELDS - 1)):
+            c_call(b, "sched_yield", result=I32)
+        returns(idle.get())
+
+    with c_function(module, "sparsa.core.work", 1) as (b, _):
+        pool = _pool(b)
+        with b.while_(lambda: b.flag(True)):
+            spins = b.variable(0)
+            with b.while_(lambda: spins.get() < SPINS_BEFORE_SLEEP):
+                spins.set(c_call(b, "sparsa.core.help", spins.get()))
+            c_call(b, "pthread_mutex_lock", pool.at(Pool.MUTEX), result=I32)
+            pool.fetch_add(Pool.SLEEPERS, 1)
+            with b.when(pool.observe(Pool.UNCLAIMED).eq(0)):
+                c_call(b, "pthread_cond_wait", pool.at(Pool.CONDITION), pool.at(Pool.MUTEX), result=I32)
+            pool.fetch_add(Pool.SLEEPERS, -1)
+            c_call(b, "pthread_mutex_unlock", pool.at(Pool.MUTEX), result=I32)
+        returns(b.constant(0))
+
+
+def _poll(context: Words) -> None:
+    poll = context[Context.POLL]
+    with context.b.when(poll.ne(0)):
+        c_call(context.b, poll, context.address, result=None)
+
+
+def _define_parallel(module: ModuleOp) -> None:
+    with c_function(module, "sparsa.core.parallel", 4, public=True) as (b, (call, function, captures, tasks)):
+        pool, has_pool = _pool(b), b.variable(b.flag(False))
+        helpers = tasks.min(host_words(b)[Host.THREADS]) - 1
+        with b.when(helpers > 0):
+            has_pool.set(pool.exchange(Pool.BUSY, 0, 1))
+        with b.when(has_pool.get()):
+            thread = stack_words(b, 1)
+            with b.for_(pool[Pool.WORKERS], helpers):
+                work = address_of(b, "sparsa.core.work")
+                failure = c_call(b, "pthread_create", thread.address, 0, work, 0, result=I32)
+                pool[Pool.WORKERS] = pool[Pool.WORKERS] + failure.eq(0).to_index()
+            pool[Pool.FUNCTION], pool[Pool.CONTEXT], pool[Pool.CAPTURES] = function, call, captures
+            pool[Pool.UNFINISHED] = tasks - 1
+            pool.fetch_add(Pool.UNCLAIMED, tasks - 1)
+            sleepers = pool.observe(Pool.SLEEPERS)
+            with b.for_(pool[Pool.WORKERS] - sleepers, helpers):
+                c_call(b, "pthread_mutex_lock", pool.at(Pool.MUTEX), result=I32)
+                c_call(b, "pthread_mutex_unlock", pool.at(Pool.MUTEX), result=I32)
+                c_call(b, "pthread_cond_signal", pool.at(Pool.CONDITION), result=I32)
+        with b.for_(0, b.select(has_pool.get(), 1, tasks)) as task:
+            c_call(b, function, call, captures, task, result=None)
+        with b.when(has_pool.get()):
+            spins = b.variable(0)
+            with b.while_(lambda: pool.observe(Pool.UNFINISHED) > 0):
+                spins.set(c_call(b, "sparsa.core.help", spins.get()))
+                with b.when(spins.get() > SPINS_BEFORE_SLEEP):
+                    _poll(Words(call))
+            pool.publish(Pool.BUSY, 0)
+
+
+def _define_claim(module: ModuleOp) -> None:
+    """`claim(cursors, task, tasks, chunks a task, victims)` gives the next chunk, or -1.
+
+    A task takes its own chunks in order, and then those of the `victims - 1` tasks after it.
+    """
+    with c_function(module, "sparsa.core.claim", 8, public=True) as (b, arguments):
+        call, _, data, _, task, tasks, share, victims = arguments
+        cursors, chunk, tried = Words(data), b.variable(-1, INDEX), b.variable(0)
+        with b.while_(lambda: (chunk.get() < 0) & (tried.get() < victims)):
+            victim = task + tried.get()
+            victim = b.select(victim < tasks, victim, victim - tasks)
+            with b.when(cursors.observe(victim * CURSOR_STRIDE) < share):
+                taken = cursors.fetch_add(victim * CURSOR_STRIDE, 1)
+                chunk.set(b.select(taken < share, victim * share + taken, -1))
+            tried.add(1)
+        with b.when(chunk.get() > 0):
+            _poll(Words(call))
+        returns(chunk.get())

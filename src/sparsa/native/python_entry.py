@@ -1,0 +1,221 @@
+"""One function in CPython's fast-call convention that calls any kernel.
+
+It spreads ints and ndarrays into words, releases the GIL, and wraps the results in ndarrays that own
+their buffers. Its `self` is a tuple that starts with the kernel's `Signature`.
+"""
+
+from __future__ import annotations
+
+import time
+from enum import IntEnum
+
+from xdsl.dialects.builtin import ModuleOp
+
+from sparsa.dialects.builder import Builder
+from sparsa.dialects.types import I32
+from sparsa.dialects.value import Value
+from sparsa.native.allocator import Header, is_owned, unlist
+from sparsa.native.machine import (
+    WORD,
+    Words,
+    address_of,
+    c_call,
+    c_function,
+    host_words,
+    load,
+    returns,
+    stack_words,
+)
+from sparsa.runtime.abi import BORROWED, INTERRUPTED, Context, Host, Signature
+
+LIGHTEST_WITHOUT_GIL = 512
+"""Elements and extents in all arguments. Below it, handing over the GIL costs more than it frees."""
+POLL_INTERVAL_NS = 50_000_000
+
+_OBJECT_WORDS = object.__basicsize__ // WORD
+_TYPE = _OBJECT_WORDS - 1
+_TUPLE_ITEMS = tuple.__basicsize__ // WORD
+_MOST_WORDS_AN_ARGUMENT = 2 + 64
+_C_CONTIGUOUS_AND_ALIGNED = 0x101
+_WRITEABLE = 0x400
+
+
+class Array(IntEnum):
+    """The words of NumPy's `PyArrayObject`."""
+
+    DATA = _OBJECT_WORDS
+    RANK = _OBJECT_WORDS + 1
+    SHAPE = _OBJECT_WORDS + 2
+    FLAGS = _OBJECT_WORDS + 6
+
+
+def define(module: ModuleOp) -> None:
+    _define_poll(module)
+    _define_wrap(module)
+    with c_function(module, "sparsa.core.call", 3, public=True) as (b, (self, arguments, count)):
+        signature = Words(Words(Words(self)[_TUPLE_ITEMS])[Array.DATA])
+        context, copies = stack_words(b, Context.SIZE), stack_words(b, count)
+        inputs = stack_words(b, count * _MOST_WORDS_AN_ARGUMENT)
+        outputs = stack_words(b, signature[Signature.RESULT_WORDS])
+        c_call(b, "memset", context.address, b.constant(0, I32), Context.SIZE * WORD)
+        weight, copy_count = _spread(context, Words(arguments), count, inputs, copies)
+        with b.when(context[Context.STATUS].eq(0)):
+            is_long = signature[Signature.IS_LONG].ne(0) | ~weight.within(LIGHTEST_WITHOUT_GIL)
+            with b.when(is_long):
+                context[Context.POLL] = address_of(b, "sparsa.core.poll")
+                context[Context.CALLER] = c_call(b, "pthread_self")
+                context[Context.PYTHON_STATE] = c_call(b, "PyEval_SaveThread")
+            c_call(b, signature[Signature.FUNCTION], context.address, inputs.address, outputs.address, result=None)
+            with b.when(is_long):
+                c_call(b, "PyEval_RestoreThread", context[Context.PYTHON_STATE], result=None)
+        result, status = b.variable(0), context[Context.STATUS]
+        b.branch(status.eq(0), lambda: result.set(_gather(signature, outputs)), lambda: _raise(status))
+        _free_the_rest(context, result.get().ne(0))
+        with b.for_(0, copy_count) as number:
+            _drop(copies[number])
+        returns(result.get())
+
+
+def _drop(python_object: Value) -> None:
+    c_call(python_object.b, "Py_DecRef", python_object, result=None)
+
+
+def _spread(context: Words, arguments: Words, count: Value, words: Words, copies: Words) -> tuple[Value, Value]:
+    """Writes the arguments' words. Returns their weight, and how many arrays had to be copied."""
+    b = count.b
+    cursor, weight, copy_count = b.variable(0), b.variable(0), b.variable(0)
+
+    def push(word: Value) -> None:
+        words[cursor.get()] = word
+        cursor.add(1)
+
+    def spread_int(argument: Value) -> None:
+        number = c_call(b, "PyLong_AsLongLong", argument)
+        push(number)
+        weight.add(number.min(LIGHTEST_WITHOUT_GIL))
+
+    def spread_array(argument: Value) -> None:
+        usable = b.variable(argument)
+        flags = load(Words(argument).at(Array.FLAGS), I32)
+        with b.when((flags & _C_CONTIGUOUS_AND_ALIGNED).ne(_C_CONTIGUOUS_AND_ALIGNED)):
+            copy = copies[copy_count.get()] = c_call(b, host_words(b)[Host.ARRAY_COPY], argument, b.constant(0, I32))
+            copy_count.add(1)
+            b.branch(copy.ne(0), lambda: usable.set(copy), lambda: context.publish(Context.STATUS, INTERRUPTED))
+        array, elements = Words(usable.get()), b.variable(1)
+        start = cursor.get()
+        cursor.add(2)
+        with b.for_(0, load(array.at(Array.RANK), I32).to_index()) as dim:
+            size = Words(array[Array.SHAPE])[dim]
+            push(size)
+            elements.set(elements.get() * size)
+        words[start] = usable.get() | BORROWED
+        # Kernels may read the first element of an empty buffer and ignore it.
+        words[start + 1] = b.select(elements.get().eq(0), host_words(b).address, array[Array.DATA])
+        weight.add(elements.get())
+
+    with b.for_(0, count) as number:
+        argument = arguments[number]
+        is_int = Words(argument)[_TYPE].eq(address_of(b, "PyLong_Type"))
+        b.branch(is_int, lambda: spread_int(argument), lambda: spread_array(argument))
+    return weight.get(), copy_count.get()
+
+
+def _gather(signature: Words, words: Words) -> Value:
+    """The one result, a tuple of several, or 0 if Python has raised."""
+    b, count = signature.b, signature[Signature.RESULT_COUNT]
+    result, cursor = b.variable(0), b.variable(words.address)
+    with b.when(count.ne(1)):
+        result.set(c_call(b, "PyTuple_New", count))
+    with b.for_(0, count) as number, b.when(count.eq(1) | result.get().ne(0)):
+        dtype, rank = (signature[number * 2 + (Signature.RESULTS + word)] for word in (0, 1))
+        item = b.variable(0)
+        b.branch(
+            dtype.eq(0),
+            lambda: item.set(c_call(b, "PyLong_FromLongLong", Words(cursor.get())[0])),
+            lambda: item.set(c_call(b, "sparsa.core.wrap", cursor.get(), dtype, rank)),
+        )
+        cursor.add(b.select(dtype.eq(0), 1, rank + 2) * WORD)
+
+        def replace() -> None:
+            _drop(result.get())
+            result.set(item.get())
+
+        def append() -> None:
+            Words(result.get())[number + _TUPLE_ITEMS] = item.get()
+
+        b.branch(count.eq(1) | item.get().eq(0), replace, append)
+    return result.get()
+
+
+def _define_wrap(module: ModuleOp) -> None:
+    with c_function(module, "sparsa.core.finalize", 1) as (b, (capsule,)):
+        data = c_call(b, "PyCapsule_GetPointer", capsule, 0)
+        with b.when(Words(data).fetch_add(Header.REFERENCES, -1).eq(1)):
+            c_call(b, "sparsa.core.recycle", data, result=None)
+
+    with c_function(module, "sparsa.core.wrap", 3) as (b, (address, dtype, rank)):
+        memref, host, base = Words(address), host_words(b), b.variable(0)
+        owner = memref[0]
+        c_call(b, "Py_IncRef", dtype, result=None)
+        flags = b.select(is_owned(owner), b.constant(_WRITEABLE, I32), 0)
+        arguments = (host[Host.ARRAY_TYPE], dtype, rank.from_index(I32), memref.at(2), 0, memref[1], flags, 0)
+        array = b.variable(c_call(b, host[Host.ARRAY_NEW], *arguments))
+
+        def adopt() -> None:
+            unlist(owner)
+            base.set(c_call(b, "PyCapsule_New", owner, 0, address_of(b, "sparsa.core.finalize")))
+
+        def borrow() -> None:
+            base.set(owner & ~BORROWED)
+            c_call(b, "Py_IncRef", base.get(), result=None)
+
+        def copy() -> None:
+            view = array.get()
+            array.set(c_call(b, host[Host.ARRAY_COPY], view, b.constant(0, I32)))
+            _drop(view)
+
+        with b.when(array.get().ne(0)):
+            b.branch(is_owned(owner), adopt, borrow)
+            set_base = host[Host.ARRAY_SET_BASE]
+            b.branch(base.get().ne(0), lambda: c_call(b, set_base, array.get(), base.get(), result=I32), copy)
+        returns(array.get())
+
+
+def _raise(status: Value) -> None:
+    b = status.b
+    with b.when(c_call(b, "PyErr_Occurred").eq(0)):
+        number = c_call(b, "PyLong_FromLongLong", status)
+        with b.when(number.ne(0)):
+            c_call(b, "PyObject_CallOneArg", host_words(b)[Host.RAISE], number)
+            _drop(number)
+
+
+def _free_the_rest(context: Words, has_succeeded: Value) -> None:
+    b, host = context.b, host_words(context.b)
+    data = b.variable(context[Context.ALLOCATIONS])
+    with b.while_(lambda: data.get().ne(0)):
+        following = Words(data.get())[Header.NEXT]
+        c_call(b, "sparsa.core.recycle", data.get(), result=None)
+        host[Host.LEAKS] = host[Host.LEAKS] + has_succeeded.to_index()
+        data.set(following)
+
+
+def _now(b: Builder) -> Value:
+    clock = stack_words(b, 2)
+    c_call(b, "clock_gettime", b.constant(time.CLOCK_MONOTONIC, I32), clock.address, result=I32)
+    return clock[0] * 1_000_000_000 + clock[1]
+
+
+def _define_poll(module: ModuleOp) -> None:
+    """Lets Python handle signals now and then, on the thread that made the call."""
+    with c_function(module, "sparsa.core.poll", 1) as (b, (call,)):
+        context = Words(call)
+        with b.when(c_call(b, "pthread_self").eq(context[Context.CALLER]) & context.observe(Context.STATUS).eq(0)):
+            now, due = _now(b), context[Context.NEXT_POLL]
+            with b.when(now >= due):
+                context[Context.NEXT_POLL] = now + POLL_INTERVAL_NS
+                with b.when(due.ne(0)):
+                    c_call(b, "PyEval_RestoreThread", context[Context.PYTHON_STATE], result=None)
+                    with b.when(c_call(b, "PyErr_CheckSignals", result=I32).ne(0)):
+                        context.publish(Context.STATUS, INTERRUPTED)
+                    c_call(b, "PyEval_SaveThread")

@@ -1,0 +1,186 @@
+"""Puts a workspace's coordinates in order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from xdsl.dialects.builtin import ModuleOp
+
+from sparsa.dialects import types
+from sparsa.dialects.builder import Builder, function
+from sparsa.dialects.control_flow import segments
+from sparsa.dialects.types import I32, INDEX
+from sparsa.dialects.value import Value
+
+EFFORT = 2
+
+MOST_RANKED = 128
+"""Up to here, comparing every key with every other in vectors beats any sort with branches."""
+MOST_RANKED_WITH_BITMAP = 16
+MOST_INSERTED = 24
+LANES = 8
+RADIX_BITS = 11
+
+_RANK_BITS = (MOST_RANKED - 1).bit_length()
+_INDICES = types.memref(INDEX)
+
+
+def build(module: ModuleOp) -> None:
+    _define_permutation(module)
+    _define_distinct(module)
+
+
+def _on_stack(b: Builder, element: types.Attribute, count: int) -> Value:
+    return b.value("memref.alloca", (), types.memref(element, (count,)), segments(0, 0))
+
+
+def _bit_length(value: Value) -> Value:
+    return 64 - value.convert("math.ctlz", INDEX)
+
+
+def _key_range(b: Builder, key: Callable[[Value], Value], count: Value) -> tuple[Value, Value]:
+    lowest, highest = b.variable((1 << 63) - 1), b.variable(0)
+    with b.for_(0, count) as number:
+        value = key(number)
+        lowest.set(lowest.get().min(value))
+        highest.set(highest.get().max(value))
+    return lowest.get(), highest.get()
+
+
+def _rank(b: Builder, key: Callable[[Value], Value], count: Value, place: Callable[[Value, Value], None]) -> None:
+    """Calls `place(rank, key)` for each of a few distinct keys below 2^31."""
+    keys, ranks = _on_stack(b, I32, MOST_RANKED + 2 * LANES), _on_stack(b, I32, MOST_RANKED + 2 * LANES)
+    with b.for_(0, count) as number:
+        keys[number] = key(number).from_index(I32)
+    with b.for_(0, count, 2 * LANES) as start:
+        some = b.load_vector(keys, start, 2 * LANES)
+        smaller = b.variable(b.constant(0, some.type))
+        with b.for_(0, count) as other:
+            smaller.set(smaller.get() - (some > keys[other]).convert("arith.extsi", I32))
+        b.store_vector(ranks, start, smaller.get())
+    with b.for_(0, count) as number:
+        place(ranks[number].to_index(), keys[number].to_index())
+
+
+def _define_permutation(module: ModuleOp) -> None:
+    """`permutation(keys, width, count, scratch)` stably sorts `count` tuples of `width` keys.
+
+    It writes their numbers, in order, to the start of `scratch`, which holds four times `count`.
+    """
+    with function(module, "sparsa.sort.permutation", [_INDICES, INDEX, INDEX, _INDICES]) as (b, arguments):
+        keys, width, count, scratch = arguments
+        is_done = b.variable(b.flag(False))
+        with b.when(width.eq(1) & (count <= MOST_RANKED)):
+            lowest, highest = _key_range(b, keys.__getitem__, count)
+            with b.when(highest - lowest < 1 << (31 - _RANK_BITS)):
+
+                def place(rank: Value, tagged: Value) -> None:
+                    scratch[rank] = tagged & (MOST_RANKED - 1)
+
+                _rank(b, lambda number: (keys[number] - lowest) << _RANK_BITS | number, count, place)
+                is_done.set(True)
+        with b.when(~is_done.get()):
+            with b.for_(0, count) as number:
+                scratch[number] = number
+            with b.for_(0, width) as passes:
+                with b.for_(0, count) as number:
+                    scratch[count + number] = keys[scratch[number] * width + (width - 1 - passes)]
+                b.branch(count <= MOST_INSERTED, lambda: _insert(b, scratch, count), lambda: _radix(b, scratch, count))
+
+
+def _insert(b: Builder, scratch: Value, count: Value) -> None:
+    """Sorts the numbers at the start of `scratch` by the keys after them."""
+    with b.for_(1, count) as number:
+        entry, key, hole = scratch[number], scratch[count + number], b.variable(number)
+        with b.while_(lambda: (hole.get() > 0) & (scratch[count + hole.get() - 1] > key)):
+            for half in (hole.get(), count + hole.get()):
+                scratch[half] = scratch[half - 1]
+            hole.add(-1)
+        scratch[hole.get()], scratch[count + hole.get()] = entry, key
+
+
+def _radix(b: Builder, scratch: Value, count: Value) -> None:
+    """As `_insert`, least significant digit first, going back and forth between the halves of `scratch`."""
+    starts = _on_stack(b, INDEX, 1 << RADIX_BITS)
+    lowest, highest = _key_range(b, lambda number: scratch[count + number], count)
+    bits, widest = _bit_length(highest - lowest), _bit_length(count).min(RADIX_BITS)
+    passes = (bits + widest - 1) // widest
+    digit_bits = (bits + passes - 1) // passes.max(1)
+    buckets, source = b.constant(1) << digit_bits, b.variable(0)
+    with b.for_(0, passes) as number:
+        origin, target = source.get(), count * 2 - source.get()
+
+        def digit(key: Value) -> Value:
+            return ((key - lowest) >> (number * digit_bits & 63)) & (buckets - 1)
+
+        b.fill(b.window(starts, 0, buckets), 0)
+        with b.for_(0, count) as entry:
+            bucket = digit(scratch[origin + count + entry])
+            starts[bucket] = starts[bucket] + 1
+        running = b.variable(target)
+        with b.for_(0, buckets) as bucket:
+            size, starts[bucket] = starts[bucket], running.get()
+            running.add(size)
+        with b.for_(0, count) as entry:
+            key = scratch[origin + count + entry]
+            bucket = digit(key)
+            slot = starts[bucket]
+            starts[bucket] = slot + 1
+            scratch[slot], scratch[slot + count] = scratch[origin + entry], key
+        source.set(target)
+    with b.when(source.get().ne(0)):
+        b.copy(b.window(scratch, source.get(), count), b.window(scratch, 0, count))
+
+
+def _define_distinct(module: ModuleOp) -> None:
+    """`distinct(keys, count, bitmap)` sorts distinct keys in place.
+
+    `bitmap` is zero before and after, with 65 words for every 4096 possible keys.
+    """
+    with function(module, "sparsa.sort.distinct", [_INDICES, INDEX, _INDICES]) as (b, (keys, count, bitmap)):
+        lowest, highest = _key_range(b, keys.__getitem__, count)
+        is_spread = (highest >> 12) - (lowest >> 12) > count * 8
+        most_ranked = b.select(is_spread, MOST_RANKED, MOST_RANKED_WITH_BITMAP)
+
+        def by_rank() -> None:
+            _rank(b, keys.__getitem__, count, keys.__setitem__)
+
+        def by_permutation() -> None:
+            scratch = b.alloc(INDEX, count * 4)
+            b.call("sparsa.sort.permutation", (keys, 1, count, scratch))
+            with b.for_(0, count) as number:
+                scratch[number] = keys[scratch[number]]
+            b.copy(b.window(scratch, 0, count), b.window(keys, 0, count))
+            b.dealloc(scratch)
+
+        b.branch(
+            (count <= most_ranked) & (highest < 1 << 31),
+            by_rank,
+            lambda: b.branch(is_spread, by_permutation, lambda: _by_bitmap(b, keys, count, bitmap, lowest, highest)),
+        )
+
+
+def _by_bitmap(b: Builder, keys: Value, count: Value, bitmap: Value, lowest: Value, highest: Value) -> None:
+    """Sets a bit for each key and a summary bit for each word in use, then reads them in order."""
+    summaries, one = bitmap.length // 65 * 64, b.constant(1)
+    with b.for_(0, count) as number:
+        key = keys[number]
+        for word, bit in ((key >> 6, key), (summaries + (key >> 12), key >> 6)):
+            bitmap[word] = bitmap[word] | one << (bit & 63)
+    # The words in use are listed first, so that one loop without inner branches can drain them.
+    words = b.variable(count)
+    with b.for_(0, (highest >> 12) - (lowest >> 12) + 1) as step:
+        group = (highest >> 12) - step
+        summary = b.variable(bitmap[summaries + group])
+        bitmap[summaries + group] = 0
+        with b.while_(lambda: summary.get().ne(0)):
+            bit = _bit_length(summary.get()) - 1
+            words.add(-1)
+            keys[words.get()] = group << 6 | bit
+            summary.set(summary.get() ^ one << (bit & 63))
+    with b.for_(0, count) as number:
+        word = keys[words.get()]
+        bits = bitmap[word]
+        rest = bitmap[word] = bits & (bits - 1)
+        words.add(rest.eq(0))
+        keys[number] = word << 6 | bits.convert("math.cttz", INDEX)

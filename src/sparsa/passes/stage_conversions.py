@@ -1,0 +1,95 @@
+"""Makes every conversion an identity kernel, and puts conversions around kernels that need them.
+
+    C = A + B   (CSR, CSC)      =>    T = copy(B) (CSR);  C = A + T
+    C = convert A (CSR to DCSC) =>    T = copy(A) (CSC);  C = copy(T)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute, Operation
+from xdsl.ir.affine import AffineMap
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from sparsa.dialects import types
+from sparsa.dialects.generic import empty, generic, if_nonzero, size_of
+from sparsa.dialects.value import Value
+from sparsa.formats.encoding import Encoding
+from sparsa.loops.kernel import kernel_of
+from sparsa.options import Options
+from sparsa.passes.rewriting import building_at, replace
+from sparsa.plan.planner import choose_staging
+
+_IS_CONVERSION = "sparsa.conversion"
+
+
+def stage_conversions(module: ModuleOp, options: Options) -> None:
+    waiting = [op for op in module.walk() if op.name in ("linalg.generic", "sparse_tensor.convert")]
+    while waiting:
+        op = waiting.pop()
+        waiting += _expand(op) if op.name == "sparse_tensor.convert" else _stage(op, options)
+
+
+def _hints(op: Operation) -> dict[str, Attribute]:
+    return {name: value for name, value in op.attributes.items() if name.startswith("sparsa.")}
+
+
+def _copy(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> Value:
+    """Keeps a sparse source's stored zeros, and drops a dense one's."""
+    encoding = types.encoding_of(type)
+    drops_zeros = types.encoding_of(source.type) is None and encoding is not None and not encoding.is_dense
+    identity = AffineMap.identity(len(types.shape_of(type)))
+    target = empty(source.b, type, lambda dim: size_of(source, dim))
+    attributes = {**hints, _IS_CONVERSION: source.b.unit}
+    return generic((source, target), (identity, identity), lambda x, _: if_nonzero(x) if drops_zeros else x, attributes)
+
+
+def _encoded(type: Any, encoding: Encoding) -> Attribute:
+    return types.tensor(type.element_type, types.shape_of(type), encoding)
+
+
+def _producer(value: Value) -> Operation:
+    assert isinstance(value.ssa.owner, Operation)
+    return value.ssa.owner
+
+
+def _expand(convert: Operation) -> list[Operation]:
+    with building_at(InsertPoint.before(convert), convert) as b:
+        source, type = Value(b, convert.operands[0]), convert.results[0].type
+        result = source if source.type == type else _copy(source, type, _hints(convert))
+    replace(convert, [result])
+    return [] if result is source else [_producer(result)]
+
+
+def _stage(op: Operation, options: Options) -> list[Operation]:
+    """Gives the kernels that are new or have changed."""
+    kernel = kernel_of(op)
+    staging = choose_staging(kernel, options, may_convert=_IS_CONVERSION not in op.attributes)
+    if staging.result is not None:
+        return _stage_result(op, staging.result)
+    copies = []
+    for number, encoding in staging.inputs.items():
+        tensor = kernel.inputs[number].tensor
+        with building_at(InsertPoint.before(op), op) as b:
+            copies.append(_copy(Value(b, tensor), _encoded(tensor.type, encoding), _hints(op)))
+        for argument, read in kernel.arguments.items():
+            if read == number:
+                op.operands[op.regions[0].block.args.index(argument)] = copies[-1].ssa
+    return [op, *map(_producer, copies)] if copies else []
+
+
+def _stage_result(op: Operation, encoding: Encoding) -> list[Operation]:
+    type = op.results[0].type
+    staged = _encoded(type, encoding)
+    with building_at(InsertPoint.before(op), op) as b:
+        output = Value(b, op.operands[-1])
+        op.operands[len(op.operands) - 1] = empty(b, staged, lambda dim: size_of(output, dim)).ssa
+    result = Rewriter.replace_value_with_new_type(op.results[0], staged)
+    uses = set(result.uses)
+    with building_at(InsertPoint.after(op), op) as b:
+        final = _copy(Value(b, result), type, _hints(op))
+    result.replace_uses_with_if(final.ssa, uses.__contains__)
+    return [_producer(final)]

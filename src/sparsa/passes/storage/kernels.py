@@ -1,0 +1,36 @@
+"""Plans each `linalg.generic` and emits its loops."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from xdsl.ir import Operation
+
+from sparsa.dialects.value import Value
+from sparsa.loops.emit import emit_kernel
+from sparsa.loops.kernel import kernel_of
+from sparsa.loops.schedule import Plan
+from sparsa.loops.storage import Storage
+from sparsa.passes.storage.lowering import FunctionLowering, Lowered, Uniform, handles
+from sparsa.plan.planner import choose_plan
+
+
+@handles("linalg.generic")
+def _generic(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    kernel = kernel_of(op)
+    plan = choose_plan(kernel, lowering.options, lowering.target)
+    inputs = [lowering.borrow(access.tensor) for access in kernel.inputs]
+    sizes = lowering.sizes(kernel.output.tensor)
+    return [emit_kernel(lowering.b, plan, inputs, sizes, _initial(lowering, op, plan), lowering)]
+
+
+def _initial(lowering: FunctionLowering, op: Operation, plan: Plan) -> Value | Storage | None:
+    """As in MLIR, a sparse kernel that does not read its dense output leaves zeros where it does not write."""
+    kernel = plan.space.kernel
+    if kernel.output.is_sparse:
+        return None
+    is_sparse_kernel = any(access.is_sparse for access in kernel.inputs)
+    if kernel.body.previous is None and (is_sparse_kernel or (plan.output.covers and not kernel.reductions)):
+        return lowering.b.constant(0, kernel.output.element)
+    output = lowering.values[kernel.output.tensor]
+    return output.value if isinstance(output, Uniform) else lowering.take_writable(kernel.output.tensor, op)

@@ -1,0 +1,47 @@
+"""Decides whether, and how, the outermost loop is shared among threads."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sparsa.backend.target import Target
+from sparsa.loops.schedule import Method, Output, Threads, Vectors
+from sparsa.options import Options
+from sparsa.plan.output import OutputPlanner
+from sparsa.plan.vectors import lanes_for, may_reassociate
+
+GRAIN = 12_000.0
+"""Steps of a plain scalar loop that pay for handing work to a thread."""
+STEP_COSTS = {Method.APPEND: 3.0, Method.EXPAND: 4.0, Method.SCATTER: 1.5, Method.SORT: 6.0}
+VECTOR_STEP_COST = 0.25
+CHUNKS_PER_GRAIN = 0.5
+MOST_CHUNKS = 8
+LONGEST_CHUNK = 2.0**25
+WORK_PER_PRIVATE_ENTRY = 2.0
+
+
+def choose_threads(
+    outputs: OutputPlanner, order: Sequence[int], output: Output, is_dense_vector: bool, options: Options, target: Target
+) -> Threads | None:
+    space, kernel = outputs.space, outputs.kernel
+    if not order or options.parallelization_strategy == "none" or kernel.body.has_effects:
+        return None
+    grain = GRAIN / (VECTOR_STEP_COST if is_dense_vector else STEP_COSTS.get(output.method, 1.0))
+    extents = [space.static_extent(loop) for loop in order]
+    if None not in extents and math.prod(extent or 0 for extent in extents) < 2 * grain:
+        return None
+    threads = Threads(grain, grain / CHUNKS_PER_GRAIN, MOST_CHUNKS, LONGEST_CHUNK)
+    private = replace(threads, is_private=True, work_per_private_entry=WORK_PER_PRIVATE_ENTRY)
+    if output.method is Method.SCATTER:
+        return private
+    if output.method in (Method.DENSE, Method.SHARED):
+        if order[0] in outputs.named and (output.method is Method.SHARED or order[0] not in outputs.untidy):
+            return threads
+        lanes = lanes_for(kernel, options, target)
+        merging = Vectors(order[0], lanes, (lanes,), masks_tail=False) if lanes else None
+        return replace(private, merging=merging) if may_reassociate(kernel, options) else None
+    has_dense_root = outputs.encoding.levels[0].type.full
+    is_divisible = output.slab is not None if has_dense_root else bool(space.levels[-1][0].terms)
+    return threads if output.ordered_depth and is_divisible else None

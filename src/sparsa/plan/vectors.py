@@ -1,0 +1,140 @@
+"""Chooses the loop to vectorize and its widths."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from xdsl.ir import Attribute
+
+from sparsa.backend.target import Target
+from sparsa.dialects import types
+from sparsa.loops.kernel import Kernel, Subscript
+from sparsa.loops.schedule import Method, Output, Vectors
+from sparsa.loops.space import Space
+from sparsa.options import Options
+from sparsa.plan.walks import sparse_inputs, walked_levels
+
+TILE_REGISTERS = (8, 4, 2, 1)
+"""A tile of the result stays in this many registers while the loops under it reduce into it."""
+STREAM_REGISTERS = (4, 1)
+MOST_OPS_UNROLLED = 12
+MOST_GATHERED_LANES = 4
+
+
+def is_lane_type(type: Attribute) -> bool:
+    return type in (types.F32, types.F64) or (types.is_integer(type) and types.bit_width(type) in (8, 16, 32, 64))
+
+
+def lanes_for(kernel: Kernel, options: Options, target: Target) -> int:
+    """How many elements one register holds, or 0 if the kernel stays scalar."""
+    elements = [access.element for access in kernel.accesses]
+    if options.vl in (0, 1) or not all(map(is_lane_type, elements)):
+        return 0
+    if options.vl is not None:
+        return 1 << (options.vl.bit_length() - 1)
+    return target.vector_bits // max(map(types.bit_width, elements))
+
+
+def may_reassociate(kernel: Kernel, options: Options) -> bool:
+    combiner = kernel.body.combiner
+    if combiner is None or combiner.merge is None:
+        return False
+    return options.reassociate_fp_reductions or types.is_integer(kernel.output.element)
+
+
+def _has_lanewise_body(kernel: Kernel) -> bool:
+    ops = list(kernel.body.block.walk())
+    scalars = [value.type for op in ops for value in (*op.operands, *op.results)]
+    has_lane_types = all(is_lane_type(type) or type == types.I1 for type in scalars)
+    return kernel.body.is_arithmetic and has_lane_types and all(op.name != "sparse_tensor.select" for op in ops)
+
+
+class VectorPlanner:
+    """Only the innermost loop is a candidate. Over the result, it may then move out as a register tile."""
+
+    def __init__(self, space: Space, options: Options, target: Target) -> None:
+        self.space, self.kernel, self.options, self.target = space, space.kernel, options, target
+        self.lanes = lanes_for(self.kernel, options, target) if _has_lanewise_body(self.kernel) else 0
+
+    def choose(self, order: tuple[int, ...], output: Output) -> tuple[tuple[int, ...], Vectors | None]:
+        if not self.lanes or not order or not self._is_linear(order[-1]):
+            return order, None
+        loop, is_reduction = order[-1], output.cell_depth < len(order)
+        if is_reduction and not may_reassociate(self.kernel, self.options):
+            return order, None
+        walkers = [x for x in sparse_inputs(self.kernel) if self._sparse_levels_under(x, loop)]
+        if not (is_reduction or self._can_store(loop, order, output, walkers)):
+            return order, None
+        if walkers:
+            return order, self._over_positions(loop, walkers)
+        if not all(self._is_consecutive(levels, loop) for levels in self.space.levels[:-1]):
+            return order, None
+        tiled = order if is_reduction else self._tiled(order)
+        registers = STREAM_REGISTERS if tiled == order else TILE_REGISTERS
+        return tiled, self._strips(loop, registers)
+
+    def _is_linear(self, loop: int) -> bool:
+        """Whether all that is derived from the loop is a plain sum, with no guard."""
+        return not any(
+            loop in self.space.loops_under(derived.source)
+            for derived in self.space.derived.values()
+            if derived.is_bounded or derived.divisor > 1 or derived.modulus
+        )
+
+    def _sparse_levels_under(self, operand: int, loop: int) -> list[int]:
+        """The input's sparse levels that cannot be resolved without the loop."""
+        depends = [loop in self.space.loops_under(subscript) for subscript in self.space.levels[operand]]
+        levels = self.kernel.inputs[operand].encoding.levels
+        return [number for number, level in enumerate(levels) if not level.type.full and any(depends[: number + 1])]
+
+    def _step(self, subscript: Subscript, loop: int) -> int:
+        steps = (
+            factor * (self._step(self.space.derived[v].source, loop) if v in self.space.derived else v == loop)
+            for v, factor in subscript.terms
+        )
+        return sum(steps)
+
+    def _is_consecutive(self, levels: Sequence[Subscript], loop: int) -> bool:
+        """Whether one step of the loop moves by one element, or not at all."""
+        steps = [self._step(subscript, loop) for subscript in levels]
+        return not any(steps[:-1]) and steps[-1:] in ([], [0], [1])
+
+    def _can_store(self, loop: int, order: Sequence[int], output: Output, walkers: Sequence[int]) -> bool:
+        if output.method is Method.SHARED and walkers:
+            return walkers == [output.pattern]
+        is_in_block = output.method is Method.APPEND and output.ordered_depth < len(order)
+        has_positions = is_in_block or output.method in (Method.DENSE, Method.SHARED)
+        return has_positions and not walkers and self._is_consecutive(self.space.levels[-1], loop)
+
+    def _tiled(self, order: tuple[int, ...]) -> tuple[int, ...]:
+        """Moves the innermost loop out of the reductions around it, but leaves the outermost to threads."""
+        kept = set().union(*map(self.space.loops_under, self.space.levels[-1]))
+        depth = len(order) - 1
+        while depth > 1 and order[depth - 1] not in kept:
+            depth -= 1
+        return (*order[:depth], order[-1], *order[depth:-1])
+
+    def _strips(self, loop: int, registers: Sequence[int]) -> Vectors | None:
+        lanes, extent = self.lanes, self.space.static_extent(loop)
+        if self.options.vl is not None or len(self.kernel.body.block.ops) > MOST_OPS_UNROLLED:
+            registers = (1,)
+        if extent is not None and extent < lanes:
+            if extent < 2 or extent & (extent - 1):
+                return None
+            lanes = extent
+        is_wide = all(types.bit_width(access.element) >= 32 for access in self.kernel.accesses)
+        return Vectors(loop, lanes, tuple(lanes * count for count in registers), self.target.has_masked_memory and is_wide)
+
+    def _over_positions(self, loop: int, walkers: Sequence[int]) -> Vectors | None:
+        """A walk over the last level of one input, with anything else gathered by its coordinates."""
+        operand, space = walkers[0], self.space
+        last = len(space.levels[operand]) - 1
+        is_plain = self._sparse_levels_under(operand, loop) == [last] and loop in walked_levels(space, operand)
+        if len(walkers) > 1 or not is_plain or not space.is_required(operand):
+            return None
+        others = [subscript for x, levels in enumerate(space.levels[:-1]) if x != operand for subscript in levels]
+        read = [*others, *map(Subscript.of, self.kernel.indices_read)]
+        if any(loop in space.loops_under(subscript) for subscript in read):
+            lanes = self.lanes if self.options.vl else min(self.lanes, MOST_GATHERED_LANES)
+            return Vectors(loop, lanes, (lanes,), masks_tail=False)
+        return self._strips(loop, (1,))

@@ -1,0 +1,49 @@
+"""Links object code into the process."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+import llvmlite.binding as llvm
+from llvmlite.binding.orcjit import LLJIT, ResourceTracker
+
+llvm.initialize_native_target()
+llvm.initialize_native_asmprinter()
+
+_serial = itertools.count()
+
+
+class Result(NamedTuple):
+    """An array that an entry returns, or an int if `dtype` is None."""
+
+    dtype: str | None
+    rank: int = 0
+
+
+class ObjectCode(NamedTuple):
+    """A compiled module, with all that calling it takes."""
+
+    image: bytes
+    libraries: tuple[str, ...]
+    exports: tuple[str, ...]
+    entries: dict[str, tuple[Result, ...]]
+
+
+@cache
+def _engine() -> LLJIT:
+    # JITLink keeps a module's sections together, which the small code model relies on.
+    return llvm.create_lljit_compiler(use_jit_link=True)
+
+
+def link(code: ObjectCode, libraries: Iterable[ResourceTracker]) -> ResourceTracker:
+    """The result maps exported names to addresses, and unloads the code when it is collected."""
+    builder = llvm.JITLibraryBuilder().add_object_img(code.image)
+    for library in libraries:
+        builder.add_jit_library(library.name)
+    builder.add_current_process()
+    for symbol in code.exports:
+        builder.export_symbol(symbol)
+    return builder.link(_engine(), f"sparsa{next(_serial)}")
