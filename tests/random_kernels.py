@@ -1,9 +1,9 @@
 """Seeded random einsums and sums over random formats, checked against dense NumPy."""
 
 import numpy as np
+from support import FORMATS, assert_equals, pattern_of, random_dense
 
 import sparsa as sa
-from support import FORMATS, assert_equals, pattern_of, random_dense
 
 EINSUMS = """
     ij,j->i ij,i->j ij,jk->ik ij,kj->ik ji,jk->ik ij,ij->ij ij,ji->ij ij,ij-> ij->i ij->j ij-> ij->ji ij->ij

@@ -52,7 +52,9 @@ def _narrowed(buffer: np.ndarray, field: Field) -> np.ndarray:
         limit = field.limit if field.kind == "positions" else (1 << field.width) - 1
         if (largest := int(buffer.max(initial=0))) > limit:
             name = "posWidth" if field.kind == "positions" else "crdWidth"
-            raise WidthError(f"the {field.kind} of level {field.level} reach {largest}, which does not fit {name} = {field.width}")
+            raise WidthError(
+                f"the {field.kind} of level {field.level} reach {largest}, which does not fit {name} = {field.width}"
+            )
     return _usable(buffer.view(field.dtype) if buffer.itemsize == field.dtype.itemsize else buffer, field.dtype)
 
 
@@ -66,7 +68,12 @@ def _with_widths(encoding: Encoding, shape: Sequence[int], buffers: Sequence[np.
 
 
 def from_buffers(
-    encoding: Encoding, shape: tuple[int, ...], levels: Sequence[np.ndarray], values: np.ndarray, copy: bool | None = None, is_exact: bool = False
+    encoding: Encoding,
+    shape: tuple[int, ...],
+    levels: Sequence[np.ndarray],
+    values: np.ndarray,
+    copy: bool | None = None,
+    is_exact: bool = False,
 ) -> SparseArray:
     """Validates one-dimensional buffers. Unless `is_exact`, they may be longer than what is in use."""
     structure = check_structure(encoding, shape, levels)
@@ -80,7 +87,9 @@ def from_buffers(
     buffers = [*map(_narrowed, given, layout_of(own).fields), _usable(given[-1], checked_dtype(values.dtype))]
     is_shared = [np.may_share_memory(old, new) or not old.size for old, new in zip(given, buffers)]
     if copy is False and not (structure.is_canonical and all(is_shared)):
-        cause = "buffers are strided or of another type" if structure.is_canonical else "entries are unsorted or duplicated"
+        cause = (
+            "buffers are strided or of another type" if structure.is_canonical else "entries are unsorted or duplicated"
+        )
         raise ArgumentError(f"copy=False, but the {cause}, which takes a copy")
     if copy and structure.is_canonical:
         buffers = [buffer.copy() if shared else buffer for buffer, shared in zip(buffers, is_shared)]
@@ -100,7 +109,9 @@ def assemble(levels: Sequence[ArrayLike], values: ArrayLike, *, shape: Sequence[
     fields = layout_of(encoding).fields
     if len(levels) != len(fields):
         names = ", ".join(f"{field.kind} of level {field.level}" for field in fields)
-        raise StructureError(f"the format {format!r} takes {len(fields)} buffers ({names}), and {len(levels)} are given")
+        raise StructureError(
+            f"the format {format!r} takes {len(fields)} buffers ({names}), and {len(levels)} are given"
+        )
     buffers = [index_array(level, f"the {field.kind} of level {field.level}") for level, field in zip(levels, fields)]
     buffers.append(_value_array(values))
     if batch_shape(encoding, sizes):
@@ -120,13 +131,19 @@ def disassemble(array: StoredArray) -> tuple[list[np.ndarray], np.ndarray]:
     for buffer, field in zip(buffers, layout_of(encoding).fields):
         is_unsigned = field.kind == "coordinates" and field.width == 32 and array._kind.is_vast
         view = buffer.view(np.uint32 if is_unsigned else buffer.dtype)
-        levels.append(view.reshape(*view.shape[:-1], view.shape[-1] // field.stride, field.stride) if field.stride > 1 else view)
+        levels.append(
+            view.reshape(*view.shape[:-1], view.shape[-1] // field.stride, field.stride) if field.stride > 1 else view
+        )
         levels[-1].flags.writeable = False
     return levels, buffers[-1].view()
 
 
 def from_coords(
-    coords: Any, values: ArrayLike, shape: Sequence[int] | None = None, format: str = "coo", dtype: DTypeLike | None = None
+    coords: Any,
+    values: ArrayLike,
+    shape: Sequence[int] | None = None,
+    format: str = "coo",
+    dtype: DTypeLike | None = None,
 ) -> SparseArray:
     """An array from one row of coordinates for each dimension, in any order. Duplicates add up.
 

@@ -43,7 +43,9 @@ def join_batches(encoding: Encoding, shape: Sequence[int], buffers: Sequence[np.
                 offsets[number] = int(buffer.max(initial=offsets[number]))
             pieces[number].append(buffer)
         if rows[-1].shape[1] < structure.value_count:
-            raise StructureError(f"batch {batch} needs {structure.value_count} values, and {rows[-1].shape[1]} are given")
+            raise StructureError(
+                f"batch {batch} needs {structure.value_count} values, and {rows[-1].shape[1]} are given"
+            )
         pieces[-1].append(rows[-1][batch, : structure.value_count])
     return [np.concatenate(piece, dtype=piece[-1].dtype) for piece in pieces]
 
@@ -57,16 +59,24 @@ def split_batches(encoding: Encoding, shape: Sequence[int], buffers: Sequence[np
         is_used = np.arange(lengths.max(initial=0)) < lengths[:, None]
         batch, column = np.nonzero(is_used)
         padded = np.zeros(is_used.shape, buffer.dtype)
-        padded[is_used] = buffer[starts[batch] + column] if base is None else buffer[starts[batch] + column] - base[batch]
+        padded[is_used] = (
+            buffer[starts[batch] + column] if base is None else buffer[starts[batch] + column] - base[batch]
+        )
         return padded.reshape(*batches, is_used.shape[1])
 
     for number, level in list(enumerate(encoding.levels))[len(batches) :]:
         parents, positions = edges, buffers[layout.positions[number]] if level.type.has_positions else None
         tight = positions if positions is None or level.type.contiguous else np.append(0, positions[1::2])
-        edges = level.type.first_child(None, level.size(shape), parents) if tight is None else tight[parents].astype(np.int64)
+        edges = (
+            level.type.first_child(None, level.size(shape), parents)
+            if tight is None
+            else tight[parents].astype(np.int64)
+        )
         if positions is not None:
             starts = level.type.position_count(parents[:-1]) - level.type.position_count(0)
-            result[layout.positions[number]] = rows(positions, starts, level.type.position_count(np.diff(parents)), edges)
+            result[layout.positions[number]] = rows(
+                positions, starts, level.type.position_count(np.diff(parents)), edges
+            )
         if not level.type.full:
             field = layout.coordinates[number][0]
             stride = layout.fields[field].stride

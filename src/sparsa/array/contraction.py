@@ -38,7 +38,11 @@ def _describe_einsum(parameters: tuple[str, np.dtype | None, str | None], *opera
 
 
 def einsum(
-    subscripts: str, *operands: Any, format: str | None = None, out: np.ndarray | None = None, dtype: DTypeLike | None = None
+    subscripts: str,
+    *operands: Any,
+    format: str | None = None,
+    out: np.ndarray | None = None,
+    dtype: DTypeLike | None = None,
 ) -> Any:
     """NumPy's `einsum` over sparse and dense operands, as one loop nest over their stored entries.
 
@@ -55,7 +59,9 @@ def describe_matmul(format: str | None, left: Operand, right: Operand) -> Operat
         raise ShapeError("matmul takes no operand of 0 dimensions; use *")
     inner = left.shape[-1], right.shape[-min(right.ndim, 2)]
     if inner[0] != inner[1]:
-        raise ShapeError(f"matmul: the shapes {left.shape} and {right.shape} do not match: {inner[0]} is not {inner[1]}")
+        raise ShapeError(
+            f"matmul: the shapes {left.shape} and {right.shape} do not match: {inner[0]} is not {inner[1]}"
+        )
     rows, columns = ["row"] * (left.ndim > 1), ["column"] * (right.ndim > 1)
     labels = [[*range(2 - left.ndim, 0), *rows, "inner"], [*range(2 - right.ndim, 0), "inner", *columns]]
     result = [*range(2 - max(left.ndim, right.ndim), 0), *rows, *columns]
@@ -92,7 +98,12 @@ def sum(
 ) -> Any:
     """The sum over some axes, or over all."""
     axis = tuple(axis) if isinstance(axis, list) else axis
-    parameters = (axis, None if dtype is None else np.dtype(dtype), keepdims, None if out is None else _format_for(out, None))
+    parameters = (
+        axis,
+        None if dtype is None else np.dtype(dtype),
+        keepdims,
+        None if out is None else _format_for(out, None),
+    )
     return deliver(evaluate(describe_sum, parameters, as_operand(array)), out)
 
 

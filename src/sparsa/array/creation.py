@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import typing
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
     from sparsa.array.sparse_array import SparseArray
 
 
-def asarray(obj: Any, format: str | None = None, dtype: DTypeLike | None = None, copy: bool | None = None) -> SparseArray:
+def asarray(
+    obj: Any, format: str | None = None, dtype: DTypeLike | None = None, copy: bool | None = None
+) -> SparseArray:
     """A sparse array from a Sparsa, SciPy or NumPy array, or from nested lists.
 
     A sparse source keeps its format unless `format` is given; a dense one becomes CSR at rank 2 and
@@ -33,7 +36,11 @@ def asarray(obj: Any, format: str | None = None, dtype: DTypeLike | None = None,
     if isinstance(source, StoredArray):
         encoding = source._encoding if format is None else resolve_format(format, source.ndim)
         if has_format(source, encoding) and (wanted is None or wanted == source.dtype):
-            return make_array(source._kind, (*source.shape, *(x.copy() for x in source._buffers))) if copy else obj
+            return (
+                make_array(source._kind, (*source.shape, *(x.copy() for x in source._buffers)))
+                if copy
+                else typing.cast("SparseArray", source)
+            )
     else:
         encoding = resolve_format(format or ("csr" if source.ndim == 2 else "csf"), source.ndim)
     if copy is False:

@@ -20,7 +20,9 @@ def _describe(name: str, *operands: Operand) -> Operation:
         raise OperandTypeError(str(error)) from None
     arguments = [cast(operand(number, array.dtype), inputs[number]) for number, array in enumerate(operands)]
     labels, result = [range(-array.ndim, 0) for array in operands], range(-max(x.ndim for x in operands), 0)
-    return describe_indexed(operands, labels, result, apply(name, *arguments), checked_dtype(dtype), unites=name != "multiply")
+    return describe_indexed(
+        operands, labels, result, apply(name, *arguments), checked_dtype(dtype), unites=name != "multiply"
+    )
 
 
 def elementwise(name: str, *values: Any) -> Any:

@@ -17,7 +17,9 @@ HYPERSPARSE_RATIO = 32
 """An array is hypersparse if a sparse level's extent is this many times its entries."""
 
 _DTYPES = frozenset(
-    "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64 complex64 complex128".split()
+    """
+    bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64 complex64 complex128
+    """.split()
 )
 
 

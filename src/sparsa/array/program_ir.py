@@ -56,7 +56,9 @@ def _build_step(b: Builder, step: Step, operands: Sequence[Value], hints: Mappin
     }
     kept = step.subscripts[-1]
     maps = [
-        AffineMap(len(sources), 0, tuple(AffineExpr.constant(0) if x is None else AffineExpr.dimension(x) for x in loops))
+        AffineMap(
+            len(sources), 0, tuple(AffineExpr.constant(0) if x is None else AffineExpr.dimension(x) for x in loops)
+        )
         for loops in step.subscripts
     ]
 

@@ -22,7 +22,9 @@ def sized(encoding: Encoding, shape: Sequence[int], kinds: Sequence[Kind]) -> En
     return encoding.with_widths(encoding.pos_width or pos_width, encoding.crd_width or crd_width)
 
 
-def natural_encoding(operands: Sequence[Indexed], result: Subscripts, shape: Sequence[int], unites: bool) -> Encoding | None:
+def natural_encoding(
+    operands: Sequence[Indexed], result: Subscripts, shape: Sequence[int], unites: bool
+) -> Encoding | None:
     """None stands for an ndarray. With `unites`, the result is nonzero wherever any one operand is."""
     sparse = [(kind, loops) for kind, loops in operands if kind.is_sparse]
     if not sparse or (unites and len(sparse) < len(operands)) or all(loop is None for loop in result):

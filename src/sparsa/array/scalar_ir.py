@@ -35,8 +35,12 @@ def _convert(value: Value, source: np.dtype, target: np.dtype) -> Value:
     if target.kind == "b":
         return value.ne(0)
     if "c" in (source.kind, target.kind):
-        real_source, real_target = (np.empty(0, x).real.dtype if x.kind == "c" else x for x in (source, target))
-        parts = [value.convert(f"complex.{x}", element_type(real_source)) for x in ("re", "im")] if source.kind == "c" else [value]
+        real_source, real_target = (np.dtype(f"f{x.itemsize // 2}") if x.kind == "c" else x for x in (source, target))
+        parts = (
+            [value.convert(f"complex.{x}", element_type(real_source)) for x in ("re", "im")]
+            if source.kind == "c"
+            else [value]
+        )
         parts = [_convert(part, real_source, real_target) for part in parts]
         if target.kind != "c":
             return parts[0]

@@ -35,7 +35,9 @@ def from_scipy(source: Any, copy: bool | None, format: str | None = None) -> Spa
         levels = [source.indptr, source.indices]
         name = bsr(*source.blocksize) if name == "bsr" else name if len(shape) == 2 else "csf"
     else:
-        return from_scipy(source.tocoo(), False if copy is False else None, format or ("csr" if len(shape) == 2 else "coo"))
+        return from_scipy(
+            source.tocoo(), False if copy is False else None, format or ("csr" if len(shape) == 2 else "coo")
+        )
     levels = [index_array(level, "SciPy's indices") for level in levels]
     return from_buffers(resolve_format(name, len(shape)), shape, levels, source.data.reshape(-1), copy)
 
@@ -47,7 +49,11 @@ def to_scipy(array: StoredArray) -> Any:
         raise ShapeError("SciPy has no sparse array of 0 dimensions")
     name = format_name(array._encoding.with_widths(0, 0))
     if name not in ("csr", "csc") and (not name.startswith("bsr") or array._kind.is_ragged):
-        name = "csr" if array.ndim == 2 and array._encoding.levels[0].type.full and not array._kind.is_hypersparse else "coo"
+        name = (
+            "csr"
+            if array.ndim == 2 and array._encoding.levels[0].type.full and not array._kind.is_hypersparse
+            else "coo"
+        )
     encoding = resolve_format(name, array.ndim)
     # SciPy has no half-precision kernels; float32 holds those values exactly.
     dtype = np.dtype(np.float32) if array.dtype.name in ("float16", "bfloat16") else array.dtype

@@ -72,12 +72,12 @@ def _for(w: FunctionWriter, op: Operation) -> list[str]:
         w.bind(block.args, [index, *carried])
         return _values(w.typed(w.write_body(block).operands))
 
-    if "sparsa.unroll" in op.attributes and all(bound.isdigit() for bound in bounds):
-        if len(indices := range(*map(int, bounds))) <= _MOST_UNROLLED:
-            carried = _values(initial)
-            for index in indices:
-                carried = iterate(str(index), carried)
-            return carried
+    is_static = "sparsa.unroll" in op.attributes and all(bound.isdigit() for bound in bounds)
+    if is_static and len(indices := range(*map(int, bounds))) <= _MOST_UNROLLED:
+        carried = _values(initial)
+        for index in indices:
+            carried = iterate(str(index), carried)
+        return carried
     with counted_loop(w, parts_of(block.args[0].type)[0], bounds[0], bounds[1], bounds[2], initial) as loop:
         loop.carried = iterate(loop.index, loop.carried)
     return loop.carried

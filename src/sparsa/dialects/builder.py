@@ -196,9 +196,7 @@ class Builder(ControlFlow):
         for size in reversed(sizes[1:]):
             strides.insert(0, strides[0] * size)
         strides = strides[: len(sizes)]
-        static_strides = [
-            None if None in shape[dim + 1 :] else stride.constant for dim, stride in enumerate(strides)
-        ]
+        static_strides = [None if None in shape[dim + 1 :] else stride.constant for dim, stride in enumerate(strides)]
         dynamic_sizes = [size for size, extent in zip(sizes, shape) if extent is None]
         dynamic_strides = [stride for stride, known in zip(strides, static_strides) if known is None]
         properties = {
@@ -216,7 +214,8 @@ class Builder(ControlFlow):
         return self.value("vector.broadcast", (value,), types.vector(value.type, lanes))
 
     def lane_numbers(self, lanes: int, type: Any = INDEX) -> Value:
-        numbers = DenseIntOrFPElementsAttr.from_list(types.vector(type, lanes), list(range(lanes)))
+        shape: Any = types.vector(type, lanes)
+        numbers = DenseIntOrFPElementsAttr.from_list(shape, list(range(lanes)))
         return self.value("arith.constant", (), numbers.type, {"value": numbers})
 
     def first_lanes(self, count: Value, lanes: int) -> Value:

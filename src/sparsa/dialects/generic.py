@@ -49,7 +49,9 @@ def generic(
 ) -> Value:
     """The last operand is the output. Loops that its map does not mention are reductions."""
     b, kept = operands[-1].b, maps[-1].used_dims()
-    iterators = [IteratorTypeAttr.parallel() if d in kept else IteratorTypeAttr.reduction() for d in range(maps[-1].num_dims)]
+    iterators = [
+        IteratorTypeAttr.parallel() if d in kept else IteratorTypeAttr.reduction() for d in range(maps[-1].num_dims)
+    ]
     properties = {
         **segments(len(operands) - 1, 1),
         "indexing_maps": ArrayAttr([AffineMapAttr(indexing) for indexing in maps]),

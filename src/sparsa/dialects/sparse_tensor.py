@@ -77,6 +77,4 @@ class YieldOp(IRDLOperation):
     traits = traits_def(IsTerminator(), Pure())
 
 
-SparseTensor = Dialect(
-    "sparse_tensor", [ConvertOp, UnaryOp, BinaryOp, ReduceOp, SelectOp, YieldOp], [EncodingAttr]
-)
+SparseTensor = Dialect("sparse_tensor", [ConvertOp, UnaryOp, BinaryOp, ReduceOp, SelectOp, YieldOp], [EncodingAttr])

@@ -34,4 +34,6 @@ def compile_library(name: str, target: Target) -> ObjectCode:
     library, module = importlib.import_module(f"sparsa.native.{name}"), ModuleOp([])
     library.build(module)
     translation = translate(module, target)
-    return ObjectCode(to_object(translation.text, target, library.EFFORT), translation.libraries, translation.exports, {})
+    return ObjectCode(
+        to_object(translation.text, target, library.EFFORT), translation.libraries, translation.exports, {}
+    )

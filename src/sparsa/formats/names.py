@@ -68,8 +68,7 @@ def _resolve(format: str, rank: int) -> Encoding:
     else:
         names = ", ".join([*_MATRIX_FORMATS, *_ANY_RANK_FORMATS, "sparsa.bsr(rows, columns)", "2:4"])
         raise FormatError(
-            f"unknown format {format!r}: use one of {names}, "
-            "or a map such as '(i, j) -> (i : dense, j : compressed)'"
+            f"unknown format {format!r}: use one of {names}, or a map such as '(i, j) -> (i : dense, j : compressed)'"
         )
     if encoding.rank != rank:
         raise FormatError(f"the format {format!r} has {encoding.rank} dimensions, and the array has {rank}")

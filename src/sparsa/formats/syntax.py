@@ -66,9 +66,7 @@ class _Reader:
             self.fail(f"unexpected {self.peek()!r}")
         if levels is None:
             self.fail("expected a map")
-        return Encoding(
-            tuple(levels), widths["posWidth"], widths["crdWidth"], tuple(self.slices), *values.values()
-        )
+        return Encoding(tuple(levels), widths["posWidth"], widths["crdWidth"], tuple(self.slices), *values.values())
 
     def map(self) -> list[Level]:
         self.dims, self.slices = [], []

@@ -87,11 +87,15 @@ class Assembly:
     def allocate(self, field: int, length: Operand) -> Value:
         return self.b.alloc(self.types[field].element_type, length)  # pyright: ignore[reportAttributeAccessIssue]
 
-    def write_coordinate(self, buffers: Sequence[Value], level: int, entry: Value, coordinate: Value, is_kept: Value) -> None:
+    def write_coordinate(
+        self, buffers: Sequence[Value], level: int, entry: Value, coordinate: Value, is_kept: Value
+    ) -> None:
         field, offset = self.layout.coordinates[level]
         width, size = self.encoding.crd_width, self.level_sizes[level].constant
         if 0 < width < 64 and not (self.is_narrow and width == 32 if size is None else size <= 1 << width):
-            self.b.require(~is_kept | (coordinate < 1 << width), WidthError, f"a coordinate does not fit crdWidth = {width}")
+            self.b.require(
+                ~is_kept | (coordinate < 1 << width), WidthError, f"a coordinate does not fit crdWidth = {width}"
+            )
         buffer = buffers[field]
         buffer[entry * self.layout.fields[field].stride + offset] = coordinate.from_index(buffer.element_type)
 
@@ -101,7 +105,9 @@ class Assembly:
             message = f"the number of entries does not fit posWidth = {field.width}"
             self.b.require(count <= field.limit, WidthError, message)
 
-    def seal(self, source: Value, first: Value, parents: Value, start: Value, target: Value, to: Value, base: Value) -> None:
+    def seal(
+        self, source: Value, first: Value, parents: Value, start: Value, target: Value, to: Value, base: Value
+    ) -> None:
         """Turns the ends of `parents` segments into positions.
 
         They follow parent `first` in `source` and count from `start`; in `target`, `to` and `base`.
@@ -125,7 +131,9 @@ class Assembly:
             if level_type.repacked:
                 field, values = group.parts[0].field, final[-1]
                 assert values is not None
-                packed = level_type.repack(self.b, LevelBuffers(positions, buffers[field], values), parents, self.level_sizes[level])
+                packed = level_type.repack(
+                    self.b, LevelBuffers(positions, buffers[field], values), parents, self.level_sizes[level]
+                )
                 final[group.positions], final[field], final[-1] = packed.positions, packed.coordinates, packed.values
             parents = count * group.parts[-1].each
         return Storage(self.encoding, self.sizes, tuple(buffer for buffer in final if buffer is not None))

@@ -111,7 +111,9 @@ class Loop:
         return self.b.select(self.is_everywhere, span, stored)
 
     def run(self, body: Callable[[Scope], None], is_innermost: bool, speculates: bool) -> None:
-        def visit(coordinate: Index, places: Mapping[int, Place], is_admitted: bool, lanes: Lanes | None = None) -> None:
+        def visit(
+            coordinate: Index, places: Mapping[int, Place], is_admitted: bool, lanes: Lanes | None = None
+        ) -> None:
             scope = self.scope.with_index(self.variable, coordinate)
             for operand, place in places.items():
                 scope = scope.with_place(operand, place)
@@ -154,7 +156,9 @@ class Loop:
                 here = position.get()
                 coordinate = cursor.coordinate(here)
                 position.set(cursor.after(here, coordinate, present))
-                self._visit(coordinate, absent | {cursor.operand: cursor.place(here, present, position.get())}, is_admitted)
+                self._visit(
+                    coordinate, absent | {cursor.operand: cursor.place(here, present, position.get())}, is_admitted
+                )
             return
         for strip in strips(b, start, cursor.end, self.vectors):
             with strip as here:

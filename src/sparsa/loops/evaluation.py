@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple, Protocol
 
-from xdsl.dialects.arith import FastMathFlag, FastMathFlagsAttr
+from xdsl.dialects.arith import FastMathFlagsAttr
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 
 from sparsa.dialects import types
@@ -154,7 +155,10 @@ class Evaluator:
                 values, present = [x.or_else(zero) for x, zero in zip(operands, zeros)], reduce(Value.__or__, flags)
             case Rule.CHOOSES:
                 choices = [flag for flag, x in zip(flags[-2:], op.operands[-2:]) if not is_literal_zero(x)]
-                values, present = [x.or_else() for x in operands], reduce(Value.__or__, choices, self.b.flag(not choices))
+                values, present = (
+                    [x.or_else() for x in operands],
+                    reduce(Value.__or__, choices, self.b.flag(not choices)),
+                )
             case Rule.DENSIFIES:
                 values, present = [x.or_else() for x in operands], self.b.flag(True)
         return [Term(value, present) for value in self._clone(op, values)]
@@ -166,7 +170,9 @@ class Evaluator:
         if lanes is not None:
             operands = [b.broadcast(operand, lanes) for operand in operands]
             result_types = [types.vector(type, lanes) for type in result_types]
-        properties = op.properties | _CONTRACT if op in self._contracted and "fastmath" in op.properties else op.properties
+        properties = (
+            op.properties | _CONTRACT if op in self._contracted and "fastmath" in op.properties else op.properties
+        )
         return b.results(b.op(op.name, operands, result_types, properties, attributes=op.attributes))
 
     def _semiring(self, op: Operation, operands: Sequence[Term], terms: Terms, scope: Scope | None) -> Term:

@@ -42,7 +42,9 @@ class _Joiner:
         self.nest, self.b, self.assembly, self.roots = nest, nest.b, assembly, roots
         self.partition = Partition(nest)
         self.parts = [part for group in assembly.groups for part in group.parts]
-        self.pieces = {part.field: self.b.alloc(assembly.types[part.field], self.partition.tasks) for part in self.parts}
+        self.pieces = {
+            part.field: self.b.alloc(assembly.types[part.field], self.partition.tasks) for part in self.parts
+        }
         self.stride = 1 + 3 * len(assembly.groups)
         self.records = self.b.alloc(INDEX, self.partition.chunk_count * self.stride)
 

@@ -141,7 +141,7 @@ def kernel_of(generic: Operation) -> Kernel:
         read.append((previous, output))
         previous = None
     inputs = tuple(dict.fromkeys(access for _, access in read))
-    arguments = {argument: inputs.index(access) for argument, access in read}
+    arguments: dict[SSAValue, int] = {argument: inputs.index(access) for argument, access in read}
     stored: dict[SSAValue, Formula] = {
         argument: Stored(number) for argument, number in arguments.items() if inputs[number].is_sparse
     }

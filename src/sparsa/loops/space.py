@@ -69,9 +69,9 @@ class Space:
         """The loops that, nested in this order, give each value of the subscript once and in order."""
         if not subscript.terms:
             return []
-        if len(subscript.terms) > 1 or subscript.terms[0][1] < 0:
+        (variable, factor), *others = subscript.terms
+        if others or factor < 0:
             return None
-        variable = subscript.terms[0][0]
         if variable in self.splits:
             return list(self.splits[variable][:2])
         derived = self.derived.get(variable)
@@ -143,5 +143,7 @@ class Space:
 def block_wishes(access: Access) -> list[tuple[int, int | None]]:
     """The variables that a sparse tensor needs split by a block size, or whole (`None`)."""
     levels = access.encoding.levels if access.is_sparse else ()
-    wishes = [(access.subscripts[level.dim].bare, level.block) for level in levels if level.block or not level.type.full]
+    wishes = [
+        (access.subscripts[level.dim].bare, level.block) for level in levels if level.block or not level.type.full
+    ]
     return [(variable, block) for variable, block in wishes if variable is not None]

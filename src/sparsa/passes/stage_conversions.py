@@ -1,7 +1,7 @@
 """Makes every conversion an identity kernel, and puts conversions around kernels that need them.
 
-    C = A + B   (CSR, CSC)      =>    T = copy(B) (CSR);  C = A + T
-    C = convert A (CSR to DCSC) =>    T = copy(A) (CSC);  C = copy(T)
+C = A + B   (CSR, CSC)      =>    T = copy(B) (CSR);  C = A + T
+C = convert A (CSR to DCSC) =>    T = copy(A) (CSC);  C = copy(T)
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineMap
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -23,7 +23,8 @@ from sparsa.options import Options
 from sparsa.passes.rewriting import building_at, replace
 from sparsa.plan.planner import choose_staging
 
-_IS_CONVERSION = "sparsa.conversion"
+_IS_SETTLED = "sparsa.settled"
+"""The kernel's inputs are in the order that its loops will take."""
 
 
 def stage_conversions(module: ModuleOp, options: Options) -> None:
@@ -43,7 +44,7 @@ def _copy(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> Val
     drops_zeros = types.encoding_of(source.type) is None and encoding is not None and not encoding.is_dense
     identity = AffineMap.identity(len(types.shape_of(type)))
     target = empty(source.b, type, lambda dim: size_of(source, dim))
-    attributes = {**hints, _IS_CONVERSION: source.b.unit}
+    attributes = {**hints, _IS_SETTLED: source.b.unit}
     return generic((source, target), (identity, identity), lambda x, _: if_nonzero(x) if drops_zeros else x, attributes)
 
 
@@ -67,9 +68,11 @@ def _expand(convert: Operation) -> list[Operation]:
 def _stage(op: Operation, options: Options) -> list[Operation]:
     """Gives the kernels that are new or have changed."""
     kernel = kernel_of(op)
-    staging = choose_staging(kernel, options, may_convert=_IS_CONVERSION not in op.attributes)
+    staging = choose_staging(kernel, options, may_convert=_IS_SETTLED not in op.attributes)
     if staging.result is not None:
         return _stage_result(op, staging.result)
+    if staging.settles:
+        op.attributes[_IS_SETTLED] = UnitAttr()
     copies = []
     for number, encoding in staging.inputs.items():
         tensor = kernel.inputs[number].tensor

@@ -120,7 +120,9 @@ class OrderPlanner:
         """How often one run of the loop goes round, and how often it enters its body."""
         extent = self.extents[loop]
         densities = [fans.get(operand, extent) / extent for operand in range(len(self.kernel.inputs))]
-        entered = extent * evaluate(self.kernel.body.presence, densities, lambda _: 1.0, min, lambda x, y: min(1.0, x + y))
+        entered = extent * evaluate(
+            self.kernel.body.presence, densities, lambda _: 1.0, min, lambda x, y: min(1.0, x + y)
+        )
         walking = sum(min(fan, entered * math.log2(fan + 2)) for fan in fans.values())
         is_intersection = sum(map(self.space.is_required, fans)) > 1
         return max(entered, walking), entered * (0.5 if is_intersection else 1.0)
@@ -142,6 +144,7 @@ class OrderPlanner:
         # Once the innermost loop is tiled, only a reduction outside the result's other loops revisits.
         tiled = order[:-1] if gain > 1 else order
         revisits = not output.is_once and any(
-            x not in self.outputs.named and not self.outputs.loops.isdisjoint(tiled[depth:]) for depth, x in enumerate(tiled)
+            x not in self.outputs.named and not self.outputs.loops.isdisjoint(tiled[depth:])
+            for depth, x in enumerate(tiled)
         )
         return appending + (updates * REVISIT_COST / gain if revisits else 0.0)

@@ -58,7 +58,9 @@ class OutputPlanner:
             ordered = {"ordered_levels": sparse_end, "ordered_depth": depths[sparse_end]}
             return replace(output, method=Method.APPEND, covers=covers, **ordered), None
         ordered_levels = min(len(depths) - 1, sparse_end - 1)
-        output = replace(output, method=Method.SORT, ordered_levels=ordered_levels, ordered_depth=depths[ordered_levels])
+        output = replace(
+            output, method=Method.SORT, ordered_levels=ordered_levels, ordered_depth=depths[ordered_levels]
+        )
         if has_no_reduction and not output.ordered_depth and self._can_count():
             if self._scatters_directly(outer):
                 return replace(output, method=Method.SCATTER), None
@@ -74,7 +76,9 @@ class OutputPlanner:
         walked = walked_levels(self.space, body.presence.operand)
         is_walked = len(walked) == sum(not level.type.full for level in access.encoding.levels)
         is_same = access.encoding == output.encoding and access.subscripts == output.subscripts
-        is_plain = all(x.bare is not None for x in access.subscripts) and len(set(access.subscripts)) == len(access.shape)
+        is_plain = all(x.bare is not None for x in access.subscripts) and len(set(access.subscripts)) == len(
+            access.shape
+        )
         return body.presence.operand if is_same and is_plain and is_walked else None
 
     def _slab(self, order: Sequence[int]) -> int | None:

@@ -28,12 +28,16 @@ class Staging:
 
     inputs: dict[int, Encoding] = field(default_factory=dict)
     result: Encoding | None = None
+    settles: bool = False
+    """The inputs are converted to suit a loop order, which is not to be reconsidered."""
 
 
 def choose_staging(kernel: Kernel, options: Options, may_convert: bool = True) -> Staging:
     """Ask again after carrying it out, until nothing is left."""
     space, sparse = Space(kernel), walks.sparse_inputs(kernel)
-    unfit = [x for x in sparse if walks.needs_unblocking(space, x)] or [x for x in sparse if walks.needs_sorting(space, x)]
+    unfit = [x for x in sparse if walks.needs_unblocking(space, x)] or [
+        x for x in sparse if walks.needs_sorting(space, x)
+    ]
     if unfit:
         return Staging({x: walks.converted(kernel, x, kernel.inputs[x].encoding.dim_order) for x in unfit})
     if not sparse and kernel.output.encoding.is_dense:
@@ -42,7 +46,8 @@ def choose_staging(kernel: Kernel, options: Options, may_convert: bool = True) -
     orders = OrderPlanner(space, outputs, may_convert)
     order = orders.choose()
     if may_convert and (discordant := orders.discordant(order)):
-        return Staging({x: walks.converted(kernel, x, walks.dims_in_order(space, x, order)) for x in discordant})
+        encodings = {x: walks.converted(kernel, x, walks.dims_in_order(space, x, order)) for x in discordant}
+        return Staging(encodings, settles=True)
     return Staging(result=outputs.choose(order)[1])
 
 

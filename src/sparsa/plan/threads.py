@@ -23,7 +23,12 @@ WORK_PER_PRIVATE_ENTRY = 2.0
 
 
 def choose_threads(
-    outputs: OutputPlanner, order: Sequence[int], output: Output, is_dense_vector: bool, options: Options, target: Target
+    outputs: OutputPlanner,
+    order: Sequence[int],
+    output: Output,
+    is_dense_vector: bool,
+    options: Options,
+    target: Target,
 ) -> Threads | None:
     space, kernel = outputs.space, outputs.kernel
     if not order or options.parallelization_strategy == "none" or kernel.body.has_effects:

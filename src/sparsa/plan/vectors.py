@@ -123,7 +123,9 @@ class VectorPlanner:
                 return None
             lanes = extent
         is_wide = all(types.bit_width(access.element) >= 32 for access in self.kernel.accesses)
-        return Vectors(loop, lanes, tuple(lanes * count for count in registers), self.target.has_masked_memory and is_wide)
+        return Vectors(
+            loop, lanes, tuple(lanes * count for count in registers), self.target.has_masked_memory and is_wide
+        )
 
     def _over_positions(self, loop: int, walkers: Sequence[int]) -> Vectors | None:
         """A walk over the last level of one input, with anything else gathered by its coordinates."""

@@ -20,7 +20,9 @@ def walked_levels(space: Space, operand: int) -> dict[int, int]:
     """For each loop that could walk one of the input's sparse levels, that level."""
     walked: dict[int, int] = {}
     above: set[int] = set()
-    for number, (level, subscript) in enumerate(zip(space.kernel.inputs[operand].encoding.levels, space.levels[operand])):
+    for number, (level, subscript) in enumerate(
+        zip(space.kernel.inputs[operand].encoding.levels, space.levels[operand])
+    ):
         variable = subscript.bare
         if not level.type.full and variable is not None and variable in space.loops and variable not in above:
             walked[variable] = number

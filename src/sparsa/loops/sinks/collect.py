@@ -60,7 +60,10 @@ class Collect(Sink):
         last, total = [b.variable(-1) for _ in range(self.width)], b.variable(self.fresh)
         with self.appender.entries(known, count) as push, b.for_(0, count) as number:
             entry = order[number]
-            coordinates, value = [keys[entry * self.width + level] for level in range(self.width)], self.values.get()[entry]
+            coordinates, value = (
+                [keys[entry * self.width + level] for level in range(self.width)],
+                self.values.get()[entry],
+            )
             repeats = reduce(Value.__and__, (x.eq(y.get()) for x, y in zip(coordinates, last)), number > 0)
             earlier = total.get()
             total.set(value)
