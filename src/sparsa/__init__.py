@@ -1,25 +1,24 @@
 """Sparsa: a sparse tensor compiler. Write it as if it were dense, and say how each tensor is stored."""
 
-from sparsa.array.assembling import assemble, from_coords
-from sparsa.array.contraction import einsum, matmul, sum
-from sparsa.array.creation import asarray
-from sparsa.array.sparse_array import SparseArray
+import importlib
+from typing import Any
+
+from sparsa.array import api as _api
+from sparsa.array.api import *  # noqa: F403
+from sparsa.configuration import options
 from sparsa.errors import SparsaError
 from sparsa.formats.names import bsr
 from sparsa.runtime.threads import get_num_threads, set_num_threads
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "SparsaError",
-    "SparseArray",
-    "asarray",
-    "assemble",
-    "bsr",
-    "einsum",
-    "from_coords",
-    "get_num_threads",
-    "matmul",
-    "set_num_threads",
-    "sum",
-]
+_ON_USE = {"compile": "sparsa.programs", "read": "sparsa.io", "write": "sparsa.io"}
+
+__all__ = ["SparsaError", "bsr", "get_num_threads", "options", "set_num_threads"]
+__all__ += _api.__all__
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_USE:
+        raise AttributeError(f"module 'sparsa' has no attribute {name!r}")
+    return getattr(importlib.import_module(_ON_USE[name]), name)

@@ -12,10 +12,10 @@ import numpy as np
 from sparsa.array.kind import INT32_LIMIT, SMALLEST_HYPERSPARSE_EXTENT, Kind, checked_dtype, kind_of
 from sparsa.array.program import Expression, Program, Step, Subscripts, cast, operand
 from sparsa.array.stored_array import StoredArray, make_array
+from sparsa.configuration import Options
 from sparsa.driver.kernels import load_kernels
 from sparsa.errors import OperandTypeError, ShapeError, WidthError
 from sparsa.formats.encoding import Encoding
-from sparsa.options import Options
 
 Operand = StoredArray | np.ndarray
 Runner = Callable[..., Any]

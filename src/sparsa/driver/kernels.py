@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from llvmlite.binding.orcjit import ResourceTracker
 
 from sparsa.backend.target import host
+from sparsa.configuration import Options
 from sparsa.driver import disk_cache
-from sparsa.options import Options
 from sparsa.runtime.abi import ENTRY_PREFIX
 from sparsa.runtime.calls import Caller, Kernel
 from sparsa.runtime.linker import ObjectCode, Result, link

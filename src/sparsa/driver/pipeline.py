@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from sparsa.backend.machine_code import to_object
 from sparsa.backend.target import Target
 from sparsa.backend.translate import translate
-from sparsa.options import Options
+from sparsa.configuration import Options
 from sparsa.passes.stage_conversions import stage_conversions
 from sparsa.passes.storage import lower_storage
 from sparsa.runtime.linker import ObjectCode, Result

@@ -14,12 +14,12 @@ from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineMap
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from sparsa.configuration import Options
 from sparsa.dialects import types
 from sparsa.dialects.generic import empty, generic, if_nonzero, size_of
 from sparsa.dialects.value import Value
 from sparsa.formats.encoding import Encoding
 from sparsa.loops.kernel import kernel_of
-from sparsa.options import Options
 from sparsa.passes.rewriting import building_at, replace
 from sparsa.plan.planner import choose_staging
 

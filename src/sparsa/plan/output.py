@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sparsa.configuration import Options
 from sparsa.formats.encoding import Encoding, coordinate_list
 from sparsa.formats.levels.dense import Dense
 from sparsa.loops.assembly import level_groups
@@ -13,7 +14,6 @@ from sparsa.loops.kernel import Subscript
 from sparsa.loops.presence import Stored, holds_without
 from sparsa.loops.schedule import Method, Output
 from sparsa.loops.space import Space
-from sparsa.options import Options
 from sparsa.plan.walks import sparse_inputs, temporary_widths, untidy_loops, walked_levels
 
 LARGEST_STATIC_WORKSPACE = 1 << 16

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from sparsa.backend.target import Target
+from sparsa.configuration import Options
 from sparsa.formats.encoding import Encoding, row_major
 from sparsa.loops.body import analyze
 from sparsa.loops.kernel import Access, Kernel, Subscript
 from sparsa.loops.presence import Stored
 from sparsa.loops.schedule import Method, Output, Plan
 from sparsa.loops.space import Space
-from sparsa.options import Options
 from sparsa.plan import walks
 from sparsa.plan.order import OrderPlanner
 from sparsa.plan.output import OutputPlanner

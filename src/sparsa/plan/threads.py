@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sparsa.backend.target import Target
+from sparsa.configuration import Options
 from sparsa.loops.schedule import Method, Output, Threads, Vectors
-from sparsa.options import Options
 from sparsa.plan.output import OutputPlanner
 from sparsa.plan.vectors import lanes_for, may_reassociate
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from xdsl.ir import Attribute
 
 from sparsa.backend.target import Target
+from sparsa.configuration import Options
 from sparsa.dialects import types
 from sparsa.loops.kernel import Kernel, Subscript
 from sparsa.loops.schedule import Method, Output, Vectors
 from sparsa.loops.space import Space
-from sparsa.options import Options
 from sparsa.plan.walks import sparse_inputs, walked_levels
 
 TILE_REGISTERS = (8, 4, 2, 1)

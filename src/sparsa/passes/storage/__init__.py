@@ -7,7 +7,7 @@ import importlib
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.backend.target import Target
-from sparsa.options import Options
+from sparsa.configuration import Options
 from sparsa.passes.storage.lowering import FunctionLowering
 
 for _handlers in ("kernels", "tensors"):

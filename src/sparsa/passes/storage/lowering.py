@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp, TensorType
 from xdsl.ir import Block, Operation, SSAValue
 
 from sparsa.backend.target import Target
+from sparsa.configuration import Options
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, located, text_of
 from sparsa.dialects.builder import Builder, function
@@ -23,7 +24,6 @@ from sparsa.formats.encoding import row_major
 from sparsa.loops.appender import Appender
 from sparsa.loops.assembly import Assembly
 from sparsa.loops.storage import Storage, checked_product
-from sparsa.options import Options
 from sparsa.passes.storage.boundary import flat_types, flatten, unflatten
 
 
