@@ -1,0 +1,95 @@
+"""Opens files: compression by suffix, atomic writes, and progress reports."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import lzma
+import os
+import shutil
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import IO, Any
+
+from sparsa.io.errors import FileFormatError, Malformed
+
+PathLike = str | os.PathLike[str]
+
+_COMPRESSORS: dict[str, Callable[..., Any]] = {
+    # Without a name or a time in the header, equal arrays give equal files.
+    ".gz": lambda file, mode: gzip.GzipFile("", mode, 6, file, mtime=0),
+    ".bz2": bz2.BZ2File,
+    ".xz": lzma.LZMAFile,
+}
+
+progress: ContextVar[Callable[[float], None]] = ContextVar("sparsa_progress", default=lambda fraction: None)
+"""Is told how much of a file has been read or written."""
+
+
+def format_suffix(path: PathLike) -> str:
+    """The suffix that names the format: ".mtx" for "a.MTX.gz"."""
+    name = Path(Path(path).name.lower())
+    return name.with_suffix("").suffix if name.suffix in _COMPRESSORS else name.suffix
+
+
+@contextmanager
+def _through_compressor(file: IO[bytes], path: PathLike, mode: str) -> Iterator[IO[bytes]]:
+    if compressor := _COMPRESSORS.get(Path(path).suffix.lower()):
+        with compressor(file, mode) as stream:
+            yield stream
+    else:
+        yield file
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[tuple[IO[bytes], Callable[[], None]]]:
+    """The decompressed bytes, and a function that reports the progress. Errors get the file's name."""
+    with open(path, "rb") as file:
+        size, report = os.fstat(file.fileno()).st_size if file.seekable() else 0, progress.get()
+        try:
+            with _through_compressor(file, path, "rb") as stream:
+                yield stream, lambda: report(file.tell() / size) if size else None
+        except Malformed as error:
+            place = "" if error.line is None else f", line {error.line}"
+            raise FileFormatError(f"{path}{place}: {error.cause}") from None
+        except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            if getattr(error, "errno", None):
+                raise
+            raise FileFormatError(f"{path}: the file is damaged, or is not what its suffix says: {error}") from None
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` once it is complete. A device or a pipe is written directly."""
+    exists = os.path.exists(path)
+    if exists and not os.path.isfile(path):
+        with open(path, "wb") as file:
+            yield file
+        return
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".sparsa-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            if exists:
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        if error.filename == str(draft):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: PathLike) -> Iterator[IO[bytes]]:
+    """Like `replacing`, compressed as the suffix says."""
+    with replacing(path) as file, _through_compressor(file, path, "wb") as stream:
+        yield stream

@@ -1,0 +1,139 @@
+"""The entry lines of a text file, read and written block by block on several threads."""
+
+from __future__ import annotations
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import IO, Any, TypeVar
+
+import numpy as np
+
+from sparsa.io.columns import Column, parse_lines
+from sparsa.io.errors import Malformed
+from sparsa.io.lines import Lines, words_of
+from sparsa.io.streams import progress
+from sparsa.runtime.threads import get_num_threads
+
+SMALLEST_BULK_BLOCK = 1 << 18
+"""Below this, parsing line by line is over before Arrow has been imported."""
+MOST_THREADS = 8
+MOST_ENTRIES_ON_TRUST = 1 << 24
+"""Room beyond this is made as entries arrive, since a header may declare any number."""
+LINES_A_BLOCK = 1 << 16
+
+T = TypeVar("T")
+Check = Callable[[Sequence[np.ndarray]], tuple[int, str] | None]
+"""Finds the first bad entry in a block's columns, and says what is wrong with it."""
+
+
+@dataclass(frozen=True)
+class Entries:
+    """A tensor as a list. Duplicates have not been added up."""
+
+    shape: tuple[int, ...]
+    coordinates: Sequence[np.ndarray]
+    """One row of 0-based integers for each dimension."""
+    values: np.ndarray
+
+
+def _in_order(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+    """A threaded `map` that works only a little ahead of its consumer."""
+    items, threads = iter(items), min(get_num_threads(), MOST_THREADS)
+    yield from map(function, itertools.islice(items, None if threads == 1 else 1))
+    with ThreadPoolExecutor(threads) as pool:
+        pending = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > threads + 1:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _parse_block(columns: Sequence[Column], block: bytes) -> tuple[bytes, list[np.ndarray] | Malformed, int]:
+    """The block, its columns or what is wrong with it, and its number of lines."""
+    if len(block) >= SMALLEST_BULK_BLOCK:
+        from sparsa.io import bulk
+
+        if (parsed := bulk.parse_regular(block, columns)) is not None:
+            return block, parsed, len(parsed[0])
+        if (parsed := bulk.parse_irregular(block, columns)) is not None:
+            returns = block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else 0
+            return block, parsed, int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) + returns
+    lines = block.splitlines()
+    try:
+        return block, parse_lines(lines, columns), len(lines)
+    except Malformed as error:
+        return block, error, len(lines)
+
+
+def _line_of_entry(block: bytes, entry: int) -> int:
+    return [number for number, line in enumerate(block.splitlines(), 1) if words_of(line)][entry]
+
+
+def _checked_blocks(
+    lines: Lines, columns: Sequence[Column], declared: int | None, check: Check | None
+) -> Iterator[list[np.ndarray]]:
+    count, line = 0, lines.number
+    for block, parsed, line_count in _in_order(partial(_parse_block, columns), lines.blocks()):
+        if isinstance(parsed, Malformed):
+            is_cut = parsed.line == line_count and block[-1] not in b"\r\n" and "is missing" in parsed.cause
+            raise Malformed("the file ends within an entry: " * is_cut + parsed.cause, line + (parsed.line or 0))
+        if declared is not None and count + len(parsed[0]) > declared:
+            cause = f"too many entries: the header declares {declared}, and this is entry {declared + 1}"
+            raise Malformed(cause, line + _line_of_entry(block, declared - count))
+        if check and (problem := check(parsed)):
+            raise Malformed(problem[1], line + _line_of_entry(block, problem[0]))
+        yield parsed
+        count, line = count + len(parsed[0]), line + line_count
+    if declared is not None and count < declared:
+        raise Malformed(f"too few entries: the header declares {declared}, and the file ends after {count}", line)
+
+
+def read_table(
+    lines: Lines, columns: Sequence[Column], declared: int | None, check: Check | None = None
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """The 0-based coordinates and the values. Two value columns make complex numbers, and none makes ones."""
+    rank = sum(column.is_coordinate for column in columns)
+    is_complex, is_pattern = len(columns) == rank + 2, len(columns) == rank
+    dtypes = [column.dtype for column in columns[:rank]] + [np.complex128] * is_complex
+    dtypes += [] if is_complex or is_pattern else [columns[rank].dtype]
+    arrays, count = [np.empty(min(declared or 0, MOST_ENTRIES_ON_TRUST), dtype) for dtype in dtypes], 0
+    for parsed in _checked_blocks(lines, columns, declared, check):
+        end = count + len(parsed[0])
+        if end > len(arrays[0]):
+            for number, dtype in enumerate(dtypes):
+                arrays[number], old = np.empty(min(2 * end, declared or 2 * end), dtype), arrays[number]
+                arrays[number][:count] = old[:count]
+        for array, coordinates in zip(arrays[:rank], parsed):
+            np.subtract(coordinates, 1, out=array[count:end])
+        for part, numbers in zip((arrays[-1].real, arrays[-1].imag) if is_complex else arrays[rank:], parsed[rank:]):
+            part[count:end] = numbers
+        count = end
+    return [array[:count] for array in arrays[:rank]], np.ones(count) if is_pattern else arrays[rank][:count]
+
+
+def text_dtype(dtype: np.dtype) -> np.dtype:
+    """The type that values are written in and read back in. It holds them exactly."""
+    if dtype == np.uint64:
+        return dtype
+    return np.dtype(np.int64 if dtype.kind in "biu" else np.complex128 if dtype.kind == "c" else np.float64)
+
+
+def write_table(stream: IO[bytes], coordinates: Sequence[np.ndarray], values: np.ndarray) -> None:
+    from sparsa.io import bulk
+
+    def format_block(start: int) -> Any:
+        part = slice(start, start + LINES_A_BLOCK)
+        numbers = values[part].astype(text_dtype(values.dtype), copy=False)
+        parts = [numbers.real, numbers.imag] if numbers.dtype.kind == "c" else [numbers]
+        return bulk.format_lines([row[part].astype(np.int64) + 1 for row in coordinates] + parts)
+
+    starts = range(0, len(values), LINES_A_BLOCK)
+    for done, text in enumerate(_in_order(format_block, starts), 1):
+        stream.write(text)
+        progress.get()(done / len(starts))
