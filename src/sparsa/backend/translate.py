@@ -19,7 +19,8 @@ from sparsa.backend.writer import FunctionWriter, ModuleWriter, flat_parts
 from sparsa.dialects.attributes import attribute, text_of
 from sparsa.runtime.abi import ENTRY_PREFIX, LIBRARY_PREFIX
 
-for _lowerings in ("complex_numbers", "control", "memory", "raw", "scalars", "vectors"):
+_LOWERINGS = "complex_functions complex_numbers control derived_math memory raw scalars vectors"
+for _lowerings in _LOWERINGS.split():
     importlib.import_module(f"sparsa.backend.{_lowerings}")
 
 
