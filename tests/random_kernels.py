@@ -12,6 +12,16 @@ EINSUMS = """
     ijk,ijk->ijk ijk,kji->ij ijk,ikl->ijl ij,k->ikj ijk,ij->ijk iij,j->i
 """.split()
 DTYPES = [np.float64] * 4 + [np.float32, np.int64, np.int32, np.int8, np.uint16, np.complex128, np.bool_]
+OPTIONS = {
+    "vl": [0, 2, 4, 16],
+    "parallelization_strategy": range(5),
+    "vectorization_strategy": range(3),
+    "enable_simd_index32": [True],
+    "enable_index_optimizations": [False],
+    "reassociate_fp_reductions": [False],
+    "enable_vla_vectorization": [True],
+    "s2s_strategy": ["via-coo"],
+}
 
 
 def pick(rng, choices):
@@ -42,8 +52,11 @@ def check_random_kernel(seed, sizes=(0, 1, 2, 3, 5, 6, 7, 12, 12, 13, 37)):
         run, expected = lambda: sa.einsum(subscripts, *operands, format=format), np.einsum(subscripts, *dense)
         has_sparse = any(isinstance(x, sa.SparseArray) for x in operands)
         pattern = np.einsum(subscripts, *map(pattern_of, operands)) if has_sparse else None
+    options = {name: pick(rng, values) for name, values in OPTIONS.items() if rng.random() < 0.15}
     try:
-        assert_equals(run(), np.asarray(expected), pattern)
+        with sa.options(**options):
+            result = run()
+        assert_equals(result, np.asarray(expected), pattern)
     except Exception as error:
-        error.add_note(description)
+        error.add_note(f"{description} with {options}")
         raise

@@ -26,6 +26,9 @@ MATRIX_FORMATS = [
     "(i, j) -> (i : compressed(nonunique, nonordered), j : singleton(nonordered))",
     "(i, j) -> (j floordiv 2 : compressed, i floordiv 3 : compressed, j mod 2 : dense, i mod 3 : dense)",
     "(i, j) -> (i : dense, j : compressed), posWidth = 64, crdWidth = 16",
+    "(i, j) -> (i : dense, j : ell[4])",
+    "(i, j) -> (j : dense, i : columns[8])",
+    "(i, j) -> (i : dense, j : diagonals[8])",
     "(i, j) -> (i : dense, j floordiv 3 : dense, j mod 3 : structured[3, 3])",
 ]
 CUBE_FORMATS = [
@@ -51,24 +54,29 @@ def stored_entries(array):
     encoding, buffers = array._encoding, array._buffers
     layout, entries = layout_of(encoding), {}
 
+    lists = [memoryview(buffer) for buffer in buffers[:-1]]
+
     def walk(number, parent, path):
         if number == len(encoding.levels):
             assert not entries or path > next(reversed(entries)), f"{path} is out of order"
             entries[path] = buffers[-1][parent]
             return
         level, size = encoding.levels[number], encoding.levels[number].size(array.shape)
-        positions = buffers[layout.positions[number]].tolist() if level.type.has_positions else None
+        positions = lists[layout.positions[number]] if level.type.has_positions else None
         start, end = level.type.segment(positions, size, parent, parent + 1)
-        for position in range(start, end):
+        lanes = level.type.lockstep
+        for position in range(start, end, lanes):
             coordinate = position - start
             if not level.type.full:
                 field, offset = layout.coordinates[number]
-                coordinate = int(buffers[field][position * layout.fields[field].stride + offset])
+                coordinate = level.type.coordinate(lists[field][offset :: layout.fields[field].stride], position)
+                if lanes > 1 and not level.type.mask(lists[field], position // lanes) >> position % lanes & 1:
+                    continue
             assert 0 <= coordinate < size
             walk(number + 1, position, (*path, coordinate))
 
     walk(0, 0, ())
-    assert len(entries) == len(buffers[-1])
+    assert encoding.is_padded or len(entries) == len(buffers[-1])
     located = {tuple(encoding.dim_coordinates(path)): value for path, value in entries.items()}
     inside = {key: value for key, value in located.items() if all(map(int.__lt__, key, array.shape))}
     assert not any(value for key, value in located.items() if key not in inside), "padding must be zero"
@@ -97,7 +105,7 @@ def pattern_of(array):
 def stores_only_entries(array):
     """Whether the format stores no zero that it was not given."""
     last = resolve_format(array.format, array.ndim).levels[-1].type
-    return not last.full and not last.parameters
+    return not last.full and last.keyword != "structured"
 
 
 def assert_equals(result, expected, pattern=None):

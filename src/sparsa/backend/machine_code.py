@@ -21,9 +21,19 @@ def _machine(target: Target, effort: int) -> llvm.TargetMachine:
     )
 
 
+def _with_fixed_vectors(text: str) -> str:
+    """Gives scalable vectors their least length. Globals, which may hold a user's text, stay as they are."""
+    if "<vscale x " not in text:
+        return text
+    lines = text.split("\n")
+    return "\n".join(x if x.startswith("@") else x.replace("<vscale x ", "<").replace(".nxv", ".v") for x in lines)
+
+
 def optimize(text: str, target: Target, effort: int = 2) -> llvm.ModuleRef:
     """`effort` is LLVM's optimization level."""
     machine = _machine(target, effort)
+    if not target.has("sve"):
+        text = _with_fixed_vectors(text)
     # A context of its own frees the module's types and constants with it.
     module = llvm.parse_assembly(text, llvm.create_context())
     module.triple = target.triple

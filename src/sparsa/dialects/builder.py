@@ -215,8 +215,17 @@ class Builder(ControlFlow):
 
     def lane_numbers(self, lanes: int, type: Any = INDEX) -> Value:
         shape: Any = types.vector(type, lanes)
+        if isinstance(lanes, types.Scalable):
+            return self.value("vector.step", (), types.vector(INDEX, lanes)).from_index(type)
         numbers = DenseIntOrFPElementsAttr.from_list(shape, list(range(lanes)))
         return self.value("arith.constant", (), numbers.type, {"value": numbers})
+
+    def lane_count(self, lanes: int) -> Value:
+        return (
+            self.value("vector.vscale", (), INDEX) * lanes
+            if isinstance(lanes, types.Scalable)
+            else self.constant(lanes)
+        )
 
     def first_lanes(self, count: Value, lanes: int) -> Value:
         """A mask of the first `count` lanes."""
@@ -235,12 +244,18 @@ class Builder(ControlFlow):
         else:
             self.op("vector.maskedstore", (buffer, self.operand(start), mask, value))
 
+    def gather(self, buffer: Value, start: Value, offsets: Value, mask: Value | None) -> Value:
+        type = types.shaped_like(offsets.type, buffer.element_type)
+        mask = mask if mask is not None else self.constant(True, types.shaped_like(type, I1))
+        return self.value("vector.gather", (buffer, start, offsets, mask, self.constant(0, type)), type)
+
+    def scatter(self, buffer: Value, start: Value, offsets: Value, mask: Value | None, value: Value) -> None:
+        mask = mask if mask is not None else self.constant(True, types.shaped_like(value.type, I1))
+        self.op("vector.scatter", (buffer, start, offsets, mask, value))
+
     def shuffle(self, value: Value, lanes: Sequence[int]) -> Value:
         type = types.vector(value.element_type, len(lanes))
         return self.value("vector.shuffle", (value, value), type, {"mask": static_list(*lanes)})
-
-    def lane(self, value: Value, number: int) -> Value:
-        return self.value("vector.extract", (value,), value.element_type, {"static_position": static_list(number)})
 
 
 def _function(

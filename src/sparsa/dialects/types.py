@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
+    ArrayAttr,
+    BoolAttr,
     ComplexType,
     IndexType,
     IntegerType,
@@ -51,9 +53,13 @@ def window(element: Any) -> MemRefType:
     return MemRefType(element, [DYNAMIC_INDEX], StridedLayoutAttr([1], None))
 
 
-@cache
+class Scalable(int):
+    """A number of lanes that the hardware multiplies by its `vscale`."""
+
+
+@lru_cache(maxsize=None, typed=True)
 def vector(element: Any, lanes: int) -> VectorType:
-    return VectorType(element, [lanes])
+    return VectorType(element, [int(lanes)], ArrayAttr([BoolAttr.from_bool(isinstance(lanes, Scalable))]))
 
 
 @cache
@@ -81,7 +87,9 @@ def scalar_of(type: Attribute) -> Attribute:
 
 
 def lanes_of(type: Attribute) -> int | None:
-    return type.element_count() if isinstance(type, VectorType) else None
+    if not isinstance(type, VectorType):
+        return None
+    return Scalable(type.element_count()) if type.get_num_scalable_dims() else type.element_count()
 
 
 def shaped_like(model: Attribute, scalar: Attribute) -> Attribute:

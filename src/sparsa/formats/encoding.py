@@ -99,6 +99,15 @@ class Encoding:
         return all(level.type.contiguous for level in self.levels)
 
     @property
+    def is_padded(self) -> bool:
+        """Whether some positions hold no entry, and a mask says which."""
+        return any(level.type.lockstep > 1 for level in self.levels)
+
+    def unpadded(self) -> Encoding:
+        """The nearest encoding without padding."""
+        return self.with_types([Compressed() if level.type.lockstep > 1 else level.type for level in self.levels])
+
+    @property
     def is_sorted(self) -> bool:
         """Whether a walk through the levels meets each coordinate once, in order."""
         return self.sorted_depth == len(self.levels)

@@ -10,6 +10,7 @@ import numpy as np
 from sparsa.errors import CoordinateError, OperandTypeError, StructureError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
+from sparsa.formats.levels.sliced import Sliced
 
 
 @dataclass(frozen=True)
@@ -54,18 +55,20 @@ def check_structure(encoding: Encoding, shape: Sequence[int], buffers: Sequence[
         if level.type.has_positions:
             field = layout.positions[number]
             positions = checked[field] = _checked_positions(encoding, number, buffers[field], parents)
-            count = int(positions[-1] if level.type.contiguous else positions.max(initial=0))
+            count = int(positions[-1] if level.type.contiguous else positions.max(initial=0)) * level.type.lockstep
         else:
             count = level.type.first_child(None, size, parents)
         if level.type.full:
             continue
         field, offset = layout.coordinates[number]
         stride = layout.fields[field].stride
-        if len(buffers[field]) < count * stride:
-            raise StructureError(
-                f"level {number} needs {count * stride} coordinates, and {len(buffers[field])} are given"
-            )
-        checked[field] = buffers[field][: count * stride]
+        needed = level.type.word_count(count) * stride
+        if len(buffers[field]) < needed:
+            raise StructureError(f"level {number} needs {needed} coordinates, and {len(buffers[field])} are given")
+        checked[field] = buffers[field][:needed]
+        if isinstance(level.type, Sliced) and positions is not None:
+            is_canonical &= _check_sliced(level.type, positions, checked[field], parents, size, f"level {number}")
+            continue
         coordinates = checked[field][offset::stride]
         if not level.type.extends_parent:
             starts, used = _segment_starts(encoding, number, positions, parents, count)
@@ -119,3 +122,20 @@ def _segment_starts(
     np.add.at(nesting, starts, 1)
     np.add.at(nesting, ends, -1)
     return starts, np.cumsum(nesting[:-1]) > 0
+
+
+def _check_sliced(
+    level_type: Sliced, positions: np.ndarray, words: np.ndarray, parents: int, size: int, where: str
+) -> bool:
+    """Whether each parent's entries are in order."""
+    lanes, wide = level_type.lockstep, words.view(f"u{words.itemsize}").astype(np.int64)
+    each = np.arange(int(positions[-1]) * lanes)
+    is_stored, coordinates = (
+        level_type.mask(wide, each // lanes) >> each % lanes & 1 == 1,
+        level_type.coordinate(wide, each),
+    )
+    check_coordinates(coordinates if level_type.reads_padding else coordinates[is_stored], size, where)
+    owners = (np.repeat(np.arange(len(positions) - 1), np.diff(positions) * lanes) * lanes + each % lanes)[is_stored]
+    check_coordinates(owners, parents, f"the parents of {where}")
+    order = np.argsort(owners, kind="stable")
+    return bool(((np.diff(owners[order]) > 0) | (np.diff(coordinates[is_stored][order]) > 0)).all())

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+from sparsa.dialects import types
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.value import Value
 from sparsa.loops import lanes
@@ -33,8 +34,19 @@ class Binder:
             else:
                 self.extents[variable] = (sizes[extent.operand][extent.dim] + (extent.divisor - 1)) // extent.divisor
 
-    def root(self) -> Scope:
-        return Scope({}, tuple(Place(0, self.b.constant(0), self.b.flag(True)) for _ in self.inputs))
+        self._tables: dict[tuple[int, int], Value] = {}
+
+    @contextmanager
+    def root(self) -> Iterator[Scope]:
+        """The scope outside all loops."""
+        b = self.b
+        for operand, level in sorted(self.plan.indexed):
+            storage = self.inputs[operand]
+            element = types.I32 if 0 < storage.encoding.pos_width <= 32 else types.INDEX
+            self._tables[operand, level] = b.alloc(element, storage.level_size(level))
+        with self.settle(Scope({}, tuple(Place(0, b.constant(0), b.flag(True)) for _ in self.inputs))) as scope:
+            yield scope
+        b.dealloc(*self._tables.values())
 
     def index(self, scope: Scope, subscript: Subscript) -> Index:
         index = subscript.at(scope.indices)
@@ -70,7 +82,7 @@ class Binder:
             if not speculates:
                 scope = self._admit(scope, guards)
             for operand in range(len(self.inputs)):
-                scope = self._load(scope, operand)
+                scope = self._index(self._load(scope, operand), operand)
             yield scope
 
     def _is_ready(self, scope: Scope, derived: Derived) -> bool:
@@ -106,13 +118,31 @@ class Binder:
             if storage.encoding.levels[level].type.full:
                 position = place.position * storage.level_size(level) + coordinate
                 place = replace(place, depth=level + 1, position=position, run_end=None)
+                # Only the first element of a buffer is sure to exist where the input is absent.
+                place = replace(place, is_valid=place.present.constant == 1)
             else:
                 assert isinstance(coordinate, Value)
                 place, scope = self._search(operand, place, coordinate), replace(scope, is_admitted=False)
         return scope.with_place(operand, place)
 
+    def _index(self, scope: Scope, operand: int) -> Scope:
+        place = scope.places[operand]
+        table = self._tables.get((operand, place.depth))
+        if table is None or place.indexed is not None:
+            return scope
+        segment = self.segment(operand, place)
+        with self.b.for_(*segment) as position:
+            table[self.inputs[operand].coordinate(place.depth, position)] = position.from_index(table.element_type)
+        return scope.with_place(operand, replace(place, indexed=segment))
+
     def _search(self, operand: int, place: Place, coordinate: Value) -> Place:
         storage, level = self.inputs[operand], place.depth
+        if place.indexed is not None:
+            # The table is never cleared: an entry counts only if the segment confirms it.
+            (start, end), position = place.indexed, self._tables[operand, level][coordinate].to_index()
+            is_inside = (position - start).within(end - start)
+            position = self.b.select(is_inside, position, 0)
+            return Place(level + 1, position, is_inside & storage.coordinate(level, position).eq(coordinate))
         start, end = self.segment(operand, place)
         position = storage.seek(level, start, end, coordinate)
         is_inside = position < end

@@ -15,6 +15,10 @@ def check_sizes(nest: Nest) -> None:
     b, hints = nest.b, nest.kernel.hints
     for variable, (_, _, block) in nest.plan.space.splits.items() if hints.whole_blocks else ():
         b.require((nest.binder.extents[variable] % block).eq(0), ShapeError, "a block size does not divide its extent")
+    vectors = nest.plan.vectors
+    if vectors is not None and vectors.has_narrow_offsets:
+        message = "an extent is too large for enable-simd-index32"
+        b.require(nest.binder.extents[vectors.variable] <= 1 << 31, ShapeError, message)
     for size in nest.sizes if hints.narrow and nest.kernel.output.is_sparse else ():
         b.require(size <= 1 << 31, ShapeError, "an extent is too large for 32-bit coordinates")
 

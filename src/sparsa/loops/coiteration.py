@@ -9,9 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
+from sparsa.dialects import types
 from sparsa.dialects.control_flow import Variable
 from sparsa.dialects.value import Value
+from sparsa.formats.levels.sliced import Sliced
 from sparsa.loops.binding import Binder
 from sparsa.loops.lanes import Index, Lanes, strips
 from sparsa.loops.presence import evaluate
@@ -77,6 +80,8 @@ class Loop:
 
     def _cursor(self, operand: int, window: Window | None) -> Cursor:
         place, storage = self.scope.places[operand], self.binder.inputs[operand]
+        if isinstance(place.position, Lanes):
+            place = replace(place, position=place.position.start)
         cursor = Cursor(operand, storage, place.depth, *self.binder.segment(operand, place))
         if window is None:
             return cursor
@@ -110,18 +115,21 @@ class Loop:
         stored = reduce(Value.min if self._is_intersection else Value.__add__, lengths)
         return self.b.select(self.is_everywhere, span, stored)
 
-    def run(self, body: Callable[[Scope], None], is_innermost: bool, speculates: bool) -> None:
-        def visit(
-            coordinate: Index, places: Mapping[int, Place], is_admitted: bool, lanes: Lanes | None = None
-        ) -> None:
-            scope = self.scope.with_index(self.variable, coordinate)
-            for operand, place in places.items():
-                scope = scope.with_place(operand, place)
-            scope = replace(scope, is_admitted=is_admitted, lanes=lanes or scope.lanes)
-            with self.binder.settle(scope, speculates) as settled:
-                body(settled)
+    def keep_part(self, part: Value, parts: Value) -> None:
+        """Limits a loop with at most one cursor, which drives it, to one of equal parts."""
 
-        self._visit = visit
+        def share(start: Value, end: Value) -> Window:
+            each = (end - start + parts - 1) // parts
+            return (start + each * part).min(end), (start + each * (part + 1)).min(end)
+
+        if self.cursors:
+            start, end = share(self.cursors[0].start, self.cursors[0].end)
+            self.cursors = [replace(self.cursors[0], start=start, end=end)]
+        else:
+            self.start, self.end = share(self.start, self.end)
+
+    def run(self, body: Callable[[Scope], None], is_innermost: bool, speculates: bool) -> None:
+        self._body, self._speculates = body, speculates
         if self.is_everywhere.constant == 1:
             self._count()
         elif self.is_everywhere.constant is None:
@@ -135,12 +143,19 @@ class Loop:
         else:
             self._merge()
 
+    def _visit(self, coordinate: Index, places: Mapping[int, Place], is_admitted: bool, **lanes: Any) -> None:
+        scope = self.scope.with_index(self.variable, coordinate)
+        for operand, place in places.items():
+            scope = scope.with_place(operand, place)
+        with self.binder.settle(replace(scope, is_admitted=is_admitted, **lanes), self._speculates) as settled:
+            self._body(settled)
+
     def _count(self) -> None:
         positions = [self.b.variable(cursor.start) for cursor in self.cursors]
         for strip in strips(self.b, self.start, self.end, self.vectors):
             with strip as coordinate:
                 if isinstance(coordinate, Lanes):
-                    self._visit(coordinate, {}, True, coordinate)
+                    self._visit(coordinate, {}, True, lanes=coordinate)
                 else:
                     heads = [self._head(cursor, position) for cursor, position in zip(self.cursors, positions)]
                     self._step(coordinate, heads, positions, is_admitted=True)
@@ -160,12 +175,40 @@ class Loop:
                     coordinate, absent | {cursor.operand: cursor.place(here, present, position.get())}, is_admitted
                 )
             return
+        level_type = cursor.storage.encoding.levels[cursor.level].type
+        if isinstance(level_type, Sliced):
+            self._walk_slots(cursor, level_type)
+            return
         for strip in strips(b, start, cursor.end, self.vectors):
             with strip as here:
-                lanes = here if isinstance(here, Lanes) else None
-                is_unread = lanes is not None and lanes.mask is not None
-                coordinates = here if is_unread else cursor.storage.coordinates(cursor.level, here)
-                self._visit(coordinates, absent | {cursor.operand: cursor.place(here, present)}, is_admitted, lanes)
+                places = absent | {cursor.operand: cursor.place(here, present)}
+                if isinstance(here, Value) or self.vectors is None:
+                    self._visit(cursor.coordinate(here), places, is_admitted)  # pyright: ignore[reportArgumentType]
+                else:
+                    # A masked strip without gathers is planned only where nothing reads the coordinates.
+                    is_read = here.mask is None or self.vectors.gathers
+                    coordinates = cursor.storage.coordinates(cursor.level, here, self.vectors) if is_read else here
+                    self._visit(coordinates, places, is_admitted, lanes=here)
+
+    def _walk_slots(self, cursor: Cursor, level_type: Sliced) -> None:
+        """Walks a sliced level for one parent, or for a whole slice of them in lockstep."""
+        b, width, words = self.b, level_type.lockstep, cursor.storage.words(cursor.level)
+        parent, present, one = self.scope.places[cursor.operand].position, b.flag(True), b.constant(1)
+        with b.for_(cursor.start // width, cursor.end // width) as slot:
+            mask = level_type.mask(words, slot)
+            if isinstance(parent, Value):
+                lane = parent % width
+                with b.when((mask >> lane & 1).ne(0)):
+                    place = cursor.place(slot * width + lane, present)
+                    self._visit(level_type.slot_coordinate(words, slot, lane), {cursor.operand: place}, True)
+            else:
+                word = types.integer(types.bit_width(cursor.storage.values.element_type))
+                bits = b.constant(1, types.vector(word, width)) << b.lane_numbers(width, word)
+                stored = (bits & mask.from_index(word)).eq(bits)
+                each = tuple(level_type.slot_coordinate(words, slot, lane) for lane in range(width))
+                by_step = {0: each[0], 1: Lanes(width, each[0], one, stored), None: Lanes(width, one, one, each=each)}
+                place = cursor.place(Lanes(width, slot * width, one), present)
+                self._visit(by_step[level_type.lane_step], {cursor.operand: place}, True, stored_lanes=stored)
 
     def _head(self, cursor: Cursor, position: Variable) -> Value:
         remains = position.get() < cursor.end

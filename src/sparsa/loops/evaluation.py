@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 
 from xdsl.dialects.arith import FastMathFlagsAttr
 from xdsl.dialects.utils import FastMathFlag
+from xdsl.dialects.vector import CombiningKindAttr, CombiningKindFlag
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 
 from sparsa.dialects import types
@@ -22,6 +23,7 @@ from sparsa.loops.schedule import Plan
 from sparsa.loops.scope import Scope
 
 _CONTRACT = {"fastmath": FastMathFlagsAttr([FastMathFlag.ALLOW_CONTRACT])}
+_REASSOCIATE = {"fastmath": FastMathFlagsAttr([FastMathFlag.REASSOC, FastMathFlag.NO_SIGNED_ZEROS])}
 
 
 class Surroundings(Protocol):
@@ -98,8 +100,16 @@ class Evaluator:
         earlier, later = self.b.unify(earlier, later)
         return self.b.value(combiner.merge, (earlier, later), earlier.type, _CONTRACT if self._contracted else {})
 
+    def merge_lanes(self, partial: Value) -> Value:
+        combiner = self.body.combiner
+        assert combiner is not None and combiner.merge is not None
+        name = combiner.merge.removeprefix("arith.")
+        kind = CombiningKindFlag(name if name.startswith(("min", "max")) else name[:-1])
+        properties = {"kind": CombiningKindAttr(kind), **({} if types.is_integer(self.element) else _REASSOCIATE)}
+        return self.b.value("vector.reduction", (partial,), self.element, properties)
+
     def neutral(self) -> Value:
-        """The partial result that changes nothing when it is merged."""
+        """The partial result that changes nothing when it is merged, but for the sign of a zero."""
         combiner = self.body.combiner
         assert combiner is not None and combiner.merge is not None
         return self.b.constant(identity_of(combiner.merge, self.element), self.element)

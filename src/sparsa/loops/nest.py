@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.control_flow import Variable
+from sparsa.dialects.types import INDEX
 from sparsa.dialects.value import Value
 from sparsa.loops.binding import Binder
 from sparsa.loops.coiteration import Loop, Window
@@ -61,7 +62,7 @@ class Nest:
 
     def run(self, sink: Sink, window: Window | None = None) -> None:
         """Emits the loops, with the outermost one limited to `window`."""
-        with self.binder.settle(self.binder.root()) as scope:
+        with self.binder.root() as scope:
             self._descend(scope, 0, sink, window)
 
     def _descend(self, scope: Scope, depth: int, sink: Sink, window: Window | None = None) -> None:
@@ -70,8 +71,19 @@ class Nest:
                 inner.update(scope, lambda previous: self._reduce(scope, depth, previous, window))
             return
         loop = Loop(self.binder, scope, self.plan.order[depth], window)
-        with sink.enclose(scope, depth, loop.bound) as inner:
+        with sink.enclose(scope, depth, loop.bound) as inner, self._shared_out(loop, depth):
             self._run_loop(loop, depth, lambda scope: self._descend(scope, depth + 1, inner))
+
+    @contextmanager
+    def _shared_out(self, loop: Loop, depth: int) -> Iterator[None]:
+        if depth != self.plan.inner_threads:
+            yield
+            return
+        threads = self.b.call("sparsa.core.thread_count", (), [INDEX])[0]
+        parts = (loop.bound() // self.plan.inner_grain).min(threads).max(1)
+        with self.b.parallel(parts) as part:
+            loop.keep_part(part, parts)
+            yield
 
     def _run_loop(self, loop: Loop, depth: int, body: Callable[[Scope], None]) -> None:
         plan, is_innermost = self.plan, depth == len(self.plan.order) - 1
@@ -95,6 +107,11 @@ class Nest:
         self, scope: Scope, depth: int, total: Variable, has_any: Variable, window: Window | None = None
     ) -> None:
         b = self.b
+        if depth == len(self.plan.order) and scope.stored_lanes is not None:
+            value, present = self.evaluator.term(scope)
+            term = b.select(scope.stored_lanes & present, value, self.evaluator.neutral())
+            total.set(self.evaluator.combine(total.get(), term))
+            return
         if depth == len(self.plan.order):
             value, present = self.evaluator.step(scope, total.get())
             total.set(b.select(present, value, total.get()))
@@ -124,7 +141,7 @@ class Nest:
             has_any.set(has_any.get() | present)
 
         self._run_loop(loop, depth, body)
-        total.set(evaluator.combine(total.get(), b.lane(self._fold(partial.get(), 1), 0)))
+        total.set(evaluator.combine(total.get(), evaluator.merge_lanes(partial.get())))
 
     def _fold(self, value: Value, lanes: int) -> Value:
         """Merges the halves of a vector until `lanes` are left."""

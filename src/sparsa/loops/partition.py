@@ -79,7 +79,9 @@ class Partition:
                         is_short = weight(middle) < wanted
                         low.set(b.select(is_short, middle + 1, low.get()))
                         high.set(b.select(is_short, high.get(), middle))
-                self._table[self._cursor_words + number] = low.get()
+                vectors = nest.plan.vectors
+                alignment = vectors.lanes if vectors is not None and vectors.is_lockstep else 1
+                self._table[self._cursor_words + number] = low.get() & -alignment
 
     def window(self, chunk: Value) -> Window | None:
         if self.threads is None:

@@ -47,7 +47,7 @@ _ROWS = {
 _RULES = {name: rule for rule, names in _ROWS.items() for name in names.split()}
 
 _IDENTITIES: dict[str, float] = {
-    "arith.addf": -0.0,
+    "arith.addf": 0,
     "arith.addi": 0,
     "complex.add": 0,
     "arith.mulf": 1,

@@ -46,6 +46,14 @@ class Vectors:
     lanes: int
     widths: tuple[int, ...]
     masks_tail: bool
+    gathers: bool = False
+    """Indirect accesses are gather and scatter ops, not one scalar access a lane."""
+    has_narrow_offsets: bool = False
+    """Those take 32-bit offsets."""
+    has_narrow_masks: bool = True
+    """Masks come from comparing 32-bit lane numbers."""
+    is_lockstep: bool = False
+    """Each strip is one slice of a sliced level, whose lanes the loop inside walks together."""
 
 
 @dataclass(frozen=True)
@@ -73,10 +81,15 @@ class Plan:
     output: Output
     searched: frozenset[tuple[int, int]] = frozenset()
     """Pairs of an input and a level that are looked up, though they could be walked."""
+    indexed: frozenset[tuple[int, int]] = frozenset()
+    """Those of them that are looked up in a table of positions, filled as each segment comes up."""
     gallops: bool = False
     """Intersections skip ahead by searching, since their sides may differ much in length."""
     vectors: Vectors | None = None
     threads: Threads | None = None
+    inner_threads: int | None = None
+    """The depth of a loop, other than the outermost, that is shared out evenly each time it runs."""
+    inner_grain: int = 1
     contracts: bool = False
     """A product and the sum that takes it may be rounded once."""
     flat: Plan | None = None
@@ -91,4 +104,6 @@ class Plan:
             loops[self.order.index(self.vectors.variable)] += f" (vectors of {widths})"
         if self.threads is not None:
             loops[0] += " (threads, each with a private result)" if self.threads.is_private else " (threads)"
+        if self.inner_threads is not None:
+            loops[self.inner_threads] += " (threads)"
         return f"loops {', '.join(loops) or 'none'}; result {self.output.method.value}"

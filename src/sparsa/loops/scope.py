@@ -23,6 +23,8 @@ class Place:
     is_valid: bool = True
     """The position can be read through even where the input is absent."""
     value: Value | None = None
+    indexed: tuple[Value, Value] | None = None
+    """The next level's segment, once its positions are in the level's table."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Scope:
     places: tuple[Place, ...]
     lanes: Lanes | None = None
     """The vector loop that this point lies in."""
+    stored_lanes: Value | None = None
+    """Which lanes hold an entry and not padding, inside a walk in lockstep."""
     is_admitted: bool = True
     """The body's presence formula is known to hold."""
 

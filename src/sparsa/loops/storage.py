@@ -13,7 +13,8 @@ from sparsa.dialects.builder import Builder
 from sparsa.dialects.value import Operand, Value
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
-from sparsa.loops.lanes import Index, Lanes
+from sparsa.loops.lanes import Index, Lanes, load
+from sparsa.loops.schedule import Vectors
 
 
 def product(b: Builder, factors: Iterable[Operand]) -> Value:
@@ -36,12 +37,14 @@ def buffer_types(encoding: Encoding, element: Attribute) -> list[Attribute]:
     return [*indices, types.memref(element)]
 
 
-class _Positions:
-    def __init__(self, buffer: Value) -> None:
-        self._buffer = buffer
+class _Words:
+    """Every `stride`th element of a buffer, as indices."""
+
+    def __init__(self, buffer: Value, stride: int = 1, offset: int = 0) -> None:
+        self.buffer, self.stride, self.offset = buffer, stride, offset
 
     def __getitem__(self, slot: Operand) -> Value:
-        return self._buffer[slot].to_index()
+        return self.buffer[slot * self.stride + self.offset].to_index()
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,9 @@ class Storage:
     def level_size(self, level: int) -> Value:
         return self.b.operand(self.encoding.levels[level].size(self.sizes))
 
-    def _positions(self, level: int) -> _Positions | None:
+    def _positions(self, level: int) -> _Words | None:
         field = layout_of(self.encoding).positions.get(level)
-        return None if field is None else _Positions(self.buffers[field])
+        return None if field is None else _Words(self.buffers[field])
 
     def segment(self, level: int, parent: Value, parent_end: Value) -> tuple[Value, Value]:
         level_type = self.encoding.levels[level].type
@@ -90,15 +93,26 @@ class Storage:
         """How many values are in use, gaps included."""
         return self.first_leaf(-1, self.b.constant(1)) if self.encoding.is_contiguous else self.values.length
 
-    def coordinate(self, level: int, position: Value) -> Value:
+    def words(self, level: int) -> _Words:
+        """The level's part of its coordinates buffer."""
         layout = layout_of(self.encoding)
         field, offset = layout.coordinates[level]
-        return self.buffers[field][position * layout.fields[field].stride + offset].to_index()
+        return _Words(self.buffers[field], layout.fields[field].stride, offset)
 
-    def coordinates(self, level: int, positions: Index) -> Index:
-        if isinstance(positions, Lanes):
+    def coordinate(self, level: int, position: Value) -> Value:
+        return self.encoding.levels[level].type.coordinate(self.words(level), position)
+
+    def coordinates(self, level: int, positions: Lanes, vectors: Vectors) -> Lanes:
+        if not vectors.gathers:
             return replace(positions, each=tuple(self.coordinate(level, p) for p in positions.listed()))
-        return self.coordinate(level, positions)
+        words = self.words(level)
+        offsets = load(words.buffer, positions * words.stride + words.offset)
+        width = types.bit_width(words.buffer.element_type)
+        if not vectors.has_narrow_offsets or width > 32:
+            offsets = offsets.to_index()
+        elif width < 32:
+            offsets = offsets.convert("arith.extui", types.I32)
+        return replace(positions, start=self.b.constant(0), offsets=offsets)
 
     def seek(self, level: int, start: Value, end: Value, coordinate: Value) -> Value:
         """The first position of a sorted segment that holds `coordinate` or more."""

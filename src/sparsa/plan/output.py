@@ -75,7 +75,11 @@ class OutputPlanner:
         access = self.kernel.inputs[body.presence.operand]
         walked = walked_levels(self.space, body.presence.operand)
         is_walked = len(walked) == sum(not level.type.full for level in access.encoding.levels)
-        is_same = access.encoding == output.encoding and access.subscripts == output.subscripts
+        is_same = (
+            access.encoding == output.encoding
+            and not access.encoding.is_padded
+            and access.subscripts == output.subscripts
+        )
         is_plain = all(x.bare is not None for x in access.subscripts) and len(set(access.subscripts)) == len(
             access.shape
         )

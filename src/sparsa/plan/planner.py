@@ -6,20 +6,20 @@ from dataclasses import dataclass, field, replace
 
 from sparsa.backend.target import Target
 from sparsa.configuration import Options
-from sparsa.formats.encoding import Encoding, row_major
+from sparsa.errors import FormatError
+from sparsa.formats.encoding import Encoding, coordinate_list, plain, row_major
+from sparsa.formats.names import format_name
 from sparsa.loops.body import analyze
 from sparsa.loops.kernel import Access, Kernel, Subscript
 from sparsa.loops.presence import Stored
 from sparsa.loops.schedule import Method, Output, Plan
 from sparsa.loops.space import Space
 from sparsa.plan import walks
+from sparsa.plan.lookups import choose_lookups
 from sparsa.plan.order import OrderPlanner
 from sparsa.plan.output import OutputPlanner
-from sparsa.plan.threads import choose_threads
+from sparsa.plan.threads import INNER_GRAIN, choose_inner_threads, choose_threads
 from sparsa.plan.vectors import VectorPlanner
-
-SEARCH_RATIO = 4.0
-"""A level is searched, not walked, if it is expected to be this much longer than one beside it."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,28 @@ def choose_staging(kernel: Kernel, options: Options, may_convert: bool = True) -
     if may_convert and (discordant := orders.discordant(order)):
         encodings = {x: walks.converted(kernel, x, walks.dims_in_order(space, x, order)) for x in discordant}
         return Staging(encodings, settles=True)
-    return Staging(result=outputs.choose(order)[1])
+    output, staged = outputs.choose(order)
+    if _is_conversion(kernel):
+        source, result = kernel.inputs[0].encoding, kernel.output.encoding
+        if options.s2s_strategy == "via-coo" and not _is_list(source) and not _is_list(result):
+            listed = plain(coordinate_list(kernel.rank), source.dim_order).unsorted()
+            return Staging(result=walks.temporary_widths(kernel, kernel.inputs[0], listed))
+        is_sorted_whole = output.method is Method.SORT and staged is None and not output.ordered_depth
+        if options.s2s_strategy == "direct" and is_sorted_whole and source.is_sorted:
+            raise FormatError(
+                f"s2s-strategy=direct cannot convert {format_name(source)!r} to {format_name(result)!r} at this "
+                "size: it would need a counter for each coordinate of the first level; use auto or via-coo"
+            )
+    return Staging(result=staged)
+
+
+def _is_conversion(kernel: Kernel) -> bool:
+    is_copy = len(kernel.inputs) == 1 and kernel.body.root in kernel.arguments and not kernel.reductions
+    return is_copy and all(x.is_sparse and len(x.shape) == kernel.rank for x in kernel.accesses)
+
+
+def _is_list(encoding: Encoding) -> bool:
+    return all(level.type.extends_parent for level in encoding.levels[1:])
 
 
 def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
@@ -58,33 +79,31 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
     orders = OrderPlanner(space, outputs, may_convert=False)
     order = orders.choose()
     output = outputs.choose(order)[0]
-    if (flat := _flattened(space, output)) is not None:
+    # A strategy for threads or vectors speaks of the loops as written.
+    is_steered = options.parallelization_strategy not in (None, "none") or options.vectorization_strategy is not None
+    if not is_steered and (flat := _flattened(space, output)) is not None:
         return Plan(space, order, output, flat=choose_plan(flat, options, target))
     vectors = None
     if not orders.discordant(order):
         order, vectors = VectorPlanner(space, options, target).choose(order, output)
         output = outputs.choose(order)[0]
     is_dense_vector = vectors is not None and not any(vectors.variable in fans for fans in orders.fans.values())
+    threads = choose_threads(outputs, order, output, is_dense_vector, options, target)
+    inner_threads = choose_inner_threads(outputs, order, output, threads, options)
+    searched, indexed = choose_lookups(orders, order)
     return Plan(
         space,
         order,
         output,
-        searched=_searched(orders),
+        searched=searched,
+        indexed=indexed,
         gallops=any(len(kernel.inputs[operand].shape) < kernel.rank for operand in orders.sparse),
         vectors=vectors,
-        threads=choose_threads(outputs, order, output, is_dense_vector, options, target),
+        threads=threads if inner_threads is None else None,
+        inner_threads=inner_threads,
+        inner_grain=INNER_GRAIN,
         contracts=options.reassociate_fp_reductions and bool(kernel.reductions),
     )
-
-
-def _searched(orders: OrderPlanner) -> frozenset[tuple[int, int]]:
-    space, searched = orders.space, set()
-    for operand, fans in orders.fans.items():
-        for loop, level in walks.walked_levels(space, operand).items():
-            leaders = [other[loop] for x, other in orders.fans.items() if loop in other and space.is_required(x)]
-            if leaders and fans[loop] > SEARCH_RATIO * min(leaders):
-                searched.add((operand, level))
-    return frozenset(searched)
 
 
 def _flattened(space: Space, output: Output) -> Kernel | None:
@@ -95,7 +114,8 @@ def _flattened(space: Space, output: Output) -> Kernel | None:
     pattern = kernel.inputs[body.presence.operand]
     variables = {subscript.bare for subscript in pattern.subscripts}
     is_whole = len(pattern.subscripts) == kernel.rank and variables == set(range(kernel.rank))
-    has_padding = not pattern.encoding.is_contiguous or any(derived.is_bounded for derived in space.derived.values())
+    has_gaps = pattern.encoding.is_padded or not pattern.encoding.is_contiguous
+    has_padding = has_gaps or any(derived.is_bounded for derived in space.derived.values())
     if not is_whole or has_padding or any(access.subscripts for access in kernel.inputs if access is not pattern):
         return None
     if kernel.output.subscripts and output.method is not Method.SHARED:

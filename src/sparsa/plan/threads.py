@@ -9,8 +9,10 @@ from dataclasses import replace
 from sparsa.backend.target import Target
 from sparsa.configuration import Options
 from sparsa.loops.schedule import Method, Output, Threads, Vectors
+from sparsa.loops.space import Space
 from sparsa.plan.output import OutputPlanner
 from sparsa.plan.vectors import lanes_for, may_reassociate
+from sparsa.plan.walks import sparse_inputs, walked_levels
 
 GRAIN = 12_000.0
 """Steps of a plain scalar loop that pay for handing work to a thread."""
@@ -20,6 +22,14 @@ CHUNKS_PER_GRAIN = 0.5
 MOST_CHUNKS = 8
 LONGEST_CHUNK = 2.0**25
 WORK_PER_PRIVATE_ENTRY = 2.0
+INNER_GRAIN = 4096
+"""Iterations of an inner loop that pay for a thread."""
+
+
+def _walkers(space: Space, loop: int) -> dict[int, int]:
+    """The inputs that the loop walks, and on which level."""
+    walked = {operand: walked_levels(space, operand) for operand in sparse_inputs(space.kernel)}
+    return {operand: levels[loop] for operand, levels in walked.items() if loop in levels}
 
 
 def choose_threads(
@@ -33,9 +43,12 @@ def choose_threads(
     space, kernel = outputs.space, outputs.kernel
     if not order or options.parallelization_strategy == "none" or kernel.body.has_effects:
         return None
+    if (options.parallelization_strategy or "").startswith("dense") and _walkers(space, order[0]):
+        return None
     grain = GRAIN / (VECTOR_STEP_COST if is_dense_vector else STEP_COSTS.get(output.method, 1.0))
     extents = [space.static_extent(loop) for loop in order]
-    if None not in extents and math.prod(extent or 0 for extent in extents) < 2 * grain:
+    is_small = None not in extents and math.prod(extent or 0 for extent in extents) < 2 * grain
+    if is_small and options.parallelization_strategy is None:
         return None
     threads = Threads(grain, grain / CHUNKS_PER_GRAIN, MOST_CHUNKS, LONGEST_CHUNK)
     private = replace(threads, is_private=True, work_per_private_entry=WORK_PER_PRIVATE_ENTRY)
@@ -44,9 +57,28 @@ def choose_threads(
     if output.method in (Method.DENSE, Method.SHARED):
         if order[0] in outputs.named and (output.method is Method.SHARED or order[0] not in outputs.untidy):
             return threads
-        lanes = lanes_for(kernel, options, target)
+        lanes = int(lanes_for(kernel, options, target))
         merging = Vectors(order[0], lanes, (lanes,), masks_tail=False) if lanes else None
         return replace(private, merging=merging) if may_reassociate(kernel, options) else None
     has_dense_root = outputs.encoding.levels[0].type.full
     is_divisible = output.slab is not None if has_dense_root else bool(space.levels[-1][0].terms)
     return threads if output.ordered_depth and is_divisible else None
+
+
+def choose_inner_threads(
+    outputs: OutputPlanner, order: Sequence[int], output: Output, outer: Threads | None, options: Options
+) -> int | None:
+    """The depth of the first inner loop that an any-loop strategy can share out, if the outermost is a reduction or ruled out."""
+    space, strategy = outputs.space, options.parallelization_strategy or ""
+    is_wanted = strategy.endswith("any-loop") and (outer is None or outer.is_private)
+    if not is_wanted or output.method not in (Method.DENSE, Method.SHARED) or space.kernel.body.has_effects:
+        return None
+    for depth, loop in enumerate(order[1 : output.cell_depth], 1):
+        walkers = [(x, space.kernel.inputs[x].encoding, level) for x, level in _walkers(space, loop).items()]
+        is_divisible = all(
+            space.is_required(x) and not encoding.has_runs(level) and not encoding.is_padded
+            for x, encoding, level in walkers
+        )
+        if loop in outputs.named - outputs.untidy and is_divisible and len(walkers) <= strategy.startswith("any"):
+            return depth
+    return None

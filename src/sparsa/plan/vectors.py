@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from xdsl.ir import Attribute
 
@@ -19,6 +20,8 @@ TILE_REGISTERS = (8, 4, 2, 1)
 STREAM_REGISTERS = (4, 1)
 MOST_OPS_UNROLLED = 12
 MOST_GATHERED_LANES = 4
+"""Left to itself, the planner loads these one by one, which beats the gather instructions of most CPUs."""
+SCALABLE_BITS = 128
 
 
 def is_lane_type(type: Attribute) -> bool:
@@ -28,11 +31,16 @@ def is_lane_type(type: Attribute) -> bool:
 def lanes_for(kernel: Kernel, options: Options, target: Target) -> int:
     """How many elements one register holds, or 0 if the kernel stays scalar."""
     elements = [access.element for access in kernel.accesses]
-    if options.vl in (0, 1) or not all(map(is_lane_type, elements)):
+    if options.vl in (0, 1) or options.vectorization_strategy == "none" or not all(map(is_lane_type, elements)):
         return 0
+    is_scalable = options.enable_vla_vectorization or options.enable_arm_sve
+    # LLVM expands most math ops lane by lane, which takes a known number of lanes.
+    is_scalable &= not any(op.name.startswith(("math.", "arith.rem")) for op in kernel.body.block.walk())
     if options.vl is not None:
-        return 1 << (options.vl.bit_length() - 1)
-    return target.vector_bits // max(map(types.bit_width, elements))
+        lanes = 1 << (options.vl.bit_length() - 1)
+    else:
+        lanes = (SCALABLE_BITS if is_scalable else target.vector_bits) // max(map(types.bit_width, elements))
+    return types.Scalable(lanes) if is_scalable else lanes
 
 
 def may_reassociate(kernel: Kernel, options: Options) -> bool:
@@ -55,23 +63,40 @@ class VectorPlanner:
     def __init__(self, space: Space, options: Options, target: Target) -> None:
         self.space, self.kernel, self.options, self.target = space, space.kernel, options, target
         self.lanes = lanes_for(self.kernel, options, target) if _has_lanewise_body(self.kernel) else 0
+        self.is_prescribed = options.vl is not None or isinstance(self.lanes, types.Scalable)
+        """The user asked for vectors of one length, and gets MLIR's masks, gathers and scatters."""
+        self.gathers = self.is_prescribed or options.enable_simd_index32 or options.vectorization_strategy is not None
 
     def choose(self, order: tuple[int, ...], output: Output) -> tuple[tuple[int, ...], Vectors | None]:
         if not self.lanes or not order or not self._is_linear(order[-1]):
             return order, None
         loop, is_reduction = order[-1], output.cell_depth < len(order)
+        if (lockstep := self._in_lockstep(order, output)) is not None:
+            return order, lockstep
         if is_reduction and not may_reassociate(self.kernel, self.options):
             return order, None
         walkers = [x for x in sparse_inputs(self.kernel) if self._sparse_levels_under(x, loop)]
         if not (is_reduction or self._can_store(loop, order, output, walkers)):
             return order, None
         if walkers:
-            return order, self._over_positions(loop, walkers)
+            is_allowed = self.options.vectorization_strategy != "dense-inner-loop"
+            return order, self._over_positions(loop, walkers, output) if is_allowed else None
         if not all(self._is_consecutive(levels, loop) for levels in self.space.levels[:-1]):
             return order, None
         tiled = order if is_reduction else self._tiled(order)
         registers = STREAM_REGISTERS if tiled == order else TILE_REGISTERS
         return tiled, self._strips(loop, registers)
+
+    def _in_lockstep(self, order: Sequence[int], output: Output) -> Vectors | None:
+        """The loop over a sliced level's parents, if the walk under it only reduces into a dense result."""
+        sparse, combiner = sparse_inputs(self.kernel), self.kernel.body.combiner
+        if len(sparse) != 1 or combiner is None or combiner.merge is None or self.space.derived:
+            return None
+        lanes = self.kernel.inputs[sparse[0]].encoding.levels[-1].type.lockstep
+        is_walked = len(order) == 2 and [subscript.bare for subscript in self.space.levels[sparse[0]]] == list(order)
+        if lanes == 1 or not is_walked or output.method is not Method.DENSE or output.cell_depth != 1:
+            return None
+        return Vectors(order[0], lanes, (lanes,), masks_tail=False, is_lockstep=True)
 
     def _is_linear(self, loop: int) -> bool:
         """Whether all that is derived from the loop is a plain sum, with no guard."""
@@ -102,6 +127,8 @@ class VectorPlanner:
     def _can_store(self, loop: int, order: Sequence[int], output: Output, walkers: Sequence[int]) -> bool:
         if output.method is Method.SHARED and walkers:
             return walkers == [output.pattern]
+        if walkers and self.gathers and output.method is Method.DENSE:
+            return all(self.kernel.inputs[operand].encoding.is_sorted for operand in walkers)
         is_in_block = output.method is Method.APPEND and output.ordered_depth < len(order)
         has_positions = is_in_block or output.method in (Method.DENSE, Method.SHARED)
         return has_positions and not walkers and self._is_consecutive(self.space.levels[-1], loop)
@@ -116,27 +143,36 @@ class VectorPlanner:
 
     def _strips(self, loop: int, registers: Sequence[int]) -> Vectors | None:
         lanes, extent = self.lanes, self.space.static_extent(loop)
-        if self.options.vl is not None or len(self.kernel.body.block.ops) > MOST_OPS_UNROLLED:
+        if self.is_prescribed:
+            return Vectors(loop, lanes, (lanes,), True, has_narrow_masks=self.options.enable_index_optimizations)
+        if len(self.kernel.body.block.ops) > MOST_OPS_UNROLLED:
             registers = (1,)
         if extent is not None and extent < lanes:
             if extent < 2 or extent & (extent - 1):
                 return None
             lanes = extent
-        is_wide = all(types.bit_width(access.element) >= 32 for access in self.kernel.accesses)
-        return Vectors(
-            loop, lanes, tuple(lanes * count for count in registers), self.target.has_masked_memory and is_wide
+        masks_tail = self.target.has_masked_memory and all(
+            types.bit_width(x.element) >= 32 for x in self.kernel.accesses
         )
+        widths = tuple(lanes * count for count in registers)
+        return Vectors(loop, lanes, widths, masks_tail, has_narrow_masks=self.options.enable_index_optimizations)
 
-    def _over_positions(self, loop: int, walkers: Sequence[int]) -> Vectors | None:
+    def _over_positions(self, loop: int, walkers: Sequence[int], output: Output) -> Vectors | None:
         """A walk over the last level of one input, with anything else gathered by its coordinates."""
         operand, space = walkers[0], self.space
         last = len(space.levels[operand]) - 1
         is_plain = self._sparse_levels_under(operand, loop) == [last] and loop in walked_levels(space, operand)
         if len(walkers) > 1 or not is_plain or not space.is_required(operand):
             return None
-        others = [subscript for x, levels in enumerate(space.levels[:-1]) if x != operand for subscript in levels]
+        if self.kernel.inputs[operand].encoding.is_padded:
+            return None
+        addressed = space.levels if output.method is Method.DENSE else space.levels[:-1]
+        others = [subscript for x, levels in enumerate(addressed) if x != operand for subscript in levels]
         read = [*others, *map(Subscript.of, self.kernel.indices_read)]
-        if any(loop in space.loops_under(subscript) for subscript in read):
-            lanes = self.lanes if self.options.vl else min(self.lanes, MOST_GATHERED_LANES)
-            return Vectors(loop, lanes, (lanes,), masks_tail=False)
-        return self._strips(loop, (1,))
+        vectors = self._strips(loop, (1,))
+        if vectors is None or not any(loop in space.loops_under(subscript) for subscript in read):
+            return vectors
+        if self.gathers:
+            return replace(vectors, gathers=True, has_narrow_offsets=self.options.enable_simd_index32)
+        lanes = min(self.lanes, MOST_GATHERED_LANES)
+        return Vectors(loop, lanes, (lanes,), masks_tail=False)

@@ -53,11 +53,12 @@ def untidy_loops(space: Space) -> set[int]:
 
 
 def needs_sorting(space: Space, operand: int) -> bool:
-    """An unsorted input can be walked alone, but neither merged nor searched."""
+    """An unsorted or padded input can be walked alone, but neither merged nor searched."""
     kernel, encoding = space.kernel, space.kernel.inputs[operand].encoding
     sparse_levels = sum(not level.type.full for level in encoding.levels)
     is_alone = sparse_inputs(kernel) == [operand] and space.is_required(operand)
-    return not encoding.is_sorted and not (is_alone and len(walked_levels(space, operand)) == sparse_levels)
+    is_plain = encoding.is_sorted and not encoding.is_padded
+    return not is_plain and not (is_alone and len(walked_levels(space, operand)) == sparse_levels)
 
 
 def needs_unblocking(space: Space, operand: int) -> bool:

@@ -49,7 +49,21 @@ class LevelType:
     """The level is written as a compressed one, which `repack` then rearranges."""
 
     def __init_subclass__(cls) -> None:
-        LevelType.by_keyword[cls.keyword] = cls
+        if "keyword" in cls.__dict__:
+            LevelType.by_keyword[cls.keyword] = cls
+
+    @property
+    def lockstep(self) -> int:
+        """How many consecutive parents have their positions interleaved; see `Sliced`."""
+        return 1
+
+    def coordinate(self, words: Any, position: Any) -> Any:
+        """The coordinate at a position. `words` is this level's part of its coordinates buffer."""
+        return words[position]
+
+    def word_count(self, positions: Any) -> Any:
+        """How many of those words this many positions take."""
+        return positions
 
     def first_child(self, positions: Any, size: Any, parent: Any) -> Any:
         """The first position under `parent`, which may be one past the last parent."""

@@ -74,16 +74,13 @@ def _reduce_privately(
 ) -> None:
     """The first task works on the result and each other one on a copy. They are merged in order."""
     b, evaluator, element = nest.b, nest.evaluator, values.element_type
-    combiner = nest.kernel.body.combiner
-    # A zero of all clear bits is as good as -0.0 here, and far cheaper to fill with.
-    neutral = b.constant(0, element) if combiner and combiner.merge == "arith.addf" else evaluator.neutral()
     copies = b.alloc(types.memref(element), partition.tasks)
     with partition.each_task() as task:
         own = b.variable(values)
         b.branch(
             task.eq(0),
             lambda: start is not None and b.fill(values, start),
-            lambda: own.set(b.alloc(element, values.length, neutral)),
+            lambda: own.set(b.alloc(element, values.length, evaluator.neutral())),
         )
         copies[task] = own.get()
         with partition.each_chunk(task) as chunk:

@@ -1,0 +1,39 @@
+"""Chooses the levels that a loop looks up instead of walking them beside another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sparsa.plan.order import OrderPlanner
+from sparsa.plan.output import LARGEST_DENSE_EXTENT
+from sparsa.plan.walks import walked_levels
+
+SEARCH_RATIO = 4.0
+"""Without a table, a level is searched if it is expected to be this much longer than the one walked."""
+
+Levels = frozenset[tuple[int, int]]
+
+
+def choose_lookups(orders: OrderPlanner, order: Sequence[int]) -> tuple[Levels, Levels]:
+    """The levels that are looked up, and those of them that get a table.
+
+    A merge waits for each comparison before it can load the next coordinates. Lookups in a table do
+    not wait for each other, and a segment that outer loops hold still is entered only once.
+    """
+    space, kernel = orders.space, orders.kernel
+    searched, indexed = set(), set()
+    for depth, loop in enumerate(order):
+        fans = {operand: fans[loop] for operand, fans in orders.fans.items() if loop in fans}
+        required = [operand for operand in fans if space.is_required(operand)]
+        if len(fans) < 2 or not required or not set(fans).isdisjoint(orders.discordant(order)):
+            continue
+        freshness = {x: max(map(order.index, orders.needs[x][loop]), default=-1) for x in required}
+        leader = min(required, key=lambda x: (-freshness[x], fans[x]))
+        is_bounded = not kernel.hints.hypersparse and (space.static_extent(loop) or 0) <= LARGEST_DENSE_EXTENT
+        for operand in fans.keys() - {leader}:
+            level = walked_levels(space, operand)[loop]
+            if depth and is_bounded and not kernel.inputs[operand].encoding.has_runs(level):
+                indexed.add((operand, level))
+            elif fans[operand] > SEARCH_RATIO * fans[leader]:
+                searched.add((operand, level))
+    return frozenset(searched | indexed), frozenset(indexed)
