@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,6 +12,9 @@ from numbers import Integral
 from typing import Any
 
 from sparsa.errors import ArgumentError
+
+IS_CHECKED = os.environ.get("SPARSA_CHECK", "0") not in ("", "0")
+"""Whether generated code checks every access to memory. Read once, as it is part of the compiler's identity."""
 
 MOST_LANES = 1024
 _TRUTHS = {"true": True, "1": True, "": True, "false": False, "0": False}

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import sys
@@ -17,10 +18,16 @@ from pathlib import Path
 import llvmlite
 
 from sparsa.backend.target import host
+from sparsa.configuration import IS_CHECKED
 from sparsa.runtime.linker import ObjectCode, Result
 
 SUFFIX = ".kernel"
+MOST_BYTES = 256 << 20
+"""Past this, the entries that were used longest ago are deleted."""
+
 _DIGEST_BYTES = 32
+_STORES_BETWEEN_TRIMS = 64
+_stores = itertools.count()
 
 
 def directory() -> Path:
@@ -38,7 +45,7 @@ def _default_directory() -> Path:
 
 def _compiler_identity() -> bytes:
     """Changes with the compiler's source, LLVM, Python's ABI and the CPU."""
-    digest = hashlib.sha256(repr((llvmlite.__version__, sys.version, host())).encode())
+    digest = hashlib.sha256(repr((llvmlite.__version__, sys.version, host(), IS_CHECKED)).encode())
     for source in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(source.read_bytes())
     return digest.digest()
@@ -80,6 +87,8 @@ def store(key: str, code: ObjectCode) -> None:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(_digest(path, payload) + payload)
         partial.replace(path)
+        if next(_stores) % _STORES_BETWEEN_TRIMS == 0:
+            _trim(path.parent)
     except OSError:
         with contextlib.suppress(OSError):
             partial.unlink()
@@ -87,3 +96,19 @@ def store(key: str, code: ObjectCode) -> None:
 
 def _digest(path: Path, payload: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + payload).digest()
+
+
+def _trim(folder: Path) -> None:
+    """Partial files, which a killed process leaves, age out with the entries."""
+    files = []
+    with os.scandir(folder) as listing:
+        for entry in listing:
+            if entry.name.endswith((SUFFIX, ".partial")):
+                with contextlib.suppress(OSError):
+                    status = entry.stat()
+                    files.append((max(status.st_atime, status.st_mtime), status.st_size, entry.path))
+    excess = sum(size for _, size, _ in files) - MOST_BYTES
+    for _, size, name in sorted(files):
+        if excess > 0:
+            Path(name).unlink(missing_ok=True)
+            excess -= size

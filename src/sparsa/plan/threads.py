@@ -68,7 +68,7 @@ def choose_threads(
 def choose_inner_threads(
     outputs: OutputPlanner, order: Sequence[int], output: Output, outer: Threads | None, options: Options
 ) -> int | None:
-    """The depth of the first inner loop that an any-loop strategy can share out, if the outermost is a reduction or ruled out."""
+    """The depth of the inner loop that an any-loop strategy shares out in place of the outermost."""
     space, strategy = outputs.space, options.parallelization_strategy or ""
     is_wanted = strategy.endswith("any-loop") and (outer is None or outer.is_private)
     if not is_wanted or output.method not in (Method.DENSE, Method.SHARED) or space.kernel.body.has_effects:
