@@ -16,7 +16,7 @@ from sparsa.io.table import Entries, text_dtype
 __all__ = ["Entries", "read_entries", "write_entries"]
 
 MATRIX_MARKET_SUFFIXES = (".mtx", ".mm")
-KNOWN_SUFFIXES = ".mtx, .tns, .npz or .npy, each also with .gz, .bz2 or .xz"
+KNOWN_SUFFIXES = ".npz, .npy, .mtx or .tns, the last two also with .gz, .bz2 or .xz"
 
 
 def read_entries(path: PathLike, dtype: np.dtype | None = None) -> Entries:

@@ -2,28 +2,87 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sparsa.array.api import asarray, from_coords
-from sparsa.io.entries import Entries, read_entries, write_entries
-from sparsa.io.streams import PathLike
+from sparsa.array.api import SparseArray, asarray, assemble, from_coords
+from sparsa.array.kind import checked_dtype
+from sparsa.formats.names import resolve_format
+from sparsa.io import archives, matrix_market
+from sparsa.io.entries import MATRIX_MARKET_SUFFIXES, Entries, read_entries, write_entries
+from sparsa.io.errors import FileFormatError
+from sparsa.io.streams import PathLike, format_suffix, reading, replacing, writing
 
 SMALLEST_HUGE_EXTENT = 1 << 26
+"""From here on, an extent larger than the entry count gets no dense level by default."""
+
+
+def is_huge(extent: int, entries: int) -> bool:
+    return extent >= max(SMALLEST_HUGE_EXTENT, entries)
+
+
+def _default_format(shape: tuple[int, ...], entries: int) -> str:
+    return "csr" if len(shape) == 2 and not is_huge(max(shape), entries) else "csf"
+
+
+def _from_entries(entries: Entries, format: str | None, dtype: np.dtype | None) -> tuple[SparseArray, str]:
+    """The array, in the format to read it in or in one that is cheaper to make, and the format to read it in."""
+    shape, coordinates, values = entries.shape, entries.coordinates, np.asarray(entries.values, dtype)
+    format = format or _default_format(shape, len(values))
+    # Most matrices are saved row by row or column by column, and then the lists are the buffers.
+    for major, name in enumerate(("csr", "csc") if len(shape) == 2 and format in ("csr", "csc") else ()):
+        sorted_row, size = coordinates[major], shape[major]
+        if size <= len(values) < 1 << 31 and (sorted_row[1:] >= sorted_row[:-1]).all():
+            positions = np.searchsorted(sorted_row, np.arange(size + 1, dtype=sorted_row.dtype)).astype(np.int32)
+            return assemble([positions, coordinates[1 - major]], values, shape=shape, format=name), format
+    return from_coords(coordinates, values, shape, format), format
 
 
 def read(path: PathLike, format: str | None = None, dtype: DTypeLike | None = None) -> Any:
-    """The array in a file."""
-    entries = read_entries(path, None if dtype is None else np.dtype(dtype))
-    is_huge = max(entries.shape) > max(SMALLEST_HUGE_EXTENT, len(entries.values))
-    format = format or ("csr" if len(entries.shape) == 2 and not is_huge else "csf")
-    return from_coords(entries.coordinates, entries.values, entries.shape, format, dtype)
+    """The array in a Matrix Market, FROSTT, `.npz` or `.npy` file. Text may be compressed with gzip, bzip2 or xz.
+
+    Without `format`, a matrix is CSR (DCSR if an extent is huge) and anything else is CSF. With
+    `format="dense"`, the result is an ndarray. Symmetric files are mirrored, and duplicates add up.
+    """
+    wanted, suffix = None if dtype is None else checked_dtype(np.dtype(dtype)), format_suffix(path)
+    if suffix in (".npy", ".npz"):
+        with reading(path) as (stream, _):
+            array = archives.read_npy(stream) if suffix == ".npy" else archives.read_npz(stream)
+        format = format or _default_format(array.shape, array.size if isinstance(array, np.ndarray) else array.nnz)
+    else:
+        array, format = _from_entries(read_entries(path, wanted), format, wanted)
+    if resolve_format(format, array.ndim).is_dense:
+        return np.asarray(array if isinstance(array, np.ndarray) else array.todense(), wanted)
+    return asarray(array, format, wanted)
 
 
-def write(path: PathLike, array: Any) -> None:
-    """Writes an array to a file."""
-    array = asarray(array, "coo")
-    levels, values = array.disassemble()
-    write_entries(path, Entries(array.shape, levels[1:], values))
+def write(path: PathLike, array: Any, *, header: bool = True) -> None:
+    """Writes whatever `asarray` takes, in the format that the suffix names, so that it reads back exactly.
+
+    The file appears whole or not at all. `header=False` writes plain FROSTT, which must imply the shape.
+    """
+    suffix = format_suffix(path)
+    if suffix in (".npy", ".npz") and Path(path).suffix.lower() != suffix:
+        raise FileFormatError(f"{path}: only text files are compressed; end the name in {suffix}")
+    if type(array) is np.ndarray or isinstance(array, np.generic):
+        array = np.asarray(array, checked_dtype(array.dtype))
+    else:
+        array = asarray(array)
+    if suffix == ".npy":
+        with replacing(path) as stream:
+            archives.write_npy(stream, array if isinstance(array, np.ndarray) else array.todense())
+    elif suffix == ".npz":
+        with replacing(path) as stream:
+            archives.write_npz(stream, asarray(array))
+    elif suffix in MATRIX_MARKET_SUFFIXES and isinstance(array, np.ndarray):
+        with writing(path) as stream:
+            matrix_market.write_dense(stream, array)
+    else:
+        listed = asarray(array, "coo")
+        if listed.fill_value != 0:
+            raise FileFormatError(f"{path}: a text file cannot hold the fill value {listed.fill_value}; use .npz")
+        levels, values = listed.disassemble()
+        write_entries(path, Entries(listed.shape, levels[1:], values), header=header)

@@ -62,13 +62,17 @@ def _parse_block(columns: Sequence[Column], block: bytes) -> tuple[bytes, list[n
         if (parsed := bulk.parse_regular(block, columns)) is not None:
             return block, parsed, len(parsed[0])
         if (parsed := bulk.parse_irregular(block, columns)) is not None:
-            returns = block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else 0
-            return block, parsed, int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))) + returns
+            return block, parsed, _count_lines(block)
     lines = block.splitlines()
     try:
         return block, parse_lines(lines, columns), len(lines)
     except Malformed as error:
         return block, error, len(lines)
+
+
+def _count_lines(block: bytes) -> int:
+    lone_returns = block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else 0
+    return block.count(b"\n") + lone_returns + (block[-1] not in b"\r\n")
 
 
 def _line_of_entry(block: bytes, entry: int) -> int:

@@ -1,0 +1,98 @@
+"""NumPy's containers: `.npy`, and the `.npz` of SciPy and of pydata/sparse. Nothing is unpickled."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+import numpy as np
+
+from sparsa.array.api import SparseArray, asarray, assemble, from_coords
+from sparsa.array.assembling import checked_shape
+from sparsa.array.kind import checked_dtype
+from sparsa.formats.names import bsr
+from sparsa.interop.layouts import compressed_layout
+from sparsa.interop.pydata import from_gcxs
+from sparsa.io.errors import FileFormatError, Malformed
+
+
+@contextmanager
+def _as_malformed() -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise Malformed(f"it is not a sparse array of SciPy or pydata/sparse: it has no member {error}") from None
+    except (ValueError, TypeError, MemoryError) as error:
+        raise Malformed(f"the array in it cannot be read: {error}") from None
+
+
+def read_npy(stream: IO[bytes]) -> np.ndarray:
+    with _as_malformed():
+        array = np.lib.format.read_array(stream, allow_pickle=False)
+        return array.astype(checked_dtype(array.dtype), copy=False)
+
+
+def read_npz(stream: IO[bytes]) -> SparseArray:
+    with _as_malformed(), zipfile.ZipFile(stream) as archive:
+        members = {
+            name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
+            for name in archive.namelist()
+        }
+        return _from_members(members)
+
+
+def _from_members(members: dict[str, np.ndarray]) -> SparseArray:
+    shape, values = checked_shape(members["shape"].tolist()), members["data"]
+    fill_value = members["fill_value"][()] if "fill_value" in members else 0
+    if "coords" in members or "row" in members:
+        coordinates = members["coords"] if "coords" in members else [members["row"], members["col"]]
+        return from_coords(coordinates, values, shape, fill_value=fill_value)
+    if "offsets" in members:
+        return _from_diagonals(members["offsets"], values, shape)
+    levels = [members["indptr"], members["indices"]]
+    if "compressed_axes" in members:
+        return from_gcxs(levels, values, shape, members["compressed_axes"].tolist(), fill_value)
+    name = members["format"].astype(str).item()
+    if name not in ("csr", "csc", "bsr"):
+        raise Malformed(f"unknown sparse format {name!r}")
+    format = bsr(*values.shape[1:]) if name == "bsr" else name if len(shape) == 2 else "csf"
+    return assemble(levels, values, shape=shape, format=format)
+
+
+def _from_diagonals(offsets: np.ndarray, values: np.ndarray, shape: tuple[int, ...]) -> SparseArray:
+    """SciPy's DIA has a row of `values` for each diagonal, indexed by column. Its zeros are padding."""
+    if len(shape) != 2 or values.ndim != 2 or offsets.shape != values.shape[:1]:
+        raise Malformed(f"{offsets.size} offsets and data of shape {values.shape} are no diagonals of {shape}")
+    diagonals, columns = np.nonzero(values[:, : shape[1]])
+    rows = columns - offsets[diagonals]
+    inside = (rows >= 0) & (rows < shape[0])
+    return from_coords([rows[inside], columns[inside]], values[diagonals, columns][inside], shape)
+
+
+def _storable(values: np.ndarray) -> np.ndarray:
+    """NumPy's files have no bfloat16; float32 holds those values exactly."""
+    return values.astype(np.float32) if values.dtype.name == "bfloat16" else values
+
+
+def write_npy(stream: IO[bytes], array: np.ndarray) -> None:
+    np.lib.format.write_array(stream, _storable(array), allow_pickle=False)
+
+
+def write_npz(stream: IO[bytes], array: SparseArray) -> None:
+    """CSR, CSC and BSR stay as they are, for SciPy. The rest is COO, which both libraries read."""
+    if not array.ndim:
+        raise FileFormatError(".npz cannot hold an array of 0 dimensions; use .npy")
+    has_fill = bool(array.fill_value != 0)
+    members: dict[str, Any]
+    if not has_fill and (compressed := compressed_layout(array)):
+        (name, blocks), ((positions, coordinates), values) = compressed, array.disassemble()
+        members = {"format": name.encode(), "indptr": positions, "indices": coordinates}
+        values = values.reshape(-1, *blocks)
+    else:
+        (_, *coordinates), values = asarray(array, "coo").disassemble()
+        # pydata/sparse ignores the case. SciPy refuses "COO", where it would otherwise drop the fill value.
+        members = {"format": "COO" if has_fill else "coo", "coords": np.array(coordinates)}
+        members["fill_value"] = _storable(np.asarray(array.fill_value))
+    np.savez(stream, **members, shape=array.shape, data=_storable(values), _is_array=True)
