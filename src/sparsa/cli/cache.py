@@ -1,0 +1,36 @@
+"""`sparsa cache`."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import click
+
+from sparsa.cli.common import size_text
+from sparsa.driver import disk_cache
+
+_ENTRY = "[0-9a-f]" * 64
+
+
+@click.command()
+@click.argument("action", type=click.Choice(["show", "clear"]), default="show")
+@click.option("--clear", is_flag=True, help="The same as the action clear.")
+def command(action: str, clear: bool) -> None:
+    """Show or clear the cache of compiled kernels.
+
+    SPARSA_CACHE_DIR moves the cache. Clearing removes kernels only, and is safe while programs run.
+
+    \b
+    Examples:
+      sparsa cache
+      sparsa cache clear
+    """
+    directory, is_clearing = disk_cache.directory(), clear or action == "clear"
+    sizes = []
+    for path in [*directory.glob(_ENTRY + disk_cache.SUFFIX), *directory.glob(f"{_ENTRY}.*.partial")]:
+        with suppress(FileNotFoundError):
+            sizes.append(path.stat().st_size)
+            if is_clearing:
+                path.unlink()
+    contents = f"{len(sizes):,} kernel{'s' * (len(sizes) != 1)}, {size_text(sum(sizes))}"
+    click.echo(f"{directory}: {'removed ' * is_clearing}{contents}")
