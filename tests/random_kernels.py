@@ -24,6 +24,16 @@ OPTIONS = {
 }
 
 
+def force_threads():
+    """Sends even tiny inputs down the parallel paths. Call it before anything is compiled."""
+    from sparsa.driver import disk_cache
+    from sparsa.plan import threads
+
+    threads.GRAIN, threads.INNER_GRAIN, threads.WORK_PER_PRIVATE_ENTRY = 8.0, 2, 0.01
+    disk_cache._IDENTITY += b"threads forced"
+    sa.set_num_threads(3)
+
+
 def pick(rng, choices):
     return choices[rng.integers(len(choices))]
 

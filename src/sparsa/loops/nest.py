@@ -111,6 +111,7 @@ class Nest:
             value, present = self.evaluator.term(scope)
             term = b.select(scope.stored_lanes & present, value, self.evaluator.neutral())
             total.set(self.evaluator.combine(total.get(), term))
+            has_any.set(True)
             return
         if depth == len(self.plan.order):
             value, present = self.evaluator.step(scope, total.get())

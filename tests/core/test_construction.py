@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import sparsa as sa
+from support import assert_equals, random_dense, stored_entries
+
+
+@pytest.mark.parametrize(
+    ("levels", "count", "message"),
+    [
+        ([[0, 1, 2], [0, 3]], 2, "coordinate 3 of entry 1 is out of range"),
+        ([[0, 1, 2], [0, -1]], 2, "coordinate -1 of entry 1 is out of range"),
+        ([[0, 2, 1], [0, 1]], 2, "not monotonic"),
+        ([[1, 1, 2], [0, 1]], 2, "start at 1"),
+        ([[0, 1], [0]], 1, "needs 3 positions"),
+        ([[0, 1, 5], [0, 1]], 2, "needs 5 coordinates"),
+        ([[0, 1, 2], [0, 1]], 1, "describe 2 values"),
+        ([[0, 1, 2]], 2, "takes 2 buffers"),
+        ([[0, 1, 2], [0.0, 1.5]], 2, "must be integers"),
+    ],
+)
+def test_bad_buffers_are_refused(levels, count, message):
+    with pytest.raises(sa.SparsaError, match=message):
+        sa.assemble(levels, np.ones(count), shape=(2, 3), format="csr")
+
+
+def test_unsorted_buffers_become_canonical_in_a_copy():
+    coordinates, values = np.array([2, 0, 2, 1], np.int32), np.array([1.0, 2, 3, 4])
+    array = sa.assemble([np.array([0, 3, 4], np.int32), coordinates], values, shape=(2, 3), format="csr")
+    assert stored_entries(array) == {(0, 0): 2, (0, 2): 4, (1, 1): 4}
+    assert (coordinates.tolist(), values.tolist()) == ([2, 0, 2, 1], [1, 2, 3, 4])
+
+
+def test_the_gaps_of_a_loose_level_are_never_read():
+    format = "(i, j) -> (i : dense, j : loose_compressed)"
+    array = sa.assemble([[3, 4, 0, 2], [0, 2, 99, 1]], [1.0, 2, np.nan, 4], shape=(2, 3), format=format)
+    assert stored_entries(array) == {(0, 1): 4, (1, 0): 1, (1, 2): 2}
+
+
+@pytest.mark.parametrize("format", ["csr", "dcsc", "coo", sa.bsr(2, 3)])
+@pytest.mark.parametrize(("shape", "count"), [((7, 9), 40), ((301, 4000), 60_000), ((3, 5), 0)])
+def test_triplets_add_up(format, shape, count):
+    rng = np.random.default_rng(count)
+    coords, values = rng.integers(0, np.array(shape)[:, None], (2, count)), rng.integers(1, 9, count).astype(float)
+    dense = np.zeros(shape)
+    np.add.at(dense, tuple(coords), values)
+    assert_equals(sa.from_coords(coords, values, shape=shape, format=format), dense, dense != 0)
+
+
+def test_triplets_out_of_range_are_refused():
+    with pytest.raises(IndexError, match="coordinate 5 of entry 1 is out of range for dimension 1 of size 5"):
+        sa.from_coords([[0, 1], [4, 5]], [1, 2], shape=(2, 5))
+
+
+@pytest.mark.parametrize("name", ["csr", "csc", "coo", "bsr", "dia", "lil", "dok"])
+def test_scipy_round_trip(name):
+    dense = random_dense(np.random.default_rng(1), (6, 8))
+    array = sa.asarray(sp.csr_array(dense).asformat(name))
+    assert_equals(array, dense)
+    copy = array.to_scipy()
+    np.testing.assert_array_equal(copy.toarray(), dense)
+    copy.data[...] = 0
+    assert_equals(array, dense)
+
+
+def test_sharing_with_scipy():
+    source = sp.csr_array(np.eye(3))
+    shared, copied = sa.asarray(source, copy=False), sa.asarray(source, copy=True)
+    source.data[0] = 5
+    assert (shared.todense()[0, 0], copied.todense()[0, 0]) == (5, 1)
+    with pytest.raises(ValueError, match="copy=False"):
+        sa.asarray(source, "csc", copy=False)
+
+
+def test_scipy_may_prune_its_matrix_in_place():
+    source = sp.random_array((400, 400), density=0.2, format="csr", rng=0)
+    array = sa.asarray(source)
+    source.data[::2] = 0
+    source.eliminate_zeros()
+    np.testing.assert_allclose((array @ array.T + array).todense(), (source @ source.T + source).toarray())
+
+
+def test_nothing_densifies_silently():
+    with pytest.raises(TypeError, match="todense"):
+        np.asarray(sa.asarray(np.eye(2)))
+
+
+@pytest.mark.parametrize("format", ["coo", "dcsr"])
+def test_no_cost_follows_a_vast_extent(format):
+    n = 10**12
+    array = sa.from_coords([[5, n - 1, 5], [n - 1, 7, 3]], [2.0, 3, 4], shape=(n, n), format=format)
+    assert stored_entries(array @ array) == {(5, 7): 6}
+    assert stored_entries(array + array.T) == {
+        (3, 5): 4,
+        (5, 3): 4,
+        (5, n - 1): 2,
+        (7, n - 1): 3,
+        (n - 1, 5): 2,
+        (n - 1, 7): 3,
+    }
+    assert stored_entries(array.sum(axis=0)) == {(3,): 4, (7,): 3, (n - 1,): 2}
+    with pytest.raises(MemoryError):
+        array.todense()
+    assert array.sum() == 9
