@@ -8,6 +8,7 @@ from sparsa.array.api import *  # noqa: F403
 from sparsa.configuration import options
 from sparsa.errors import SparsaError
 from sparsa.formats.names import bsr
+from sparsa.interop.registration import register_with_libraries
 from sparsa.runtime.threads import get_num_threads, set_num_threads
 
 __version__ = "0.1.0"
@@ -22,3 +23,6 @@ def __getattr__(name: str) -> Any:
     if name not in _ON_USE:
         raise AttributeError(f"module 'sparsa' has no attribute {name!r}")
     return getattr(importlib.import_module(_ON_USE[name]), name)
+
+
+register_with_libraries()

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from support import assert_equals, random_dense, stored_entries
 
 import sparsa as sa
-from support import assert_equals, random_dense, stored_entries
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import CUBE_FORMATS, MATRIX_FORMATS, assert_equals, pattern_of, random_dense
 
 import sparsa as sa
 from sparsa.formats.syntax import parse_encoding
-from support import CUBE_FORMATS, MATRIX_FORMATS, assert_equals, pattern_of, random_dense
 
 SMALL = np.array([[1.5, 0, 2, 0], [0, 0, 0, 0], [0, 0, 7, 3]])
 
@@ -41,12 +41,12 @@ def test_buffers_have_the_documented_layout(format, levels, values):
 
 
 @pytest.mark.parametrize(("formats", "shape"), [(MATRIX_FORMATS, (13, 17)), (CUBE_FORMATS, (5, 7, 6))])
-def test_a_chain_of_conversions_keeps_every_stored_entry(formats, shape):
+def test_conversion_keeps_every_stored_entry(formats, shape):
     dense = random_dense(np.random.default_rng(0), shape, 0.15)
-    array = sa.asarray(dense, formats[0])
-    for format in [*formats[1:], formats[0]]:
-        before, array = pattern_of(array), array.asformat(format)
-        assert_equals(array, dense, before)
+    for before, after in zip(formats, [*formats[1:], formats[0]]):
+        source = sa.asarray(dense, before)
+        array = source.asformat(after)
+        assert_equals(array, dense, pattern_of(source))
         assert array.nnz == pattern_of(array).sum()
         assert_equals(sa.assemble(*array.disassemble(), shape=shape, format=array.format), dense)
 

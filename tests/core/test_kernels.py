@@ -2,10 +2,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 import scipy.sparse as sp
-
-import sparsa as sa
 from random_kernels import check_random_kernel
 from support import MATRIX_FORMATS, assert_equals, pattern_of, random_dense
+
+import sparsa as sa
 
 DTYPES = [bool, np.int8, np.uint8, np.int32, np.uint64, np.float16, ml_dtypes.bfloat16, np.float32, np.complex64]
 

@@ -28,6 +28,12 @@ _EXHAUSTED = (1 << 63) - 1
 _GALLOP_DISTANCE = 8
 
 
+def part_of(start: Value, end: Value, part: Value, parts: Value) -> Window:
+    """One of equal parts of a range."""
+    each = (end - start + parts - 1) // parts
+    return (start + each * part).min(end), (start + each * (part + 1)).min(end)
+
+
 @dataclass(frozen=True)
 class Cursor:
     """The positions of one input's level that the loop has to walk."""
@@ -117,16 +123,11 @@ class Loop:
 
     def keep_part(self, part: Value, parts: Value) -> None:
         """Limits a loop with at most one cursor, which drives it, to one of equal parts."""
-
-        def share(start: Value, end: Value) -> Window:
-            each = (end - start + parts - 1) // parts
-            return (start + each * part).min(end), (start + each * (part + 1)).min(end)
-
         if self.cursors:
-            start, end = share(self.cursors[0].start, self.cursors[0].end)
+            start, end = part_of(self.cursors[0].start, self.cursors[0].end, part, parts)
             self.cursors = [replace(self.cursors[0], start=start, end=end)]
         else:
-            self.start, self.end = share(self.start, self.end)
+            self.start, self.end = part_of(self.start, self.end, part, parts)
 
     def run(self, body: Callable[[Scope], None], is_innermost: bool, speculates: bool) -> None:
         self._body, self._speculates = body, speculates

@@ -15,7 +15,7 @@ from sparsa.loops import estimates
 from sparsa.loops.coiteration import Window
 from sparsa.loops.nest import Nest
 from sparsa.loops.presence import holds_without
-from sparsa.loops.storage import Storage
+from sparsa.loops.storage import Storage, bisect
 from sparsa.native.pool import CURSOR_STRIDE
 
 _MOST_CHUNKS = 4096.0
@@ -32,13 +32,16 @@ class Partition:
     def __init__(self, nest: Nest, private_size: Value | None = None) -> None:
         self.nest, self.b, self.threads = nest, nest.b, nest.plan.threads
         self.tasks = self.share = self.chunk_count = self.b.constant(1)
+        self.most_tasks = self.tasks
+        """How many tasks the work is worth where they need nothing private."""
         if self.threads is None:
             return
         b, threads, work = self.b, self.threads, estimates.work(nest)
-        tasks = work * (1 / threads.grain)
+        tasks, available = work * (1 / threads.grain), b.call("sparsa.core.thread_count", (), [INDEX])[0]
+        self.most_tasks = tasks.float_to_index().min(available).max(1)
         if threads.is_private and private_size is not None:
             tasks = tasks.min(work / (private_size.to_float() * threads.work_per_private_entry) + 1.0)
-        self.tasks = tasks.float_to_index().min(b.call("sparsa.core.thread_count", (), [INDEX])[0]).max(1)
+        self.tasks = tasks.float_to_index().min(available).max(1)
         each = work / self.tasks.to_float()
         balanced = (each * (1 / threads.chunk_work)).min(float(threads.most_chunks)).float_to_index()
         polled = (each * (1 / threads.longest_chunk)).min(_MOST_CHUNKS).float_to_index()
@@ -72,16 +75,10 @@ class Partition:
             whole, rest = total // self.chunk_count, total % self.chunk_count
             with b.for_(1, self.chunk_count) as number:
                 wanted = whole * number + number.min(rest)
-                low, high = b.variable(0 if weighed else wanted), b.variable(extent)
-                if weighed:
-                    with b.while_(lambda: low.get() < high.get()):
-                        middle = (low.get() + high.get()) >> 1
-                        is_short = weight(middle) < wanted
-                        low.set(b.select(is_short, middle + 1, low.get()))
-                        high.set(b.select(is_short, high.get(), middle))
+                edge = bisect(b.constant(0), extent, lambda x: weight(x) < wanted) if weighed else wanted
                 vectors = nest.plan.vectors
                 alignment = vectors.lanes if vectors is not None and vectors.is_lockstep else 1
-                self._table[self._cursor_words + number] = low.get() & -alignment
+                self._table[self._cursor_words + number] = edge & -alignment
 
     def window(self, chunk: Value) -> Window | None:
         if self.threads is None:
@@ -120,14 +117,9 @@ class Partition:
             return self.b.constant(0), size
         return window if scale == 1 else ((window[0] * scale).min(size), (window[1] * scale).min(size))
 
-    @contextmanager
-    def each_part(self, count: Value) -> Iterator[Window]:
-        """Shares out a range of cheap steps evenly, if it is long enough."""
-        b = self.b
-        parts = self.tasks if self.threads is None else (count // int(self.threads.grain)).min(self.tasks).max(1)
-        each = (count + parts - 1) // parts
-        with b.parallel(parts) as part:
-            yield (each * part).min(count), (each * (part + 1)).min(count)
+    def parts_for(self, count: Value) -> Value:
+        """How many threads a range of cheap steps is worth."""
+        return self.tasks if self.threads is None else (count // int(self.threads.grain)).min(self.most_tasks).max(1)
 
     def release(self) -> None:
         if self.threads is not None:

@@ -34,6 +34,8 @@ class Output:
     """The loops reach every value of the result once, so it needs no clearing."""
     pattern: int = 0
     """With `SHARED`, the input whose pattern the result has."""
+    sorts_buckets: bool = False
+    """With `SCATTER`, a bucket's entries may arrive out of order or twice."""
     slab: int | None = None
     """One step of the outermost loop is this many coordinates of the result's first level."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from xdsl.ir import Attribute
@@ -116,14 +116,7 @@ class Storage:
 
     def seek(self, level: int, start: Value, end: Value, coordinate: Value) -> Value:
         """The first position of a sorted segment that holds `coordinate` or more."""
-        b = self.b
-        low, high = b.variable(start), b.variable(end)
-        with b.while_(lambda: low.get() < high.get()):
-            middle = (low.get() + high.get()) >> 1
-            is_before = self.coordinate(level, middle) < coordinate
-            low.set(b.select(is_before, middle + 1, low.get()))
-            high.set(b.select(is_before, high.get(), middle))
-        return low.get()
+        return bisect(start, end, lambda position: self.coordinate(level, position) < coordinate)
 
     def run_end(self, level: int, start: Value, end: Value, coordinate: Value) -> Value:
         """The first position from `start` on that does not hold `coordinate`."""
@@ -141,3 +134,15 @@ def linearize(coordinates: Sequence[Index], sizes: Sequence[Value], start: Index
     for coordinate, size in zip(coordinates, sizes, strict=True):
         position = position * size + coordinate
     return position
+
+
+def bisect(start: Value, end: Value, is_before: Callable[[Value], Value]) -> Value:
+    """The first number of a range at which `is_before` no longer holds."""
+    b = start.b
+    low, high = b.variable(start), b.variable(end)
+    with b.while_(lambda: low.get() < high.get()):
+        middle = (low.get() + high.get()) >> 1
+        goes_right = is_before(middle)
+        low.set(b.select(goes_right, middle + 1, low.get()))
+        high.set(b.select(goes_right, high.get(), middle))
+    return low.get()

@@ -136,7 +136,7 @@ class OrderPlanner:
         is_unmergeable = self.kernel.body.combiner is None and self.kernel.body.previous is not None
         if output.method is Method.SORT and not output.is_once and is_unmergeable:
             return _IMPOSSIBLE
-        if staged is not None:
+        if staged is not None or output.sorts_buckets:
             return updates * STAGED_COST
         if output.method in (Method.EXPAND, Method.SORT, Method.SCATTER):
             return updates * METHOD_COSTS[output.method]

@@ -62,9 +62,13 @@ class OutputPlanner:
             output, method=Method.SORT, ordered_levels=ordered_levels, ordered_depth=depths[ordered_levels]
         )
         if has_no_reduction and not output.ordered_depth and self._can_count():
-            if self._scatters_directly(outer):
-                return replace(output, method=Method.SCATTER), None
-            return output, self._buckets(outer)
+            (buckets, own), *others = groups
+            is_ready = self._takes_any_order(own.start) or self._is_sorted_in_buckets(own.start, outer)
+            # Narrow positions may hold the distinct entries and not the duplicates.
+            is_roomy = is_ready or self.encoding.pos_width not in (8, 16)
+            if others or not buckets or own.stop < len(self.levels) or not is_roomy:
+                return output, self._buckets()
+            return replace(output, method=Method.SCATTER, sorts_buckets=not is_ready), None
         return replace(output, method=Method.EXPAND) if self._can_expand(output) else output, None
 
     def _shared_pattern(self) -> int | None:
@@ -153,17 +157,9 @@ class OutputPlanner:
         order = [*dict.fromkeys(buckets), *(loop for loop in loops if loop not in buckets)]
         return len(self._ordered_depths(self.levels, order)) > len(self.levels)
 
-    def _scatters_directly(self, loops: Sequence[int]) -> bool:
-        (buckets, own), *others = level_groups(self.encoding)
-        if others or not buckets or own.stop < len(self.levels):
-            return False
-        return self._takes_any_order(own.start) or self._is_sorted_in_buckets(own.start, loops)
-
-    def _buckets(self, loops: Sequence[int]) -> Encoding:
+    def _buckets(self) -> Encoding:
         """The result's first level made dense, over a list of the other coordinates."""
         encoding = self.encoding.with_types([Dense(), *coordinate_list(len(self.levels) - 1)])
-        if not self._is_sorted_in_buckets(1, loops):
-            encoding = encoding.unsorted()
         return temporary_widths(self.kernel, self.kernel.output, encoding)
 
     def _can_expand(self, output: Output) -> bool:

@@ -71,7 +71,7 @@ def needs_unblocking(space: Space, operand: int) -> bool:
 def temporary_widths(kernel: Kernel, access: Access, encoding: Encoding) -> Encoding:
     """`encoding` with widths that hold whatever `access` holds."""
     is_narrow = kernel.hints.narrow or all(size is not None and size < 1 << 31 for size in access.shape)
-    pos_width = 32 if 0 < access.encoding.pos_width <= 32 and not access.encoding.is_blocked else 64
+    pos_width = 32 if access.encoding.pos_width == 32 and not access.encoding.is_blocked else 64
     return replace(encoding, pos_width=pos_width, crd_width=32 if is_narrow else 64)
 
 

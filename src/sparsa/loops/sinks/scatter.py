@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from sparsa.dialects import types
 from sparsa.dialects.value import Value
 from sparsa.loops.assembly import Assembly
+from sparsa.loops.coiteration import part_of
 from sparsa.loops.nest import Compute, Nest, Sink
 from sparsa.loops.partition import Partition
 from sparsa.loops.scope import Scope
+from sparsa.loops.sinks.buckets import sort_buckets
 from sparsa.loops.storage import Storage, linearize
 
 
@@ -67,17 +69,36 @@ def build_by_scattering(nest: Nest) -> Storage:
         sweep(task, place)
     b.dealloc(counters)
     partition.release()
+    if nest.plan.output.sorts_buckets:
+        total = sort_buckets(nest, assembly, buffers, total, partition.most_tasks)
+        for part in group.parts:
+            buffers[part.field] = b.realloc(buffers[part.field], part.length(total))
     return assembly.finish(buffers, [total])
 
 
 def _start_counters(partition: Partition, counters: Value, buckets: Value, positions: Value) -> Value:
     """Replaces each count by the place of its first entry. Within a bucket, earlier tasks come first."""
     b = counters.b
-    total = b.variable(0)
-    with b.for_(0, buckets) as bucket:
-        with b.for_(0, partition.tasks) as task:
-            slot = task * buckets + bucket
-            count, counters[slot] = counters[slot].to_index(), total.get().from_index(counters.element_type)
-            total.add(count)
-        positions[bucket + 1] = total.get().from_index(positions.element_type)
-    return total.get()
+    parts = partition.parts_for(buckets)
+    starts = b.alloc(types.INDEX, parts + 1)
+    with b.when(parts > 1), b.parallel(parts) as part:
+        total = b.variable(0)
+        with b.for_(0, partition.tasks) as task, b.for_(*part_of(b.constant(0), buckets, part, parts)) as bucket:
+            total.add(counters[task * buckets + bucket])
+        starts[part + 1] = total.get()
+    starts[0] = 0
+    with b.for_(1, parts) as part:
+        starts[part] = starts[part] + starts[part - 1]
+    with b.parallel(parts) as part:
+        total = b.variable(starts[part])
+        with b.for_(*part_of(b.constant(0), buckets, part, parts)) as bucket:
+            with b.for_(0, partition.tasks) as task:
+                slot = task * buckets + bucket
+                count, counters[slot] = counters[slot], total.get().from_index(counters.element_type)
+                total.add(count)
+            positions[bucket + 1] = total.get().from_index(positions.element_type)
+        with b.when(part.eq(parts - 1)):
+            starts[parts] = total.get()
+    total_count = starts[parts]
+    b.dealloc(starts)
+    return total_count

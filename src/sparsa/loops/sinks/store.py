@@ -9,6 +9,7 @@ from sparsa.dialects import types
 from sparsa.dialects.control_flow import Variable
 from sparsa.dialects.value import Value
 from sparsa.loops import lanes
+from sparsa.loops.coiteration import part_of
 from sparsa.loops.lanes import Index
 from sparsa.loops.nest import Compute, Nest, Sink
 from sparsa.loops.partition import Partition
@@ -87,8 +88,9 @@ def _reduce_privately(
             nest.run(Store(own.get(), position, None), chunk.window)
     with b.when(partition.tasks > 1):
         assert nest.plan.threads is not None
-        with partition.each_part(values.length) as (first, end), b.for_(1, partition.tasks) as other:
-            copy = copies[other]
+        parts = partition.parts_for(values.length)
+        with b.parallel(parts) as part, b.for_(1, partition.tasks) as other:
+            copy, (first, end) = copies[other], part_of(b.constant(0), values.length, part, parts)
             for strip in lanes.strips(b, first, end, nest.plan.threads.merging):
                 with strip as index:
                     lanes.store(values, index, evaluator.merge(lanes.load(values, index), lanes.load(copy, index)))

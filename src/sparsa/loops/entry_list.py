@@ -1,0 +1,62 @@
+"""A growing list of entries that can be read back in order, with those that coincide merged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from sparsa.dialects.types import INDEX
+from sparsa.dialects.value import Value
+
+_FIRST_CAPACITY = 256
+_SCRATCH_WORDS = 4
+
+
+class EntryList:
+    """Each entry has `width` coordinates, and a value of the type of `blank`."""
+
+    def __init__(self, width: int, blank: Value) -> None:
+        self.b = b = blank.b
+        self.width, self.blank = width, blank
+        self._capacity = b.variable(_FIRST_CAPACITY)
+        self._keys = b.variable(b.alloc(INDEX, _FIRST_CAPACITY * width))
+        self._values = b.variable(b.alloc(blank.type, _FIRST_CAPACITY))
+        self._scratch = b.variable(b.alloc(INDEX, _FIRST_CAPACITY * _SCRATCH_WORDS))
+
+    def reserve(self, needed: Value) -> None:
+        b, capacity = self.b, self._capacity
+        with b.when(needed > capacity.get()):
+            capacity.set(needed.max(capacity.get() * 2))
+            self._keys.set(b.realloc(self._keys.get(), capacity.get() * self.width))
+            self._values.set(b.realloc(self._values.get(), capacity.get()))
+            b.dealloc(self._scratch.get())
+            self._scratch.set(b.alloc(INDEX, capacity.get() * _SCRATCH_WORDS))
+
+    def put(self, entry: Value, coordinates: Sequence[Value], value: Value) -> None:
+        for level, coordinate in enumerate(coordinates):
+            self._keys.get()[entry * self.width + level] = coordinate
+        self._values.get()[entry] = value
+
+    def drain(
+        self, count: Value, merge: Callable[[Value, Value], Value], push: Callable[[list[Value], Value, Value], None]
+    ) -> None:
+        """Pushes the first `count` entries in order. One that repeats comes with the total, to replace the last."""
+        b, keys, order = self.b, self._keys.get(), self._scratch.get()
+        order[0] = 0
+        with b.when(count > 1):
+            b.call("sparsa.sort.permutation", (keys, self.width, count, order))
+        last, total = [b.variable(-1) for _ in range(self.width)], b.variable(self.blank)
+        with b.for_(0, count) as number:
+            entry = order[number]
+            coordinates, value = [keys[entry * self.width + x] for x in range(self.width)], self._values.get()[entry]
+            repeats = reduce(Value.__and__, (x.eq(y.get()) for x, y in zip(coordinates, last)))
+            earlier = total.get()
+            total.set(value)
+            with b.when(repeats):
+                total.set(merge(earlier, value))
+            push(coordinates, total.get(), repeats)
+            for variable, coordinate in zip(last, coordinates):
+                variable.set(coordinate)
+
+    def release(self) -> None:
+        self.b.dealloc(self._keys.get(), self._values.get(), self._scratch.get())

@@ -1,0 +1,76 @@
+"""Sorts each bucket of a scattered result where it lies, and closes the gaps that duplicates leave."""
+
+from __future__ import annotations
+
+from sparsa.dialects.types import INDEX
+from sparsa.dialects.value import Value
+from sparsa.loops.assembly import Assembly
+from sparsa.loops.entry_list import EntryList
+from sparsa.loops.nest import Nest
+from sparsa.loops.storage import Storage, bisect
+
+
+def sort_buckets(nest: Nest, assembly: Assembly, buffers: list[Value], total: Value, tasks: Value) -> Value:
+    """Gives the number of entries that are left. The buffers keep their length."""
+    b, (group,), positions, buckets = nest.b, assembly.groups, buffers[0], assembly.roots
+    view = Storage(assembly.written, assembly.sizes, tuple(buffers))
+    positions[0] = 0
+    # For each task and one more: its first bucket, where that starts, and where its entries end once sorted.
+    firsts, starts, ends = (b.alloc(INDEX, tasks + 1) for _ in range(3))
+    with b.for_(0, tasks) as task:
+        wanted = (total + buckets) // tasks * task
+        first = firsts[task] = bisect(b.constant(0), buckets, lambda x: positions[x].to_index() + x < wanted)
+        starts[task] = positions[first].to_index()
+    firsts[tasks] = buckets
+    with b.parallel(tasks) as task:
+        entries = EntryList(len(group.levels), nest.evaluator.fresh())
+        read, written = b.variable(starts[task]), b.variable(starts[task])
+
+        def push(coordinates: list[Value], value: Value, replaces: Value) -> None:
+            entry = written.get() - replaces.to_index()
+            for level, coordinate in zip(group.levels, coordinates):
+                assembly.write_coordinate(buffers, level, entry, coordinate, b.flag(False))
+            view.values[entry] = value
+            written.set(entry + 1)
+
+        with b.for_(firsts[task], firsts[task + 1]) as bucket:
+            start, end = read.get(), positions[bucket + 1].to_index()
+
+            def rewrite() -> None:
+                entries.reserve(end - start)
+                with b.for_(start, end) as entry:
+                    entries.put(entry - start, [view.coordinate(x, entry) for x in group.levels], view.values[entry])
+                entries.drain(end - start, nest.evaluator.merge, push)
+
+            is_in_place = written.get().eq(start) & _is_increasing(view, group.levels, start, end)
+            b.branch(is_in_place, lambda: written.set(end), rewrite)
+            read.set(end)
+            positions[bucket + 1] = written.get().from_index(positions.element_type)
+        ends[task] = written.get()
+        entries.release()
+    count = b.variable(0)
+    with b.for_(0, tasks) as task:
+        start, length = starts[task], ends[task] - starts[task]
+        with b.when(start.ne(count.get())):
+            for part in group.parts:
+                source, target = (
+                    b.window(buffers[part.field], x * part.each, length * part.each) for x in (start, count.get())
+                )
+                b.copy(source, target)
+            first = firsts[task]
+            assembly.seal(positions, first, firsts[task + 1] - first, start, positions, first, count.get())
+        count.add(length)
+    b.dealloc(firsts, starts, ends)
+    return count.get()
+
+
+def _is_increasing(view: Storage, levels: range, start: Value, end: Value) -> Value:
+    b = view.b
+    is_increasing = b.variable(b.flag(True))
+    with b.for_(start + 1, end) as entry:
+        follows = b.flag(False)
+        for level in reversed(levels):
+            before, here = view.coordinate(level, entry - 1), view.coordinate(level, entry)
+            follows = (here > before) | (here.eq(before) & follows)
+        is_increasing.set(is_increasing.get() & follows)
+    return is_increasing.get()
