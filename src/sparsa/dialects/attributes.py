@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, FileLineColLoc, SymbolRefAttr
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import DYNAMIC_INDEX, FileLineColLoc, FloatAttr, IntegerAttr, SymbolRefAttr
+from xdsl.ir import Operation, SSAValue
+
+from sparsa.dialects.definition import SEGMENTS, grouped
+from sparsa.dialects.registry import DEFINITIONS
 
 
 def attribute(op: Operation, name: str) -> Any:
@@ -35,3 +38,24 @@ def located(op: Operation, message: str) -> str:
     if not isinstance(place, FileLineColLoc):
         return message
     return f"{place.filename.data}:{place.line.data}:{place.column.data}: {message}"
+
+
+def operand_groups(op: Operation) -> dict[str, tuple[SSAValue, ...]]:
+    """The operands, under the names that MLIR's definition of the op gives them."""
+    groups = grouped(DEFINITIONS[op.name].operands, tuple(op.operands), op.properties.get(SEGMENTS))
+    assert groups is not None, f"{op.name} has the wrong number of operands"
+    return groups
+
+
+def result_groups(op: Operation) -> dict[str, tuple[SSAValue, ...]]:
+    """As `operand_groups`, for the results."""
+    groups = grouped(DEFINITIONS[op.name].results, tuple[SSAValue, ...](op.results))
+    assert groups is not None, f"{op.name} has the wrong number of results"
+    return groups
+
+
+def constant_of(value: SSAValue) -> Any:
+    """The number, if the value is a scalar integer or float constant; else `None`."""
+    owner = value.owner
+    literal = attribute(owner, "value") if isinstance(owner, Operation) and owner.name == "arith.constant" else None
+    return literal.value.data if isinstance(literal, IntegerAttr | FloatAttr) else None

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr
-from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.ir import Attribute, Block, Region
 from xdsl.ir.affine import AffineMap
 
 from sparsa.dialects import types
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.control_flow import segments
+from sparsa.dialects.enums import keyword
 from sparsa.dialects.value import Value
 
 
@@ -50,7 +50,7 @@ def generic(
     """The last operand is the output. Loops that its map does not mention are reductions."""
     b, kept = operands[-1].b, maps[-1].used_dims()
     iterators = [
-        IteratorTypeAttr.parallel() if d in kept else IteratorTypeAttr.reduction() for d in range(maps[-1].num_dims)
+        keyword("linalg.iterator_type", "parallel" if d in kept else "reduction") for d in range(maps[-1].num_dims)
     ]
     properties = {
         **segments(len(operands) - 1, 1),

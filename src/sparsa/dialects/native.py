@@ -1,7 +1,6 @@
 """Raw memory and C calls, with addresses as `index`. Only the runtime library is written in these."""
 
-from xdsl.ir import Dialect, Operation
-from xdsl.irdl import IRDLOperation, irdl_op_definition, var_operand_def, var_result_def
+from sparsa.dialects.definition import Definition, Effect
 
 _NAMES = (
     "address",  # of the function or global named by `symbol`; with `bytes`, defines a zeroed global
@@ -15,10 +14,4 @@ _NAMES = (
     "store",  # (address, value); `atomic` makes it a release
 )
 
-
-def _define(name: str) -> type[Operation]:
-    fields = {"name": f"native.{name}", "inputs": var_operand_def(), "outputs": var_result_def()}
-    return irdl_op_definition(type(f"Native_{name}", (IRDLOperation,), fields))
-
-
-Native = Dialect("native", [_define(name) for name in _NAMES])
+OPS = [Definition(f"native.{name}", "inputs* -> outputs*", effect=Effect.ANY) for name in _NAMES]

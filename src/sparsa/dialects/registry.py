@@ -1,34 +1,31 @@
-"""Finds the class of an op by its MLIR name. Sparsa's definitions take precedence over xDSL's."""
+"""Finds the definition and the class of an op by its MLIR name."""
 
 from __future__ import annotations
 
-from functools import cache
+from xdsl.ir import Operation
 
-from xdsl.dialects import get_all_dialects
-from xdsl.ir import Dialect, Operation
+from sparsa.dialects import native
+from sparsa.dialects.definition import Definition, Effect
+from sparsa.dialects.ops import control, linalg, memory, scalars, sparse, tensors, vectors
 
-from sparsa.dialects import missing
-from sparsa.dialects.native import Native
-from sparsa.dialects.sparse_tensor import SparseTensor
-
-_OWN_DIALECTS = {dialect.name: dialect for dialect in (SparseTensor, Native)}
-
-
-@cache
-def dialect(name: str) -> Dialect:
-    if name in _OWN_DIALECTS:
-        return _OWN_DIALECTS[name]
-    standard = get_all_dialects()[name]()
-    own = [op for op in missing.OPS if op.dialect_name() == name]
-    ops = {op.name: op for op in (*standard.operations, *own)}
-    return Dialect(name, list(ops.values()), list(standard.attributes))
+DEFINITIONS: dict[str, Definition] = {
+    definition.name: definition
+    for table in (control, linalg, memory, native, scalars, sparse, tensors, vectors)
+    for definition in table.OPS
+}
 
 
-@cache
 def op_class(name: str) -> type[Operation]:
-    return next(op for op in dialect(name.partition(".")[0]).operations if op.name == name)
+    """Its `create` takes operands and properties as in MLIR's generic form."""
+    return DEFINITIONS[name].op_class
 
 
-# Every kernel needs these, so they load with the compiler.
-for _name in ("arith", "bufferization", "cf", "func", "linalg", "math", "memref", "scf", "tensor", "vector"):
-    dialect(_name)
+def effects_of(op: Operation) -> set[Effect]:
+    """What the op and the ops inside it do besides computing results."""
+    effect = DEFINITIONS[op.name].effect
+    if effect is not Effect.OF_REGIONS:
+        return {effect} - {Effect.NONE}
+    if op.name.startswith("linalg.") and any(operand.type.name == "memref" for operand in op.operands):
+        return {Effect.ANY}
+    inner = [effects_of(x) for region in op.regions for block in region.blocks for x in block.ops]
+    return set[Effect]().union(*inner) - {Effect.TERMINATES}

@@ -1,0 +1,35 @@
+"""MLIR's way of writing flags and options: `-pass="name=value flag"`."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+
+from sparsa.configuration import DEFAULTS, Options
+from sparsa.errors import ArgumentError
+
+HARMLESS = (
+    *("enable-amx", "enable-arm-neon", "enable-x86vector", "enable-gpu-libgen", "sparse-emit-strategy"),
+    *("gpu-triple", "gpu-chip", "gpu-features", "gpu-format", "gpu-num-threads"),
+)
+"""Options of MLIR's `--sparsifier` that choose among ways to the same result, none of which Sparsa has."""
+
+
+def normalized(arguments: Iterable[str]) -> list[str]:
+    """The arguments with two dashes on each long flag, as MLIR's tools take one or two."""
+    return ["-" + argument if re.match(r"-[A-Za-z][\w-]+(=|$)", argument) else argument for argument in arguments]
+
+
+def option_values(text: str) -> dict[str, str]:
+    """`a=b c` as `{"a": "b", "c": ""}`."""
+    try:
+        words = shlex.split(text.strip().removeprefix("{").removesuffix("}"))
+    except ValueError as error:
+        raise ArgumentError(f"cannot read the options {text!r}: {str(error).lower()}") from None
+    return {name: value for name, _, value in (word.partition("=") for word in words)}
+
+
+def sparsifier_options(text: str, base: Options = DEFAULTS, ignored: Sequence[str] = HARMLESS) -> Options:
+    """`base` with the options in the argument of `--sparsifier`."""
+    return base.updated({name: value for name, value in option_values(text).items() if name not in ignored})

@@ -1,0 +1,174 @@
+"""xDSL's parser, with the types and attributes that it lacks or misreads."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import LocationAttr, NoneAttr, ShapedType, TensorType, UnknownLoc
+from xdsl.ir import Attribute, Data, TypeAttribute
+from xdsl.parser import Parser
+
+from sparsa.dialects import enums, opaque_types, types
+from sparsa.dialects.encoding_attr import EncodingAttr
+from sparsa.dialects.syntax.legacy_encoding import is_old_encoding, read_old_encoding
+from sparsa.dialects.syntax.literals import BODY, MOST_DIMENSIONS, MOST_LANES, LiteralError, read_literal
+from sparsa.errors import FormatError
+from sparsa.formats.syntax import EncodingSyntaxError, parse_encoding
+
+_Item = TypeVar("_Item")
+
+_CLASSES: dict[str, type[Data[Any]]] = {
+    kind.name: kind
+    for kind in (
+        enums.FastMathAttr,
+        opaque_types.PointerType,
+        opaque_types.StructType,
+        opaque_types.ArrayType,
+        opaque_types.StorageSpecifierType,
+        opaque_types.IterSpaceType,
+        opaque_types.IteratorType,
+    )
+}
+_SCALARS: dict[str, Any] = {
+    "index": types.INDEX,
+    **{"i1": types.I1, "i8": types.I8, "i32": types.I32, "i64": types.I64, "f32": types.F32, "f64": types.F64},
+}
+_SIMPLE_TYPE = re.compile(r"(?:tensor|memref|vector|complex)<[^<>\n]*>")
+_ENCODING_BODY = re.compile(r"<\s*\{(?:[^{}/]++|//[^\n]*+|\{[^{}]*+\})*+\}\s*>")
+_LARGEST_EXTENT = (1 << 63) - 1
+
+
+class AttributeParser(Parser):
+    """Knows the dialects' attributes itself, so it loads none of xDSL's dialects."""
+
+    def __init__(self, text: str, filename: str) -> None:
+        super().__init__(Context(), text, filename)
+        self.text = text
+        self._types: dict[str, TypeAttribute] = dict(_SCALARS)
+
+    @property
+    def upcoming(self) -> str:
+        """The text of the next token."""
+        return self._current_token.text
+
+    def accept(self, token: str) -> bool:
+        """Consumes `token` if it comes next."""
+        return self.parse_optional_characters(token) is not None
+
+    def require(self, *tokens: str) -> None:
+        """Consumes these tokens."""
+        for token in tokens:
+            if not self.accept(token):
+                self.raise_error(f"expected '{token}'")
+
+    def separated(self, item: Callable[[], _Item]) -> list[_Item]:
+        """One or more items with commas between them."""
+        items = [item()]
+        while self.accept(","):
+            items.append(item())
+        return items
+
+    def listed(self, brackets: str, item: Callable[[], _Item]) -> list[_Item]:
+        """Any number of items in these brackets."""
+        self.require(brackets[0])
+        items = [] if self.upcoming == brackets[1] else self.separated(item)
+        self.require(brackets[1])
+        return items
+
+    def parse_optional_type(self) -> TypeAttribute | None:
+        """A program repeats few types many times, so each spelling is parsed once."""
+        start = self.pos
+        match = _SIMPLE_TYPE.match(self.text, start)
+        spelling = match[0] if match else self.upcoming
+        if spelling in self._types:
+            self._resume_from(start + len(spelling))
+            return self._types[spelling]
+        type = super().parse_optional_type()
+        if type is not None and (problem := _problem_with(type)):
+            self.raise_error(problem, start)
+        if match and type is not None:
+            self._types[spelling] = type
+        return type
+
+    def parse_optional_location(self) -> LocationAttr | None:
+        """Skips it: errors are to point into the text at hand."""
+        if not self.accept("loc"):
+            return None
+        self.require("(")
+        depth = 1
+        while depth:
+            if not self.upcoming:
+                self.raise_error("expected ')'")
+            depth += {"(": 1, ")": -1}.get(self._consume_token().text, 0)
+        return UnknownLoc()
+
+    def parse_optional_attribute(self) -> Attribute | None:
+        return self.literal() if self.upcoming in ("dense", "sparse") else super().parse_optional_attribute()
+
+    def literal(self, type: Attribute | None = None) -> Attribute:
+        """A `dense<>` or `sparse<>` literal. Its type follows it unless it is given."""
+        keyword = enums.parse_choice(self, ("dense", "sparse"))
+        body = BODY.match(self.text, self.pos + 1) if self.upcoming == "<" else None
+        if body is None:
+            self.raise_error("expected the elements between '<' and '>'")
+        self._resume_from(body.end())
+        if type is None:
+            self.require(":")
+            type = self.parse_type()
+        try:
+            return read_literal(keyword, self.text, body.start(), body.end(), type)
+        except LiteralError as error:
+            self.raise_error(*error.args)
+
+    def _parse_dialect_type_or_attribute_body(
+        self, attr_name: str, is_type: bool, is_opaque: bool, starting_opaque_pos: int | None
+    ) -> Attribute:
+        if attr_name == EncodingAttr.name and not is_type:
+            return self._encoding()
+        kind = enums.keyword_class(attr_name) if attr_name in enums.KEYWORDS else _CLASSES.get(attr_name)
+        if kind is None or issubclass(kind, TypeAttribute) != is_type:
+            name = f"type '!{attr_name}'" if is_type else f"attribute '#{attr_name}'"
+            self.raise_error(f"the {name} is not supported", max(self.text.rfind(attr_name, 0, self.pos) - 1, 0))
+        return kind.new(kind.parse_parameter(self))
+
+    def _encoding(self) -> Attribute:
+        start, body = self.pos, _ENCODING_BODY.match(self.text, self.pos)
+        if body is None:
+            self.raise_error("expected the fields of an encoding between '<{' and '}>'")
+        try:
+            if is_old_encoding(body[0]):
+                return EncodingAttr(read_old_encoding(self))
+            encoding = parse_encoding(body[0][1:-1])
+        except EncodingSyntaxError as error:
+            self.raise_error(error.cause, start + 1 + error.offset)
+        except FormatError as error:
+            self.raise_error(str(error), start)
+        if encoding.implicit_value and re.search(r"[1-9]", re.split(r"[:eE]", encoding.implicit_value)[0]):
+            self.raise_error("implicit value must be zero", start)
+        self._resume_from(body.end())
+        return EncodingAttr(encoding)
+
+
+def _problem_with(type: Any) -> str | None:
+    if type.name == "integer_type" and not 0 < type.bitwidth <= 128:
+        return "integers of 1 to 128 bits are supported"
+    if not isinstance(type, ShapedType):
+        return None
+    shape, element = types.shape_of(type), types.element_of(type)
+    if len(shape) > MOST_DIMENSIONS or any(extent and extent > _LARGEST_EXTENT for extent in shape):
+        return f"a shape may have at most {MOST_DIMENSIONS} extents, each below 2^63"
+    if element.name.endswith(("tensor", "memref", "fun", "none", "none_type", "tuple")):
+        return f"{element} is not a valid element type"
+    if type.name == "vector" and not (all(shape) and type.element_count() <= MOST_LANES):
+        return f"a vector has a static shape and 1 to {MOST_LANES} elements"
+    if not isinstance(type, TensorType) or isinstance(type.encoding, NoneAttr):
+        return None
+    encoding = types.encoding_of(type)
+    if encoding is None:
+        return "expected a sparse tensor encoding"
+    if encoding.rank != len(shape):
+        return f"dimension-rank mismatch between encoding and tensor shape: {encoding.rank} != {len(shape)}"
+    return None
