@@ -23,7 +23,7 @@ module @named attributes {test.mark} {
     %sorted = sparse_tensor.reorder_coo hybrid_quick_sort %coo : tensor<4x6xf64, #Loose> to tensor<4x6xf64, #COO>
     %t = sparse_tensor.reinterpret_map %a : !Matrix to tensor<6x4xf64, #CSC>
     %p = sparse_tensor.positions %a {level = 1 : index} : !Matrix to memref<?xi32>
-    %c = sparse_tensor.coordinates %a {level = 1 : index} : !Matrix to memref<?xi16, strided<[?], offset: ?>>
+    %c = sparse_tensor.coordinates %a {level = 1 : index} : !Matrix to memref<?xi16>
     %b = sparse_tensor.coordinates_buffer %sorted : tensor<4x6xf64, #COO> to memref<?xindex>
     %v = sparse_tensor.values %a : !Matrix to memref<?xf64>
     %n = sparse_tensor.number_of_entries %a : !Matrix

@@ -97,7 +97,8 @@ OPS = [
     ),
     *define("complex.bitcast", "in -> out", f"$in attr {_CAST}"),
     *define(
-        "index.add sub mul divs divu ceildivs ceildivu floordivs rems remu maxs maxu mins minu shl shrs shru and or xor",
+        """index.add sub mul divs divu ceildivs ceildivu floordivs rems remu maxs maxu mins minu
+        shl shrs shru and or xor""",
         "lhs=index rhs=index -> result=index",
         "$lhs , $rhs attr",
     ),

@@ -67,7 +67,8 @@ OPS = [
     *define(
         "vector.maskedload expandload",
         f"{_PLACE} {_MASKED} pass_thru=result -> result:vector",
-        "$base [ $indices ] , $mask , $pass_thru attr : type($base) , type($mask) , type($pass_thru) into type($result)",
+        """$base [ $indices ] , $mask , $pass_thru attr
+        : type($base) , type($mask) , type($pass_thru) into type($result)""",
         Effect.READS,
     ),
     *define(
