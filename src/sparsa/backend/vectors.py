@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation, SSAValue
 
-from sparsa.backend.llvm_types import alignment, mangled, parts_of, stored_type, with_scalar
+from sparsa.backend.llvm_types import alignment, byte_size, mangled, parts_of, stored_type, with_scalar
 from sparsa.backend.memory import MemRef
 from sparsa.backend.scalars import fast_math, operand_type, result_type
 from sparsa.backend.writer import FunctionWriter, Typed, lowers
@@ -146,7 +146,18 @@ def _load(w: FunctionWriter, op: Operation) -> str:
 @lowers("vector.store")
 def _store(w: FunctionWriter, op: Operation) -> None:
     address, align = _pointer(w, op.operands[1], op.operands[2:])
-    w.do(f"store {operand_type(op)} {w.one(op.operands[0])}, ptr {address}, align {align}")
+    store = f"store {operand_type(op)} {w.one(op.operands[0])}, ptr {address}"
+    if "sparsa.streams" not in op.attributes:
+        w.do(f"{store}, align {align}")
+        return
+    # The empty assembly keeps LLVM from merging this with the plain store in the other arm of a branch.
+    barrier = 'call void asm sideeffect "", "~{memory}"()'
+    for line in (
+        barrier,
+        f"{store}, align {min(byte_size(op.operands[0].type), 64)}, !nontemporal !{{i32 1}}",
+        barrier,
+    ):
+        w.do(line)
 
 
 @lowers("vector.maskedload")

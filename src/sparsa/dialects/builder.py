@@ -244,6 +244,10 @@ class Builder(ControlFlow):
         else:
             self.op("vector.maskedstore", (buffer, self.operand(start), mask, value))
 
+    def stream_vector(self, buffer: Value, start: Value, value: Value) -> None:
+        """Stores past the caches. The address must be aligned to the vector, or to a cache line."""
+        self.op("vector.store", (value, buffer, start), attributes={"sparsa.streams": self.unit})
+
     def gather(self, buffer: Value, start: Value, offsets: Value, mask: Value | None) -> Value:
         type = types.shaped_like(offsets.type, buffer.element_type)
         mask = mask if mask is not None else self.constant(True, types.shaped_like(type, I1))

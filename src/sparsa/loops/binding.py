@@ -40,6 +40,7 @@ class Binder:
     def root(self) -> Iterator[Scope]:
         """The scope outside all loops."""
         b = self.b
+        self.last_lengths = b.variable(0)
         for operand, level in sorted(self.plan.indexed):
             storage = self.inputs[operand]
             element = types.I32 if 0 < storage.encoding.pos_width <= 32 else types.INDEX

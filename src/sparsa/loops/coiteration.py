@@ -6,7 +6,8 @@ shorter forms are the same body under flags that are constant.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -66,8 +67,10 @@ class Cursor:
 
 
 class Loop:
-    def __init__(self, binder: Binder, scope: Scope, variable: int, window: Window | None = None) -> None:
-        self.binder, self.b, self.scope, self.variable = binder, binder.b, scope, variable
+    def __init__(self, binder: Binder, scope: Scope, depth: int, window: Window | None = None) -> None:
+        self.binder, self.b, self.scope = binder, binder.b, scope
+        self.variable = variable = binder.plan.order[depth]
+        self.is_innermost = depth == len(binder.plan.order) - 1
         self.start, self.end = window or (self.b.constant(0), binder.extents[variable])
         self.cursors = [self._cursor(operand, window) for operand in range(len(scope.places)) if self._walks(operand)]
         self.is_everywhere = self._presence({cursor.operand: self.b.flag(False) for cursor in self.cursors})
@@ -129,8 +132,25 @@ class Loop:
         else:
             self.start, self.end = part_of(self.start, self.end, part, parts)
 
-    def run(self, body: Callable[[Scope], None], is_innermost: bool, speculates: bool) -> None:
-        self._body, self._speculates = body, speculates
+    @contextmanager
+    def in_groups(self, size: int) -> Iterator[list[tuple[Scope, Value]]]:
+        """Gives `size` iterations at once, and whether each is real. No iteration may need a guard."""
+        start, end = (self.cursors[0].start, self.cursors[0].end) if self.cursors else (self.start, self.end)
+        with self.b.for_(start, end, size) as first:
+            group = []
+            for step in range(size):
+                is_real, here = (
+                    (first + step < end, (first + step).min(end - 1)) if step else (self.b.flag(True), first)
+                )
+                scope = self.scope.with_index(self.variable, self.cursors[0].coordinate(here) if self.cursors else here)
+                for cursor in self.cursors:
+                    scope = scope.with_place(cursor.operand, cursor.place(here, self.b.flag(True)))
+                with self.binder.settle(scope) as settled:
+                    group.append((settled, is_real))
+            yield group
+
+    def run(self, body: Callable[[Scope], None]) -> None:
+        self._body = body
         if self.is_everywhere.constant == 1:
             self._count()
         elif self.is_everywhere.constant is None:
@@ -139,7 +159,7 @@ class Loop:
             self._walk(self.cursors[0], self.cursors[0].start)
         elif self._is_intersection:
             self._intersect()
-        elif is_innermost and len(self.cursors) == 2:
+        elif self.is_innermost and len(self.cursors) == 2:
             self._merge_two()
         else:
             self._merge()
@@ -148,7 +168,8 @@ class Loop:
         scope = self.scope.with_index(self.variable, coordinate)
         for operand, place in places.items():
             scope = scope.with_place(operand, place)
-        with self.binder.settle(replace(scope, is_admitted=is_admitted, **lanes), self._speculates) as settled:
+        speculates = self.is_innermost and self.binder.plan.speculates
+        with self.binder.settle(replace(scope, is_admitted=is_admitted, **lanes), speculates) as settled:
             self._body(settled)
 
     def _count(self) -> None:
@@ -250,12 +271,33 @@ class Loop:
 
     def _merge_two(self) -> None:
         """Merges without checks for exhaustion while both last, and then walks what is left."""
-        positions = [self.b.variable(cursor.start) for cursor in self.cursors]
-        with self.b.while_(lambda: self._all_remain(positions)):
-            left, right = (cursor.coordinate(position.get()) for cursor, position in zip(self.cursors, positions))
-            is_admitted = all(self._suffices([cursor.operand]) for cursor in self.cursors)
-            self._step(left.min(right), (left, right), positions, is_admitted, (left <= right, right <= left))
-        for cursor, other, position in zip(self.cursors, self.cursors[::-1], positions):
+        b, cursors = self.b, self.cursors
+        positions = [b.variable(cursor.start) for cursor in cursors]
+        is_admitted = all(self._suffices([cursor.operand]) for cursor in cursors)
+
+        def by_flags() -> None:
+            with b.while_(lambda: self._all_remain(positions)):
+                left, right = (cursor.coordinate(position.get()) for cursor, position in zip(cursors, positions))
+                self._step(left.min(right), (left, right), positions, is_admitted, (left <= right, right <= left))
+
+        def by_branches() -> None:
+            with b.while_(lambda: self._all_remain(positions)):
+                left, right = (cursor.coordinate(position.get()) for cursor, position in zip(cursors, positions))
+
+                def case(coordinate: Value, *flags: bool) -> Callable[[], None]:
+                    return lambda: self._step(coordinate, (left, right), positions, False, [*map(b.flag, flags)])
+
+                alone = (case(left, True, False), case(right, False, True))
+                b.branch(left.eq(right), case(left, True, True), lambda: b.branch(left < right, *alone))
+
+        if self.binder.plan.branches_when_regular:
+            lengths = (cursors[0].end - cursors[0].start) << 32 | (cursors[1].end - cursors[1].start)
+            is_regular = lengths.eq(self.binder.last_lengths.get())
+            self.binder.last_lengths.set(lengths)
+            b.branch(is_regular, by_branches, by_flags)
+        else:
+            by_flags()
+        for cursor, other, position in zip(cursors, cursors[::-1], positions):
             if not self.binder.space.is_required(other.operand):
                 self._walk(cursor, position.get())
 

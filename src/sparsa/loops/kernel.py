@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -106,6 +107,23 @@ class Kernel:
     @property
     def accesses(self) -> tuple[Access, ...]:
         return (*self.inputs, self.output)
+
+    @cached_property
+    def factors(self) -> list[int]:
+        """The inputs that the term of a sum is a plain multiple of."""
+        combiner = self.body.combiner
+        if combiner is None or combiner.merge not in ("arith.addf", "arith.addi"):
+            return []
+        waiting, leaves = [combiner.term], []
+        while waiting:
+            value = waiting.pop()
+            if not value.has_one_use():
+                continue
+            if isinstance(value.owner, Operation) and value.owner.name in ("arith.mulf", "arith.muli"):
+                waiting += value.owner.operands
+            elif value in self.arguments:
+                leaves.append(self.arguments[value])
+        return [operand for operand in leaves if list(self.arguments.values()).count(operand) == 1]
 
     @property
     def reductions(self) -> list[int]:

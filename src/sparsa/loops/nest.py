@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from sparsa.dialects.builder import Builder
-from sparsa.dialects.control_flow import Variable
 from sparsa.dialects.types import INDEX
 from sparsa.dialects.value import Value
 from sparsa.loops.binding import Binder
 from sparsa.loops.coiteration import Loop, Window
 from sparsa.loops.evaluation import Evaluator, Surroundings, Term
 from sparsa.loops.lanes import Index
-from sparsa.loops.schedule import Method, Plan
+from sparsa.loops.reduction import Reducer
+from sparsa.loops.schedule import Plan, Vectors
 from sparsa.loops.scope import Scope
 from sparsa.loops.storage import Storage
 
@@ -23,6 +24,11 @@ Compute = Callable[[Value], Term]
 
 class Sink:
     """Takes the entries of the result."""
+
+    @property
+    def overwrites(self) -> bool:
+        """Whether writing an entry twice is the same as writing it once."""
+        return False
 
     @contextmanager
     def enclose(self, scope: Scope, depth: int, bound: Callable[[], Value]) -> Iterator[Sink]:
@@ -51,6 +57,7 @@ class Nest:
         self.level_sizes = [b.operand(level.size(sizes)) for level in self.encoding.levels]
         self.binder = Binder(b, plan, inputs, [*(storage.sizes for storage in inputs), sizes])
         self.evaluator = Evaluator(b, plan, surroundings)
+        self.reducer = Reducer(self.binder, self.evaluator)
 
     def indices(self, scope: Scope, levels: slice = slice(None)) -> list[Index]:
         """The result's coordinates on these levels."""
@@ -66,13 +73,32 @@ class Nest:
             self._descend(scope, 0, sink, window)
 
     def _descend(self, scope: Scope, depth: int, sink: Sink, window: Window | None = None) -> None:
-        if depth == self.plan.output.cell_depth:
-            with sink.enclose(scope, depth, lambda: self.b.constant(1)) as inner:
-                inner.update(scope, lambda previous: self._reduce(scope, depth, previous, window))
+        cell_depth = self.plan.output.cell_depth
+        if depth == cell_depth:
+            self._update(scope, sink, lambda previous: self.reducer.reduce(scope, depth, previous, window))
             return
-        loop = Loop(self.binder, scope, self.plan.order[depth], window)
+        loop = Loop(self.binder, scope, depth, window)
         with sink.enclose(scope, depth, loop.bound) as inner, self._shared_out(loop, depth):
-            self._run_loop(loop, depth, lambda scope: self._descend(scope, depth + 1, inner))
+            if depth == cell_depth - 1 and self.plan.vectors is not None and self.plan.vectors.jam > 1:
+                self._jam(loop, inner, self.plan.vectors)
+            else:
+                loop.run(lambda scope: self._descend(scope, depth + 1, inner))
+
+    def _update(self, scope: Scope, sink: Sink, compute: Compute) -> None:
+        with sink.enclose(scope, self.plan.output.cell_depth, lambda: self.b.constant(1)) as inner:
+            inner.update(scope, compute)
+
+    def _jam(self, loop: Loop, sink: Sink, vectors: Vectors) -> None:
+        """Reduces several entries in one run of the innermost loop, so that they share its loads."""
+        with loop.in_groups(vectors.jam) as group:
+            scopes = [scope for scope, _ in group]
+            terms = self.reducer.lanewise(scopes, Loop(self.binder, scopes[0], len(self.plan.order) - 1), vectors)
+            # A short group repeats its last entry. The repeats change nothing, and are stored first.
+            for (scope, is_real), term in reversed(list(zip(group, terms))):
+                self._update(scope, sink, partial(self._combined, term.value, is_real | sink.overwrites))
+
+    def _combined(self, term: Value, is_real: Value, previous: Value) -> Term:
+        return Term(self.evaluator.combine(previous, term), is_real)
 
     @contextmanager
     def _shared_out(self, loop: Loop, depth: int) -> Iterator[None]:
@@ -84,69 +110,3 @@ class Nest:
         with self.b.parallel(parts) as part:
             loop.keep_part(part, parts)
             yield
-
-    def _run_loop(self, loop: Loop, depth: int, body: Callable[[Scope], None]) -> None:
-        plan, is_innermost = self.plan, depth == len(self.plan.order) - 1
-        # Where a miss costs only a store that the next entry overwrites, a branch would cost more.
-        is_cheap = depth >= plan.output.cell_depth or (
-            plan.output.method is Method.APPEND and plan.output.ordered_depth == len(plan.order)
-        )
-        knows_presence = self.kernel.body.combiner is not None or self.kernel.body.previous is None
-        loop.run(body, is_innermost, is_innermost and is_cheap and knows_presence and self.kernel.body.is_arithmetic)
-
-    def _reduce(self, scope: Scope, depth: int, previous: Value, window: Window | None) -> Term:
-        b = self.b
-        if depth == len(self.plan.order):
-            return self.evaluator.step(scope, previous)
-        total = b.variable(b.broadcast(previous, scope.lanes and scope.lanes.count))
-        has_any = b.variable(b.flag(False))
-        self._accumulate(scope, depth, total, has_any, window)
-        return Term(total.get(), has_any.get())
-
-    def _accumulate(
-        self, scope: Scope, depth: int, total: Variable, has_any: Variable, window: Window | None = None
-    ) -> None:
-        b = self.b
-        if depth == len(self.plan.order) and scope.stored_lanes is not None:
-            value, present = self.evaluator.term(scope)
-            term = b.select(scope.stored_lanes & present, value, self.evaluator.neutral())
-            total.set(self.evaluator.combine(total.get(), term))
-            has_any.set(True)
-            return
-        if depth == len(self.plan.order):
-            value, present = self.evaluator.step(scope, total.get())
-            total.set(b.select(present, value, total.get()))
-            has_any.set(has_any.get() | present)
-            return
-        loop = Loop(self.binder, scope, self.plan.order[depth], window)
-        if loop.vectors is None:
-            self._run_loop(loop, depth, lambda scope: self._accumulate(scope, depth + 1, total, has_any))
-        else:
-            self._accumulate_lanes(loop, depth, loop.vectors.lanes, total, has_any)
-
-    def _accumulate_lanes(self, loop: Loop, depth: int, lanes: int, total: Variable, has_any: Variable) -> None:
-        """Keeps one partial result a lane, and joins them after the loop."""
-        b, evaluator = self.b, self.evaluator
-        neutral = evaluator.neutral()
-        partial = b.variable(b.broadcast(neutral, lanes))
-
-        def body(scope: Scope) -> None:
-            if scope.lanes is None:
-                self._accumulate(scope, depth + 1, total, has_any)
-                return
-            value, present = evaluator.term(scope)
-            value = b.select(present, b.broadcast(value, scope.lanes.count), neutral)
-            if scope.lanes.mask is not None:
-                value = b.select(scope.lanes.mask, value, neutral)
-            partial.set(evaluator.merge(partial.get(), self._fold(value, lanes)))
-            has_any.set(has_any.get() | present)
-
-        self._run_loop(loop, depth, body)
-        total.set(evaluator.combine(total.get(), evaluator.merge_lanes(partial.get())))
-
-    def _fold(self, value: Value, lanes: int) -> Value:
-        """Merges the halves of a vector until `lanes` are left."""
-        while (count := value.lanes or 1) > lanes:
-            low, high = (self.b.shuffle(value, range(start, start + count // 2)) for start in (0, count // 2))
-            value = self.evaluator.merge(low, high)
-        return value

@@ -54,6 +54,12 @@ class Vectors:
     """Those take 32-bit offsets."""
     has_narrow_masks: bool = True
     """Masks come from comparing 32-bit lane numbers."""
+    jam: int = 1
+    """This many iterations of the loop around a reduction share one run of it."""
+    shortest: int = 0
+    """A shorter range runs as scalars."""
+    streams_from: int | None = None
+    """A dense result of this many bytes is written past the caches."""
     is_lockstep: bool = False
     """Each strip is one slice of a sliced level, whose lanes the loop inside walks together."""
 
@@ -87,6 +93,10 @@ class Plan:
     """Those of them that are looked up in a table of positions, filled as each segment comes up."""
     gallops: bool = False
     """Intersections skip ahead by searching, since their sides may differ much in length."""
+    speculates: bool = False
+    """The innermost loop runs its body without first asking whether it has a result."""
+    branches_when_regular: bool = False
+    """A merge of two segments takes branches if they are as long as the last two were."""
     vectors: Vectors | None = None
     threads: Threads | None = None
     inner_threads: int | None = None

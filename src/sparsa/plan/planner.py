@@ -98,12 +98,21 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
         searched=searched,
         indexed=indexed,
         gallops=any(len(kernel.inputs[operand].shape) < kernel.rank for operand in orders.sparse),
+        speculates=_speculates(kernel, order, output),
+        branches_when_regular=threads is not None and inner_threads is None and kernel.body.is_arithmetic,
         vectors=vectors,
         threads=threads if inner_threads is None else None,
         inner_threads=inner_threads,
         inner_grain=INNER_GRAIN,
         contracts=options.reassociate_fp_reductions and bool(kernel.reductions),
     )
+
+
+def _speculates(kernel: Kernel, order: tuple[int, ...], output: Output) -> bool:
+    """Where a miss costs only a select, or a store that the next entry overwrites, a branch would cost more."""
+    is_cheap = output.cell_depth < len(order) or (output.method is Method.APPEND and output.ordered_depth == len(order))
+    knows_presence = kernel.body.combiner is not None or kernel.body.previous is None
+    return is_cheap and knows_presence and kernel.body.is_arithmetic
 
 
 def _flattened(space: Space, output: Output) -> Kernel | None:

@@ -18,6 +18,11 @@ from sparsa.plan.walks import sparse_inputs, walked_levels
 TILE_REGISTERS = (8, 4, 2, 1)
 """A tile of the result stays in this many registers while the loops under it reduce into it."""
 STREAM_REGISTERS = (4, 1)
+JAM = 4
+JAMMED_REGISTERS = (2, 1)
+SMALLEST_STREAMED = 24 << 20
+"""Bytes. A result this large leaves the caches before anything reads it."""
+SHORTEST_GATHERED = 8
 MOST_OPS_UNROLLED = 12
 MOST_GATHERED_LANES = 4
 """Left to itself, the planner loads these one by one, which beats the gather instructions of most CPUs."""
@@ -85,7 +90,41 @@ class VectorPlanner:
             return order, None
         tiled = order if is_reduction else self._tiled(order)
         registers = STREAM_REGISTERS if tiled == order else TILE_REGISTERS
-        return tiled, self._strips(loop, registers)
+        if is_reduction and self._can_jam(order, output):
+            vectors = self._strips(loop, JAMMED_REGISTERS)
+            return order, vectors and replace(vectors, jam=JAM)
+        vectors = self._strips(loop, registers)
+        is_written_once = not is_reduction and output.method is Method.DENSE and tiled != order and tiled[1] == loop
+        if (
+            vectors
+            and is_written_once
+            and not self.is_prescribed
+            and self.target.is_x86
+            and len(self.space.levels[-1]) == 2
+        ):
+            vectors = replace(vectors, streams_from=SMALLEST_STREAMED)
+        return tiled, vectors
+
+    def _can_jam(self, order: Sequence[int], output: Output) -> bool:
+        """Whether the loop around the reduction can run in groups, and some operand would be shared by them."""
+        space, depth = self.space, len(order) - 2
+        is_stored = output.method in (Method.DENSE, Method.SHARED) and output.cell_depth == depth + 1 > 0
+        if not is_stored or self.is_prescribed or space.derived or len(self.kernel.body.block.ops) > MOST_OPS_UNROLLED:
+            return False
+        outer, walkers = (
+            order[depth],
+            [x for x in sparse_inputs(self.kernel) if self._sparse_levels_under(x, order[depth])],
+        )
+        for operand in walkers:
+            encoding, level = self.kernel.inputs[operand].encoding, walked_levels(space, operand).get(outer)
+            is_plain = (
+                self._sparse_levels_under(operand, outer) == [level] and encoding.is_sorted and not encoding.is_padded
+            )
+            if len(walkers) > 1 or not is_plain or not space.is_required(operand):
+                return False
+        loops = [set().union(*map(space.loops_under, levels)) for levels in space.levels[:-1]]
+        is_long = (space.static_extent(outer) or JAM) >= JAM and (space.static_extent(order[-1]) or JAM) >= JAM
+        return is_long and any(order[-1] in own and outer not in own for own in loops)
 
     def _in_lockstep(self, order: Sequence[int], output: Output) -> Vectors | None:
         """The loop over a sliced level's parents, if the walk under it only reduces into a dense result."""
@@ -175,4 +214,4 @@ class VectorPlanner:
         if self.gathers:
             return replace(vectors, gathers=True, has_narrow_offsets=self.options.enable_simd_index32)
         lanes = min(self.lanes, MOST_GATHERED_LANES)
-        return Vectors(loop, lanes, (lanes,), masks_tail=False)
+        return Vectors(loop, lanes, (lanes,), masks_tail=False, shortest=SHORTEST_GATHERED)

@@ -25,12 +25,27 @@ class Store(Sink):
     start: Value | None
     """What an entry holds before it is reached, if it is reached only once."""
     has_any: Variable | None = None
+    streams: Value | None = None
+    """Whether whole vectors go past the caches."""
+
+    @property
+    def overwrites(self) -> bool:
+        return self.start is not None
 
     def update(self, scope: Scope, compute: Compute) -> None:
         position = self.position(scope)
         previous = lanes.load(self.values, position) if self.start is None else self.start
         value, present = compute(previous)
-        lanes.store(self.values, position, value.b.select(present, value, previous))
+        b, value = value.b, value.b.select(present, value, previous)
+        if self.streams is None or isinstance(position, Value) or position.mask is not None:
+            lanes.store(self.values, position, value)
+        else:
+            whole = b.broadcast(value, position.count)
+            b.branch(
+                self.streams,
+                lambda: b.stream_vector(self.values, position.start, whole),
+                lambda: lanes.store(self.values, position, whole),
+            )
         if self.has_any is not None:
             self.has_any.set(self.has_any.get() | present)
 
@@ -61,13 +76,22 @@ def build_in_place(nest: Nest, initial: Value | Storage) -> Storage:
     if is_private:
         _reduce_privately(nest, partition, values, position, start)
     else:
+        streams = None if start is None else _streams(nest, size)
         with partition.each_task() as task, partition.each_chunk(task) as chunk:
             if fills_slabs and fill is not None:
                 (first, end), each = partition.slab(chunk.window), product(b, nest.level_sizes[1:])
                 b.fill(b.window(values, first * each, (end - first) * each), fill)
-            nest.run(Store(values, position, start if output.is_once else None), chunk.window)
+            nest.run(Store(values, position, start if output.is_once else None, streams=streams), chunk.window)
     partition.release()
     return Storage(nest.encoding, nest.sizes, (*indices, values))
+
+
+def _streams(nest: Nest, size: Value) -> Value | None:
+    """Rows must start on cache lines. Claiming the next chunk fences the stores."""
+    vectors, element_bytes = nest.plan.vectors, types.bit_width(nest.kernel.output.element) // 8
+    if vectors is None or vectors.streams_from is None or nest.plan.threads is None:
+        return None
+    return (size * element_bytes >= vectors.streams_from) & (nest.level_sizes[-1] * element_bytes % 64).eq(0)
 
 
 def _reduce_privately(
