@@ -59,11 +59,12 @@ def kernel_text(subscripts, levels, dtype="float64", index_bits=32, op="mulf"):
     maps = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(term)})>" for term in terms)
     iterators = ", ".join('"parallel"' if loop in terms[-1] else '"reduction"' for loop in loops)
     arguments = ", ".join(f"%t{number}: {type}" for number, type in enumerate(types[: last if levels[-1] else None]))
+    inputs = f"{', '.join(f'%t{number}' for number in range(last))} : {', '.join(types[:last])}"
     return f"""
 func.func @kernel({arguments}) -> {types[-1]} attributes {{llvm.emit_c_interface}} {{
   {" ".join(lines)}
   %r = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{iterators}]}}
-      ins({", ".join(f"%t{number}" for number in range(last))} : {", ".join(types[:last])}) outs(%t{last} : {types[-1]}) {{
+      ins({inputs}) outs(%t{last} : {types[-1]}) {{
     ^bb0({", ".join(f"%x{number}: {element}" for number in range(last + 1))}):
       {" ".join(body)}
       linalg.yield {value} : {element}

@@ -68,8 +68,9 @@ class Race:
             for x, _ in self.cells("optimize")
             if (x, "spmv") in self.ours
         ]
+        ratio = geometric_mean([best[0] / ours for best, ours in unsorted if best])
         return (
-            f"Against the peers' unsorted sparse products: {times(geometric_mean([x[0] / y for x, y in unsorted if x]))}. "
+            f"Against the peers' unsorted sparse products: {times(ratio)}. "
             f"`sa.optimize` costs {geometric_mean(costs):.0f} products, and at most {max(costs, default=0):.0f}.\n"
         )
 

@@ -97,7 +97,8 @@ def test_a_malformed_format_names_its_fault(format, message):
 
 def test_two_spellings_of_an_encoding_are_equal():
     explicit = """#sparse_tensor.encoding<{ // comment
-        map = {a, b, c} (x = a * 2 + c, y = b) -> (a = x floordiv 2 : dense, b = y : compressed, c = x mod 2 : dense) }>"""
+        map = {a, b, c} (x = a * 2 + c, y = b) -> (a = x floordiv 2 : dense, b = y : compressed,
+                                                   c = x mod 2 : dense) }>"""
     assert parse_encoding(explicit) == parse_encoding("(i,j)->(i floordiv 2:dense,j:compressed,i mod 2:dense)")
 
 

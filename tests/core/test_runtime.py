@@ -153,7 +153,8 @@ def test_operands_may_end_at_an_unreadable_page():
             placed[...] = array
             return placed
         def placed(S):
-            return sa.assemble([*map(at_the_edge, (S.indptr, S.indices))], at_the_edge(S.data), shape=S.shape, format="csr")
+            *levels, values = map(at_the_edge, (S.indptr, S.indices, S.data))
+            return sa.assemble(levels, values, shape=S.shape, format="csr")
         for density in (0, 0.3, 1):
             S, T = (sp.random_array((19, 19), density=density, format="csr", rng=seed) for seed in (0, 1))
             A, B, x, X = placed(S), placed(T), at_the_edge(np.ones(19)), at_the_edge(np.ones((19, 7)))

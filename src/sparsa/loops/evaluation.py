@@ -6,14 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple, Protocol
 
-from xdsl.dialects.arith import FastMathFlagsAttr
 from xdsl.dialects.utils import FastMathFlag
-from xdsl.dialects.vector import CombiningKindAttr, CombiningKindFlag
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 
 from sparsa.dialects import types
 from sparsa.dialects.attributes import integer_of
 from sparsa.dialects.builder import Builder
+from sparsa.dialects.enums import FastMathAttr, keyword
 from sparsa.dialects.value import Value
 from sparsa.loops.body import is_speculatable
 from sparsa.loops.lanes import Lanes
@@ -22,8 +21,8 @@ from sparsa.loops.scalar_ops import Rule, addition_of, identity_of, is_arithmeti
 from sparsa.loops.schedule import Plan
 from sparsa.loops.scope import Scope
 
-_CONTRACT = {"fastmath": FastMathFlagsAttr([FastMathFlag.ALLOW_CONTRACT])}
-_REASSOCIATE = {"fastmath": FastMathFlagsAttr([FastMathFlag.REASSOC, FastMathFlag.NO_SIGNED_ZEROS])}
+_CONTRACT = {"fastmath": FastMathAttr([FastMathFlag.ALLOW_CONTRACT])}
+_REASSOCIATE = {"fastmath": FastMathAttr([FastMathFlag.REASSOC, FastMathFlag.NO_SIGNED_ZEROS])}
 
 
 class Surroundings(Protocol):
@@ -104,8 +103,8 @@ class Evaluator:
         combiner = self.body.combiner
         assert combiner is not None and combiner.merge is not None
         name = combiner.merge.removeprefix("arith.")
-        kind = CombiningKindFlag(name if name.startswith(("min", "max")) else name[:-1])
-        properties = {"kind": CombiningKindAttr(kind), **({} if types.is_integer(self.element) else _REASSOCIATE)}
+        kind = keyword("vector.kind", name if name.startswith(("min", "max")) else name[:-1])
+        properties = {"kind": kind, **({} if types.is_integer(self.element) else _REASSOCIATE)}
         return self.b.value("vector.reduction", (partial,), self.element, properties)
 
     def neutral(self) -> Value:

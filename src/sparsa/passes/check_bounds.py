@@ -10,13 +10,13 @@ from __future__ import annotations
 import math
 
 from xdsl.dialects.builtin import MemRefType, ModuleOp
-from xdsl.dialects.vector import CombiningKindAttr, CombiningKindFlag
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint
 
 from sparsa.dialects import types
 from sparsa.dialects.attributes import static_entries
 from sparsa.dialects.builder import Builder
+from sparsa.dialects.enums import keyword
 from sparsa.dialects.value import Value
 from sparsa.errors import ExecutionError
 from sparsa.passes.rewriting import building_at
@@ -68,7 +68,7 @@ def _access_is_inside(op: Operation, operands: list[Value]) -> Value:
     if is_inside.lanes is None:
         return is_inside
     lanewise = is_inside if mask is None else is_inside | ~operands[mask]
-    return b.value("vector.reduction", (lanewise,), types.I1, {"kind": CombiningKindAttr(CombiningKindFlag.AND)})
+    return b.value("vector.reduction", (lanewise,), types.I1, {"kind": keyword("vector.kind", "and")})
 
 
 def _range_is_inside(op: Operation, operands: list[Value]) -> Value:
