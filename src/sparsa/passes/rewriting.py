@@ -1,15 +1,17 @@
-"""What passes share: building ops in the middle of a block."""
+"""What passes share: building ops in the middle of a block, and moving and removing them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.dialects.builder import Builder
+from sparsa.dialects.definition import Effect
+from sparsa.dialects.registry import effects_of
 from sparsa.dialects.value import Value
 
 
@@ -26,3 +28,66 @@ def building_at(point: InsertPoint, origin: Operation) -> Iterator[Builder]:
 
 def replace(op: Operation, results: Sequence[Value]) -> None:
     Rewriter.replace_op(op, (), [result.ssa for result in results])
+
+
+Rule = Callable[[Builder, Operation], Sequence[Value] | None]
+"""Builds what replaces an op and gives the results, or gives `None` and builds nothing."""
+
+
+def rewrite(root: Operation, rules: Mapping[str, Rule]) -> bool:
+    """Applies each rule to the ops of its name, outer ones first. Tells whether any was replaced."""
+    has_changed = False
+    for op in [op for op in root.walk() if op.name in rules]:
+        if op.get_toplevel_object() is not root.get_toplevel_object():
+            continue
+        with building_at(InsertPoint.before(op), op) as b:
+            results = rules[op.name](b, op)
+        if results is not None:
+            replace(op, results)
+            has_changed = True
+    return has_changed
+
+
+def values_of(b: Builder, values: Iterable[SSAValue]) -> list[Value]:
+    """The values, with operators that build through `b`."""
+    return [Value(b, value) for value in values]
+
+
+def producer(value: SSAValue, *names: str) -> Operation | None:
+    """The op that defines the value, if it has one of these names."""
+    return value.owner if isinstance(value.owner, Operation) and value.owner.name in names else None
+
+
+def terminator(block: Block) -> Operation:
+    """The last op of a verified block."""
+    assert block.last_op is not None
+    return block.last_op
+
+
+def inline(b: Builder, block: Block, arguments: Sequence[Value]) -> list[Value]:
+    """Moves the block's ops to where `b` builds, and gives what its terminator carried."""
+    for argument, value in zip(block.args, arguments, strict=True):
+        argument.replace_all_uses_with(value.ssa)
+    *ops, last = block.ops
+    for op in ops:
+        op.detach()
+        b.frames[-1].block.add_op(op)
+    return values_of(b, last.operands)
+
+
+def copy_ops(b: Builder, ops: Iterable[Operation], mapping: dict[SSAValue, SSAValue]) -> None:
+    """Clones the ops to where `b` builds, and adds their results to `mapping`."""
+    for op in ops:
+        b.frames[-1].block.add_op(op.clone(mapping))
+
+
+def is_dead(op: Operation) -> bool:
+    """Whether nothing would miss the op."""
+    return not any(result.uses for result in op.results) and effects_of(op) <= {Effect.READS, Effect.ALLOCATES}
+
+
+def remove_dead(root: Operation) -> None:
+    """Erases the ops inside `root` that nothing would miss."""
+    for op in list(root.walk(reverse=True, region_first=True)):
+        if op is not root and is_dead(op):
+            Rewriter.erase_op(op)

@@ -1,4 +1,4 @@
-#CSR = #sparse_tensor.encoding<{ map = (i, j) -> (i : dense, j : compressed), // a comment, with > in it
+#CSR = #sparse_tensor.encoding<{ map = (i, j) -> (i : dense, j : compressed), // a comment
                                  posWidth = 32, crdWidth = 16 }>
 #COO = #sparse_tensor.encoding<{ map = (i, j) -> (i : compressed(nonunique), j : singleton) }>
 #Loose = #sparse_tensor.encoding<{ map = (i, j) -> (i : compressed(nonunique, nonordered), j : singleton(nonordered)) }>

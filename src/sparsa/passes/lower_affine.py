@@ -1,0 +1,148 @@
+"""Rewrites the affine, index and ub dialects, and scf's rarer ops, with arith and plain loops and branches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import reduce
+
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, TensorType
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir.affine import AffineConstraintKind
+
+from sparsa.dialects import types
+from sparsa.dialects.affine import evaluate
+from sparsa.dialects.attributes import attribute, integer_of, operand_groups, static_entries, text_of
+from sparsa.dialects.builder import Builder
+from sparsa.dialects.control_flow import Variable
+from sparsa.dialects.enums import INTEGER_PREDICATES
+from sparsa.dialects.generic import empty
+from sparsa.dialects.literals import dense_attribute
+from sparsa.dialects.type_rules import is_float
+from sparsa.dialects.value import Value
+from sparsa.passes.rewriting import Rule, inline, rewrite, terminator, values_of
+
+_INDEX_OPS = {
+    **{name: f"{name}i" for name in "add sub mul divs divu ceildivs ceildivu floordivs rems remu".split()},
+    **{name: f"{name}i" for name in "maxs maxu mins minu shl shrs shru and or xor".split()},
+    **{"casts": "index_cast", "castu": "index_castui", "constant": "constant", "bool.constant": "constant"},
+}
+
+
+def lower_affine(module: ModuleOp) -> None:
+    """Leaves none of those ops."""
+    rewrite(module, _RULES)
+
+
+def _applied(b: Builder, op: Operation, name: str, operands: Sequence[SSAValue]) -> list[Value]:
+    indexing, values = attribute(op, name).data, values_of(b, operands)
+    return [evaluate(b, x, values, values[indexing.num_dims :]) for x in indexing.results]
+
+
+def _extreme(b: Builder, op: Operation) -> Sequence[Value]:
+    return [reduce(Value.max if op.name == "affine.max" else Value.min, _applied(b, op, "map", op.operands))]
+
+
+def _access(b: Builder, op: Operation) -> Sequence[Value]:
+    indices = operand_groups(op)["indices"]
+    operands = [*values_of(b, op.operands[: len(op.operands) - len(indices)]), *_applied(b, op, "map", indices)]
+    return b.results(b.op(op.name.replace("affine", "memref"), operands, op.result_types))
+
+
+def assign(variables: Sequence[Variable], values: Sequence[Value]) -> None:
+    """Sets each variable to its value."""
+    for variable, value in zip(variables, values, strict=True):
+        variable.set(value)
+
+
+def _for(b: Builder, op: Operation) -> Sequence[Value]:
+    lower, upper, initial = operand_groups(op).values()
+    start, end = (
+        reduce(Value.max, _applied(b, op, "lowerBoundMap", lower)),
+        reduce(Value.min, _applied(b, op, "upperBoundMap", upper)),
+    )
+    carried = [b.variable(x) for x in values_of(b, initial)]
+    with b.for_(start, end, integer_of(op, "step")) as index:
+        assign(carried, inline(b, op.regions[0].block, [index, *(x.get() for x in carried)]))
+    return [x.get() for x in carried]
+
+
+def _branch(
+    b: Builder, op: Operation, condition: Value, then: Region, otherwise: Callable[[], Sequence[Value]]
+) -> list[Value]:
+    regions = []
+    for build in (lambda: inline(b, then.block, ()), otherwise):
+        with b.inside(Block()) as frame:
+            b.op("scf.yield", build())
+        regions.append(Region(frame.block))
+    return b.results(b.op("scf.if", [condition], op.result_types, regions=regions))
+
+
+def _if(b: Builder, op: Operation) -> Sequence[Value]:
+    constraints, values, holds = attribute(op, "condition").data, values_of(b, op.operands), b.flag(True)
+    for constraint in constraints.constraints:
+        left, right = (evaluate(b, x, values, values[constraints.num_dims :]) for x in (constraint.lhs, constraint.rhs))
+        compare = {AffineConstraintKind.ge: left.__ge__, AffineConstraintKind.le: left.__le__}.get(
+            constraint.kind, left.eq
+        )
+        holds &= compare(right)
+    then, otherwise = op.regions
+    return _branch(b, op, holds, then, lambda: inline(b, otherwise.block, ()) if otherwise.blocks else ())
+
+
+def _switch(b: Builder, op: Operation, number: int = 0) -> Sequence[Value]:
+    cases = attribute(op, "cases").get_values()
+    if number == len(cases):
+        return inline(b, op.regions[0].block, ())
+    condition = Value(b, op.operands[0]).eq(cases[number])
+    return _branch(b, op, condition, op.regions[number + 1], lambda: _switch(b, op, number + 1))
+
+
+def _forall(b: Builder, op: Operation) -> Sequence[Value]:
+    groups, block, bounds = operand_groups(op), op.regions[0].block, []
+    for name in ("LowerBound", "UpperBound", "Step"):
+        dynamic = iter(values_of(b, groups[f"dynamic{name}"]))
+        bounds.append([next(dynamic) if x is None else x for x in static_entries(op, f"static{name}")])
+    outputs = [b.variable(x) for x in values_of(b, groups["outputs"])]
+    inserts = [x for inner in terminator(block).regions[0].blocks for x in inner.ops]
+    targets = [outputs[block.args.index(x.operands[1]) - len(bounds[0])] for x in inserts]
+    with ExitStack() as loops:
+        indices = [loops.enter_context(b.for_(*loop)) for loop in zip(*bounds)]
+        inline(b, block, [*indices, *(x.get() for x in outputs)])
+        for insert, output in zip(inserts, targets):
+            part, _, *rest = values_of(b, insert.operands)
+            output.set(b.value("tensor.insert_slice", [part, output.get(), *rest], output.type, insert.properties))
+    return [x.get() for x in outputs]
+
+
+def _index_op(b: Builder, op: Operation) -> Sequence[Value]:
+    name = "arith." + _INDEX_OPS[op.name.removeprefix("index.")]
+    return [b.value(name, values_of(b, op.operands), op.results[0].type, op.properties)]
+
+
+def _compare(b: Builder, op: Operation) -> Sequence[Value]:
+    predicate = IntegerAttr(INTEGER_PREDICATES.index(text_of(op, "pred")), types.I64)
+    return [b.value("arith.cmpi", values_of(b, op.operands), types.I1, {"predicate": predicate})]
+
+
+def _poison(b: Builder, op: Operation) -> Sequence[Value] | None:
+    type = op.results[0].type
+    if isinstance(type, TensorType):
+        return [empty(b, type, lambda _: b.constant(0))]
+    if type.name == "vector":
+        return [b.value("arith.constant", (), type, {"value": dense_attribute(type, 0)})]
+    return [b.constant(0, type)] if types.is_integer(type) or types.is_complex(type) or is_float(type) else None
+
+
+_RULES: dict[str, Rule] = {
+    **dict.fromkeys(("affine.apply", "affine.min", "affine.max"), _extreme),
+    **dict.fromkeys(("affine.load", "affine.store"), _access),
+    **{f"index.{name}": _index_op for name in _INDEX_OPS},
+    "affine.for": _for,
+    "affine.if": _if,
+    "index.cmp": _compare,
+    "index.sizeof": lambda b, _: [b.constant(64)],
+    "scf.forall": _forall,
+    "scf.index_switch": _switch,
+    "ub.poison": _poison,
+}

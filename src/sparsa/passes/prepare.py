@@ -1,0 +1,23 @@
+"""Brings a program as users write it down to the ops that the planner and the lowering of storage know."""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import ModuleOp
+
+from sparsa.passes.fuse_elementwise import fuse_elementwise
+from sparsa.passes.generalize import elementwise_to_linalg, generalize
+from sparsa.passes.lower_affine import lower_affine
+from sparsa.passes.lower_iteration import lower_iteration
+from sparsa.passes.pre_sparsification import pre_sparsification_rewrite
+from sparsa.passes.split_results import split_results
+
+
+def prepare(module: ModuleOp) -> None:
+    """Afterwards the only linalg ops are `fill` and `generic`, with at most one result."""
+    lower_affine(module)
+    lower_iteration(module)
+    generalize(module, keeps_fills=True)
+    elementwise_to_linalg(module)
+    split_results(module)
+    fuse_elementwise(module)
+    pre_sparsification_rewrite(module)

@@ -1,0 +1,96 @@
+"""Leaves each `linalg.generic` on tensors with one result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr
+
+from sparsa.dialects import types
+from sparsa.dialects.affine import evaluate
+from sparsa.dialects.attributes import integer_of, located
+from sparsa.dialects.builder import Builder
+from sparsa.dialects.generic import generic, size_of
+from sparsa.dialects.registry import effects_of
+from sparsa.dialects.structured import indexing_maps, iterator_types
+from sparsa.dialects.value import Value
+from sparsa.errors import CompileError
+from sparsa.passes.rewriting import copy_ops, inline, replace, rewrite, terminator, values_of
+
+
+def split_results(module: ModuleOp) -> None:
+    """Results that depend on each other, as a maximum and its position do, get plain loops."""
+    rewrite(module, {"linalg.generic": _split})
+
+
+def _needed(op: Operation, root: SSAValue) -> tuple[list[Operation], set[SSAValue]]:
+    """The ops of the body that `root` depends on, and the values that they use."""
+    used, ops = {root}, []
+    for inner in reversed(list(op.regions[0].block.ops)):
+        if used.intersection(inner.results):
+            ops.insert(0, inner)
+            used.update(x for nested in inner.walk() for x in nested.operands)
+    return ops, used
+
+
+def _split(b: Builder, op: Operation) -> Sequence[Value] | None:
+    if len(op.results) < 2:
+        return None
+    block, maps, first = op.regions[0].block, indexing_maps(op), len(op.operands) - len(op.results)
+    roots = terminator(block).operands
+    reads_others = any(
+        _needed(op, x)[1] & (set(block.args[first:]) - {own}) for x, own in zip(roots, block.args[first:])
+    )
+    if effects_of(op) or (reads_others and "reduction" in iterator_types(op)):
+        return _as_loops(b, op)
+
+    def kernel(own: int, root: SSAValue) -> Value:
+        ops, used = _needed(op, root)
+        kept = [x for x in range(len(maps)) if x != own and (x < first or block.args[x] in used)] + [own]
+
+        def body(*arguments: Value) -> Value:
+            mapping = {block.args[x]: argument.ssa for x, argument in zip(kept, arguments)}
+            copy_ops(b, ops, copies := dict[SSAValue, SSAValue](mapping.items()))
+            return Value(b, copies.get(root, root))
+
+        return generic([Value(b, op.operands[x]) for x in kept], [maps[x] for x in kept], body)
+
+    return [kernel(own, root) for own, root in enumerate(roots, first)]
+
+
+def _converted(value: Value, type: TensorType | None = None) -> Value:
+    """To `type`, or else to a dense tensor."""
+    if isinstance(value.type, TensorType):
+        type = type or types.tensor(value.element_type, types.shape_of(value.type))
+    return value if type in (None, value.type) else value.b.value("sparse_tensor.convert", [value], type or value.type)
+
+
+def _as_loops(b: Builder, op: Operation) -> Sequence[Value]:
+    block, maps = op.regions[0].block, indexing_maps(op)
+    if any(x.dialect_name() == "sparse_tensor" for x in block.ops):
+        raise CompileError(located(op, "semiring ops are not supported in a kernel whose results depend on each other"))
+    operands = [_converted(x) for x in values_of(b, op.operands)]
+    extents = {
+        subscript.position: size_of(operand, dim)
+        for operand, indexing in zip(operands, maps)
+        for dim, subscript in enumerate(indexing.results)
+        if isinstance(subscript, AffineDimExpr)
+    }
+    first = len(operands) - len(op.results)
+    outputs = [b.variable(x) for x in operands[first:]]
+    with ExitStack() as loops:
+        indices = [loops.enter_context(b.for_(0, extents[loop])) for loop in range(len(extents))]
+        for inner in [x for x in block.walk() if x.name == "linalg.index"]:
+            replace(inner, [indices[integer_of(inner, "dim")]])
+        places = [[evaluate(b, subscript, indices) for subscript in indexing.results] for indexing in maps]
+        elements = [
+            b.value("tensor.extract", [x, *place], x.element_type) if isinstance(x.type, TensorType) else x
+            for x, place in zip([*operands[:first], *(output.get() for output in outputs)], places)
+        ]
+        for output, place, value in zip(outputs, places[first:], inline(b, block, elements)):
+            output.set(b.value("tensor.insert", [value, output.get(), *place], output.type))
+    return [_converted(output.get(), result.type) for output, result in zip(outputs, list[Any](op.results))]
