@@ -25,14 +25,15 @@ THREADED_PIPELINE = """
 PIPELINES = {"vectors": VECTOR_PIPELINE, "threads": THREADED_PIPELINE}
 
 
-def kernel_text(subscripts, levels, dtype="float64", index_bits=32, op="mulf"):
+def kernel_text(subscripts, levels, dtype="float64", index_bits=32, op="mulf", zeroes=False):
     """`levels` has a letter a level, d or c, for each operand and the result; None is a dense tensor.
 
-    Subscripts are as in einsum, or lists of affine expressions. A dense result is an argument.
+    Subscripts are as in einsum, or lists of affine expressions. A dense result is an argument, which
+    gives only its sizes if the kernel `zeroes` it.
     """
     element = {"float64": "f64", "float32": "f32"}[str(dtype)]
     terms = subscripts.replace("->", ",").split(",") if isinstance(subscripts, str) else subscripts
-    loops = list(dict.fromkeys(letter for term in terms for index in term for letter in index if letter.isalpha()))
+    loops = sorted({letter for term in terms for index in term for letter in index if letter.isalpha()})
 
     def tensor(term, kinds):
         names = [f"d{dim}" for dim in range(len(term))]
@@ -50,6 +51,11 @@ def kernel_text(subscripts, levels, dtype="float64", index_bits=32, op="mulf"):
             lines.append(f"%c{index} = arith.constant {terms[source].index(index)} : index")
             lines.append(f"%n{index} = tensor.dim %t{source}, %c{index} : {types[source]}")
         lines.append(f"%t{last} = tensor.empty({', '.join(f'%n{index}' for index in terms[-1])}) : {types[-1]}")
+    output = f"%t{last}"
+    if zeroes and not levels[-1]:
+        lines.append(f"%zero = arith.constant 0.0 : {element}")
+        lines.append(f"%zeros = linalg.fill ins(%zero : {element}) outs({output} : {types[-1]}) -> {types[-1]}")
+        output = "%zeros"
     body, value = [], "%x0"
     steps = [(op, number) for number in range(1, last)] + [("addf", last)] * (len(loops) > len(terms[-1]))
     for name, number in steps:
@@ -64,7 +70,7 @@ def kernel_text(subscripts, levels, dtype="float64", index_bits=32, op="mulf"):
 func.func @kernel({arguments}) -> {types[-1]} attributes {{llvm.emit_c_interface}} {{
   {" ".join(lines)}
   %r = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{iterators}]}}
-      ins({inputs}) outs(%t{last} : {types[-1]}) {{
+      ins({inputs}) outs({output} : {types[-1]}) {{
     ^bb0({", ".join(f"%x{number}: {element}" for number in range(last + 1))}):
       {" ".join(body)}
       linalg.yield {value} : {element}

@@ -46,6 +46,15 @@ def in_process(module, *arguments, **environment):
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, env=settings, check=True).stdout)
 
 
+def serve_or_run(module):
+    """Calls the function that a parent process names in JSON, with its arguments; or else `main`."""
+    if len(sys.argv) == 1:
+        module["main"]()
+        return
+    function, *arguments = json.loads(sys.argv[1])
+    print(json.dumps(module[function](*arguments)))
+
+
 def geometric_mean(ratios):
     return statistics.geometric_mean(ratios) if ratios else float("nan")
 

@@ -21,7 +21,7 @@ def kernels(case):
     if case.has_sddmm:
         yield from named("sddmm", "ij,ik,jk->ij", [A, *case.factors()])
     if case.has_product:
-        yield from named("spgemm", "ik,kj->ij", [A, case.At])
+        yield from named("spgemm", "ij,jk->ik", [A, case.At])
     yield from named("add", "ij,ij->ij", [A, case.B], op="addf")
     yield from named("multiply", "ij,ij->ij", [A, case.B])
     yield from named("row sums", "ij->i", [A], (case.rows,))

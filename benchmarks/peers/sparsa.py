@@ -3,10 +3,7 @@ import sparsa as sa
 
 def kernels(case):
     A, B, x, y = sa.asarray(case.A), sa.asarray(case.B), case.x, case.y
-    F = sa.optimize(A)
     yield "spmv", lambda: A @ x
-    yield "spmv optimized", lambda: F @ x
-    yield "optimize", lambda: sa.optimize(A)
     yield "spmv transposed", lambda: A.T @ y
     for width in case.widths:
         X = case.dense(case.columns, width)
@@ -23,6 +20,9 @@ def kernels(case):
     rows, columns, values = case.triplets
     yield "triplets", lambda: sa.from_coords((rows, columns), values, shape=A.shape, format="csr")
     yield "row sums", lambda: A.sum(axis=1)
+    F = sa.optimize(A)
+    yield "spmv optimized", lambda: F @ x
+    yield "optimize", lambda: sa.optimize(A)
 
 
 def read(result):
