@@ -1,6 +1,7 @@
 """Looks for cliffs: other formats and dtypes against SciPy, threads, and the two conversion strategies."""
 
 import json
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -43,7 +44,7 @@ def timings(format, dtype, library, threads=None):
         if library == "scipy":
             operands = [matrix.asformat("csr" if format == "dcsr" else format).to_scipy() for matrix in operands]
         sa.set_num_threads(threads or sa.get_num_threads())
-        calls = [lambda f=f, a=(*operands, case.x, case.dense(case.columns, 32)): f(*a) for f in KERNELS.values()]
+        calls = [partial(kernel, *operands, case.x, case.dense(case.columns, 32)) for kernel in KERNELS.values()]
         times.append([(call(), seconds(call, 0.05))[1] for call in calls])
     return times
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -16,7 +17,9 @@ EFFORT = 2
 
 MOST_RANKED = 128
 """Up to here, comparing every key with every other in vectors beats any sort with branches."""
-MOST_RANKED_WITH_BITMAP = 16
+MOST_RANKED_WITH_BITMAP = 96
+WIDEST_SCANNED = 5
+"""Keys that fill at least one place in this many of their range are read off their flags."""
 MOST_INSERTED = 24
 LANES = 8
 RADIX_BITS = 11
@@ -133,11 +136,15 @@ def _radix(b: Builder, scratch: Value, count: Value) -> None:
 
 
 def _define_distinct(module: ModuleOp) -> None:
-    """`distinct(keys, count, bitmap)` sorts distinct keys in place.
+    """`distinct(keys, count, flags, bitmap)` sorts distinct keys in place. `flags` is true at each of them.
 
     `bitmap` is zero before and after, with 65 words for every 4096 possible keys.
     """
-    with function(module, "sparsa.sort.distinct", [_INDICES, INDEX, _INDICES]) as (b, (keys, count, bitmap)):
+    with function(module, "sparsa.sort.distinct", [_INDICES, INDEX, types.memref(types.I1), _INDICES]) as (
+        b,
+        arguments,
+    ):
+        keys, count, flags, bitmap = arguments
         lowest, highest = _key_range(b, keys.__getitem__, count)
         is_spread = (highest >> 12) - (lowest >> 12) > count * 8
         most_ranked = b.select(is_spread, MOST_RANKED, MOST_RANKED_WITH_BITMAP)
@@ -153,11 +160,17 @@ def _define_distinct(module: ModuleOp) -> None:
             b.copy(b.window(scratch, 0, count), b.window(keys, 0, count))
             b.dealloc(scratch)
 
-        b.branch(
-            (count <= most_ranked) & (highest < 1 << 31),
-            by_rank,
-            lambda: b.branch(is_spread, by_permutation, lambda: _by_bitmap(b, keys, count, bitmap, lowest, highest)),
-        )
+        def by_scan() -> None:
+            found = b.variable(0)
+            with b.for_(lowest, highest + 1) as key:
+                keys[found.get().min(count - 1)] = key
+                found.add(flags[key])
+
+        def by_many() -> None:
+            b.branch(is_spread, by_permutation, lambda: _by_bitmap(b, keys, count, bitmap, lowest, highest))
+
+        is_few = (count <= most_ranked) & (highest < 1 << 31)
+        b.branch(highest - lowest < count * WIDEST_SCANNED, by_scan, lambda: b.branch(is_few, by_rank, by_many))
 
 
 def _by_bitmap(b: Builder, keys: Value, count: Value, bitmap: Value, lowest: Value, highest: Value) -> None:
@@ -167,20 +180,20 @@ def _by_bitmap(b: Builder, keys: Value, count: Value, bitmap: Value, lowest: Val
         key = keys[number]
         for word, bit in ((key >> 6, key), (summaries + (key >> 12), key >> 6)):
             bitmap[word] = bitmap[word] | one << (bit & 63)
-    # The words in use are listed first, so that one loop without inner branches can drain them.
-    words = b.variable(count)
-    with b.for_(0, (highest >> 12) - (lowest >> 12) + 1) as step:
-        group = (highest >> 12) - step
-        summary = b.variable(bitmap[summaries + group])
-        bitmap[summaries + group] = 0
-        with b.while_(lambda: summary.get().ne(0)):
-            bit = _bit_length(summary.get()) - 1
-            words.add(-1)
-            keys[words.get()] = group << 6 | bit
-            summary.set(summary.get() ^ one << (bit & 63))
-    with b.for_(0, count) as number:
-        word = keys[words.get()]
-        bits = bitmap[word]
-        rest = bitmap[word] = bits & (bits - 1)
-        words.add(rest.eq(0))
-        keys[number] = word << 6 | bits.convert("math.cttz", INDEX)
+    found = b.variable(0)
+    with b.for_(lowest >> 12, (highest >> 12) + 1) as group, _taken_bits(bitmap, summaries + group) as word_bit:
+        word = group << 6 | word_bit
+        with _taken_bits(bitmap, word) as bit:
+            keys[found.get()] = word << 6 | bit
+            found.add(1)
+
+
+@contextmanager
+def _taken_bits(bitmap: Value, word: Value) -> Iterator[Value]:
+    """Loops over the set bits of a word, from the lowest, and clears it."""
+    b = word.b
+    bits = b.variable(bitmap[word])
+    bitmap[word] = 0
+    with b.while_(lambda: bits.get().ne(0)):
+        yield bits.get().convert("math.cttz", INDEX)
+        bits.set(bits.get() & (bits.get() - 1))

@@ -41,7 +41,7 @@ class Expansion:
         """Appends the `count` touched entries under the leading coordinates `known`, and clears them."""
         b, sizes = count.b, appender.assembly.level_sizes[len(known) :]
         with b.when(count > 1):
-            b.call("sparsa.sort.distinct", (self.added, count, bitmap))
+            b.call("sparsa.sort.distinct", (self.added, count, self.filled, bitmap))
         with appender.entries(known, count) as push, b.for_(0, count) as number:
             index = rest = self.added[number]
             coordinates = []
