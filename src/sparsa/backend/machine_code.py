@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 import llvmlite.binding as llvm
+from llvmlite.binding.newpassmanagers import NewPassManager
 
 from sparsa.backend.target import Target, host
 
@@ -45,7 +46,11 @@ def optimize(text: str, target: Target, effort: int = 2) -> llvm.ModuleRef:
         tuning.loop_vectorization = tuning.loop_interleaving = tuning.loop_unrolling = False
         tuning.slp_vectorization = False
         builder = llvm.create_pass_builder(machine, tuning)
-        builder.getModulePassManager().run(module, builder)
+        passes = builder.getModulePassManager()
+        passes.run(module, builder)
+        # `close` reaches a base class that frees nothing, which would leak the passes of every kernel.
+        NewPassManager._dispose(passes)
+        passes.detach()
     return module
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     ArrayAttr,
+    BoolAttr,
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
     FloatAttr,
@@ -247,6 +248,11 @@ class Builder(ControlFlow):
     def stream_vector(self, buffer: Value, start: Value, value: Value) -> None:
         """Stores past the caches. The address must be aligned to the vector, or to a cache line."""
         self.op("vector.store", (value, buffer, start), attributes={"sparsa.streams": self.unit})
+
+    def prefetch(self, buffer: Value, index: Value, is_write: bool = False) -> None:
+        """A hint, so `index` may lie anywhere."""
+        hints = {"isWrite": BoolAttr.from_bool(is_write), "isDataCache": BoolAttr.from_bool(True)}
+        self.op("memref.prefetch", (buffer, index), (), {**hints, "localityHint": IntegerAttr(3, types.I32)})
 
     def gather(self, buffer: Value, start: Value, offsets: Value, mask: Value | None) -> Value:
         type = types.shaped_like(offsets.type, buffer.element_type)

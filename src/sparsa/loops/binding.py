@@ -13,7 +13,7 @@ from sparsa.loops import lanes
 from sparsa.loops.kernel import Derived, Subscript
 from sparsa.loops.lanes import Index
 from sparsa.loops.presence import evaluate
-from sparsa.loops.schedule import Plan
+from sparsa.loops.schedule import Plan, Prefetch
 from sparsa.loops.scope import Place, Scope
 from sparsa.loops.storage import Storage
 
@@ -85,6 +85,23 @@ class Binder:
             for operand in range(len(self.inputs)):
                 scope = self._index(self._load(scope, operand), operand)
             yield scope
+
+    def upcoming(self, prefetch: Prefetch, position: Value) -> Value:
+        """The coordinate some positions on, in whichever segment that is."""
+        storage = self.inputs[prefetch.operand]
+        return storage.coordinate(prefetch.level, (position + prefetch.distance).min(storage.values.length - 1))
+
+    def prefetch_rows(self, operand: int, level: int, position: Value) -> None:
+        prefetch = self.plan.prefetch
+        if prefetch is None or (prefetch.operand, prefetch.level) != (operand, level):
+            return
+        for dense in (self.inputs[number] for number in prefetch.rows_of):
+            element_bytes = types.bit_width(dense.values.element_type) // 8
+            with self.b.when(dense.values.length * element_bytes >= prefetch.smallest):
+                width = dense.level_size(1)
+                start = self.upcoming(prefetch, position) * width
+                for line in range(prefetch.lines):
+                    self.b.prefetch(dense.values, start + (width - 1).min(line * 64 // element_bytes))
 
     def _is_ready(self, scope: Scope, derived: Derived) -> bool:
         return derived.variable not in scope.indices and scope.knows(derived.source)

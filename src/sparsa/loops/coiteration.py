@@ -144,6 +144,7 @@ class Loop:
                 )
                 scope = self.scope.with_index(self.variable, self.cursors[0].coordinate(here) if self.cursors else here)
                 for cursor in self.cursors:
+                    self.binder.prefetch_rows(cursor.operand, cursor.level, here)
                     scope = scope.with_place(cursor.operand, cursor.place(here, self.b.flag(True)))
                 with self.binder.settle(scope) as settled:
                     group.append((settled, is_real))
@@ -204,9 +205,11 @@ class Loop:
         for strip in strips(b, start, cursor.end, self.vectors):
             with strip as here:
                 places = absent | {cursor.operand: cursor.place(here, present)}
-                if isinstance(here, Value) or self.vectors is None:
-                    self._visit(cursor.coordinate(here), places, is_admitted)  # pyright: ignore[reportArgumentType]
+                if isinstance(here, Value):
+                    self.binder.prefetch_rows(cursor.operand, cursor.level, here)
+                    self._visit(cursor.coordinate(here), places, is_admitted)
                 else:
+                    assert self.vectors is not None
                     # A masked strip without gathers is planned only where nothing reads the coordinates.
                     is_read = here.mask is None or self.vectors.gathers
                     coordinates = cursor.storage.coordinates(cursor.level, here, self.vectors) if is_read else here

@@ -83,6 +83,21 @@ class Threads:
 
 
 @dataclass(frozen=True)
+class Prefetch:
+    """What an input's coordinates on `level` will address is fetched `distance` positions early."""
+
+    operand: int
+    level: int
+    distance: int
+    smallest: int
+    """Bytes. A buffer under this is taken to be in the cache."""
+    rows_of: tuple[int, ...] = ()
+    """The dense inputs whose rows the coordinates select. With none, they select the result's buckets."""
+    lines: int = 1
+    """How many cache lines of each row."""
+
+
+@dataclass(frozen=True)
 class Plan:
     space: Space
     order: tuple[int, ...]
@@ -99,6 +114,7 @@ class Plan:
     """A merge of two segments takes branches if they are as long as the last two were."""
     vectors: Vectors | None = None
     threads: Threads | None = None
+    prefetch: Prefetch | None = None
     inner_threads: int | None = None
     """The depth of a loop, other than the outermost, that is shared out evenly each time it runs."""
     inner_grain: int = 1

@@ -18,6 +18,7 @@ from sparsa.plan import walks
 from sparsa.plan.lookups import choose_lookups
 from sparsa.plan.order import OrderPlanner
 from sparsa.plan.output import OutputPlanner
+from sparsa.plan.prefetching import choose_prefetch
 from sparsa.plan.threads import INNER_GRAIN, choose_inner_threads, choose_threads
 from sparsa.plan.vectors import VectorPlanner
 
@@ -102,6 +103,7 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
         branches_when_regular=threads is not None and inner_threads is None and kernel.body.is_arithmetic,
         vectors=vectors,
         threads=threads if inner_threads is None else None,
+        prefetch=choose_prefetch(space, output, vectors) if threads is not None else None,
         inner_threads=inner_threads,
         inner_grain=INNER_GRAIN,
         contracts=options.reassociate_fp_reductions and bool(kernel.reductions),

@@ -5,7 +5,7 @@ The result has dense levels, which name the bucket, and then one group of sparse
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sparsa.dialects import types
@@ -28,6 +28,19 @@ class Tally(Sink):
     counters: Value
     start: Value
     place: Callable[[Value, list[Value], Value], None]
+    targets: Sequence[tuple[Value, Value]] = ()
+    """The buffers that `place` writes, each with its elements an entry."""
+
+    def _prefetch(self, scope: Scope) -> None:
+        b, prefetch = self.nest.b, self.nest.plan.prefetch
+        if prefetch is None or not self.targets:
+            return
+        values, position = self.targets[-1][0], scope.places[prefetch.operand].position
+        assert isinstance(position, Value)
+        with b.when(values.length * (types.bit_width(values.element_type) // 8) >= prefetch.smallest):
+            entry = self.counters[self.nest.binder.upcoming(prefetch, position) + self.start].to_index()
+            for buffer, each in self.targets:
+                b.prefetch(buffer, entry * each, is_write=True)
 
     def update(self, scope: Scope, compute: Compute) -> None:
         nest, levels = self.nest, slice(self.bucket_levels)
@@ -35,6 +48,7 @@ class Tally(Sink):
         value, present = compute(nest.evaluator.fresh())
         bucket = linearize(coordinates[levels], nest.level_sizes[levels], nest.b.constant(0)) + self.start
         assert isinstance(bucket, Value)
+        self._prefetch(scope)
         with nest.b.when(present):
             counter = self.counters[bucket]
             self.counters[bucket] = counter + 1
@@ -48,9 +62,9 @@ def build_by_scattering(nest: Nest) -> Storage:
     partition = Partition(nest, buckets)
     counters = b.alloc(types.I32 if nest.encoding.pos_width == 32 else types.INDEX, buckets * partition.tasks)
 
-    def sweep(task: Value, place: Callable[[Value, list[Value], Value], None]) -> None:
+    def sweep(task: Value, place: Callable[[Value, list[Value], Value], None], *targets: tuple[Value, Value]) -> None:
         with partition.each_chunk(task) as chunk:
-            nest.run(Tally(nest, group.levels.start, counters, task * buckets, place), chunk.window)
+            nest.run(Tally(nest, group.levels.start, counters, task * buckets, place, targets), chunk.window)
 
     with partition.each_task() as task:
         b.fill(b.window(counters, task * buckets, buckets), 0)
@@ -66,7 +80,7 @@ def build_by_scattering(nest: Nest) -> Storage:
         buffers[-1][entry] = value
 
     with partition.each_task() as task:
-        sweep(task, place)
+        sweep(task, place, *((buffers[part.field], part.each) for part in group.parts))
     b.dealloc(counters)
     partition.release()
     if nest.plan.output.sorts_buckets:
