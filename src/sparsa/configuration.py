@@ -74,10 +74,10 @@ class Options:
 def _checked(name: str, kind: type | tuple[str, ...], value: object) -> object:
     text = str(int(value) if isinstance(value, Integral) else value).lower()
     if isinstance(kind, tuple):
-        choices: dict[str, object] = {x: choice for number, choice in enumerate(kind) for x in (choice, str(number))}
+        choices: Mapping[str, object] = {x: choice for number, choice in enumerate(kind) for x in (choice, str(number))}
         expected = ", ".join(f"{choice} ({number})" for number, choice in enumerate(kind))
     elif kind is bool:
-        choices, expected = {**_TRUTHS}, "true, false"
+        choices, expected = _TRUTHS, "true, false"
     else:
         choices, expected = {str(number): number for number in range(MOST_LANES + 1)}, f"0 to {MOST_LANES}"
     if text not in choices:
