@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
-import importlib
-
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.backend.target import Target
 from sparsa.configuration import Options
-from sparsa.passes.storage.lowering import FunctionLowering
+from sparsa.dialects.attributes import text_of
+from sparsa.passes.storage.boundary import PLAIN, Convention
+from sparsa.passes.storage.buffer_options import apply_buffer_options
+from sparsa.passes.storage.lowering import FunctionLowering, Program, unsupported
+from sparsa.passes.storage.opaque import Opaque
+from sparsa.passes.storage.outlining import Outliner
 
-for _handlers in ("kernels", "tensors"):
-    importlib.import_module(f"{__name__}.{_handlers}")
 
-
-def lower_storage(module: ModuleOp, options: Options, target: Target) -> ModuleOp:
-    """Gives a new module without tensors."""
-    lowered = ModuleOp([])
+def lower_storage(module: ModuleOp, options: Options, target: Target, convention: Convention = PLAIN) -> ModuleOp:
+    """Gives a new module without tensors. Functions that are only declared appear where they are called."""
+    lowered, symbols = ModuleOp([]), {text_of(op, "sym_name"): op for op in module.body.block.ops}
+    # Only whole programs have a runtime-library form: a kernel that Python calls takes the buffers themselves.
+    is_opaque = options.enable_runtime_library and not any("sparsa.entry" in x.attributes for x in symbols.values())
+    outliner = Outliner(lowered, symbols)
+    program = Program(lowered, options, target, symbols, outliner, Opaque() if is_opaque else convention)
     for op in module.body.block.ops:
-        FunctionLowering(lowered, options, target).lower_function(op)
+        if op.name == "memref.global":
+            lowered.body.block.add_op(op.clone())
+        elif op.name != "func.func":
+            raise unsupported(op, "outside a function")
+        elif op.regions[0].blocks:
+            FunctionLowering(program).lower_function(op)
+    apply_buffer_options(lowered, options)
     return lowered

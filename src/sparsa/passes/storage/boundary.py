@@ -1,49 +1,129 @@
-"""How a tensor crosses a function boundary.
+"""How a value crosses the boundary of a function or block: as a list of scalars and memrefs.
 
 A dense tensor is one memref of its shape. A sparse one is its sizes and then its buffers.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 
-from xdsl.dialects.builtin import TensorType
+from xdsl.dialects.builtin import TensorType, UnrankedMemRefType, UnrankedTensorType
 from xdsl.ir import Attribute
 
 from sparsa.dialects import types
+from sparsa.dialects.builder import Builder
 from sparsa.dialects.value import Value
-from sparsa.formats.encoding import row_major
+from sparsa.formats.encoding import Encoding, row_major
+from sparsa.formats.levels.compressed import Compressed
+from sparsa.loops.assembly import level_groups
 from sparsa.loops.storage import Storage, buffer_types, product
+from sparsa.passes.storage.values import Exclusive, Growing, Handle, Lowered, Record, Sliced
 
 
-def flat_types(type: Attribute) -> list[Attribute]:
-    if not isinstance(type, TensorType):
-        return [type]
-    shape, encoding = types.shape_of(type), types.encoding_of(type)
-    if encoding is None:
-        return [types.memref(type.element_type, shape)]
-    return [types.INDEX] * len(shape) + buffer_types(encoding, type.element_type)
+def is_unranked(type: Attribute) -> bool:
+    """Such a value is a `Record` of two buffers: its sizes followed by its strides, and its elements."""
+    return isinstance(type, UnrankedTensorType | UnrankedMemRefType)
 
 
-def flatten(value: Value | Storage, type: Attribute) -> list[Value]:
-    if isinstance(value, Value):
-        return [value]
-    if types.encoding_of(type) is None:
-        return [value.b.reshape(value.values, value.sizes, types.shape_of(type))]
-    return [*value.sizes, *value.buffers]
-
-
-def unflatten(values: Iterator[Value], type: Attribute) -> Value | Storage:
-    """Takes as many of `values` as `type` needs."""
-    taken = [next(values) for _ in flat_types(type)]
-    if not isinstance(type, TensorType):
-        return taken[0]
-    b, shape, encoding = taken[0].b, types.shape_of(type), types.encoding_of(type)
-    if encoding is not None:
-        sizes = tuple(size if extent is None else b.constant(extent) for size, extent in zip(taken, shape))
-        return Storage(encoding, sizes, tuple(taken[len(shape) :]))
-    sizes = tuple(
-        b.value("memref.dim", (taken[0], b.constant(dim)), types.INDEX) if extent is None else b.constant(extent)
-        for dim, extent in enumerate(shape)
+def memref_sizes(memref: Value) -> tuple[Value, ...]:
+    """The extents of a ranked memref."""
+    b = memref.b
+    return tuple(
+        b.value("memref.dim", (memref, b.constant(dim)), types.INDEX) if extent is None else b.constant(extent)
+        for dim, extent in enumerate(types.shape_of(memref.type))
     )
-    return Storage(row_major(len(shape)), sizes, (b.reshape(taken[0], [product(b, sizes)], (None,)),))
+
+
+def known_sizes(sizes: Sequence[Value], type: Attribute) -> tuple[Value, ...]:
+    """`sizes`, as constants where the type fixes them."""
+    return tuple(size if extent is None else size.b.constant(extent) for size, extent in zip(sizes, types.shape_of(type)))
+
+
+def stored(encoding: Encoding, sizes: Sequence[Value], buffers: Sequence[Value], bounds: Sequence[Value]) -> Storage:
+    """`bounds` are those of a slice, and count only if the encoding is one's."""
+    if encoding.slices:
+        return Sliced(encoding, tuple(sizes), tuple(buffers), tuple(bounds))
+    return Storage(encoding, tuple(sizes), tuple(buffers))
+
+
+def bounds_of(storage: Storage, encoding: Encoding) -> Sequence[Value]:
+    """The offsets and strides that go with a tensor of this encoding."""
+    if isinstance(storage, Sliced) and encoding.slices:
+        return storage.bounds
+    return [storage.b.constant(bound[end] or end // 2) for end in (0, 2) for bound in encoding.slices]
+
+
+class Convention:
+    """The plain convention. Others pass tensors with an encoding in another way."""
+
+    def sparse_types(self, type: Attribute, encoding: Encoding) -> list[Attribute]:
+        """The parts of a tensor with an encoding."""
+        count = encoding.rank + 2 * len(encoding.slices)
+        return [types.INDEX] * count + buffer_types(encoding, types.element_of(type))
+
+    def sparse_parts(self, storage: Storage, encoding: Encoding) -> list[Value]:
+        """Takes a tensor with an encoding apart."""
+        return [*storage.sizes, *bounds_of(storage, encoding), *storage.buffers]
+
+    def sparse_value(self, parts: Sequence[Value], type: Attribute, encoding: Encoding) -> Lowered:
+        """The inverse of `sparse_parts`."""
+        count = encoding.rank + 2 * len(encoding.slices)
+        return stored(encoding, known_sizes(parts, type), parts[count:], parts[encoding.rank : count])
+
+    def flat_types(self, type: Attribute, is_open: bool = False) -> list[Attribute]:
+        """With `is_open`, a tensor is `Exclusive` or `Growing`."""
+        if is_unranked(type):
+            return [types.memref(types.INDEX), types.memref(types.element_of(type))]
+        if not isinstance(type, TensorType):
+            return [type]
+        encoding = types.encoding_of(type)
+        if encoding is None:
+            return [types.memref(type.element_type, types.shape_of(type))]
+        if not is_open:
+            return self.sparse_types(type, encoding)
+        if encoding.is_dense:
+            return PLAIN.sparse_types(type, encoding)
+        written = encoding.with_types([Compressed() if x.type.repacked else x.type for x in encoding.levels])
+        buffers, counters = buffer_types(written, type.element_type), 2 * len(level_groups(encoding))
+        return [*[types.INDEX] * (encoding.rank + len(encoding.levels)), *buffers, *[types.INDEX] * counters]
+
+    def flatten(self, value: Lowered, type: Attribute, is_open: bool = False) -> list[Value]:
+        """The parts of a value, which take over its references."""
+        if isinstance(value, Value):
+            return [value]
+        if isinstance(value, Handle):
+            return [value.pointer]
+        if isinstance(value, Record):
+            return list(value.fields)
+        if isinstance(value, Growing):
+            return [*value.sizes, *value.last, *value.state]
+        assert isinstance(value, Storage)
+        encoding = types.encoding_of(type)
+        if encoding is None:
+            return [value.b.reshape(value.values, value.sizes, types.shape_of(type))]
+        return (PLAIN if is_open else self).sparse_parts(value, encoding)
+
+    def unflatten(self, values: Iterator[Value], type: Attribute, is_open: bool = False) -> Lowered:
+        """Takes as many of `values` as `type` needs."""
+        parts = tuple(itertools.islice(values, len(self.flat_types(type, is_open))))
+        if not isinstance(type, TensorType):
+            return Record(parts) if is_unranked(type) else parts[0]
+        b, encoding = parts[0].b, types.encoding_of(type)
+        if encoding is None:
+            return dense_over(b, parts[0], Exclusive if is_open else Storage)
+        if not is_open:
+            return self.sparse_value(parts, type, encoding)
+        if encoding.is_dense:
+            return Exclusive(encoding, known_sizes(parts, type), parts[-1:])
+        count = encoding.rank + len(encoding.levels)
+        return Growing(encoding, known_sizes(parts, type), parts[encoding.rank : count], parts[count:])
+
+
+PLAIN = Convention()
+
+
+def dense_over(b: Builder, memref: Value, kind: type[Storage] = Storage) -> Storage:
+    """The tensor that a contiguous memref holds."""
+    sizes = memref_sizes(memref)
+    return kind(row_major(len(sizes)), sizes, (b.reshape(memref, [product(b, sizes)], (None,)),))

@@ -1,48 +1,59 @@
-"""The walk over one function, and who owns each tensor along it.
+"""The walk over one function, and who owns each tensor and memref along it.
 
-Buffers count their references. Every tensor value holds one reference to each of its buffers, from
-its definition to its last use. An op that wants to keep or change a tensor takes that reference if
-its use is the last, and else makes another; a buffer with one reference can be written in place.
+Buffers count their references. Every value holds one reference to each of its buffers, from its
+definition to its last use. An op that wants to keep or change a value takes that reference if its
+use is the last, and else makes another; a buffer with one reference can be written in place.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import importlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, TensorType
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.dialects.builtin import IntegerAttr, MemRefType, ModuleOp, TensorType
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from sparsa.backend.target import Target
 from sparsa.configuration import Options
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, located, text_of
 from sparsa.dialects.builder import Builder, function
-from sparsa.dialects.value import Value
+from sparsa.dialects.value import Operand, Value
 from sparsa.errors import CompileError
-from sparsa.formats.encoding import row_major
-from sparsa.loops.appender import Appender
-from sparsa.loops.assembly import Assembly
+from sparsa.formats.encoding import Encoding, row_major
+from sparsa.loops.scalar_ops import is_arithmetic
 from sparsa.loops.storage import Storage, checked_product
-from sparsa.passes.storage.boundary import flat_types, flatten, unflatten
+from sparsa.passes.storage import growing, opaque, lifetimes
+from sparsa.passes.storage.boundary import PLAIN, Convention, is_unranked
+from sparsa.passes.storage.outlining import Outliner
+from sparsa.passes.storage.values import (
+    Exclusive,
+    Growing,
+    Handle,
+    Lowered,
+    Uniform,
+    duplicate,
+    exclusive,
+    references,
+    unshared,
+)
 
-
-@dataclass(frozen=True)
-class Uniform:
-    """A tensor with one value everywhere, which gets buffers only if something needs them."""
-
-    sizes: tuple[Value, ...]
-    value: Value
-
-
-Lowered = Value | Storage | Uniform
 Handler = Callable[["FunctionLowering", Operation], Sequence[Lowered]]
-"""Emits an op and gives its results. A tensor among them comes with its references."""
+"""Emits an op and gives its results, which come with their references."""
 
 HANDLERS: dict[str, Handler] = {}
 
+_HANDLER_MODULES = """
+    kernels tensors control branches constants dense memrefs vectors sparse insertion moving packing printing files
+    buffers
+"""
+
 
 def handles(*names: str) -> Callable[[Handler], Handler]:
+    """Registers how ops of these names are lowered."""
+
     def register(handler: Handler) -> Handler:
         HANDLERS.update(dict.fromkeys(names, handler))
         return handler
@@ -50,113 +61,242 @@ def handles(*names: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def is_tensor(value: SSAValue) -> bool:
-    return isinstance(value.type, TensorType)
+def _handler(op: Operation) -> Handler | None:
+    """Loads handlers until one fits. Array kernels need only the first few."""
+    if is_arithmetic(op) and not any(isinstance(type, TensorType | MemRefType) for type in op.result_types):
+        return None
+    for name in _HANDLER_MODULES.split():
+        if op.name in HANDLERS:
+            break
+        importlib.import_module(f"{__package__}.{name}")
+    return HANDLERS.get(op.name)
+
+
+def unsupported(op: Operation, what: str = "") -> CompileError:
+    """The error for an op that cannot be lowered, or cannot in the way that `what` says."""
+    return CompileError(located(op, f"'{op.name}' is not supported{what and ' ' + what}"))
+
+
+@dataclass
+class Program:
+    """What the functions of one module share while they are lowered into `module`."""
+
+    module: ModuleOp
+    options: Options
+    target: Target
+    symbols: Mapping[str, Operation]
+    """The functions and globals of the source."""
+    outliner: Outliner
+    convention: Convention = PLAIN
+    definitions: dict[object, str] = field(default_factory=dict)
+    """The names of the globals that hold constants, and of the functions that convert."""
 
 
 class FunctionLowering:
-    b: Builder
+    """`values` says what each value of the source has become."""
 
-    def __init__(self, module: ModuleOp, options: Options, target: Target) -> None:
-        self.module, self.options, self.target = module, options, target
+    b: Builder
+    branch: Callable[[Operation], None]
+    """Emits a `cf` op, in a function of several blocks."""
+
+    def __init__(self, program: Program) -> None:
+        self.program, self.options, self.outliner = program, program.options, program.outliner
+        self.convention = program.convention
         self.values: dict[SSAValue, Lowered] = {}
-        self._owned: dict[SSAValue, None] = {}
-        self._dying: list[SSAValue] = []
-        """The tensors whose last use is the current op."""
-        self._temporaries: list[Storage] = []
+        self.owned: dict[SSAValue, None] = {}
+        self.dying: list[SSAValue] = []
+        """The values whose last use is the current op."""
+        self._temporaries: list[Lowered] = []
 
     def lower_function(self, op: Operation) -> None:
-        """The function borrows its arguments from Python, and gives its results away."""
-        block, signature = op.regions[0].block, attribute(op, "function_type")
-        inputs = [flat for type in signature.inputs for flat in flat_types(type)]
-        with function(self.module, text_of(op, "sym_name"), inputs, *op.attributes) as (self.b, arguments):
-            remaining = iter(arguments)
-            self.values.update({argument: unflatten(remaining, argument.type) for argument in block.args})
-            results = zip(self.lower_block(block), signature.outputs)
-            self.b.op("func.return", [value for result, type in results for value in flatten(result, type)])
+        """The function gives its results away, and borrows its arguments unless it consumes them."""
+        region, signature = op.regions[0], attribute(op, "function_type")
+        inputs = [flat for type in signature.inputs for flat in self.convention.flat_types(type)]
+        name, visibility = text_of(op, "sym_name"), text_of(op, "sym_visibility") or "public"
+        with function(self.program.module, name, inputs, *op.attributes, visibility=visibility) as (self.b, parts):
+            remaining, entry = iter(parts), region.blocks[0]
+            for argument in entry.args:
+                lowered = self.convention.unflatten(remaining, argument.type)
+                self.define(argument, lowered, lifetimes.is_consumed(argument))
+            if len(region.blocks) == 1:
+                self.leave(self.lower_block(entry), op)
+                return
+            from sparsa.passes.storage.branches import lower_graph
 
-    def lower_block(self, block: Block) -> list[Value | Storage]:
-        """Gives the operands of the terminator, with their references."""
-        last_uses = {operand: op for op in block.ops for nested in op.walk() for operand in nested.operands}
-        dying: dict[Operation, list[SSAValue]] = {}
+            finish = lower_graph(self, op)
+        finish()
+
+    def leave(self, results: Sequence[Lowered], function: Operation) -> None:
+        """Returns from the function."""
+        outputs = zip(results, attribute(function, "function_type").outputs)
+        self.b.op("func.return", [part for x, type in outputs for part in self.convention.flatten(self.closed(x), type)])
+
+    def define(self, name: SSAValue, lowered: Lowered, is_owned: bool = True) -> None:
+        """Records what a value has become. With `is_owned`, its references are released after its last use."""
+        if is_owned and types.encoding_of(name.type) is not None:
+            if lifetimes.is_exposed(name):
+                storage = self._finished(lowered, name)
+                lowered = storage.with_values(unshared(storage.values))
+            if isinstance(self.convention, opaque.Opaque) and isinstance(lowered, Storage):
+                lowered = lowered if isinstance(lowered, Exclusive) else opaque.wrap(lowered, lowered.encoding)
+        self.values[name] = lowered
+        if is_owned and (isinstance(lowered, Handle) or references(lowered)):
+            self.owned[name] = None
+
+    def lower_block(self, block: Block, inherited: Sequence[SSAValue] = ()) -> list[Lowered]:
+        """Gives the operands of the terminator, with their references.
+
+        The block owns its arguments, and the `inherited` values from outside.
+        """
+        self.owned.update(dict.fromkeys(inherited))
+        outer, handed_on = self.dying, []
+        last_uses = {value: op for op in block.ops for value in lifetimes.used_by(op)}
+        dying: dict[Operation | None, list[SSAValue]] = {}
+        for value in (*inherited, *block.args):
+            dying.setdefault(last_uses.get(value), []).append(value)
+        self.drop(dying.get(None, ()))
         for op in block.ops:
-            for result in filter(is_tensor, op.results):
+            for result in op.results:
                 dying.setdefault(last_uses.get(result, op), []).append(result)
-        handed_on: list[Value | Storage] = []
-        for op in block.ops:
-            self._dying, self.b.location = dying.get(op, []), op.location
-            if op is block.last_op:
-                handed_on = [self.take(x, op) if is_tensor(x) else self.scalar(x) for x in op.operands]
-            results = () if op is block.last_op else self._emit(op)
-            self.values.update(zip(op.results, results))
-            self._owned.update({name: None for name, x in zip(op.results, results) if isinstance(x, Storage)})
-            for value in dying.get(op, ()):
-                if value in self._owned:
-                    del self._owned[value]
-                    self.release(self.borrow(value))
-            while self._temporaries:
-                self.release(self._temporaries.pop())
+            self.dying, self.b.location = dying.get(op, []), op.location
+            with self.temporaries():
+                if op is block.last_op and not op.successors:
+                    handed_on = [self.take_any(operand, op) for operand in op.operands]
+                else:
+                    for result, lowered in zip(op.results, self._emit(op), strict=True):
+                        self.define(result, lowered, lifetimes.root(result) is result)
+            self.drop(self.dying)
+        self.dying = outer
         return handed_on
 
+    def drop(self, values: Sequence[SSAValue]) -> None:
+        """Releases those of `values` that still hold their references."""
+        for value in values:
+            if value in self.owned:
+                del self.owned[value]
+                self.release(self.values[value])
+
+    @contextmanager
+    def temporaries(self) -> Iterator[None]:
+        """Releases at its end what `borrow` and `temporary` make inside it."""
+        outer, self._temporaries = self._temporaries, []
+        yield
+        for lowered in self._temporaries:
+            self.release(lowered)
+        self._temporaries = outer
+
+    def temporary(self, storage: Storage) -> Storage:
+        """Takes `storage`, and lends it until the current op ends."""
+        self._temporaries.append(storage)
+        return storage
+
     def _emit(self, op: Operation) -> Sequence[Lowered]:
-        if op.name in HANDLERS:
-            return HANDLERS[op.name](self, op)
-        if op.regions or any(map(is_tensor, (*op.operands, *op.results))):
-            raise CompileError(located(op, f"'{op.name}' is not supported"))
+        if (handler := _handler(op)) is not None:
+            return handler(self, op)
         if op.name == "arith.constant" and isinstance(literal := attribute(op, "value"), IntegerAttr):
             return [self.b.constant(literal.value.data, op.results[0].type)]
-        operands = [self.scalar(operand) for operand in op.operands]
+        return self.copy_op(op)
+
+    def copy_op(self, op: Operation) -> list[Value]:
+        """Emits an op on scalars, vectors and ranked memrefs as it is."""
+        if op.regions or any(isinstance(x, TensorType) or is_unranked(x) for x in (*op.operand_types, *op.result_types)):
+            raise unsupported(op)
+        operands = self.scalars(op.operands)
         return self.b.results(self.b.op(op.name, operands, op.result_types, op.properties, (), op.attributes))
 
     def scalar(self, value: SSAValue) -> Value:
+        """A scalar, vector or ranked memref."""
         lowered = self.values[value]
         assert isinstance(lowered, Value)
         return lowered
 
+    def scalars(self, values: Sequence[SSAValue]) -> list[Value]:
+        """`scalar` of each."""
+        return [self.scalar(value) for value in values]
+
     def replay(self, op: Operation, inner: Mapping[SSAValue, Value]) -> Sequence[Value]:
+        """Emits an op from the body of a kernel."""
         self.values.update(inner)
-        return [result for result in self._emit(op) if isinstance(result, Value)]
+        outer, self.dying = self.dying, []
+        with self.temporaries():
+            results = self._emit(op)
+        self.dying = outer
+        scalars = [result for result in results if isinstance(result, Value) and not references(result)]
+        if len(scalars) < len(results):
+            raise unsupported(op, "in the body of a kernel, where values must be scalars")
+        return scalars
 
     def sizes(self, tensor: SSAValue) -> tuple[Value, ...]:
+        """The extents of a ranked tensor. A scalar has none."""
         lowered = self.values[tensor]
-        return () if isinstance(lowered, Value) else lowered.sizes
+        if isinstance(lowered, Handle):
+            return opaque.sizes(lowered, tensor.type)
+        return lowered.sizes if isinstance(lowered, Storage | Uniform | Growing) else ()
 
     def borrow(self, tensor: SSAValue) -> Storage:
         """The tensor's buffers, to read until the current op ends. A scalar counts as rank 0."""
         lowered = self.values[tensor]
-        if isinstance(lowered, Storage):
+        if isinstance(lowered, Handle):
+            return opaque.contents(lowered, tensor.type)
+        return lowered if isinstance(lowered, Storage) else self.temporary(self._finished(duplicate(lowered), tensor))
+
+    def take_any(self, value: SSAValue, op: Operation, among: Sequence[SSAValue] | None = None) -> Lowered:
+        """The value with references of its own, which `op` keeps or hands on. `among` narrows what `op` uses."""
+        lowered = self.values[value]
+        if isinstance(lowered, Uniform):
+            return self.materialize(lowered, types.encoding_of(value.type))
+        uses = lifetimes.used_by(op) if among is None else map(lifetimes.root, among)
+        if value in self.owned and value in self.dying and sum(x is value for x in uses) == 1:
+            del self.owned[value]
             return lowered
-        self._temporaries.append(self._materialize(tensor))
-        return self._temporaries[-1]
+        return duplicate(self.borrow(value) if isinstance(lowered, Handle) else lowered)
 
     def take(self, tensor: SSAValue, op: Operation) -> Storage:
-        """The tensor's buffers with references of their own, which `op` keeps or hands on."""
-        lowered = self.values[tensor]
-        if not isinstance(lowered, Storage):
-            return self._materialize(tensor)
-        is_only_use = sum(operand is tensor for nested in op.walk() for operand in nested.operands) == 1
-        if is_only_use and tensor in self._dying and tensor in self._owned:
-            del self._owned[tensor]
+        """As `take_any`, for the buffers of a finished tensor."""
+        return self._finished(self.take_any(tensor, op), tensor)
+
+    def take_writable(self, tensor: SSAValue, op: Operation) -> Exclusive:
+        """As `take`, for a dense tensor, with values that nothing else sees."""
+        return exclusive(self.take(tensor, op))
+
+    def opened(self, lowered: Lowered, tensor: SSAValue) -> Exclusive | Growing:
+        """Takes a tensor, and gives it ready for insertions."""
+        if isinstance(lowered, Growing):
             return lowered
-        return Storage(lowered.encoding, lowered.sizes, tuple(map(self.b.share, lowered.buffers)))
+        storage = self._finished(lowered, tensor)
+        return exclusive(storage) if storage.encoding.is_dense else growing.resume(self.outliner, storage)
 
-    def take_writable(self, tensor: SSAValue, op: Operation) -> Storage:
-        """As `take`, with values that nothing else sees. Reallocating copies them only if they are shared."""
-        storage = self.take(tensor, op)
-        return storage.with_values(self.b.realloc(storage.values, storage.values.length))
+    def closed(self, lowered: Lowered) -> Lowered:
+        """Takes a value, and gives it with any insertions finished."""
+        return growing.finish(self.outliner, lowered) if isinstance(lowered, Growing) else lowered
 
-    def release(self, storage: Storage) -> None:
-        self.b.dealloc(*storage.buffers)
+    def release(self, lowered: Lowered) -> None:
+        """Gives up the value's references."""
+        if isinstance(lowered, Handle):
+            opaque.delete(lowered)
+        self.b.dealloc(*references(lowered))
 
-    def _materialize(self, tensor: SSAValue) -> Storage:
-        b, lowered = self.b, self.values[tensor]
-        uniform = Uniform((), lowered) if isinstance(lowered, Value) else lowered
-        assert isinstance(uniform, Uniform)
-        encoding = types.encoding_of(tensor.type) or row_major(len(uniform.sizes))
-        if encoding.is_dense:
-            size = checked_product(b, [b.operand(level.size(uniform.sizes)) for level in encoding.levels])
-            return Storage(encoding, uniform.sizes, (b.alloc(uniform.value.type, size, uniform.value),))
-        assembly = Assembly(b, encoding, uniform.sizes, uniform.value.type)
-        roots = assembly.allocate(0, assembly.roots + 1)
-        b.fill(roots, 0)
-        return Appender.starting(assembly, roots, 0).finish()
+    def _finished(self, lowered: Lowered, tensor: SSAValue) -> Storage:
+        if isinstance(lowered, Handle):
+            handle, lowered = lowered, duplicate(opaque.contents(lowered, tensor.type))
+            opaque.delete(handle)
+        if isinstance(lowered, Value | Uniform):
+            uniform = Uniform((), lowered) if isinstance(lowered, Value) else lowered
+            lowered = self.materialize(uniform, types.encoding_of(tensor.type))
+        lowered = self.closed(lowered)
+        assert isinstance(lowered, Storage)
+        return lowered
+
+    def materialize(self, uniform: Uniform, encoding: Encoding | None) -> Exclusive | Growing:
+        """Gives the tensor buffers. With a sparse level, its one value must be zero."""
+        if encoding is not None and not encoding.is_dense:
+            return growing.start(self.outliner, encoding, uniform.sizes, uniform.value.type)
+        return self.new_dense(uniform.sizes, uniform.value.type, uniform.value, encoding)
+
+    def new_dense(
+        self, sizes: Sequence[Value], element: Attribute, fill: Operand | None = None, encoding: Encoding | None = None
+    ) -> Exclusive:
+        """A tensor whose levels are all dense, uninitialized unless `fill` is given."""
+        b, encoding = self.b, encoding or row_major(len(sizes))
+        size = checked_product(b, [b.operand(level.size(sizes)) for level in encoding.levels])
+        return Exclusive(encoding, tuple(sizes), (b.alloc(element, size, fill),))

@@ -1,0 +1,85 @@
+"""Lowers `new` and `out` to requests that the host answers with the readers and writers of `sparsa.io`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from xdsl.ir import Attribute, Operation
+
+from sparsa.dialects import types
+from sparsa.dialects.value import Operand, Value
+from sparsa.errors import ExecutionError
+from sparsa.passes.storage.boundary import known_sizes
+from sparsa.passes.storage.converting import EntryList, convert, list_encoding
+from sparsa.passes.storage.lowering import FunctionLowering, handles, unsupported
+from sparsa.passes.storage.values import Lowered
+from sparsa.passes.storage.walking import each_entry
+from sparsa.runtime.file_requests import DTYPES, Action, Request
+
+
+def dtype_name(element: Attribute) -> str | None:
+    """NumPy's name for a scalar type, if it has one."""
+    text = str(element)
+    names = {"index": "int64", "i1": "bool", "bf16": "bfloat16", "complex<f32>": "complex64", "complex<f64>": "complex128"}
+    kind = {"i": "int", "si": "int", "ui": "uint", "f": "float"}.get(text.rstrip("0123456789"), "")
+    name = names.get(text) or kind + text.lstrip("isuf")
+    return name if name in DTYPES else None
+
+
+class _Exchange:
+    def __init__(self, lowering: FunctionLowering, op: Operation, path: Value, type: Attribute) -> None:
+        self.b, self.path, self.op, self.rank = lowering.b, path, op, len(types.shape_of(type))
+        dtype = dtype_name(types.element_of(type))
+        if dtype is None or str(path.type) != "!llvm.ptr":
+            raise unsupported(op, "without an element type that NumPy has, and a file name of type !llvm.ptr")
+        self.words = self.b.alloc(types.INDEX, Request.SIZES + 2 * self.rank + 1)
+        self.words[Request.DTYPE], self.words[Request.RANK] = DTYPES.index(dtype), self.rank
+
+    def set_sizes(self, sizes: Sequence[Operand]) -> None:
+        for dim, size in enumerate(sizes):
+            self.words[Request.SIZES + dim] = size
+
+    def send(self, action: Action, entries: EntryList | None = None) -> None:
+        b = self.b
+        self.words[Request.ACTION] = action
+        for number, buffer in enumerate((*entries.rows, entries.values) if entries else ()):
+            address = b.value("memref.extract_aligned_pointer_as_index", (buffer,), types.INDEX)
+            self.words[Request.SIZES + self.rank + number] = address
+        (has_succeeded,) = b.call("sparsaFileRequest", (self.path, self.words), [types.I1])
+        b.require(has_succeeded, ExecutionError, f"'{self.op.name}' failed")
+
+
+@handles("sparse_tensor.new")
+def _new(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    """Unlike MLIR's, this mirrors a symmetric file and adds up duplicates."""
+    b, type = lowering.b, op.results[0].type
+    exchange, encoding = _Exchange(lowering, op, lowering.scalar(op.operands[0]), type), types.encoding_of(type)
+    assert encoding is not None
+    exchange.set_sizes([-1 if extent is None else extent for extent in types.shape_of(type)])
+    exchange.send(Action.OPEN)
+    sizes = known_sizes([exchange.words[Request.SIZES + dim] for dim in range(exchange.rank)], type)
+    entries = EntryList(b, exchange.rank, types.element_of(type), exchange.words[Request.COUNT])
+    entries.count.set(exchange.words[Request.COUNT])
+    exchange.send(Action.READ, entries)
+    b.dealloc(exchange.words)
+    with entries.finished(sizes, encoding.dim_order, False) as storage:
+        if not encoding.is_dense and encoding.levels[-1].type.ordered:
+            result = convert(lowering, op, storage, encoding)
+        else:
+            merged = lowering.temporary(convert(lowering, op, storage, list_encoding(encoding.dim_order, True)))
+            result = convert(lowering, op, merged, encoding)
+    return [result]
+
+
+@handles("sparse_tensor.out")
+def _out(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    b, source = lowering.b, lowering.borrow(op.operands[0])
+    exchange = _Exchange(lowering, op, lowering.scalar(op.operands[1]), op.operands[0].type)
+    entries = EntryList(b, exchange.rank, source.values.element_type, source.values.length)
+    with each_entry(source) as entry:
+        entries.add(entry.dims, entry.value)
+    exchange.set_sizes(source.sizes)
+    exchange.words[Request.COUNT] = entries.count.get()
+    exchange.send(Action.WRITE, entries)
+    b.dealloc(exchange.words, *entries.rows, entries.values)
+    return []

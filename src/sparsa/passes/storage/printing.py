@@ -1,0 +1,173 @@
+"""Lowers printing to `vector.print` of scalars and text, byte for byte as MLIR's runtime prints."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+
+from xdsl.dialects.builtin import StringAttr, VectorType
+from xdsl.ir import Operation
+
+from sparsa.dialects import types
+from sparsa.dialects.builder import Builder
+from sparsa.dialects.enums import keyword
+from sparsa.dialects.value import Value
+from sparsa.formats.layout import layout_of
+from sparsa.loops.storage import Storage, product
+from sparsa.passes.storage.batches import batch_sizes, by_batch, values_in_use
+from sparsa.passes.storage.boundary import is_unranked
+from sparsa.passes.storage.lowering import FunctionLowering, handles
+from sparsa.passes.storage.memrefs import erase_rank
+from sparsa.passes.storage.outlining import Outliner
+from sparsa.passes.storage.values import Lowered, Record
+from sparsa.passes.storage.vectors import spilled
+from sparsa.passes.storage.views import as_memref
+
+MEMREF_PRINTER = re.compile(r"(?:_mlir_ciface_)?printMemref(\d+d)?(Shape)?(?:[IFC]\d+|BF16|Ind)")
+
+
+def show(b: Builder, *items: str | Value, between_parts: str = "( |, | )") -> None:
+    """Prints text and numbers with nothing between them. `between_parts` is the punctuation of a complex number."""
+    for item in items:
+        if isinstance(item, str):
+            b.op("vector.print", (), (), {"stringLiteral": StringAttr(item)})
+        elif types.is_complex(item.type):
+            before, middle, after = between_parts.split("|")
+            real, imaginary = (b.value(f"complex.{part}", (item,), item.element_type) for part in ("re", "im"))
+            show(b, before, real, middle, imaginary, after)
+        else:
+            b.op("vector.print", (item,), (), {"punctuation": keyword("vector.punctuation", "no_punctuation")})
+
+
+def _nested(b: Builder, sizes: Sequence[Value], separator: str, inner: Callable[[Value], None], start: Value) -> None:
+    """Calls `inner` with each row-major position, inside a pair of parentheses for each size."""
+    if not sizes:
+        return inner(start)
+    show(b, "( ")
+    with b.for_(0, sizes[0]) as index:
+        if separator:
+            with b.when(index > 0):
+                show(b, separator)
+        _nested(b, sizes[1:], separator, inner, start * sizes[0] + index)
+    show(b, " )")
+
+
+def _show_list(outliner: Outliner, buffer: Value, start: Value, length: Value) -> None:
+    def body(b: Builder, buffer: Value, start: Value, length: Value) -> None:
+        _nested(b, [length], ", ", lambda index: show(b, buffer[start + index]), b.constant(0))
+
+    outliner.call("printList", None, (buffer, start, length), body)
+
+
+def _show_rows(outliner: Outliner, buffer: Value, sizes: Sequence[Value], separator: str) -> None:
+    b, width = buffer.b, sizes[-1]
+    _nested(b, sizes[:-1], separator, lambda row: _show_list(outliner, buffer, row * width, width), b.constant(0))
+
+
+@handles("vector.print")
+def _print(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    b = lowering.b
+    if not op.operands or not (isinstance(type := op.operands[0].type, VectorType) or types.is_complex(type)):
+        return lowering.copy_op(op)
+    if isinstance(type, VectorType):
+        sizes = [b.constant(extent) for extent in type.get_shape() or (1,)]
+        _show_rows(lowering.outliner, spilled(lowering, op.operands[0]), sizes, ", ")
+    else:
+        show(b, lowering.scalar(op.operands[0]))
+    b.op(op.name, (), (), op.properties)
+    return []
+
+
+def _show_tensor(outliner: Outliner, storage: Storage, has_spare_position: bool) -> None:
+    b, levels, batches = storage.b, storage.encoding.levels, batch_sizes(storage)
+
+    def listed(sizes: Sequence[Value]) -> list[str | Value]:
+        return [item for size in sizes for item in (", ", size)][1:]
+
+    level_sizes = [storage.level_size(level) for level in range(len(levels))]
+    show(b, "---- Sparse Tensor ----\nnse = ", values_in_use(storage), "\ndim = ( ", *listed(storage.sizes))
+    show(b, " )\nlvl = ( ", *listed(level_sizes))
+    fields, before = layout_of(storage.encoding).fields, " )\n"
+    labels = [*(f"{'pos' if x.kind == 'positions' else 'crd'}[{x.level}]" for x in fields), "values"]
+    for field, (label, buffer) in enumerate(zip(labels, storage.buffers)):
+        show(b, f"{before}{label} : ")
+        rows, width = by_batch(storage, field) if batches else (buffer, buffer.length)
+        if has_spare_position and label.startswith("pos") and not (levels[fields[field].level].type.contiguous or batches):
+            rows = b.realloc(b.share(buffer), width + 1)
+            rows[width], width = 0, width + 1
+        _show_rows(outliner, rows, [*batches, width], "")
+        if rows is not buffer:
+            b.dealloc(rows)
+        before = "\n"
+    show(b, "\n----\n")
+
+
+@handles("sparse_tensor.print")
+def _print_tensor(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    """MLIR leaves an unused position after those of a loose level, unless the program has assembled them."""
+    storage, origin = lowering.borrow(op.operands[0]), op.operands[0].owner
+    encoding, rank = storage.encoding, len(storage.sizes)
+    is_built = not (isinstance(origin, Operation) and origin.name == "sparse_tensor.assemble")
+
+    def body(_: Builder, *parts: Value) -> None:
+        _show_tensor(lowering.outliner, Storage(encoding, parts[:rank], parts[rank:]), is_built)
+
+    key = layout_of(encoding).fields, encoding.levels, is_built
+    lowering.outliner.call("printTensor", key, (*storage.sizes, *storage.buffers), body)
+    return []
+
+
+def _repeat(b: Builder, count: Value, text: str) -> None:
+    with b.for_(0, count):
+        show(b, text)
+
+
+def _show_memref(b: Builder, layout: Value, data: Value, with_elements: bool) -> None:
+    rank = layout.length >> 1
+    show(b, "Memref base@ = ")
+    b.call("printAddress", (b.value("memref.extract_aligned_pointer_as_index", (data,), types.INDEX),))
+    show(b, " rank = ", rank, " offset = 0")
+    for name, first in (("sizes", b.constant(0)), ("strides", rank)):
+        show(b, f" {name} = [")
+        with b.for_(0, rank) as dim:
+            with b.when(dim > 0):
+                show(b, ", ")
+            show(b, layout[first + dim])
+        show(b, "]")
+    if not with_elements:
+        return show(b, "\n")
+    show(b, " data = \n")
+    _repeat(b, rank.max(1), "[")
+    with b.for_(0, data.length) as number:
+        rest, place, restarted, is_trailing = b.variable(number), b.variable(0), b.variable(0), b.variable(b.flag(True))
+        with b.for_(0, rank) as step:
+            index = rest.get() % layout[rank - 1 - step]
+            place.add(index * layout[2 * rank - 1 - step])
+            rest.set(rest.get() // layout[rank - 1 - step])
+            is_trailing.set(is_trailing.get() & index.eq(0))
+            restarted.add(is_trailing.get())
+        with b.when(number > 0):
+            _repeat(b, restarted.get(), "]")
+            show(b, ", ")
+            with b.when(restarted.get() > 0):
+                show(b, "\n")
+            _repeat(b, rank - restarted.get(), " ")
+            _repeat(b, restarted.get(), "[")
+        show(b, b.reshape(data, [place.get() + 1], (None,))[place.get()], between_parts="(|,|)")
+    _repeat(b, rank.max(1), "]")
+    show(b, "\n")
+
+
+def print_memref(lowering: FunctionLowering, op: Operation, name: str) -> None:
+    """Emits a call of one of MLIR's `printMemref` functions."""
+    b, (operand,), match = lowering.b, op.operands, MEMREF_PRINTER.fullmatch(name)
+    assert match is not None
+    source = given = lowering.values[operand]
+    if not isinstance(source, Record):
+        source = erase_rank(source if isinstance(source, Value) else as_memref(lowering.borrow(operand)))
+    if not match[1]:
+        show(b, "Unranked ")
+    with_elements = not match[2]
+    lowering.outliner.call("printMemref", with_elements, source.fields, lambda *x: _show_memref(*x, with_elements))
+    if source is not given:
+        b.dealloc(source.fields[0])
