@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 
 from sparsa.backend.llvm_types import parts_of
 from sparsa.backend.writer import FunctionWriter, Typed, flat_parts, lowers
@@ -135,9 +135,28 @@ def _parallel(w: FunctionWriter, op: Operation) -> None:
     w.call_with_context("sparsa.core.parallel", [], [("i64", argument) for argument in arguments])
 
 
-@lowers("func.call")
-def _call(w: FunctionWriter, op: Operation) -> list[str]:
-    return w.call_with_context(text_of(op, "callee"), flat_parts(op.result_types), w.typed(op.operands))
+def write_blocks(w: FunctionWriter, blocks: Sequence[Block]) -> None:
+    """Writes a function's body, in which each block comes after those that dominate it."""
+    labels = {block: w.fresh("block") for block in blocks[1:]}
+    phis: dict[Block, Phis] = {}
+    edges: list[tuple[Block, str, list[str]]] = []
+    for block in blocks:
+        if block in labels:
+            w.start(labels[block])
+            phis[block] = Phis(w, flat_parts(block.arg_types))
+            w.bind(block.args, phis[block].names)
+        end = w.write_body(block)
+        targets = ", ".join(f"label %{labels[successor]}" for successor in end.successors)
+        if end.name == "cf.br":
+            edges.append((end.successors[0], w.label, _values(w.typed(end.operands))))
+            w.do(f"br {targets}")
+        elif end.name == "cf.cond_br":
+            assert len(end.operands) == 1, "storage lowering gives each edge with operands a block of its own"
+            w.do(f"br i1 {w.one(end.operands[0])}, {targets}")
+        else:
+            w.write(end)
+    for target, label, values in edges:
+        phis[target].add(label, values)
 
 
 @lowers("func.return")

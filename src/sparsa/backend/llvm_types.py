@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import ComplexType, MemRefType, NoneAttr, VectorType
 from xdsl.ir import Attribute
 
 from sparsa.dialects import types
+from sparsa.dialects.opaque_types import PointerType
 from sparsa.errors import CompileError
 
 _FLOATS: dict[Attribute, str] = {
@@ -35,7 +36,10 @@ def parts_of(type: Attribute) -> tuple[str, ...]:
     if isinstance(type, ComplexType):
         return parts_of(type.element_type) * 2
     if isinstance(type, VectorType):
-        return (f"<{type.element_count()} x {parts_of(type.element_type)[0]}>",)
+        scale = "vscale x " if type.get_num_scalable_dims() else ""
+        return (f"<{scale}{type.element_count()} x {parts_of(type.element_type)[0]}>",)
+    if isinstance(type, PointerType):
+        return ("ptr",)
     if isinstance(type, MemRefType):
         return ("i64", "ptr") + ("i64",) * (type.get_num_dims() * (1 + is_strided(type)))
     raise CompileError(f"the type {type} is not supported")
@@ -56,7 +60,7 @@ def stored_type(element: Attribute) -> str:
 
 
 def byte_size(element: Attribute) -> int:
-    if isinstance(element, MemRefType):
+    if isinstance(element, MemRefType | PointerType):
         return 8 * len(parts_of(element))
     bits = types.bit_width(types.scalar_of(element)) * (types.lanes_of(element) or 1)
     return 1 << max((bits - 1).bit_length() - 3, 0)
@@ -71,8 +75,8 @@ def alignment(element: Attribute) -> int:
 def mangled(llvm_type: str) -> str:
     """The suffix of an overloaded intrinsic."""
     if llvm_type.startswith("<"):
-        lanes, _, scalar = llvm_type[1:-1].split(" ")
-        return f"v{lanes}{mangled(scalar)}"
+        *scale, lanes, _, scalar = llvm_type[1:-1].split(" ")
+        return f"{'nxv' if scale else 'v'}{lanes}{mangled(scalar)}"
     return _MANGLED.get(llvm_type, llvm_type)
 
 

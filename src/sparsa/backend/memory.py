@@ -6,14 +6,22 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from sparsa.backend.control import counted_loop
 from sparsa.backend.llvm_types import alignment, byte_size, is_strided, parts_of, stored_type
 from sparsa.backend.writer import FunctionWriter, lowers
 from sparsa.dialects import types
 from sparsa.dialects.attributes import static_entries
+from sparsa.runtime.abi import BORROWED
 
+MANUAL = "sparsa.manual"
+"""Marks an allocation or release that a program has written itself.
+
+Such a buffer has a bit set in its reference count from `alloc` until the first `dealloc`.
+"""
+
+_MANUAL_BIT = 1 << 40
 _ZERO_BITS = {"0", "false", "0x0000000000000000", "0xH0000", "0xR0000"}
 
 
@@ -21,7 +29,7 @@ def _times(w: FunctionWriter, left: str, right: str) -> str:
     return right if left == "1" else left if right == "1" else w.emit(f"mul i64 {left}, {right}")
 
 
-def _row_major_strides(w: FunctionWriter, sizes: Sequence[str]) -> list[str]:
+def row_major_strides(w: FunctionWriter, sizes: Sequence[str]) -> list[str]:
     strides = ["1"]
     for size in reversed(sizes[1:]):
         strides.insert(0, _times(w, strides[0], size))
@@ -43,7 +51,7 @@ class MemRef:
     @property
     def strides(self) -> list[str]:
         if not is_strided(self.type):
-            return _row_major_strides(self.w, self.sizes)
+            return row_major_strides(self.w, self.sizes)
         return [x if known is None else str(known) for known, x in zip(self.type.get_strides(), self._strides)]
 
     @property
@@ -85,11 +93,11 @@ class MemRef:
             yield from self.each_index((*outer, loop.index))
 
 
-def _view(result: SSAValue, owner: str, data: str, sizes: Sequence[str], strides: Sequence[str]) -> list[str]:
+def view_parts(result: SSAValue, owner: str, data: str, sizes: Sequence[str], strides: Sequence[str]) -> list[str]:
     return [owner, data, *sizes, *(strides if is_strided(result.type) else ())]
 
 
-def _mixed(static: Sequence[int | None], dynamic: Iterator[str]) -> list[str]:
+def mixed(static: Sequence[int | None], dynamic: Iterator[str]) -> list[str]:
     return [next(dynamic) if entry is None else str(entry) for entry in static]
 
 
@@ -113,28 +121,44 @@ def _is_allocated_zeroed(w: FunctionWriter, op: Operation | None) -> bool:
     return op.results[0] in op.next_op.operands and _is_zero_fill(w, op.next_op)
 
 
+def _mark_manual(w: FunctionWriter, op: Operation, owner: str, is_live: bool) -> None:
+    if MANUAL in op.attributes:
+        # The count is the word before the data. A buffer that has none gets a stand-in.
+        is_aligned = w.emit(f"icmp eq i64 {w.emit(f'and i64 {owner}, {BORROWED}')}, 0")
+        is_owned = w.emit(f"and i1 {is_aligned}, {w.emit(f'icmp ne i64 {owner}, 0')}")
+        count = w.emit(f"inttoptr i64 {w.emit(f'sub i64 {owner}, 8')} to ptr")
+        place = w.emit(f"select i1 {is_owned}, ptr {count}, ptr {w.stack_slot('i64')}")
+        change = f"or ptr {place}, i64 {_MANUAL_BIT}" if is_live else f"and ptr {place}, i64 {~_MANUAL_BIT}"
+        w.emit(f"atomicrmw {change} monotonic")
+
+
 @lowers("memref.alloc")
 def _alloc(w: FunctionWriter, op: Operation) -> list[str]:
     result = op.results[0]
-    sizes = _mixed(types.shape_of(result.type), map(w.one, op.operands))
+    sizes = mixed(types.shape_of(result.type), map(w.one, op.operands))
     arguments = [("i64", _checked_bytes(w, result, sizes)), ("i64", str(int(_is_allocated_zeroed(w, op))))]
     (owner,) = w.call_with_context("sparsa.core.allocate", ["i64"], arguments)
-    return _view(result, owner, w.emit(f"inttoptr i64 {owner} to ptr"), sizes, _row_major_strides(w, sizes))
+    _mark_manual(w, op, owner, True)
+    return view_parts(result, owner, w.emit(f"inttoptr i64 {owner} to ptr"), sizes, row_major_strides(w, sizes))
 
 
 @lowers("memref.realloc")
 def _realloc(w: FunctionWriter, op: Operation) -> list[str]:
     source, result = MemRef(w, op.operands[0]), op.results[0]
-    sizes = _mixed(types.shape_of(result.type), map(w.one, op.operands[1:]))
+    sizes = mixed(types.shape_of(result.type), map(w.one, op.operands[1:]))
     data = w.emit(f"ptrtoint ptr {source.data} to i64")
     arguments = [source.owner, data, source.byte_count(), _checked_bytes(w, result, sizes)]
+    _mark_manual(w, op, source.owner, False)
     (owner,) = w.call_with_context("sparsa.core.resize", ["i64"], [("i64", x) for x in arguments])
+    _mark_manual(w, op, owner, True)
     return [owner, w.emit(f"inttoptr i64 {owner} to ptr"), *sizes]
 
 
 @lowers("memref.dealloc")
 def _dealloc(w: FunctionWriter, op: Operation) -> None:
-    w.call_with_context("sparsa.core.release", [], [("i64", w.one(op.operands[0]))], can_fail=False)
+    _mark_manual(w, op, w.one(op.operands[0]), False)
+    if MANUAL not in op.attributes:
+        w.call_with_context("sparsa.core.release", [], [("i64", w.one(op.operands[0]))], can_fail=False)
 
 
 @lowers("bufferization.clone")
@@ -169,7 +193,17 @@ def _dim(w: FunctionWriter, op: Operation) -> str:
 
 def _bounds(w: FunctionWriter, op: Operation) -> list[list[str]]:
     dynamic = map(w.one, op.operands[1:])
-    return [_mixed(static_entries(op, f"static_{name}"), dynamic) for name in ("offsets", "sizes", "strides")]
+    return [mixed(static_entries(op, f"static_{name}"), dynamic) for name in ("offsets", "sizes", "strides")]
+
+
+def kept_dims(op: Operation, part: Attribute) -> list[int]:
+    """The dimensions of a slice that a tensor or memref of the type `part` has. The others have size 1."""
+    kept, wanted, given = [], types.shape_of(part), static_entries(op, "static_sizes")
+    for dim, extent in enumerate(given):
+        missing = len(wanted) - len(kept)
+        if missing and (extent != 1 or wanted[len(kept)] == 1 or len(given) - dim == missing):
+            kept.append(dim)
+    return kept
 
 
 @lowers("memref.subview")
@@ -177,11 +211,10 @@ def _subview(w: FunctionWriter, op: Operation) -> list[str]:
     source, result = MemRef(w, op.operands[0]), op.results[0]
     offsets, sizes, steps = _bounds(w, op)
     strides = [_times(w, stride, step) for stride, step in zip(source.strides, steps)]
-    kept, wanted = [], list(types.shape_of(result.type))
-    for dim, extent in enumerate(static_entries(op, "static_sizes")):
-        if len(kept) < len(wanted) and extent == wanted[len(kept)]:
-            kept.append(dim)
-    return _view(result, source.owner, source.address(offsets), [sizes[d] for d in kept], [strides[d] for d in kept])
+    kept = kept_dims(op, result.type)
+    return view_parts(
+        result, source.owner, source.address(offsets), [sizes[d] for d in kept], [strides[d] for d in kept]
+    )
 
 
 @lowers("memref.reinterpret_cast")
@@ -189,7 +222,7 @@ def _reinterpret(w: FunctionWriter, op: Operation) -> list[str]:
     source = MemRef(w, op.operands[0])
     (offset,), sizes, strides = _bounds(w, op)
     data = w.emit(f"getelementptr {stored_type(source.element)}, ptr {source.data}, i64 {offset}")
-    return _view(op.results[0], source.owner, data, sizes, strides)
+    return view_parts(op.results[0], source.owner, data, sizes, strides)
 
 
 @lowers("memref.copy")
@@ -219,9 +252,9 @@ def _fill(w: FunctionWriter, op: Operation) -> None:
 @lowers("memref.alloca")
 def _alloca(w: FunctionWriter, op: Operation) -> list[str]:
     result = op.results[0]
-    sizes = _mixed(types.shape_of(result.type), map(w.one, op.operands))
+    sizes = mixed(types.shape_of(result.type), map(w.one, op.operands))
     if op.operands:
         data = w.emit(f"alloca i8, i64 {_checked_bytes(w, result, sizes)}, align 64")
     else:
         data = w.stack_slot(f"[{math.prod(map(int, sizes))} x {stored_type(types.element_of(result.type))}]")
-    return _view(result, "0", data, sizes, _row_major_strides(w, sizes))
+    return view_parts(result, "0", data, sizes, row_major_strides(w, sizes))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.ir import Operation
 
 from sparsa.backend.llvm_types import literal, mangled, parts_of, splat, with_scalar
 from sparsa.backend.writer import FunctionWriter, lowers
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, integer_of
+from sparsa.dialects.literals import is_literal, literal_of
 
 _INSTRUCTIONS = {
     "arith.addi": "add",
@@ -93,10 +93,12 @@ def lane_by_lane(w: FunctionWriter, type: str, operands: list[str], scalar: Call
 @lowers("arith.constant")
 def _constant(w: FunctionWriter, op: Operation) -> str:
     value, scalar = attribute(op, "value"), types.scalar_of(op.results[0].type)
-    if not isinstance(value, DenseIntOrFPElementsAttr):
+    if not is_literal(value):
         return literal(value.value.data, scalar)
-    element = parts_of(scalar)[0]
-    return "<" + ", ".join(f"{element} {literal(number, scalar)}" for number in value.get_values()) + ">"
+    element, numbers = parts_of(scalar)[0], [literal(x, scalar) for x in literal_of(value).values.ravel().tolist()]
+    if len(set(numbers)) == 1:
+        return splat(result_type(op), numbers[0])
+    return "<" + ", ".join(f"{element} {number}" for number in numbers) + ">"
 
 
 @lowers(*_INSTRUCTIONS)

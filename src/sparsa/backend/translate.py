@@ -12,14 +12,16 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
+from sparsa.backend.control import write_blocks
 from sparsa.backend.half_floats import define_half_float_conversions
 from sparsa.backend.llvm_types import aggregate, quoted
 from sparsa.backend.target import Target
+from sparsa.backend.views import define_global
 from sparsa.backend.writer import FunctionWriter, ModuleWriter, flat_parts
 from sparsa.dialects.attributes import attribute, text_of
 from sparsa.runtime.abi import ENTRY_PREFIX, LIBRARY_PREFIX
 
-_LOWERINGS = "complex_functions complex_numbers control derived_math memory raw scalars vectors"
+_LOWERINGS = "calls complex_functions complex_numbers control derived_math memory raw scalars vectors views"
 for _lowerings in _LOWERINGS.split():
     importlib.import_module(f"sparsa.backend.{_lowerings}")
 
@@ -35,7 +37,9 @@ class Translation:
 def translate(module: ModuleOp, target: Target) -> Translation:
     writer = ModuleWriter(module, target)
     for op in module.body.block.ops:
-        if op.name == "func.func" and op.regions[0].blocks:
+        if op.name == "memref.global":
+            define_global(writer, op)
+        elif op.name == "func.func" and op.regions[0].blocks:
             _write_function(writer, op)
     define_half_float_conversions(writer)
     external = [name.strip('@"') for name in writer.declarations if name not in writer.definitions]
@@ -44,12 +48,12 @@ def translate(module: ModuleOp, target: Target) -> Translation:
 
 
 def _write_function(module: ModuleWriter, op: Operation) -> None:
-    w, name, block = FunctionWriter(module), text_of(op, "sym_name"), op.regions[0].block
+    w, name, block = FunctionWriter(module), text_of(op, "sym_name"), op.regions[0].blocks[0]
     signature = attribute(op, "function_type")
     inputs, outputs = flat_parts(signature.inputs), flat_parts(signature.outputs)
     parameters = [(type, w.fresh()) for type in inputs]
     w.bind(block.args, [parameter for _, parameter in parameters])
-    w.write(w.write_body(block))
+    write_blocks(w, list(op.regions[0].blocks))
     if "sparsa.native" not in op.attributes:
         parameters.insert(0, ("i64", "%context"))
     is_exported = name.startswith(LIBRARY_PREFIX) and text_of(op, "sym_visibility") != "private"

@@ -9,15 +9,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, UnitAttr
 from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineMap
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.configuration import Options
 from sparsa.dialects import types
+from sparsa.dialects.attributes import located
 from sparsa.dialects.generic import empty, generic, if_nonzero, size_of
 from sparsa.dialects.value import Value
+from sparsa.errors import ArgumentError, CompileError, FormatError
 from sparsa.formats.encoding import Encoding
 from sparsa.loops.kernel import kernel_of
 from sparsa.passes.rewriting import building_at, replace
@@ -25,17 +27,34 @@ from sparsa.plan.planner import choose_staging
 
 _IS_SETTLED = "sparsa.settled"
 """The kernel's inputs are in the order that its loops will take."""
+_STRATEGY = "sparsa.s2s_strategy"
+"""A conversion's own `s2s-strategy`."""
 
 
-def stage_conversions(module: ModuleOp, options: Options) -> None:
-    waiting = [op for op in module.walk() if op.name in ("linalg.generic", "sparse_tensor.convert")]
+def stage_conversions(module: ModuleOp, options: Options, keeps_converts: bool = False) -> None:
+    """With `keeps_converts`, `convert` ops stay for storage lowering, which compiles each kind of them once."""
+    names = ("linalg.generic",) if keeps_converts else ("linalg.generic", "sparse_tensor.convert")
+    waiting = [op for op in module.walk() if op.name in names]
     while waiting:
         op = waiting.pop()
         waiting += _expand(op) if op.name == "sparse_tensor.convert" else _stage(op, options)
 
 
-def _hints(op: Operation) -> dict[str, Attribute]:
-    return {name: value for name, value in op.attributes.items() if name.startswith("sparsa.")}
+def hints_of(op: Operation) -> dict[str, Attribute]:
+    """The attributes that the kernels made for an op inherit."""
+    named = {_STRATEGY if name.replace("-", "_") == "s2s_strategy" else name: x for name, x in op.attributes.items()}
+    return {name: value for name, value in named.items() if name.startswith("sparsa.")}
+
+
+def options_for(kernel: Operation, options: Options) -> Options:
+    """`options`, with the strategy that the kernel's own conversion asks for."""
+    own: Any = kernel.attributes.get(_STRATEGY)
+    if own is None:
+        return options
+    try:
+        return options.updated({"s2s-strategy": own.value.data if isinstance(own, IntegerAttr) else own.data})
+    except ArgumentError as error:
+        raise CompileError(located(kernel, str(error))) from None
 
 
 def _copy(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> Value:
@@ -60,7 +79,7 @@ def _producer(value: Value) -> Operation:
 def _expand(convert: Operation) -> list[Operation]:
     with building_at(InsertPoint.before(convert), convert) as b:
         source, type = Value(b, convert.operands[0]), convert.results[0].type
-        result = source if source.type == type else _copy(source, type, _hints(convert))
+        result = source if source.type == type else _copy(source, type, hints_of(convert))
     replace(convert, [result])
     return [] if result is source else [_producer(result)]
 
@@ -68,7 +87,10 @@ def _expand(convert: Operation) -> list[Operation]:
 def _stage(op: Operation, options: Options) -> list[Operation]:
     """Gives the kernels that are new or have changed."""
     kernel = kernel_of(op)
-    staging = choose_staging(kernel, options, may_convert=_IS_SETTLED not in op.attributes)
+    try:
+        staging = choose_staging(kernel, options_for(op, options), may_convert=_IS_SETTLED not in op.attributes)
+    except FormatError as error:
+        raise FormatError(located(op, str(error))) from None
     if staging.result is not None:
         return _stage_result(op, staging.result)
     if staging.settles:
@@ -77,7 +99,7 @@ def _stage(op: Operation, options: Options) -> list[Operation]:
     for number, encoding in staging.inputs.items():
         tensor = kernel.inputs[number].tensor
         with building_at(InsertPoint.before(op), op) as b:
-            copies.append(_copy(Value(b, tensor), _encoded(tensor.type, encoding), _hints(op)))
+            copies.append(_copy(Value(b, tensor), _encoded(tensor.type, encoding), hints_of(op)))
         for argument, read in kernel.arguments.items():
             if read == number:
                 op.operands[op.regions[0].block.args.index(argument)] = copies[-1].ssa
@@ -93,6 +115,6 @@ def _stage_result(op: Operation, encoding: Encoding) -> list[Operation]:
     result = Rewriter.replace_value_with_new_type(op.results[0], staged)
     uses = set(result.uses)
     with building_at(InsertPoint.after(op), op) as b:
-        final = _copy(Value(b, result), type, _hints(op))
+        final = _copy(Value(b, result), type, hints_of(op))
     result.replace_uses_with_if(final.ssa, uses.__contains__)
     return [_producer(final)]

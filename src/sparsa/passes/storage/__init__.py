@@ -17,10 +17,8 @@ from sparsa.passes.storage.outlining import Outliner
 def lower_storage(module: ModuleOp, options: Options, target: Target, convention: Convention = PLAIN) -> ModuleOp:
     """Gives a new module without tensors. Functions that are only declared appear where they are called."""
     lowered, symbols = ModuleOp([]), {text_of(op, "sym_name"): op for op in module.body.block.ops}
-    # Only whole programs have a runtime-library form: a kernel that Python calls takes the buffers themselves.
-    is_opaque = options.enable_runtime_library and not any("sparsa.entry" in x.attributes for x in symbols.values())
-    outliner = Outliner(lowered, symbols)
-    program = Program(lowered, options, target, symbols, outliner, Opaque() if is_opaque else convention)
+    convention = Opaque() if options.enable_runtime_library else convention
+    program = Program(lowered, options, target, symbols, Outliner(lowered, symbols), convention)
     for op in module.body.block.ops:
         if op.name == "memref.global":
             lowered.body.block.add_op(op.clone())

@@ -13,12 +13,32 @@ from xdsl.ir import Attribute
 
 from sparsa.dialects import types
 from sparsa.dialects.builder import Builder
+from sparsa.dialects.opaque_types import StorageSpecifierType
 from sparsa.dialects.value import Value
 from sparsa.formats.encoding import Encoding, row_major
+from sparsa.formats.layout import layout_of
 from sparsa.formats.levels.compressed import Compressed
 from sparsa.loops.assembly import level_groups
 from sparsa.loops.storage import Storage, buffer_types, product
 from sparsa.passes.storage.values import Exclusive, Growing, Handle, Lowered, Record, Sliced
+
+Field = tuple[str, int | None]
+"""A kind, and the level or dimension that it is about."""
+
+
+def field_groups(encoding: Encoding) -> list[list[Field]]:
+    """The level sizes, the buffers' used lengths and, for a slice, its offsets and strides."""
+    lengths: list[Field] = [
+        (f"{'pos' if x.kind == 'positions' else 'crd'}_mem_sz", x.level) for x in layout_of(encoding).fields
+    ]
+    groups: list[list[Field]] = [[("lvl_sz", n) for n in range(len(encoding.levels))], [*lengths, ("val_mem_sz", None)]]
+    kinds = ("dim_offset", "dim_stride") if encoding.slices else ()
+    return groups + [[(kind, dim) for dim in range(encoding.rank)] for kind in kinds]
+
+
+def fields_of(encoding: Encoding) -> list[Field]:
+    """All of `field_groups` in one list."""
+    return [field for group in field_groups(encoding) for field in group]
 
 
 def is_unranked(type: Attribute) -> bool:
@@ -37,7 +57,9 @@ def memref_sizes(memref: Value) -> tuple[Value, ...]:
 
 def known_sizes(sizes: Sequence[Value], type: Attribute) -> tuple[Value, ...]:
     """`sizes`, as constants where the type fixes them."""
-    return tuple(size if extent is None else size.b.constant(extent) for size, extent in zip(sizes, types.shape_of(type)))
+    return tuple(
+        size if extent is None else size.b.constant(extent) for size, extent in zip(sizes, types.shape_of(type))
+    )
 
 
 def stored(encoding: Encoding, sizes: Sequence[Value], buffers: Sequence[Value], bounds: Sequence[Value]) -> Storage:
@@ -57,6 +79,9 @@ def bounds_of(storage: Storage, encoding: Encoding) -> Sequence[Value]:
 class Convention:
     """The plain convention. Others pass tensors with an encoding in another way."""
 
+    keeps_specifiers = False
+    """Whether a storage specifier stays one value, or becomes a `Record` of its fields."""
+
     def sparse_types(self, type: Attribute, encoding: Encoding) -> list[Attribute]:
         """The parts of a tensor with an encoding."""
         count = encoding.rank + 2 * len(encoding.slices)
@@ -75,6 +100,8 @@ class Convention:
         """With `is_open`, a tensor is `Exclusive` or `Growing`."""
         if is_unranked(type):
             return [types.memref(types.INDEX), types.memref(types.element_of(type))]
+        if isinstance(type, StorageSpecifierType) and not self.keeps_specifiers:
+            return [types.INDEX] * len(fields_of(type.encoding))
         if not isinstance(type, TensorType):
             return [type]
         encoding = types.encoding_of(type)
@@ -108,7 +135,7 @@ class Convention:
         """Takes as many of `values` as `type` needs."""
         parts = tuple(itertools.islice(values, len(self.flat_types(type, is_open))))
         if not isinstance(type, TensorType):
-            return Record(parts) if is_unranked(type) else parts[0]
+            return parts[0] if [part.type for part in parts] == [type] else Record(parts)
         b, encoding = parts[0].b, types.encoding_of(type)
         if encoding is None:
             return dense_over(b, parts[0], Exclusive if is_open else Storage)

@@ -131,7 +131,7 @@ def lower_graph(lowering: FunctionLowering, function: Operation) -> Callable[[],
         jump("cf.br", [], [first])
         region.add_block(added)
         signature, outputs = attribute(defined, "function_type"), attribute(function, "function_type").outputs
-        flat = [part for type in outputs for part in lowering.convention.flat_types(type)]
+        flat = [part for type in outputs for part in lowering.boundary(function).flat_types(type)]
         defined.properties["function_type"] = signature.from_lists(list(signature.inputs), flat)
 
     return finish

@@ -57,7 +57,9 @@ def entries_of(lowering: FunctionLowering, literal: Literal, element: Attribute,
     return Storage(list_encoding(order, True), sizes, (*indices, global_buffer(lowering, element, values)))
 
 
-def from_literal(lowering: FunctionLowering, op: Operation, literal: Literal, element: Attribute, encoding: Encoding) -> Storage:
+def from_literal(
+    lowering: FunctionLowering, op: Operation, literal: Literal, element: Attribute, encoding: Encoding
+) -> Storage:
     """A sparse literal in this encoding. As in MLIR, the zeros that it lists are stored."""
     return convert(lowering, op, entries_of(lowering, literal, element, encoding.dim_order), encoding)
 

@@ -42,7 +42,9 @@ def convert(
         module = ModuleOp([])
         with function(module, name, pair[:1], visibility="private") as (inner, arguments):
             inner.location = op.location
-            inner.op("func.return", inner.results(inner.op("sparse_tensor.convert", arguments, pair[1:], {}, (), hints)))
+            inner.op(
+                "func.return", inner.results(inner.op("sparse_tensor.convert", arguments, pair[1:], {}, (), hints))
+            )
         stage_conversions(module, lowering.options)
         assert module.body.block.first_op is not None
         FunctionLowering(replace(lowering.program, convention=PLAIN)).lower_function(module.body.block.first_op)

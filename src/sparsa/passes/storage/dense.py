@@ -11,7 +11,6 @@ from sparsa.backend.llvm_types import is_strided
 from sparsa.dialects import types
 from sparsa.dialects.attributes import operand_groups
 from sparsa.dialects.value import Value
-from sparsa.errors import ShapeError
 from sparsa.formats.encoding import row_major
 from sparsa.loops.storage import Storage
 from sparsa.passes.storage import lifetimes, tensors
@@ -20,7 +19,7 @@ from sparsa.passes.storage.constants import from_literal, sparse_literal
 from sparsa.passes.storage.converting import convert
 from sparsa.passes.storage.lowering import FunctionLowering, handles, unsupported
 from sparsa.passes.storage.memrefs import check_same_sizes, erase_rank, restore_rank
-from sparsa.passes.storage.values import Exclusive, Lowered, Record, Uniform, duplicate, exclusive
+from sparsa.passes.storage.values import Lowered, Record, Uniform, duplicate, exclusive
 from sparsa.passes.storage.views import as_memref, check_indices, copy_of
 from sparsa.passes.storage.walking import dense_position, each_index, value_at
 

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from xdsl.ir import Attribute, Operation
 
 from sparsa.dialects import types
+from sparsa.dialects.literals import dtype_of
+from sparsa.dialects.opaque_types import POINTER
 from sparsa.dialects.value import Operand, Value
 from sparsa.errors import ExecutionError
 from sparsa.passes.storage.boundary import known_sizes
@@ -17,21 +19,12 @@ from sparsa.passes.storage.walking import each_entry
 from sparsa.runtime.file_requests import DTYPES, Action, Request
 
 
-def dtype_name(element: Attribute) -> str | None:
-    """NumPy's name for a scalar type, if it has one."""
-    text = str(element)
-    names = {"index": "int64", "i1": "bool", "bf16": "bfloat16", "complex<f32>": "complex64", "complex<f64>": "complex128"}
-    kind = {"i": "int", "si": "int", "ui": "uint", "f": "float"}.get(text.rstrip("0123456789"), "")
-    name = names.get(text) or kind + text.lstrip("isuf")
-    return name if name in DTYPES else None
-
-
 class _Exchange:
     def __init__(self, lowering: FunctionLowering, op: Operation, path: Value, type: Attribute) -> None:
         self.b, self.path, self.op, self.rank = lowering.b, path, op, len(types.shape_of(type))
-        dtype = dtype_name(types.element_of(type))
-        if dtype is None or str(path.type) != "!llvm.ptr":
-            raise unsupported(op, "without an element type that NumPy has, and a file name of type !llvm.ptr")
+        if path.type != POINTER:
+            raise unsupported(op, "without a file name of type !llvm.ptr")
+        dtype = dtype_of(types.element_of(type)).name
         self.words = self.b.alloc(types.INDEX, Request.SIZES + 2 * self.rank + 1)
         self.words[Request.DTYPE], self.words[Request.RANK] = DTYPES.index(dtype), self.rank
 

@@ -62,7 +62,9 @@ def checked_at(b: Builder, encoding: Encoding) -> object:
     return b.location if is_narrow or any(level.type.parameters for level in encoding.levels) else None
 
 
-def extend(outliner: Outliner, name: str, tensor: Growing, arguments: Sequence[Value], add: Callable[..., None]) -> Growing:
+def extend(
+    outliner: Outliner, name: str, tensor: Growing, arguments: Sequence[Value], add: Callable[..., None]
+) -> Growing:
     """Takes `tensor`, and gives it with what `add(appender, *arguments)` appends."""
 
     def body(appender: Appender, *parameters: Value) -> list[Value]:

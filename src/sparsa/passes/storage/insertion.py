@@ -49,7 +49,9 @@ def _insert(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 
     coordinates = [level.coordinate(dims) for level in tensor.encoding.levels]
     tensor = _advanced(op, tensor, coordinates, coordinates, lowering.b.flag(True))
-    return [growing.extend(lowering.outliner, f"lexInsert{type_suffix(value.type)}", tensor, (value, *coordinates), add)]
+    return [
+        growing.extend(lowering.outliner, f"lexInsert{type_suffix(value.type)}", tensor, (value, *coordinates), add)
+    ]
 
 
 @handles("sparse_tensor.load")
@@ -66,7 +68,10 @@ def _expand(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     assert encoding is not None
     size = b.operand(encoding.levels[-1].size(lowering.sizes(op.operands[0])))
     buffers = [b.alloc(types.element_of(type), size, 0), b.alloc(types.I1, size, False), b.alloc(types.INDEX, size)]
-    return [*(x if x.type == to else b.value("memref.cast", (x,), to) for x, to in zip(buffers, op.result_types)), b.constant(0)]
+    return [
+        *(x if x.type == to else b.value("memref.cast", (x,), to) for x, to in zip(buffers, op.result_types)),
+        b.constant(0),
+    ]
 
 
 @handles("sparse_tensor.compress")
@@ -106,7 +111,8 @@ def _compress(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 
     is_empty, has_entries = count.eq(0), tensor.state[-1 - len(level_groups(tensor.encoding))] > 0
     first, last = (
-        [b.select(is_empty, old, new) for old, new in zip(tensor.last, (*known, end.get()))] for end in (lowest, highest)
+        [b.select(is_empty, old, new) for old, new in zip(tensor.last, (*known, end.get()))]
+        for end in (lowest, highest)
     )
     tensor = _advanced(op, tensor, first, last, is_empty | ~has_entries | tensor.encoding.levels[-1].type.full)
     name = f"expInsert{type_suffix(values.element_type)}"

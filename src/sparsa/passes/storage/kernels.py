@@ -11,6 +11,7 @@ from sparsa.loops.emit import emit_kernel
 from sparsa.loops.kernel import kernel_of
 from sparsa.loops.schedule import Plan
 from sparsa.loops.storage import Storage
+from sparsa.passes.stage_conversions import options_for
 from sparsa.passes.storage.lowering import FunctionLowering, handles
 from sparsa.passes.storage.values import Lowered, Uniform
 from sparsa.plan.planner import choose_plan
@@ -19,7 +20,7 @@ from sparsa.plan.planner import choose_plan
 @handles("linalg.generic")
 def _generic(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     kernel = kernel_of(op)
-    plan = choose_plan(kernel, lowering.options, lowering.program.target)
+    plan = choose_plan(kernel, options_for(op, lowering.options), lowering.program.target)
     inputs = [lowering.borrow(access.tensor) for access in kernel.inputs]
     sizes = lowering.sizes(kernel.output.tensor)
     return [emit_kernel(lowering.b, plan, inputs, sizes, _initial(lowering, op, plan), lowering)]

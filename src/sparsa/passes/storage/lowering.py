@@ -25,7 +25,7 @@ from sparsa.errors import CompileError
 from sparsa.formats.encoding import Encoding, row_major
 from sparsa.loops.scalar_ops import is_arithmetic
 from sparsa.loops.storage import Storage, checked_product
-from sparsa.passes.storage import growing, opaque, lifetimes
+from sparsa.passes.storage import growing, lifetimes, opaque
 from sparsa.passes.storage.boundary import PLAIN, Convention, is_unranked
 from sparsa.passes.storage.outlining import Outliner
 from sparsa.passes.storage.values import (
@@ -47,7 +47,7 @@ HANDLERS: dict[str, Handler] = {}
 
 _HANDLER_MODULES = """
     kernels tensors control branches constants dense memrefs vectors sparse insertion moving packing printing files
-    buffers
+    buffers specifiers
 """
 
 
@@ -111,12 +111,12 @@ class FunctionLowering:
     def lower_function(self, op: Operation) -> None:
         """The function gives its results away, and borrows its arguments unless it consumes them."""
         region, signature = op.regions[0], attribute(op, "function_type")
-        inputs = [flat for type in signature.inputs for flat in self.convention.flat_types(type)]
+        inputs = [flat for type in signature.inputs for flat in self.boundary(op).flat_types(type)]
         name, visibility = text_of(op, "sym_name"), text_of(op, "sym_visibility") or "public"
         with function(self.program.module, name, inputs, *op.attributes, visibility=visibility) as (self.b, parts):
             remaining, entry = iter(parts), region.blocks[0]
             for argument in entry.args:
-                lowered = self.convention.unflatten(remaining, argument.type)
+                lowered = self.boundary(op).unflatten(remaining, argument.type)
                 self.define(argument, lowered, lifetimes.is_consumed(argument))
             if len(region.blocks) == 1:
                 self.leave(self.lower_block(entry), op)
@@ -128,14 +128,21 @@ class FunctionLowering:
 
     def leave(self, results: Sequence[Lowered], function: Operation) -> None:
         """Returns from the function."""
-        outputs = zip(results, attribute(function, "function_type").outputs)
-        self.b.op("func.return", [part for x, type in outputs for part in self.convention.flatten(self.closed(x), type)])
+        parts, convention = [], self.boundary(function)
+        for result, type in zip(results, attribute(function, "function_type").outputs):
+            is_unwrapped = isinstance(result, Handle) and convention is PLAIN
+            parts += convention.flatten(self._finished(result, type) if is_unwrapped else self.closed(result), type)
+        self.b.op("func.return", parts)
+
+    def boundary(self, function: Operation) -> Convention:
+        """Python passes the buffers themselves, whatever the convention between functions is."""
+        return PLAIN if "sparsa.entry" in function.attributes else self.convention
 
     def define(self, name: SSAValue, lowered: Lowered, is_owned: bool = True) -> None:
         """Records what a value has become. With `is_owned`, its references are released after its last use."""
         if is_owned and types.encoding_of(name.type) is not None:
             if lifetimes.is_exposed(name):
-                storage = self._finished(lowered, name)
+                storage = self._finished(lowered, name.type)
                 lowered = storage.with_values(unshared(storage.values))
             if isinstance(self.convention, opaque.Opaque) and isinstance(lowered, Storage):
                 lowered = lowered if isinstance(lowered, Exclusive) else opaque.wrap(lowered, lowered.encoding)
@@ -199,7 +206,9 @@ class FunctionLowering:
 
     def copy_op(self, op: Operation) -> list[Value]:
         """Emits an op on scalars, vectors and ranked memrefs as it is."""
-        if op.regions or any(isinstance(x, TensorType) or is_unranked(x) for x in (*op.operand_types, *op.result_types)):
+        if op.regions or any(
+            isinstance(x, TensorType) or is_unranked(x) for x in (*op.operand_types, *op.result_types)
+        ):
             raise unsupported(op)
         operands = self.scalars(op.operands)
         return self.b.results(self.b.op(op.name, operands, op.result_types, op.properties, (), op.attributes))
@@ -238,7 +247,9 @@ class FunctionLowering:
         lowered = self.values[tensor]
         if isinstance(lowered, Handle):
             return opaque.contents(lowered, tensor.type)
-        return lowered if isinstance(lowered, Storage) else self.temporary(self._finished(duplicate(lowered), tensor))
+        return (
+            lowered if isinstance(lowered, Storage) else self.temporary(self._finished(duplicate(lowered), tensor.type))
+        )
 
     def take_any(self, value: SSAValue, op: Operation, among: Sequence[SSAValue] | None = None) -> Lowered:
         """The value with references of its own, which `op` keeps or hands on. `among` narrows what `op` uses."""
@@ -253,7 +264,7 @@ class FunctionLowering:
 
     def take(self, tensor: SSAValue, op: Operation) -> Storage:
         """As `take_any`, for the buffers of a finished tensor."""
-        return self._finished(self.take_any(tensor, op), tensor)
+        return self._finished(self.take_any(tensor, op), tensor.type)
 
     def take_writable(self, tensor: SSAValue, op: Operation) -> Exclusive:
         """As `take`, for a dense tensor, with values that nothing else sees."""
@@ -263,7 +274,7 @@ class FunctionLowering:
         """Takes a tensor, and gives it ready for insertions."""
         if isinstance(lowered, Growing):
             return lowered
-        storage = self._finished(lowered, tensor)
+        storage = self._finished(lowered, tensor.type)
         return exclusive(storage) if storage.encoding.is_dense else growing.resume(self.outliner, storage)
 
     def closed(self, lowered: Lowered) -> Lowered:
@@ -276,13 +287,13 @@ class FunctionLowering:
             opaque.delete(lowered)
         self.b.dealloc(*references(lowered))
 
-    def _finished(self, lowered: Lowered, tensor: SSAValue) -> Storage:
+    def _finished(self, lowered: Lowered, type: Attribute) -> Storage:
         if isinstance(lowered, Handle):
-            handle, lowered = lowered, duplicate(opaque.contents(lowered, tensor.type))
+            handle, lowered = lowered, duplicate(opaque.contents(lowered, type))
             opaque.delete(handle)
         if isinstance(lowered, Value | Uniform):
             uniform = Uniform((), lowered) if isinstance(lowered, Value) else lowered
-            lowered = self.materialize(uniform, types.encoding_of(tensor.type))
+            lowered = self.materialize(uniform, types.encoding_of(type))
         lowered = self.closed(lowered)
         assert isinstance(lowered, Storage)
         return lowered

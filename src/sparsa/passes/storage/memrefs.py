@@ -14,8 +14,10 @@ from xdsl.ir import Attribute, Operation
 from sparsa.backend.llvm_types import is_strided
 from sparsa.backend.memory import MANUAL
 from sparsa.dialects import types
+from sparsa.dialects.attributes import integer_of
 from sparsa.dialects.builder import static_list
 from sparsa.dialects.control_flow import segments
+from sparsa.dialects.enums import ATOMIC_KINDS
 from sparsa.dialects.value import Operand, Value
 from sparsa.errors import ShapeError
 from sparsa.loops.storage import product
@@ -131,7 +133,13 @@ def _clone(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 def _access(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     memref, *indices = lowering.scalars(op.operands[op.name != "memref.load" :])
     check_indices(op, indices, memref_sizes(memref))
-    return [duplicate(result) for result in lowering.copy_op(op)]
+    if op.name != "memref.atomic_rmw":
+        return [duplicate(result) for result in lowering.copy_op(op)]
+    kind, value = ATOMIC_KINDS[integer_of(op, "kind")], lowering.scalar(op.operands[0])
+    old = lowering.b.value("memref.load", (memref, *indices), value.type)
+    new = value if kind == "assign" else old.apply(f"arith.{kind}{'i' * (kind[-1] in 'su')}", value)
+    lowering.b.op("memref.store", (new, memref, *indices))
+    return [old]
 
 
 @handles("memref.dim")

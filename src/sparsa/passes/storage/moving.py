@@ -6,12 +6,13 @@ new coordinates, and the list is converted.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
 from xdsl.ir import Operation, SSAValue
 
+from sparsa.backend.memory import kept_dims
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, integer_of
 from sparsa.dialects.value import Value
@@ -25,9 +26,9 @@ from sparsa.passes.storage.converting import EntryList, convert
 from sparsa.passes.storage.dense import encoded, yielded
 from sparsa.passes.storage.lowering import FunctionLowering, handles, unsupported
 from sparsa.passes.storage.memrefs import check_same_sizes
-from sparsa.passes.storage.values import Lowered, exclusive
-from sparsa.passes.storage.views import Box, as_memref, copy_of, kept_dims
-from sparsa.passes.storage.walking import Entry, dense_position, each_entry, each_index
+from sparsa.passes.storage.values import Lowered
+from sparsa.passes.storage.views import Box, as_memref, copy_of
+from sparsa.passes.storage.walking import dense_position, each_entry, each_index
 
 
 def _is_sparse(*tensors: SSAValue) -> bool:
@@ -196,7 +197,9 @@ def _reshape(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         b.require(is_valid, ShapeError, f"'{op.name}' changes the number of elements")
         b.require(counts[0] < 1 << 62, ShapeError, f"'{op.name}' joins dimensions into 2^62 elements or more")
     if not _is_sparse(tensor, op.results[0]):
-        dense = convert(lowering, op, lowering.borrow(tensor), None) if _is_sparse(tensor) else lowering.take(tensor, op)
+        dense = (
+            convert(lowering, op, lowering.borrow(tensor), None) if _is_sparse(tensor) else lowering.take(tensor, op)
+        )
         return [encoded(lowering, op, replace(dense, encoding=row_major(len(sizes)), sizes=sizes))]
     source = lowering.borrow(tensor)
     entries = _list_for(op, [source])

@@ -1,6 +1,6 @@
 """`enable-runtime-library`: a sparse tensor is one pointer, and functions under MLIR's names look inside.
 
-`native/opaque_tensors.py` defines them. A pointer has one owner, and holds a reference to each buffer.
+`native/runtime_functions.py` defines them. A pointer has one owner, and holds a reference to each buffer.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from xdsl.ir import Attribute
 
 from sparsa.dialects import types
-from sparsa.dialects.opaque_types import PointerType
+from sparsa.dialects.opaque_types import POINTER
 from sparsa.dialects.value import Value
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
@@ -33,7 +33,7 @@ def _slots(encoding: Encoding, element: Attribute) -> list[tuple[str, tuple[int,
 def wrap(storage: Storage, encoding: Encoding) -> Handle:
     """Takes a tensor, and puts it behind a pointer. The bounds of a slice follow its sizes."""
     b, words = storage.b, (*storage.sizes, *bounds_of(storage, encoding))
-    (pointer,) = b.call("newSparseTensor", (len(words), len(encoding.levels)), [PointerType()])
+    (pointer,) = b.call("newSparseTensor", (len(words), len(encoding.levels)), [POINTER])
     for number, word in enumerate(words):
         b.call("setSparseDimSize", (pointer, number, word))
     for (name, level), buffer in zip(_slots(encoding, storage.values.element_type), storage.buffers):
@@ -70,7 +70,7 @@ class Opaque(Convention):
     """Passes a tensor with an encoding as one pointer."""
 
     def sparse_types(self, type: Attribute, encoding: Encoding) -> list[Attribute]:
-        return [PointerType()]
+        return [POINTER]
 
     def sparse_parts(self, storage: Storage, encoding: Encoding) -> list[Value]:
         return [wrap(storage, encoding).pointer]

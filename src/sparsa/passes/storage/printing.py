@@ -13,9 +13,8 @@ from sparsa.dialects.builder import Builder
 from sparsa.dialects.enums import keyword
 from sparsa.dialects.value import Value
 from sparsa.formats.layout import layout_of
-from sparsa.loops.storage import Storage, product
+from sparsa.loops.storage import Storage
 from sparsa.passes.storage.batches import batch_sizes, by_batch, values_in_use
-from sparsa.passes.storage.boundary import is_unranked
 from sparsa.passes.storage.lowering import FunctionLowering, handles
 from sparsa.passes.storage.memrefs import erase_rank
 from sparsa.passes.storage.outlining import Outliner
@@ -92,7 +91,11 @@ def _show_tensor(outliner: Outliner, storage: Storage, has_spare_position: bool)
     for field, (label, buffer) in enumerate(zip(labels, storage.buffers)):
         show(b, f"{before}{label} : ")
         rows, width = by_batch(storage, field) if batches else (buffer, buffer.length)
-        if has_spare_position and label.startswith("pos") and not (levels[fields[field].level].type.contiguous or batches):
+        if (
+            has_spare_position
+            and label.startswith("pos")
+            and not (levels[fields[field].level].type.contiguous or batches)
+        ):
             rows = b.realloc(b.share(buffer), width + 1)
             rows[width], width = 0, width + 1
         _show_rows(outliner, rows, [*batches, width], "")

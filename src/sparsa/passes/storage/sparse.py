@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
 from xdsl.ir import Operation
 
 from sparsa.backend.llvm_types import is_strided
@@ -13,7 +11,6 @@ from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, integer_of, text_of
 from sparsa.errors import ShapeError
 from sparsa.formats.layout import layout_of
-from sparsa.formats.levels.compressed import Compressed
 from sparsa.loops.storage import Storage
 from sparsa.passes.storage import lifetimes, tensors
 from sparsa.passes.storage.batches import batch_sizes, by_batch, values_in_use
@@ -24,7 +21,7 @@ from sparsa.passes.storage.converting import convert, list_encoding
 from sparsa.passes.storage.lowering import FunctionLowering, handles, unsupported
 from sparsa.passes.storage.values import Lowered, unshared
 from sparsa.passes.storage.views import Box, copy_of
-from sparsa.passes.storage.walking import each_entry, each_index, value_at
+from sparsa.passes.storage.walking import each_entry
 
 
 @handles("sparse_tensor.has_runtime_library")

@@ -66,7 +66,9 @@ def references(lowered: Lowered) -> list[Value]:
         return list(lowered.buffers)
     if isinstance(lowered, Uniform | Handle):
         return []
-    parts = (lowered,) if isinstance(lowered, Value) else lowered.state if isinstance(lowered, Growing) else lowered.fields
+    parts = (
+        (lowered,) if isinstance(lowered, Value) else lowered.state if isinstance(lowered, Growing) else lowered.fields
+    )
     return [part for part in parts if isinstance(part.type, MemRefType)]
 
 

@@ -42,7 +42,9 @@ def _position(b: Builder, indices: Sequence[Value], type: Any) -> Value:
 def _room(b: Builder, type: Any) -> Value:
     """An i1 takes a byte in memory and a bit in a vector, so it is kept as i8."""
     element, count = types.I8 if type.element_type == types.I1 else type.element_type, math.prod(type.get_shape())
-    return b.reshape(b.value("memref.alloca", (), types.memref(element, (count,)), segments(0, 0)), [b.constant(count)], (None,))
+    return b.reshape(
+        b.value("memref.alloca", (), types.memref(element, (count,)), segments(0, 0)), [b.constant(count)], (None,)
+    )
 
 
 def _shaped(vector: Value, type: Any) -> Value:
@@ -115,7 +117,10 @@ def _read(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     lowered, is_tensor = lowering.values[source], isinstance(source.type, TensorType)
     storage = lowering.borrow(source) if is_tensor and not isinstance(lowered, Uniform) else None
     sizes = lowering.sizes(source) if is_tensor else memref_sizes(lowering.scalar(source))
-    transfer, padding = _Transfer(lowering, op, sizes, len(_sizes(b, type))), groups.get("padding") or groups.get("pass_thru")
+    transfer, padding = (
+        _Transfer(lowering, op, sizes, len(_sizes(b, type))),
+        groups.get("padding") or groups.get("pass_thru"),
+    )
     outside = _reader(lowering, padding[0]) if padding else lambda _: b.constant(0, types.element_of(type))
 
     def load(place: Sequence[Value]) -> Value:

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StridedLayoutAttr
 from xdsl.ir import Operation
 
-from sparsa.dialects import types
-from sparsa.dialects.attributes import static_entries
 from sparsa.dialects.builder import static_list
 from sparsa.dialects.control_flow import segments
 from sparsa.dialects.value import Value
@@ -68,12 +66,3 @@ class Box:
         lists = {f"static_{name}": static_list(*[None] * rank) for name in ("offsets", "sizes", "strides")}
         operands = (memref, *self.offsets, *self.sizes, *self.strides)
         return memref.b.value("memref.subview", operands, type, {**segments(1, rank, rank, rank), **lists})
-
-
-def kept_dims(op: Operation, part: types.Attribute) -> list[int]:
-    """The dimensions of a slice that a tensor of the type `part` has. The others have size 1."""
-    kept, wanted, given = [], types.shape_of(part), static_entries(op, "static_sizes")
-    for dim, extent in enumerate(given):
-        if len(kept) < len(wanted) and (extent != 1 or wanted[len(kept)] == 1 or len(given) - dim == len(wanted) - len(kept)):
-            kept.append(dim)
-    return kept

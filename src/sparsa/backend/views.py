@@ -1,0 +1,107 @@
+"""Lowers globals, and the ops that only say how to see a value."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.ir import Operation
+
+from sparsa.backend.llvm_types import byte_size, quoted
+from sparsa.backend.memory import MemRef, mixed, row_major_strides, view_parts
+from sparsa.backend.scalars import operand_type, result_type
+from sparsa.backend.writer import FunctionWriter, ModuleWriter, flat_parts, lowers
+from sparsa.dialects import types
+from sparsa.dialects.attributes import attribute, located, static_entries, text_of
+from sparsa.dialects.literals import is_literal, literal_of
+from sparsa.errors import CompileError
+
+_SPARE_BYTES = 64
+"""Kernels may read past the end of an empty buffer, and ignore what they get."""
+
+
+def define_global(module: ModuleWriter, op: Operation) -> None:
+    """Even a constant one is writable, so that a stray store cannot crash."""
+    name, type, initial = module.symbol(text_of(op, "sym_name")), attribute(op, "type"), attribute(op, "initial_value")
+    data = b""
+    if is_literal(initial) and any((literal := literal_of(initial)).values.tobytes()):
+        elements = np.zeros(literal.shape, literal.values.dtype)
+        if literal.coordinates is None:
+            elements[...] = literal.values
+        else:
+            elements[tuple(literal.coordinates[::-1].T)] = literal.values[::-1]
+        data = elements.tobytes() + bytes(_SPARE_BYTES)
+    size = math.prod(type.get_shape()) * byte_size(type.element_type) + _SPARE_BYTES
+    contents = f"c{quoted(data)}" if data else "zeroinitializer"
+    module.definitions[name] = f"{name} = private global [{size} x i8] {contents}, align 64"
+
+
+@lowers("memref.get_global")
+def _get_global(w: FunctionWriter, op: Operation) -> list[str]:
+    return ["0", w.module.symbol(text_of(op, "name")), *map(str, types.shape_of(op.results[0].type))]
+
+
+@lowers("memref.cast", "memref.assume_alignment")
+def _cast(w: FunctionWriter, op: Operation) -> list[str]:
+    source = MemRef(w, op.operands[0])
+    return view_parts(op.results[0], source.owner, source.data, source.sizes, source.strides)
+
+
+@lowers("memref.extract_aligned_pointer_as_index")
+def _address(w: FunctionWriter, op: Operation) -> str:
+    return w.emit(f"ptrtoint ptr {w.parts(op.operands[0])[1]} to i64")
+
+
+@lowers("memref.extract_strided_metadata")
+def _metadata(w: FunctionWriter, op: Operation) -> list[str]:
+    """The data pointer already includes the offset."""
+    source = MemRef(w, op.operands[0])
+    return [source.owner, source.data, "0", *source.sizes, *source.strides]
+
+
+def _groups(op: Operation) -> list[list[int]]:
+    return [[dim.value.data for dim in group] for group in attribute(op, "reassociation")]
+
+
+@lowers("memref.collapse_shape")
+def _collapse(w: FunctionWriter, op: Operation) -> list[str]:
+    source, sizes, strides = MemRef(w, op.operands[0]), [], []
+    for group in _groups(op):
+        sizes.append(row_major_strides(w, ["1", *(source.sizes[dim] for dim in group)])[0])
+        strides.append(source.strides[max((dim for dim in group if source.sizes[dim] != "1"), default=group[-1])])
+    return view_parts(op.results[0], source.owner, source.data, sizes, strides)
+
+
+@lowers("memref.expand_shape")
+def _expand(w: FunctionWriter, op: Operation) -> list[str]:
+    source, strides = MemRef(w, op.operands[0]), []
+    sizes = mixed(static_entries(op, "static_output_shape"), map(w.one, op.operands[1:]))
+    for group, stride in zip(_groups(op), source.strides):
+        strides += row_major_strides(w, [*(sizes[dim] for dim in group), stride])[:-1]
+    return view_parts(op.results[0], source.owner, source.data, sizes, strides or ["1"] * len(sizes))
+
+
+@lowers("memref.view")
+def _view(w: FunctionWriter, op: Operation) -> list[str]:
+    source, sizes = MemRef(w, op.operands[0]), mixed(types.shape_of(op.results[0].type), map(w.one, op.operands[2:]))
+    return [source.owner, source.address([w.one(op.operands[1])]), *sizes]
+
+
+@lowers("vector.shape_cast")
+def _shape_cast(w: FunctionWriter, op: Operation) -> Sequence[str]:
+    """A vector of any rank is one LLVM vector, in row-major order."""
+    assert operand_type(op) == result_type(op)
+    return w.parts(op.operands[0])
+
+
+@lowers("builtin.unrealized_conversion_cast")
+def _reinterpret(w: FunctionWriter, op: Operation) -> list[str]:
+    """Regroups parts, turning addresses into integers and back."""
+    given, wanted = w.typed(op.operands), flat_parts(op.result_types)
+    if [type.replace("ptr", "i64") for type, _ in given] != [type.replace("ptr", "i64") for type in wanted]:
+        raise CompileError(located(op, f"'{op.name}' is not supported between these types"))
+    return [
+        value if type == to else w.emit(f"{'ptrtoint' if type == 'ptr' else 'inttoptr'} {type} {value} to {to}")
+        for (type, value), to in zip(given, wanted)
+    ]
