@@ -18,6 +18,7 @@ from sparsa.configuration import Options
 from sparsa.dialects import types
 from sparsa.dialects.attributes import located
 from sparsa.dialects.generic import empty, generic, if_nonzero, size_of
+from sparsa.dialects.structured import cast
 from sparsa.dialects.value import Value
 from sparsa.errors import ArgumentError, CompileError, FormatError
 from sparsa.formats.encoding import Encoding
@@ -64,7 +65,11 @@ def _copy(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> Val
     identity = AffineMap.identity(len(types.shape_of(type)))
     target = empty(source.b, type, lambda dim: size_of(source, dim))
     attributes = {**hints, _IS_SETTLED: source.b.unit}
-    return generic((source, target), (identity, identity), lambda x, _: if_nonzero(x) if drops_zeros else x, attributes)
+
+    def body(value: Value, previous: Value) -> Value:
+        return cast(if_nonzero(value) if drops_zeros else value, previous.type)
+
+    return generic((source, target), (identity, identity), body, attributes)
 
 
 def _encoded(type: Any, encoding: Encoding) -> Attribute:

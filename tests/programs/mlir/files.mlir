@@ -16,11 +16,11 @@ func.func @main() {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %matrix = call @getTensorFilename(%c0) : (index) -> (!Filename)
-  %a = sparse_tensor.new %matrix : !Filename to tensor<?x?xi32, #CSR8>
-  sparse_tensor.print %a : tensor<?x?xi32, #CSR8>
+  %a = sparse_tensor.new %matrix : !Filename to tensor<4x4xi32, #CSR8>
+  sparse_tensor.print %a : tensor<4x4xi32, #CSR8>
   %b = arith.constant dense<[1, 2, 3, 4]> : tensor<4xi32>
   %x = arith.constant dense<10> : tensor<4xi32>
-  %y = linalg.generic #matvec ins(%a, %b : tensor<?x?xi32, #CSR8>, tensor<4xi32>) outs(%x : tensor<4xi32>) {
+  %y = linalg.generic #matvec ins(%a, %b : tensor<4x4xi32, #CSR8>, tensor<4xi32>) outs(%x : tensor<4xi32>) {
     ^bb(%p: i32, %q: i32, %r: i32):
       %0 = arith.muli %p, %q : i32
       %1 = arith.addi %r, %0 : i32

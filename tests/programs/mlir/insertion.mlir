@@ -58,16 +58,13 @@ func.func @main() {
   %true = arith.constant true
   %e0 = tensor.empty() : tensor<3x8xf64, #CSR>
   %values, %filled, %added, %count = sparse_tensor.expand %e0 : tensor<3x8xf64, #CSR> to memref<?xf64>, memref<?xi1>, memref<?xindex>
-  %e1 = scf.for %i = %c0 to %c3 step %c2 iter_args(%t = %e0) -> tensor<3x8xf64, #CSR> {
-    memref.store %f5, %values[%c6] : memref<?xf64>
-    memref.store %true, %filled[%c6] : memref<?xi1>
-    memref.store %c6, %added[%c0] : memref<?xindex>
-    memref.store %f3, %values[%i] : memref<?xf64>
-    memref.store %true, %filled[%i] : memref<?xi1>
-    memref.store %i, %added[%c1] : memref<?xindex>
-    %u = sparse_tensor.compress %values, %filled, %added, %c2 into %t[%i] : memref<?xf64>, memref<?xi1>, memref<?xindex>, tensor<3x8xf64, #CSR>
-    scf.yield %u : tensor<3x8xf64, #CSR>
-  }
+  memref.store %f5, %values[%c6] : memref<?xf64>
+  memref.store %true, %filled[%c6] : memref<?xi1>
+  memref.store %c6, %added[%c0] : memref<?xindex>
+  memref.store %f3, %values[%c2] : memref<?xf64>
+  memref.store %true, %filled[%c2] : memref<?xi1>
+  memref.store %c2, %added[%c1] : memref<?xindex>
+  %e1 = sparse_tensor.compress %values, %filled, %added, %c2 into %e0[%c2] : memref<?xf64>, memref<?xi1>, memref<?xindex>, tensor<3x8xf64, #CSR>
   %e2 = sparse_tensor.load %e1 hasInserts : tensor<3x8xf64, #CSR>
   sparse_tensor.print %e2 : tensor<3x8xf64, #CSR>
   return

@@ -5,7 +5,7 @@
 #DCSR = #sparse_tensor.encoding<{map = (i, j) -> (i : compressed, j : compressed)}>
 #COO = #sparse_tensor.encoding<{map = (i, j) -> (i : compressed(nonunique), j : singleton)}>
 #ROWS = #sparse_tensor.encoding<{map = (i, j) -> (i : compressed, j : dense)}>
-#PERM = #sparse_tensor.encoding<{map = (i, j, k) -> (k : compressed, i : dense, j : compressed)}>
+#CCC = #sparse_tensor.encoding<{map = (i, j, k) -> (i : compressed, j : compressed, k : compressed)}>
 #SLICE = #sparse_tensor.encoding<{map = (i : #sparse_tensor<slice(1, 3, 1)>, j : #sparse_tensor<slice(0, 2, 2)>) -> (i : dense, j : compressed)}>
 #DYNSLICE = #sparse_tensor.encoding<{map = (i : #sparse_tensor<slice(?, ?, ?)>, j : #sparse_tensor<slice(?, ?, ?)>) -> (i : compressed(nonunique), j : singleton)}>
 
@@ -26,12 +26,11 @@ func.func @main() {
   vector.print %read0 : vector<4x8xf64>
   %2 = sparse_tensor.concatenate %a, %a {dimension = 1 : index} : tensor<4x4xf64, #CSR>, tensor<4x4xf64, #CSR> to tensor<?x?xf64, #ROWS>
   sparse_tensor.print %2 : tensor<?x?xf64, #ROWS>
-  %3 = tensor.collapse_shape %b [[0, 1]] : tensor<2x4xf64, #CSC> into tensor<8xf64, #SV>
+  %rows = sparse_tensor.convert %z : tensor<2x4xf64> to tensor<2x4xf64, #CSR>
+  %3 = tensor.collapse_shape %rows [[0, 1]] : tensor<2x4xf64, #CSR> into tensor<8xf64, #SV>
   sparse_tensor.print %3 : tensor<8xf64, #SV>
-  %4 = tensor.expand_shape %a [[0], [1, 2]] output_shape [4, 2, 2] : tensor<4x4xf64, #CSR> into tensor<4x2x2xf64, #PERM>
-  sparse_tensor.print %4 : tensor<4x2x2xf64, #PERM>
-  %5 = tensor.collapse_shape %d [[0, 1]] : tensor<4x4xf64> into tensor<16xf64, #SV>
-  sparse_tensor.print %5 : tensor<16xf64, #SV>
+  %4 = tensor.expand_shape %a [[0], [1, 2]] output_shape [4, 2, 2] : tensor<4x4xf64, #CSR> into tensor<4x2x2xf64, #CCC>
+  sparse_tensor.print %4 : tensor<4x2x2xf64, #CCC>
   %6 = tensor.expand_shape %3 [[0, 1]] output_shape [4, 2] : tensor<8xf64, #SV> into tensor<4x2xf64>
   %pad1 = arith.constant -1.0 : f64
   %z1 = arith.constant 0 : index

@@ -61,7 +61,8 @@ def from_literal(
     lowering: FunctionLowering, op: Operation, literal: Literal, element: Attribute, encoding: Encoding
 ) -> Storage:
     """A sparse literal in this encoding. As in MLIR, the zeros that it lists are stored."""
-    return convert(lowering, op, entries_of(lowering, literal, element, encoding.dim_order), encoding)
+    entries = entries_of(lowering, literal, element, encoding.dim_order)
+    return convert(lowering, op, entries, encoding, to=types.element_of(op.results[0].type))
 
 
 def _needs_dense_form(constant: SSAValue) -> bool:

@@ -24,18 +24,19 @@ from sparsa.plan.output import LARGEST_DENSE_EXTENT
 
 
 def convert(
-    lowering: FunctionLowering, op: Operation, source: Storage, encoding: Encoding | None, keeps_zeros: bool = True
+    lowering: FunctionLowering, op: Operation, source: Storage, encoding: Encoding | None, keeps_zeros: bool = True, to: Attribute | None = None
 ) -> Storage:
-    """Borrows `source`. `keeps_zeros=False` is for one whose type has no encoding."""
+    """Borrows `source`. `keeps_zeros=False` is for one whose type has no encoding, and `to` another element type."""
     b, element, rank, hints = lowering.b, source.values.element_type, len(source.sizes), hints_of(op)
     held, wanted = replace(source.encoding, slices=()), encoding and replace(encoding, slices=())
-    if held == (wanted or row_major(rank)):
+    if held == (wanted or row_major(rank)) and to in (None, element):
         copy = duplicate(source)
         assert isinstance(copy, Storage)
         return Storage(encoding or held, source.sizes, copy.buffers)
     if any((size.constant or 0) > LARGEST_DENSE_EXTENT for size in source.sizes) or op.name == "sparse_tensor.new":
         hints |= {"sparsa.hypersparse": b.unit} if wanted and not wanted.levels[0].type.full else {}
-    pair = [types.tensor(element, (None,) * rank, x) for x in (held if keeps_zeros else None, wanted)]
+    shape = (None,) * rank
+    pair = [types.tensor(element, shape, held if keeps_zeros else None), types.tensor(to or element, shape, wanted)]
     key = (*pair, *hints.items(), wanted and checked_at(b, wanted))
     if key not in lowering.program.definitions:
         name = lowering.program.definitions[key] = lowering.outliner.fresh_name("convert")

@@ -17,7 +17,7 @@ from sparsa.passes.storage import lifetimes, tensors
 from sparsa.passes.storage.boundary import is_unranked, memref_sizes
 from sparsa.passes.storage.constants import from_literal, sparse_literal
 from sparsa.passes.storage.converting import convert
-from sparsa.passes.storage.lowering import FunctionLowering, handles, unsupported
+from sparsa.passes.storage.lowering import FunctionLowering, handles
 from sparsa.passes.storage.memrefs import check_same_sizes, erase_rank, restore_rank
 from sparsa.passes.storage.values import Lowered, Record, Uniform, duplicate, exclusive
 from sparsa.passes.storage.views import as_memref, check_indices, copy_of
@@ -81,14 +81,12 @@ def _cast(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     sizes = tensors.checked_sizes(lowering.sizes(operand), type)
     if held is None and wanted is not None and (literal := sparse_literal(operand)) is not None:
         result = from_literal(lowering, op, literal, types.element_of(operand.type), wanted)
-    elif held != wanted:
-        result = convert(lowering, op, lowering.borrow(operand), wanted, keeps_zeros=held is not None)
+    elif held != wanted or types.element_of(operand.type) != types.element_of(type):
+        result = convert(lowering, op, lowering.borrow(operand), wanted, held is not None, types.element_of(type))
     elif isinstance(source, Uniform):
         return [Uniform(sizes, source.value)]
     else:
         result = lowering.take(operand, op)
-    if result.values.element_type != types.element_of(type):
-        raise unsupported(op, "with these element types")
     return [replace(result, sizes=sizes)]
 
 

@@ -3,14 +3,15 @@
 generic outs(%memref)        =>   %t = generic outs(to_tensor %memref);  copy %t to %memref
 C += A * B   (C sparse)      =>   T = A * B;  C = C + T
 fill 1.0 into sparse         =>   generic { yield 1.0 }
+for { expand ... compress }  =>   expand;  for { ... compress }
 """
 
 from __future__ import annotations
 
 from xdsl.dialects.builtin import MemRefType, ModuleOp
-from xdsl.ir import Operation, Region
+from xdsl.ir import BlockArgument, Operation, Region
 from xdsl.ir.affine import AffineMap
-from xdsl.rewriter import InsertPoint
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.dialects import types
 from sparsa.dialects.attributes import located
@@ -25,6 +26,8 @@ from sparsa.passes.rewriting import building_at, replace
 
 def normalize_kernels(module: ModuleOp) -> None:
     """Leaves every `linalg.generic` with one result, on tensors and scalars."""
+    for op in [op for op in module.walk() if op.name == "sparse_tensor.expand"]:
+        _hoist_expansion(op)
     for op in [op for op in module.walk() if op.name in ("linalg.generic", "linalg.fill")]:
         encoding = types.encoding_of(op.operands[-1].type)
         is_sparse = encoding is not None and not encoding.is_dense
@@ -39,6 +42,23 @@ def normalize_kernels(module: ModuleOp) -> None:
             _on_tensors(op)
         elif is_sparse and not is_empty(op.operands[-1]) and op.regions[0].block.args[-1].uses:
             _accumulate_apart(op)
+
+
+def _hoist_expansion(op: Operation) -> None:
+    """Each `compress` clears the buffers, so one set serves a whole nest of loops."""
+    tensor, users = op.operands[0], [use.operation for use in op.results[0].uses]
+    if not any(user.name == "sparse_tensor.compress" and user.parent is op.parent for user in users):
+        return
+    while (outer := op.parent_op()) is not None and outer.name in ("scf.for", "scf.while", "scf.if"):
+        # Only the size matters, which the tensor that enters the loop has too.
+        if outer.is_ancestor(tensor.owner):
+            same = [operand for operand in outer.operands if operand.type == tensor.type]
+            if len(same) != 1 or not isinstance(tensor, BlockArgument):
+                return
+            (tensor,) = same
+        op.operands = [tensor]
+        op.detach()
+        Rewriter.insert_op(op, InsertPoint.before(outer))
 
 
 def _identity(tensor: Value) -> AffineMap:

@@ -105,7 +105,7 @@ def _partition(rows: _Rows, low: Value, high: Value) -> Value:
     b.branch(
         high - low < FEWEST_FOR_FIVE_SAMPLES,
         lambda: _order_samples(rows, [low, middle, high - 1]),
-        lambda: _order_samples(rows, [low, (low + middle) >> 1, middle, (middle + high) >> 1, high - 1]),
+        lambda: _order_samples(rows, [low, middle, middle, (middle + high) >> 1, high - 1]),
     )
     left, right, pivot, split = b.variable(low), b.variable(high - 1), b.variable(middle), b.variable(-1)
     with b.while_(lambda: split.get() < 0):

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import FunctionType, ModuleOp
 from xdsl.ir import Attribute, Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from sparsa.backend.target import host
+from sparsa.backend.target import Target, host
 from sparsa.configuration import Options
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, text_of
@@ -29,11 +29,11 @@ from sparsa.passes.storage.sorting import emit_sort
 from sparsa.passes.storage.specifiers import WithSpecifier, field_named_by
 
 
-def lower_to_buffers(module: ModuleOp, options: Options, convention: Convention = PLAIN) -> None:
+def lower_to_buffers(module: ModuleOp, options: Options, convention: Convention = PLAIN, target: Target | None = None) -> None:
     """Every tensor becomes buffers, or an opaque pointer with `enable-runtime-library`, and every kernel loops."""
     normalize_kernels(module)
     stage_conversions(module, options, keeps_converts=True)
-    lowered = lower_storage(module, options, host(), convention)
+    lowered = lower_storage(module, options, target or host(), convention)
     module.body.detach_block(0)
     module.body.add_block(lowered.body.detach_block(0))
 
