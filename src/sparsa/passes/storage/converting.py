@@ -24,7 +24,12 @@ from sparsa.plan.output import LARGEST_DENSE_EXTENT
 
 
 def convert(
-    lowering: FunctionLowering, op: Operation, source: Storage, encoding: Encoding | None, keeps_zeros: bool = True, to: Attribute | None = None
+    lowering: FunctionLowering,
+    op: Operation,
+    source: Storage,
+    encoding: Encoding | None,
+    keeps_zeros: bool = True,
+    to: Attribute | None = None,
 ) -> Storage:
     """Borrows `source`. `keeps_zeros=False` is for one whose type has no encoding, and `to` another element type."""
     b, element, rank, hints = lowering.b, source.values.element_type, len(source.sizes), hints_of(op)

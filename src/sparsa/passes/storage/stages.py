@@ -29,7 +29,9 @@ from sparsa.passes.storage.sorting import emit_sort
 from sparsa.passes.storage.specifiers import WithSpecifier, field_named_by
 
 
-def lower_to_buffers(module: ModuleOp, options: Options, convention: Convention = PLAIN, target: Target | None = None) -> None:
+def lower_to_buffers(
+    module: ModuleOp, options: Options, convention: Convention = PLAIN, target: Target | None = None
+) -> None:
     """Every tensor becomes buffers, or an opaque pointer with `enable-runtime-library`, and every kernel loops."""
     normalize_kernels(module)
     stage_conversions(module, options, keeps_converts=True)
