@@ -33,3 +33,16 @@ def option_values(text: str) -> dict[str, str]:
 def sparsifier_options(text: str, base: Options = DEFAULTS, ignored: Sequence[str] = HARMLESS) -> Options:
     """`base` with the options in the argument of `--sparsifier`."""
     return base.updated({name: value for name, value in option_values(text).items() if name not in ignored})
+
+
+def pipeline_passes(text: str) -> list[tuple[str, str]]:
+    """The name and the options of each pass in `builtin.module(func.func(cse), sparsification{vl=8})`."""
+    passes, depth = [], 0
+    for anchor, name, options, other in re.findall(r"([\w.]+\s*\()|([\w-]+)\s*(\{[^{}]*\})?|([^\s,])", text):
+        depth += bool(anchor) - (other == ")")
+        if depth < 0 or other not in ("", ")"):
+            raise ArgumentError(f"unexpected {other!r} in the pass pipeline {text!r}")
+        passes += [(name, options)] if name else []
+    if depth:
+        raise ArgumentError(f"expected ')' at the end of the pass pipeline {text!r}")
+    return passes

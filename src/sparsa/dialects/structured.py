@@ -71,9 +71,13 @@ def projection(loops: int, dims: Sequence[int]) -> AffineMap:
 
 def indexing_maps(op: Operation) -> list[AffineMap]:
     """One map for each operand."""
+    given = op.properties.get("indexing_maps")
+    return default_maps(op) if given is None else [entry.data for entry in attribute(op, "indexing_maps")]
+
+
+def default_maps(op: Operation) -> list[AffineMap]:
+    """The maps that the op's name implies."""
     name, rank = op.name.removeprefix("linalg."), rank_of(op.operands[-1].type)
-    if "indexing_maps" in op.properties:
-        return [entry.data for entry in attribute(op, "indexing_maps")]
     if name in CONTRACTIONS or name in WINDOWED:
         first, second, result = _contraction(name) if name in CONTRACTIONS else _windows(name, op)
         return [first, second, *[projection(result.num_dims, ())] * (2 * _is_quantized(name)), result]
@@ -196,8 +200,10 @@ def _body(name: str, op: Operation, inputs: Sequence[Value], output: Value) -> V
     if name.startswith("pooling"):
         function = name.split("_", 2)[2].replace("sum", "add")
         return _apply(function, output, cast(inputs[0], output.type, is_unsigned))
-    terms = [cast(x, output.type, is_unsigned) for x in inputs]
-    factors = terms if count == 2 else [_apply("sub", x, zero) for x, zero in zip(terms, terms[2:])]
+    factors = []
+    for number in (0, 1):
+        factor, *zero_point = (cast(x, output.type, is_unsigned) for x in inputs[number::2])
+        factors.append(_apply("sub", factor, *zero_point) if zero_point else factor)
     return _apply("add", output, _apply("mul", *factors))
 
 

@@ -75,6 +75,11 @@ def derived(rule: str, known: Mapping[str, Sequence[Any]], properties: Mapping[s
     type = known[source][0]
     if function == "element":
         return getattr(type, "element_type", None)
+    if function == "tensor":
+        return TensorType(type.element_type, type.shape) if type.name == "memref" else None
+    if function == "part" and isinstance(type, VectorType):
+        shape = type.get_shape()[len(properties["static_position"]) :]
+        return VectorType(type.element_type, shape) if shape else type.element_type
     if function == "shuffled" and isinstance(type, VectorType):
         return VectorType(type.element_type, [len(properties["mask"]), *type.get_shape()[1:]])
     return with_element(type, types.I1) if function == "flags" else type

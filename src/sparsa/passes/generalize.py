@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Operation
@@ -22,15 +22,16 @@ from sparsa.dialects.structured import (
     iterator_types,
 )
 from sparsa.dialects.value import Value
-from sparsa.passes.rewriting import rewrite, values_of
+from sparsa.passes.rewriting import Rule, rewrite, values_of
 
 _NAMED = STRUCTURED - {"linalg.generic"}
 _ELEMENTWISE = [x for x in DEFINITIONS if x.startswith(("arith.", "math.")) and x != "arith.constant"]
 
 
-def generalize(module: ModuleOp, keeps_fills: bool = False) -> None:
-    """With `keeps_fills`, a `linalg.fill` stays one, and only its cast moves out."""
-    rewrite(module, dict.fromkeys(_NAMED, _generalized) | ({"linalg.fill": _plain_fill} if keeps_fills else {}))
+def generalize(module: ModuleOp, keeps_fills: bool = False, only: Callable[[Operation], bool] | None = None) -> None:
+    """With `keeps_fills`, a `linalg.fill` stays one, and only its cast moves out. `only` picks among the ops."""
+    rules: dict[str, Rule] = dict.fromkeys(_NAMED, lambda b, op: _generalized(b, op) if not only or only(op) else None)
+    rewrite(module, rules | ({"linalg.fill": _plain_fill} if keeps_fills else {}))
 
 
 def elementwise_to_linalg(module: ModuleOp) -> None:

@@ -2,13 +2,18 @@
 func.func @f(%t: tensor<?x?xf64,#C>, %i: index, %m: memref<?xindex>, %a: tensor<4x4xf32>, %v: tensor<4xf32>, %s: !sparse_tensor.storage_specifier<#C>) {
  %0 = sparse_tensor.extract_iteration_space %t lvls = 0 : tensor<?x?xf64,#C> -> !sparse_tensor.iter_space<#C, lvls = 0>
  %r = sparse_tensor.iterate %it in %0 at(%c) iter_args(%x = %i) : !sparse_tensor.iter_space<#C, lvls = 0> -> index {
+   %1 = sparse_tensor.extract_iteration_space %t at %it lvls = 1
+     : tensor<?x?xf64,#C>, !sparse_tensor.iterator<#C, lvls = 0> -> !sparse_tensor.iter_space<#C, lvls = 1>
+   sparse_tensor.iterate %entry in %1 : !sparse_tensor.iter_space<#C, lvls = 1> {
+     %2 = sparse_tensor.extract_value %t at %entry : tensor<?x?xf64,#C>, !sparse_tensor.iterator<#C, lvls = 1>
+   }
    sparse_tensor.yield %x : index }
  %q = sparse_tensor.coiterate (%0, %0) at(%c) iter_args(%x = %i) : (!sparse_tensor.iter_space<#C, lvls = 0>, !sparse_tensor.iter_space<#C, lvls = 0>) -> index
  case %a1, _ { sparse_tensor.yield %x : index } case %a1, %a2 { sparse_tensor.yield %x : index }
  sparse_tensor.sort quick_sort %i, %m {perm_map = affine_map<(i)->(i)>, ny = 1 : index} : memref<?xindex>
  %g = sparse_tensor.storage_specifier.get %s lvl_sz at 0 : !sparse_tensor.storage_specifier<#C>
  %k:2 = sparse_tensor.crd_translate dim_to_lvl [%i, %i] as #C : index, index
- vector.print str "a"
+ vector.print str "caf\C3\A9 é\n"
  vector.print punctuation <comma>
  %mm = linalg.matmul ins(%a, %a : tensor<4x4xf32>, tensor<4x4xf32>) outs(%a : tensor<4x4xf32>) -> tensor<4x4xf32>
  %e = linalg.elementwise kind=#linalg.elementwise_kind<exp> ins(%a : tensor<4x4xf32>) outs(%a : tensor<4x4xf32>) -> tensor<4x4xf32>

@@ -51,7 +51,7 @@ OPS = [
         None,
         Effect.ANY,
     ),
-    *define("scf.forall.in_parallel", "-> {region}", "$region attr", _ENDS),
+    *define("scf.forall.in_parallel", "-> {region}", None, _ENDS),
     *define("cf.assert", "arg=i1 #msg:string", "$arg , $msg attr", Effect.ANY),
     *define("cf.br", "destOperands* -> ^dest", "$dest {{ ( $destOperands : type($destOperands) ) }} attr", _ENDS),
     *define(

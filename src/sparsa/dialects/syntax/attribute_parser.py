@@ -9,11 +9,13 @@ from typing import Any, TypeVar
 from xdsl.context import Context
 from xdsl.dialects.builtin import LocationAttr, NoneAttr, ShapedType, TensorType, UnknownLoc
 from xdsl.ir import Attribute, Data, TypeAttribute
-from xdsl.parser import Parser
+from xdsl.parser import Parser, ParserState
+from xdsl.utils.lexer import Input, Token
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
 from sparsa.dialects import enums, opaque_types, types
 from sparsa.dialects.encoding_attr import EncodingAttr
-from sparsa.dialects.syntax.legacy_encoding import is_old_encoding, read_old_encoding
+from sparsa.dialects.syntax.legacy.encodings import is_old_encoding, read_old_encoding
 from sparsa.dialects.syntax.literals import BODY, MOST_DIMENSIONS, MOST_LANES, LiteralError, read_literal
 from sparsa.errors import FormatError
 from sparsa.formats.syntax import EncodingSyntaxError, parse_encoding
@@ -41,11 +43,21 @@ _ENCODING_BODY = re.compile(r"<\s*\{(?:[^{}/]++|//[^\n]*+|\{[^{}]*+\})*+\}\s*>")
 _LARGEST_EXTENT = (1 << 63) - 1
 
 
+class _Lexer(MLIRLexer):
+    # xDSL's own pattern takes exponential time on a string that is never closed.
+    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"')
+
+    def _lex_string_literal(self, start_pos: int) -> Any:
+        """Every string is text, also one with escaped bytes past ASCII."""
+        return Token(MLIRTokenKind.STRING_LIT, super()._lex_string_literal(start_pos).span)
+
+
 class AttributeParser(Parser):
     """Knows the dialects' attributes itself, so it loads none of xDSL's dialects."""
 
     def __init__(self, text: str, filename: str) -> None:
-        super().__init__(Context(), text, filename)
+        super().__init__(Context(), "", filename)
+        self._resume_from(ParserState(_Lexer(Input(text, filename))))
         self.text = text
         self._types: dict[str, TypeAttribute] = dict(_SCALARS)
 

@@ -209,6 +209,11 @@ def _read_forall(p: OpParser, draft: Draft) -> None:
     draft.attributes.update(p.parse_optional_attr_dict())
 
 
+def _read_in_parallel(p: OpParser, draft: Draft) -> None:
+    draft.regions.append(p.parse_region([]))
+    draft.attributes.update(p.parse_optional_attr_dict())
+
+
 def _read_execute_region(p: OpParser, draft: Draft) -> None:
     draft.types["results"] = p.arrow_types()
     if p.accept("no_inline"):
@@ -295,6 +300,7 @@ READERS: dict[str, Reader] = {
     "scf.while": _read_while,
     "scf.parallel": _read_parallel,
     "scf.forall": _read_forall,
+    "scf.forall.in_parallel": _read_in_parallel,
     "scf.execute_region": _read_execute_region,
     "scf.index_switch": _read_index_switch,
     "cf.switch": _read_switch,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DictionaryAttr, StringAttr
 from xdsl.ir import Attribute, Operation
 
 from sparsa.dialects import enums
@@ -10,7 +10,14 @@ from sparsa.dialects.attributes import attribute
 from sparsa.dialects.ops.linalg import NAMED
 from sparsa.dialects.property_kinds import kind_named, read_list
 from sparsa.dialects.registry import DEFINITIONS
-from sparsa.dialects.structured import MalformedOpError, implied_region, inputs_and_outputs, iterator_types
+from sparsa.dialects.structured import (
+    MalformedOpError,
+    default_maps,
+    implied_region,
+    indexing_maps,
+    inputs_and_outputs,
+    iterator_types,
+)
 from sparsa.dialects.syntax.parser import Draft, OpParser, Reader
 from sparsa.dialects.syntax.printer import OpPrinter, Writer, spaced
 
@@ -66,6 +73,8 @@ def _imply_region(draft: Draft, payload: tuple[str, dict[str, Attribute]] | None
             if not kind_named(entry.kind).admits(op.properties[name]) if name in op.properties else not entry.count:
                 raise MalformedOpError(f"needs {kind_named(entry.kind).description} as '{name}'")
         op.add_region(implied_region(op, payload))
+        if "indexing_maps" in draft.definition.properties:
+            op.properties["indexing_maps"] = ArrayAttr(map(AffineMapAttr, indexing_maps(op)))
 
     draft.finish = finish
 
@@ -78,6 +87,8 @@ def _read_named(p: OpParser, draft: Draft) -> None:
             draft.attributes[name] = p.parse_attribute()
     draft.attributes.update(p.parse_optional_attr_dict())
     _read_operands(p, draft)
+    if not draft.operands["outputs"]:
+        p.raise_error("expected 'ins' and 'outs'")
     draft.attributes.update(p.parse_optional_attr_dict())
     draft.types["results"] = p.arrow_types()
     _imply_region(draft)
@@ -85,7 +96,8 @@ def _read_named(p: OpParser, draft: Draft) -> None:
 
 def _write_named(p: OpPrinter, op: Operation) -> str:
     leading = [name for name in ("kind", "indexing_maps") if name in op.properties]
-    settings = (f"{name} = {p.attribute(op.properties[name])}" for name in leading)
+    implied = ["indexing_maps"] if op.name != "linalg.contract" and indexing_maps(op) == default_maps(op) else []
+    settings = (f"{name} = {p.attribute(op.properties[name])}" for name in leading if name not in implied)
     return spaced(*settings, p.attributes(op, leading), _operands(p, op), _results(p, op))
 
 

@@ -257,6 +257,15 @@ def _iterate(op: Operation) -> None:
 
 @checks("bufferization.alloc_tensor")
 def _finished(op: Operation) -> None:
-    if types.encoding_of(op.results[0].type) is not None and not operand_groups(op)["copy"]:
-        escapes = any(use.operation.name == "func.return" for use in op.results[0].uses)
-        require(not escapes, "sparse tensor allocation should not escape function")
+    is_new = types.encoding_of(op.results[0].type) is not None and not operand_groups(op)["copy"]
+    unfinished = list(op.results) if is_new else []
+    seen = set(unfinished)
+    while unfinished:
+        for user in (use.operation for use in unfinished.pop().uses):
+            require(
+                user.name != "func.return",
+                "sparse tensor allocation should not escape function; finish it with sparse_tensor.load",
+            )
+            if user.name in ("tensor.insert", "sparse_tensor.compress") and user.results[0] not in seen:
+                seen.add(user.results[0])
+                unfinished.append(user.results[0])

@@ -1,0 +1,144 @@
+"""`sparsa opt`: runs passes on a program and prints the result, as `mlir-opt` does."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from sparsa.cli.pass_options import HARMLESS, normalized, option_values, pipeline_passes
+from sparsa.errors import SparsaError
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+    from sparsa.backend.target import Target
+    from sparsa.driver.pass_registry import Step
+
+_SEPARATOR = "// -----"
+_PIPELINES = ("sparsifier", "sparse-compiler")
+
+
+class _Opt(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Every long flag that is not the command's own names a pass, and their order matters."""
+        own = {name for parameter in self.get_params(ctx) for name in parameter.opts}
+        passes, rest, words = [], [], iter(normalized(args))
+        for word in words:
+            flag, has_value, value = word.partition("=")
+            if flag in ("--pass-pipeline", "-p"):
+                passes += pipeline_passes(value if has_value else next(words, ""))
+            elif flag.startswith("--") and flag not in own and word != "--":
+                passes.append((flag[2:], value))
+            else:
+                rest += [flag, value] if flag == "-o" and has_value else [word]
+        ctx.obj = passes
+        return super().parse_args(ctx, rest)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from sparsa.driver.pass_registry import PASSES
+
+        with formatter.section('Passes, which run in order and take options as --PASS="NAME=VALUE ..."'):
+            formatter.write_dl([(f"--{name}", entry.summary) for name, entry in PASSES.items()], col_max=36)
+
+
+@dataclass(frozen=True)
+class _Job:
+    steps: Sequence[Step]
+    target: Target
+    emit: str
+    is_generic: bool
+    dumps: Sequence[str]
+
+    def output(self, text: str, filename: str) -> str:
+        from sparsa.dialects.diagnostics import showing_source
+        from sparsa.dialects.syntax import parse, to_text
+
+        module = parse(text, filename)
+        with showing_source(text, filename):
+            for step in self.steps:
+                self._dump("Before", step, module)
+                step.run(module, self.target)
+                self._dump("After", step, module)
+            return to_text(module, self.is_generic) if self.emit == "mlir" else self._translated(module)
+
+    def _dump(self, moment: str, step: Step, module: ModuleOp) -> None:
+        from sparsa.dialects.syntax import to_text
+
+        if moment in self.dumps:
+            click.echo(f"{_SEPARATOR}// IR Dump {moment} {step.name} //----- //", err=True)
+            click.echo(to_text(module, self.is_generic), err=True)
+
+    def _translated(self, module: ModuleOp) -> str:
+        from sparsa.backend.machine_code import to_assembly
+        from sparsa.driver.pass_registry import Step, combined
+        from sparsa.driver.pipeline import to_llvm
+
+        if not any(step.name in ("sparsifier", "sparsification-and-bufferization") for step in self.steps):
+            Step("sparsifier", combined(self.steps), {}).run(module, self.target)
+        text = to_llvm(module, self.target)
+        return text if self.emit == "llvm" else to_assembly(text, self.target)
+
+
+def _chunks(text: str) -> Iterator[str]:
+    """Each starts with the line breaks before it, so that errors name the line in the whole file."""
+    lines = 0
+    for chunk in re.split(rf"(?m)^[ \t]*{_SEPARATOR}[ \t\r]*$", text):
+        yield "\n" * lines + chunk
+        lines += chunk.count("\n")
+
+
+@click.command("opt", cls=_Opt)
+@click.argument("file", type=click.File("rb"), default="-")
+@click.option("-o", "output", type=click.Path(dir_okay=False, allow_dash=True), default="-", help="Where to write.")
+@click.option("--pass-pipeline", metavar="PIPELINE", expose_value=False, help="Passes, as builtin.module(a,b{x=y}).")
+@click.option("--emit", type=click.Choice(["mlir", "llvm", "asm"]), default="mlir", help="The stage to print.")
+@click.option("--target", "triple", metavar="TRIPLE", help="Compile for this machine, such as aarch64-linux-gnu.")
+@click.option("--cpu", help="Compile for this processor, by its name in LLVM.")
+@click.option("--split-input-file", is_flag=True, help=f"Treat each part between '{_SEPARATOR}' lines on its own.")
+@click.option("--mlir-print-op-generic", "is_generic", is_flag=True, help="Print generic syntax.")
+@click.option("--mlir-print-ir-before-all", "before", is_flag=True, help="Print to standard error before each pass.")
+@click.option("--mlir-print-ir-after-all", "--print-ir-after-all", "after", is_flag=True, help="And after each pass.")
+@click.option("--mlir-disable-threading", is_flag=True, expose_value=False, hidden=True)
+@click.pass_context
+def command(
+    ctx: click.Context,
+    file: BinaryIO,
+    output: str,
+    emit: str,
+    triple: str | None,
+    cpu: str | None,
+    split_input_file: bool,
+    is_generic: bool,
+    before: bool,
+    after: bool,
+) -> None:
+    """Run passes on an MLIR program. FILE may be - or left out for standard input."""
+    from sparsa.backend.target import named
+    from sparsa.driver.pass_registry import combined, steps_for
+
+    steps = steps_for(
+        [
+            (name, {key: x for key, x in option_values(text).items() if key not in HARMLESS or name not in _PIPELINES})
+            for name, text in ctx.obj
+        ]
+    )
+    target = named(triple, cpu, has_sve=combined(steps).enable_arm_sve)
+    job = _Job(steps, target, emit, is_generic, ["Before"] * before + ["After"] * after)
+    text, outputs, has_failed = file.read().decode(errors="replace"), [], False
+    for chunk in _chunks(text) if split_input_file else [text]:
+        try:
+            outputs.append(job.output(chunk, str(getattr(file, "name", "<stdin>"))))
+        except SparsaError as error:
+            if not split_input_file:
+                raise
+            click.echo(error, err=True)
+            outputs.append("")
+            has_failed = True
+    if output == "-" or not has_failed:
+        with click.open_file(output, "wb") as stream:
+            stream.write(f"\n{_SEPARATOR}\n".join(outputs).encode())
+    ctx.exit(int(has_failed))

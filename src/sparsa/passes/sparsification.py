@@ -1,0 +1,211 @@
+"""Emits the loops of each sparse kernel while its operands are still tensors.
+
+The planner and the loop nest are those of the whole pipeline. Only the sinks differ: a sparse result is written with
+`tensor.insert`, or with `expand` and `compress` around a scattered innermost loop, and finished with `load`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint
+
+from sparsa.backend.target import Target
+from sparsa.configuration import Options
+from sparsa.dialects import types
+from sparsa.dialects.builder import Builder
+from sparsa.dialects.control_flow import Variable, segments
+from sparsa.dialects.generic import empty
+from sparsa.dialects.structured import implied_region
+from sparsa.dialects.types import I1, INDEX
+from sparsa.dialects.value import Value
+from sparsa.formats.encoding import Encoding, coordinate_list
+from sparsa.loops.checks import check_sizes
+from sparsa.loops.emit import emit_kernel
+from sparsa.loops.kernel import Kernel, kernel_of
+from sparsa.loops.nest import Compute, Nest, Sink
+from sparsa.loops.schedule import Method, Output, Plan
+from sparsa.loops.scope import Scope
+from sparsa.loops.space import Space
+from sparsa.passes.generalize import generalize
+from sparsa.passes.pre_sparsification import spell_out_zeros
+from sparsa.passes.rewriting import building_at, copy_ops, remove_dead, rewrite
+from sparsa.passes.split_results import split_results
+from sparsa.passes.tensor_views import buffer_of, flat_view, has_plain_buffers, sizes_of, view_of
+from sparsa.plan.lookups import choose_lookups
+from sparsa.plan.order import OrderPlanner
+from sparsa.plan.output import OutputPlanner
+from sparsa.plan.planner import choose_plan, choose_staging
+
+
+def sparsify(module: ModuleOp, options: Options, target: Target) -> None:
+    """As in MLIR, loops are scalar and serial unless an option says otherwise.
+
+    A kernel stays as it is, for the lowering of storage, if its buffers or its result's order cannot be written here.
+    """
+    wants_vectors = options.vectorization_strategy not in (None, "none") or options.enable_vla_vectorization
+    options = replace(
+        options,
+        parallelization_strategy=options.parallelization_strategy or "none",
+        vl=options.vl if options.vl is not None or wants_vectors else 0,
+    )
+    generalize(module, keeps_fills=True, only=_is_sparse_kernel)
+    split_results(module)
+    spell_out_zeros(module)
+    rewrite(module, {"linalg.generic": lambda b, op: _sparsified(b, op, options, target)})
+    remove_dead(module)
+
+
+def _is_sparse_kernel(op: Operation) -> bool:
+    return any(map(types.encoding_of, op.operand_types))
+
+
+@dataclass(frozen=True)
+class _Around:
+    """The function around a kernel, whose values stay as they are."""
+
+    b: Builder
+
+    def scalar(self, value: SSAValue) -> Value:
+        return Value(self.b, value)
+
+    def replay(self, op: Operation, inner: Mapping[SSAValue, Value]) -> Sequence[Value]:
+        mapping = {old: new.ssa for old, new in inner.items()}
+        copy_ops(self.b, [op], mapping)
+        return [Value(self.b, mapping[result]) for result in op.results]
+
+
+def _converted(tensor: Value, encoding: Encoding | None) -> Value:
+    return tensor.b.value(
+        "sparse_tensor.convert", [tensor], types.tensor(tensor.element_type, types.shape_of(tensor.type), encoding)
+    )
+
+
+def _sparsified(b: Builder, op: Operation, options: Options, target: Target) -> Sequence[Value] | None:
+    if len(op.results) != 1 or not _is_sparse_kernel(op) or not all(map(has_plain_buffers, op.operand_types)):
+        return None
+    kernel = _with_suitable_inputs(op, options)
+    if types.encoding_of(op.results[0].type) is None:
+        return [_dense_result(b, choose_plan(kernel, options, target))]
+    candidates = [kernel]
+    if not kernel.reductions and not kernel.output.encoding.is_blocked:
+        listed = (
+            kernel.output.encoding.with_types(coordinate_list(len(kernel.output.shape))).unsorted().with_widths(0, 0)
+        )
+        candidates.append(replace(kernel, output=replace(kernel.output, encoding=listed)))
+    plan = next((plan for x in candidates if (plan := _inserting_plan(x, options))), None)
+    plan = plan or _inserting_plan(kernel, options, follows_result=True)
+    if plan is None:
+        return None
+    result = _sparse_result(b, plan)
+    return [result if result.type == op.results[0].type else _converted(result, kernel.output.encoding)]
+
+
+def _with_suitable_inputs(op: Operation, options: Options) -> Kernel:
+    """Converts the inputs that no loop order suits."""
+    may_convert = True
+    while (staging := choose_staging(kernel := kernel_of(op), options, may_convert)).inputs:
+        may_convert &= not staging.settles
+        for number, encoding in staging.inputs.items():
+            with building_at(InsertPoint.before(op), op) as b:
+                copy = _converted(Value(b, kernel.inputs[number].tensor), encoding)
+            for argument in op.regions[0].block.args:
+                if kernel.arguments.get(argument) == number:
+                    op.operands[argument.index] = copy.ssa
+    return kernel
+
+
+def _dense_result(b: Builder, plan: Plan) -> Value:
+    kernel = plan.space.kernel
+    initial = Value(b, kernel.output.tensor)
+    sizes, inputs = sizes_of(initial), [view_of(Value(b, access.tensor)) for access in kernel.inputs]
+    is_read = kernel.body.previous is not None
+    operands = [initial] if is_read else [size for size, extent in zip(sizes, kernel.output.shape) if extent is None]
+    groups = segments(0, 1, 0) if is_read else segments(len(operands), 0, 0)
+    buffer = buffer_of(b.value("bufferization.alloc_tensor", operands, initial.type, groups), is_read_only=False)
+    if not is_read:
+        fill = b.op("linalg.fill", [b.constant(0, kernel.output.element), buffer], (), segments(1, 1))
+        fill.add_region(implied_region(fill))
+    emit_kernel(b, plan, inputs, sizes, flat_view(buffer, sizes), _Around(b))
+    return b.value("bufferization.to_tensor", [buffer], initial.type, {"restrict": b.unit, "writable": b.unit})
+
+
+def _inserting_plan(kernel: Kernel, options: Options, follows_result: bool = False) -> Plan | None:
+    """A plan whose entries arrive in order but for the last level. Any loop order is legal, if not fast."""
+    space = Space(kernel)
+    outputs = OutputPlanner(space, options)
+    outputs.pattern = None
+    orders = OrderPlanner(space, outputs, may_convert=False)
+    order, last = orders.choose(), len(space.levels[-1]) - 1
+    if follows_result:
+        order = tuple(dict.fromkeys([*(x for level in space.levels[-1] for x in space.spelling(level) or ()), *order]))
+    output, depths = outputs.choose(order)[0], outputs._ordered_depths(space.levels[-1], order)
+    if (len(depths) > last + 1 and output.is_once) or outputs._takes_any_order(0) and not kernel.reductions:
+        output = Output(Method.APPEND, output.cell_depth, True)
+    elif len(depths) > last and not outputs.untidy:
+        output = Output(Method.EXPAND, output.cell_depth, False, last, depths[last])
+    else:
+        return None
+    return Plan(space, order, output, searched=choose_lookups(orders, order)[0])
+
+
+def _sparse_result(b: Builder, plan: Plan) -> Value:
+    kernel = plan.space.kernel
+    sizes, inputs = sizes_of(Value(b, kernel.output.tensor)), [view_of(Value(b, x.tensor)) for x in kernel.inputs]
+    nest = Nest(b, plan, inputs, sizes, _Around(b))
+    check_sizes(nest)
+    tensor = b.variable(
+        empty(b, types.tensor(kernel.output.element, kernel.output.shape, nest.encoding), sizes.__getitem__)
+    )
+    nest.run(_Insert(nest, tensor, nest.evaluator.fresh()))
+    return b.value("sparse_tensor.load", [tensor.get()], tensor.type, {"hasInserts": b.unit})
+
+
+@dataclass(frozen=True)
+class _Insert(Sink):
+    nest: Nest
+    tensor: Variable
+    fresh: Value
+
+    @contextmanager
+    def enclose(self, scope: Scope, depth: int, bound: Callable[[], Value]) -> Iterator[Sink]:
+        b, output, tensor = self.nest.b, self.nest.plan.output, self.tensor
+        if output.method is not Method.EXPAND or depth != output.ordered_depth:
+            yield self
+            return
+        listed = [*map(types.memref, (self.fresh.type, I1, INDEX)), INDEX]
+        values, filled, added, start = b.results(b.op("sparse_tensor.expand", [tensor.get()], listed))
+        count = b.variable(start)
+        yield _Scatter(self.nest, values, filled, added, count, self.fresh)
+        operands = [values, filled, added, count.get(), tensor.get(), *self.nest.coordinates(scope, slice(-1))]
+        tensor.set(b.value("sparse_tensor.compress", operands, tensor.type))
+
+    def update(self, scope: Scope, compute: Compute) -> None:
+        b, (value, present) = self.nest.b, compute(self.fresh)
+        with b.when(present):
+            indices = self.nest.encoding.dim_coordinates(self.nest.coordinates(scope))
+            self.tensor.set(b.value("tensor.insert", [value, self.tensor.get(), *indices], self.tensor.type))
+
+
+@dataclass(frozen=True)
+class _Scatter(Sink):
+    nest: Nest
+    values: Value
+    filled: Value
+    added: Value
+    count: Variable
+    fresh: Value
+
+    def update(self, scope: Scope, compute: Compute) -> None:
+        b, (index,) = self.nest.b, self.nest.coordinates(scope, slice(-1, None))
+        was_filled = self.filled[index]
+        value, present = compute(b.select(was_filled, self.values[index], self.fresh))
+        with b.when(present):
+            with b.when(~was_filled):
+                self.filled[index], self.added[self.count.get()] = True, index
+                self.count.add(1)
+            self.values[index] = value
