@@ -92,8 +92,8 @@ def _inserted(b: Builder, op: Operation) -> Sequence[Value] | None:
     encodings = [types.encoding_of(x.type) for x in sources]
     is_plain = (
         all(x is None or (x.is_sorted and not x.is_blocked) for x in encodings)
-        or len(sources) == 1
-        and all(x is None or x.levels[-1].type.unique for x in encodings)
+        or (len(sources) == 1
+        and all(x is None or x.levels[-1].type.unique for x in encodings))
     )
     is_ordered = all(_arrives_in_order(x.type, type) for x in sources) and (
         len(sources) == 1 or encoding is None or encoding.levels[0].dim == axis

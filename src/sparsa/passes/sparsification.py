@@ -144,7 +144,7 @@ def _inserting_plan(kernel: Kernel, options: Options, follows_result: bool = Fal
     if follows_result:
         order = tuple(dict.fromkeys([*(x for level in space.levels[-1] for x in space.spelling(level) or ()), *order]))
     output, depths = outputs.choose(order)[0], outputs._ordered_depths(space.levels[-1], order)
-    if (len(depths) > last + 1 and output.is_once) or outputs._takes_any_order(0) and not kernel.reductions:
+    if (len(depths) > last + 1 and output.is_once) or (outputs._takes_any_order(0) and not kernel.reductions):
         output = Output(Method.APPEND, output.cell_depth, True)
     elif len(depths) > last and not outputs.untidy:
         output = Output(Method.EXPAND, output.cell_depth, False, last, depths[last])

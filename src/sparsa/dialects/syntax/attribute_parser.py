@@ -172,7 +172,8 @@ def _problem_with(type: Any) -> str | None:
     shape, element = types.shape_of(type), types.element_of(type)
     if len(shape) > MOST_DIMENSIONS or any(extent and extent > _LARGEST_EXTENT for extent in shape):
         return f"a shape may have at most {MOST_DIMENSIONS} extents, each below 2^63"
-    if element.name.endswith(("tensor", "memref", "fun", "none", "none_type", "tuple")):
+    is_nested = element.name.endswith("memref") and type.name != "memref"
+    if is_nested or element.name.endswith(("tensor", "fun", "none", "none_type", "tuple")):
         return f"{element} is not a valid element type"
     if type.name == "vector" and not (all(shape) and type.element_count() <= MOST_LANES):
         return f"a vector has a static shape and 1 to {MOST_LANES} elements"
