@@ -74,6 +74,11 @@ def test_the_same_bits_on_every_run(large, threads):
     assert len({(A.T @ x).tobytes() + A.sum().tobytes() for _ in range(30)}) == 1
 
 
+def test_a_block_that_one_operand_lacks_is_cleared():
+    a, b = np.array([[1.0, 2, 3], [0, 0, 0]]), np.array([[0.0, 0, 0], [0, 4, 0]])
+    assert_equals(sa.asarray(a, "(i, j) -> (i : compressed, j : dense)") + sa.asarray(b, "dcsr"), a + b)
+
+
 def test_an_absent_zero_annihilates():
     assert (sa.asarray([[0, 2.0]]) @ np.array([np.inf, 1])).tolist() == [2]
 

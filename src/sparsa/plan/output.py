@@ -110,15 +110,16 @@ class OutputPlanner:
             return False
         if any(variable not in space.loops and variable not in space.splits for variable in variables):
             return False
-        known = self.loops if loops else set()
-        skipping = {
-            operand
+        sparse_levels = [
+            (operand, under)
             for operand in sparse_inputs(kernel)
             for level, subscript in zip(kernel.inputs[operand].encoding.levels, space.levels[operand])
-            if not level.type.full and (under := space.loops_under(subscript)) <= known
-            if not under or not under.isdisjoint(loops)
-        }
-        return holds_without(kernel.body.presence, skipping, len(kernel.inputs))
+            if not level.type.full and (under := space.loops_under(subscript)) <= self.loops
+        ]
+        skips_some = any(not under or not under.isdisjoint(loops) for _, under in sparse_levels)
+        # An input that is full along these loops may still be absent from the loops around them.
+        maybe_absent = {operand for operand, _ in sparse_levels}
+        return not skips_some or holds_without(kernel.body.presence, maybe_absent, len(kernel.inputs))
 
     def _ordered_depths(self, levels: Sequence[Subscript], order: Sequence[int]) -> list[int]:
         """For each count of leading levels that the loops deliver in order, how many loops that takes."""
