@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from sparsa.array.batches import batch_shape, join_batches, split_batches
 from sparsa.array.conversion import convert
 from sparsa.array.kind import INT32_LIMIT, checked_dtype, kind_of
-from sparsa.array.stored_array import StoredArray, make_array
+from sparsa.array.result_format import stores_zeros
+from sparsa.array.stored_array import StoredArray, make_array, with_fill
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError, StructureError, WidthError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import Field, layout_of
@@ -98,7 +99,9 @@ def from_buffers(
     return array if structure.is_canonical else convert(array, encoding)
 
 
-def assemble(levels: Sequence[ArrayLike], values: ArrayLike, *, shape: Sequence[int], format: str) -> SparseArray:
+def assemble(
+    levels: Sequence[ArrayLike], values: ArrayLike, *, shape: Sequence[int], format: str, fill_value: Any = 0
+) -> SparseArray:
     """An array over position and coordinate buffers, given level by level as MLIR's `assemble` takes them.
 
     The buffers are shared if they are sorted and of a type that the format can use, and must then not
@@ -120,7 +123,7 @@ def assemble(levels: Sequence[ArrayLike], values: ArrayLike, *, shape: Sequence[
         if buffer.ndim != 1 and buffer.shape[1:] != (field.stride,):
             raise StructureError(f"the {field.kind} of level {field.level} cannot have the shape {buffer.shape}")
     *indices, stored = (buffer.reshape(-1) for buffer in buffers)
-    return from_buffers(encoding, sizes, indices, stored, is_exact=encoding.is_contiguous)
+    return with_fill(from_buffers(encoding, sizes, indices, stored, is_exact=encoding.is_contiguous), fill_value)
 
 
 def disassemble(array: StoredArray) -> tuple[list[np.ndarray], np.ndarray]:
@@ -144,6 +147,7 @@ def from_coords(
     shape: Sequence[int] | None = None,
     format: str = "coo",
     dtype: DTypeLike | None = None,
+    fill_value: Any = 0,
 ) -> SparseArray:
     """An array from one row of coordinates for each dimension, in any order. Duplicates add up.
 
@@ -164,6 +168,7 @@ def from_coords(
     listed = _with_widths(resolve_format("coo", len(sizes)), sizes, buffers)
     fields = (*sizes, *map(_narrowed, buffers, layout_of(listed).fields), np.broadcast_to(stored, (count,)))
     unsorted = make_array(kind_of(listed, stored.dtype, sizes, count, is_canonical=False), fields)
-    if encoding.is_dense:
-        unsorted = convert(unsorted, resolve_format("coo", len(sizes)))
-    return convert(unsorted, encoding)
+    if encoding.is_dense or (fill_value and stores_zeros(encoding, sizes)):
+        return convert(with_fill(convert(unsorted, resolve_format("coo", len(sizes))), fill_value), encoding)
+    array = convert(unsorted, encoding)
+    return with_fill(array, fill_value) if fill_value else array

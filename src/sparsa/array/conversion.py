@@ -2,45 +2,51 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from sparsa.array.execution import Operand, Operation, evaluate, operand_kind
-from sparsa.array.indexed import describe_indexed
-from sparsa.array.program import apply, cast, operand
-from sparsa.array.result_format import sized
-from sparsa.array.stored_array import StoredArray
-from sparsa.formats.encoding import Encoding
+from sparsa.array import expressions as ex
+from sparsa.array.elementwise import describe_cast
+from sparsa.array.execution import evaluate
+from sparsa.array.graph import Node, derived
+from sparsa.array.nests import Loops, converted
+from sparsa.formats.encoding import Encoding, row_major
 
 
-def _describe_conversion(parameters: tuple[Encoding | None, np.dtype], source: Operand) -> Operation:
+def _describe_conversion(parameters: tuple[Encoding | None, np.dtype], source: Node, fill: Node | None = None) -> Node:
     wanted, dtype = parameters
-    body, loops = cast(operand(0, source.dtype), dtype), tuple(range(source.ndim))
-    if wanted is None:
-        return Operation((loops, loops), body, dtype, source.shape, None)
-    kind = operand_kind(source)
-    if not kind.is_sparse and not wanted.is_dense:
-        body = apply("nonzero", body)
-    return Operation((loops, loops), body, dtype, source.shape, sized(wanted, source.shape, [kind]), wanted)
+    if source.dtype != dtype and source.kind.is_canonical:
+        source = describe_cast(dtype, source)
+    node = converted(source, wanted or row_major(source.ndim), fill)
+    if wanted is None or not wanted.is_dense:
+        return node
+    # Asked for by its format, an array with all levels dense is still a `SparseArray`.
+    wrapped = derived("nest", node.detail, node.operands, node.shape, dtype, wanted.with_widths(32, 32))
+    return replace(wrapped, fixed=wanted)
 
 
-def convert(source: Operand, encoding: Encoding | None, dtype: np.dtype | None = None) -> Any:
-    """An ndarray if `encoding` is None. A sparse source keeps its stored zeros, and a dense one drops them."""
-    return evaluate(_describe_conversion, (encoding, source.dtype if dtype is None else dtype), source)
+def convert(source: Any, encoding: Encoding | None, dtype: np.dtype | None = None, *fill: np.ndarray) -> Any:
+    """An ndarray if `encoding` is None. A sparse source keeps its stored zeros; a dense one drops `fill`, or zero."""
+    return evaluate(_describe_conversion, (encoding, source.dtype if dtype is None else dtype), source, *fill)
 
 
-def has_format(array: StoredArray, encoding: Encoding) -> bool:
+def has_format(array: Any, encoding: Encoding) -> bool:
     """Widths that `encoding` leaves open match any."""
     own = array._encoding
-    return own == encoding.with_widths(encoding.pos_width or own.pos_width, encoding.crd_width or own.crd_width)
+    return (
+        own.levels == encoding.levels
+        and encoding.pos_width in (0, own.pos_width)
+        and encoding.crd_width in (0, own.crd_width)
+    )
 
 
-def _describe_count(_: None, array: Operand) -> Operation:
-    ones = ("one", np.dtype(np.int64), operand(0, array.dtype))
-    return describe_indexed([array], [range(array.ndim)], [], ones, ones[1])
+def _describe_count(_: None, node: Node) -> Node:
+    loops = Loops()
+    return loops.finish(ex.at(loops.stored(node), ex.literal(1, ex.INT64)), ())
 
 
-def count_entries(array: StoredArray) -> int:
+def count_entries(array: Any) -> Any:
     """Counts by walking, which skips padding."""
-    return int(evaluate(_describe_count, None, array))
+    return evaluate(_describe_count, None, array)

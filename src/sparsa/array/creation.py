@@ -1,48 +1,178 @@
-"""`asarray`: a sparse array from whatever the user has."""
+"""Sparse arrays from whatever the user has, and from nothing."""
 
 from __future__ import annotations
 
-import typing
+import math
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from sparsa.array.arguments import integer, optional_dtype
+from sparsa.array.assembling import checked_shape, from_coords
 from sparsa.array.conversion import convert, has_format
-from sparsa.array.execution import as_operand
-from sparsa.array.kind import checked_dtype
-from sparsa.array.scipy_bridge import from_scipy, is_scipy
-from sparsa.array.stored_array import StoredArray, make_array
-from sparsa.errors import ArgumentError
+from sparsa.array.elementwise import astype
+from sparsa.array.execution import Traced, as_operand, is_sparse
+from sparsa.array.foreign import converter_for, is_scipy
+from sparsa.array.scipy_bridge import from_scipy
+from sparsa.array.shaping import broadcast_to
+from sparsa.array.stored_array import StoredArray, checked_fill, make_array, with_fill
+from sparsa.errors import ArgumentError, ShapeError
 from sparsa.formats.names import resolve_format
 
 if TYPE_CHECKING:
     from sparsa.array.sparse_array import SparseArray
 
+Shape = int | Iterable[int]
+
+
+def _default_format(rank: int) -> str:
+    return "csr" if rank == 2 else "csf"
+
 
 def asarray(
-    obj: Any, format: str | None = None, dtype: DTypeLike | None = None, copy: bool | None = None
+    obj: Any,
+    format: str | None = None,
+    dtype: DTypeLike | None = None,
+    copy: bool | None = None,
+    fill_value: Any = None,
 ) -> SparseArray:
-    """A sparse array from a Sparsa, SciPy or NumPy array, or from nested lists.
+    """A sparse array from a Sparsa, SciPy, pydata/sparse, PyTorch or NumPy array, or from nested lists.
 
     A sparse source keeps its format unless `format` is given; a dense one becomes CSR at rank 2 and
     CSF otherwise. `copy=None` shares buffers where it can, `True` never does, and `False` does or raises.
+    `fill_value` is what a dense source's dropped cells hold, or a sparse source's absent ones from now on.
     """
-    wanted = None if dtype is None else checked_dtype(np.dtype(dtype))
-    if is_scipy(obj):
-        obj, copy = from_scipy(obj, copy, format), False if copy is False else None
-    source: Any = obj if isinstance(obj, StoredArray | np.ndarray) else np.asarray(obj, wanted)
-    source = as_operand(source)
-    if isinstance(source, StoredArray):
+    wanted = optional_dtype(dtype)
+    if (read := converter_for(obj)) is not None:
+        obj, copy = (
+            from_scipy(obj, copy, format) if is_scipy(obj) else read(obj, copy),
+            False if copy is False else None,
+        )
+    source: Any = as_operand(obj if isinstance(obj, StoredArray | Traced | np.ndarray) else np.asarray(obj, wanted))
+    wanted = wanted or source.dtype
+    if is_sparse(source):
+        source = source if fill_value is None else with_fill(source, fill_value)
         encoding = source._encoding if format is None else resolve_format(format, source.ndim)
-        if has_format(source, encoding) and (wanted is None or wanted == source.dtype):
-            return (
-                make_array(source._kind, (*source.shape, *(x.copy() for x in source._buffers)))
-                if copy
-                else typing.cast("SparseArray", source)
-            )
+        if has_format(source, encoding) and wanted == source.dtype:
+            if not copy or isinstance(source, Traced):
+                return source  # pyright: ignore[reportReturnType]
+            return make_array(source._kind, (*source.shape, *(x.copy() for x in source._buffers)), source.fill_value)
     else:
-        encoding = resolve_format(format or ("csr" if source.ndim == 2 else "csf"), source.ndim)
+        encoding = resolve_format(format or _default_format(source.ndim), source.ndim)
     if copy is False:
         raise ArgumentError("copy=False, but changing the format or dtype takes a copy")
-    return convert(source, encoding, wanted)
+    has_fill = fill_value is not None and not is_sparse(source)
+    return convert(source, encoding, wanted, *([checked_fill(fill_value, wanted)] if has_fill else []))
+
+
+def full(shape: Shape, fill_value: Any, dtype: DTypeLike | None = None, format: str | None = None) -> SparseArray:
+    """An array with no stored entries and this fill value. It is CSR at rank 2 if that is affordable, and else CSF."""
+    sizes, value = checked_shape(shape), np.asarray(fill_value, dtype)
+    if not sizes:
+        return asarray(value)
+    format = format or ("csr" if len(sizes) == 2 and sizes[0] < 1 << 31 else "csf")
+    return from_coords(np.zeros((len(sizes), 0), np.int32), value, sizes, format, fill_value=value)
+
+
+def zeros(shape: Shape, dtype: DTypeLike = np.float64, format: str | None = None) -> SparseArray:
+    """An array with no stored entries."""
+    return full(shape, 0, dtype, format)
+
+
+def full_like(
+    array: Any,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Shape | None = None,
+) -> Any:
+    """As `full`, with the shape, dtype and format of an array unless they are given."""
+    array = as_operand(array)
+    sizes, dtype = array.shape if shape is None else checked_shape(shape), dtype or array.dtype
+    if isinstance(array, Traced) and not is_sparse(array):
+        value = astype(fill_value, dtype) if isinstance(fill_value, Traced) else np.asarray(fill_value, dtype)
+        return broadcast_to(array._trace.lift(value), sizes)
+    is_alike = is_sparse(array) and len(sizes) == array.ndim and not array._encoding.is_padded
+    return full(sizes, np.asarray(fill_value).astype(dtype), dtype, array.format if is_alike else None)
+
+
+def zeros_like(array: Any, *args: Any, **kwargs: Any) -> Any:
+    """As `full_like` with the fill value 0."""
+    return full_like(array, 0, *args, **kwargs)
+
+
+def ones_like(array: Any, *args: Any, **kwargs: Any) -> Any:
+    """As `full_like` with the fill value 1."""
+    return full_like(array, 1, *args, **kwargs)
+
+
+def diags(
+    diagonals: Any, offsets: Any = 0, shape: Shape | None = None, format: str = "csr", dtype: DTypeLike | None = None
+) -> SparseArray:
+    """A matrix with these diagonals, as SciPy's `diags_array`. A scalar fills its diagonal, and then needs `shape`."""
+    if not np.ndim(offsets):
+        diagonals, offsets = [diagonals], [offsets]
+    lines, offsets = [np.asarray(line, dtype) for line in diagonals], [integer(k, "an offset") for k in offsets]
+    if len(lines) != len(offsets) or len(set(offsets)) != len(offsets) or not lines:
+        raise ArgumentError(f"diags needs one offset of its own for each of {len(lines)} diagonals, not {offsets}")
+    sizes = checked_shape((lines[0].size + abs(offsets[0]),) * 2 if shape is None else shape)
+    if len(sizes) != 2:
+        raise ShapeError(f"diags makes a matrix, not an array of shape {sizes}")
+    rows = [np.arange(max(-k, 0), min(sizes[0], sizes[1] - k)) for k in offsets]
+    for line, own, k in zip(lines, rows, offsets):
+        if line.ndim > 1 or line.size not in (1, len(own)):
+            raise ShapeError(f"diagonal {k} of the shape {sizes} has {len(own)} values, and {line.shape} are given")
+    coords = np.concatenate(rows), np.concatenate([own + k for own, k in zip(rows, offsets)])
+    values = np.concatenate([np.broadcast_to(line, own.shape) for line, own in zip(lines, rows)])
+    return from_coords(coords, values, sizes, format)
+
+
+def eye(
+    rows: int, columns: int | None = None, k: int = 0, dtype: DTypeLike = np.float64, format: str = "csr"
+) -> SparseArray:
+    """A matrix with ones on diagonal `k`."""
+    return diags(1, k, (rows, rows if columns is None else columns), format, dtype)
+
+
+def random(
+    shape: Shape,
+    density: float = 0.01,
+    *,
+    nnz: int | None = None,
+    format: str | None = None,
+    dtype: DTypeLike = np.float64,
+    rng: Any = None,
+    values: Callable[[int], Any] | None = None,
+) -> SparseArray:
+    """An array with `nnz` entries, or this share of its cells, in uniformly random places.
+
+    `rng` is a seed or a NumPy generator. `values(count)` gives the values; by default they are uniform
+    in [0, 1), or from 1 to 100 for integers.
+    """
+    sizes, generator, wanted = checked_shape(shape), np.random.default_rng(rng), np.dtype(dtype)
+    cells = math.prod(sizes)
+    count = round(density * cells) if nnz is None else integer(nnz, "nnz")
+    if not 0 <= count <= cells or not 0 <= density <= 1:
+        raise ArgumentError(f"the shape {sizes} cannot have {count} entries; the density must be from 0 to 1")
+    if cells < 1 << 63:
+        rest, coords = generator.choice(cells, count, replace=False, shuffle=False), []
+        for size in reversed(sizes):
+            rest, row = np.divmod(rest, max(size, 1))
+            coords.insert(0, row)
+    else:
+        coords = np.zeros((len(sizes), 0), np.int64)
+        while missing := count - coords.shape[1]:
+            coords = np.unique(np.hstack([coords, [generator.integers(size, size=missing) for size in sizes]]), axis=1)
+    if values is not None:
+        stored = values(count)
+    elif wanted.kind in "biu":
+        stored = generator.integers(1, 101, count)
+    else:
+        stored = (
+            generator.random(count) + 1j * generator.random(count) if wanted.kind == "c" else generator.random(count)
+        )
+    format = format or ("csr" if len(sizes) == 2 and sizes[0] < 1 << 31 else "csf")
+    return from_coords(coords, np.asarray(stored).astype(wanted), sizes, format)

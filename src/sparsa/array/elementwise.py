@@ -1,35 +1,226 @@
-"""Elementwise operations, with NumPy's broadcasting and dtypes."""
+"""Elementwise operations, with NumPy's broadcasting and dtypes, and with fill values."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from sparsa.array.execution import Operand, Operation, as_operand, evaluate
-from sparsa.array.indexed import describe_indexed
+from sparsa.array import expressions as ex
+from sparsa.array.arguments import deliver
+from sparsa.array.errors import ScalarOverflowError
+from sparsa.array.execution import as_operand, evaluate
+from sparsa.array.expressions import Expression
+from sparsa.array.graph import Node
 from sparsa.array.kind import checked_dtype
-from sparsa.array.program import apply, cast, operand
-from sparsa.errors import OperandTypeError
+from sparsa.array.nests import Loops
+from sparsa.errors import ArgumentError, OperandTypeError
+
+_ANNIHILATORS = {
+    **dict.fromkeys(("multiply", "logical_and", "bitwise_and"), (0, 1)),
+    **dict.fromkeys(("divide", "floor_divide", "left_shift", "right_shift", "ldexp"), (0,)),
+}
+"""The arguments whose absent zero makes the result an absent zero, whatever the others are."""
+_COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+_WEAK = (int, float, complex)
 
 
-def _describe(name: str, *operands: Operand) -> Operation:
+def is_plain_sparse(node: Node) -> bool:
+    """Whether the array is sparse and zero where it has no entry."""
+    return node.is_sparse and node.fill is None
+
+
+def pointwise(
+    function: Callable[..., Expression],
+    nodes: Sequence[Node],
+    annihilators: Sequence[int] = (),
+    keeps_zero: bool = False,
+) -> Node:
+    """`keeps_zero` says that the function gives zero where all sparse operands are absent."""
+    loops = Loops()
+    body = function(*(loops.value(node) for node in nodes))
+    sparse = [node for node in nodes if node.is_sparse]
+    if zeros := [nodes[number] for number in annihilators if is_plain_sparse(nodes[number])]:
+        return loops.finish(ex.at(reduce(ex.at, map(loops.stored, zeros)), body))
+    if not sparse or not (keeps_zero or all(node.is_sparse or not node.ndim for node in nodes)):
+        return loops.finish(body)
+    fill = None if keeps_zero else _fill_after(function, nodes)
+    return loops.finish(ex.at(reduce(ex.either, map(loops.stored, sparse)), body), fill=fill)
+
+
+def _fill_after(function: Callable[..., Expression], nodes: Sequence[Node]) -> Node:
+    loops = Loops()
+    scalars = [node.fill if node.is_sparse else node for node in nodes]
+    values = [ex.zero(node.dtype) if scalar is None else loops.value(scalar) for node, scalar in zip(nodes, scalars)]
+    return loops.finish(function(*values), ())
+
+
+def _keeps_zero(function: Callable[..., Any], nodes: Sequence[Node]) -> bool:
+    """Tries NumPy's function on zeros, and on a stand-in of the same sign for each scalar."""
+    samples = [0 if is_plain_sparse(node) else node.sign for node in nodes]
+    if None in samples:
+        return False
     try:
-        *inputs, dtype = getattr(np, name).resolve_dtypes((*(array.dtype for array in operands), None))
+        with np.errstate(all="ignore"):
+            return not function(*(node.dtype.type(sample) for node, sample in zip(nodes, samples)))
+    except ValueError as error:
+        raise ArgumentError(str(error)) from None
+
+
+@lru_cache(maxsize=1024)
+def loop_dtypes(ufunc: np.ufunc, given: tuple[Any, ...]) -> tuple[np.dtype, ...]:
+    """Those that the arguments are cast to, and last the result's. `given` has Python types for plain numbers."""
+    try:
+        return tuple(map(checked_dtype, ufunc.resolve_dtypes((*given, None))))
     except TypeError as error:
         raise OperandTypeError(str(error)) from None
-    arguments = [cast(operand(number, array.dtype), inputs[number]) for number, array in enumerate(operands)]
-    labels, result = [range(-array.ndim, 0) for array in operands], range(-max(x.ndim for x in operands), 0)
-    return describe_indexed(
-        operands, labels, result, apply(name, *arguments), checked_dtype(dtype), unites=name != "multiply"
-    )
 
 
-def elementwise(name: str, *values: Any) -> Any:
-    """Applies the ufunc of this name. A Python number takes the dtype of the arrays beside it."""
-    operands = [value if type(value) in (int, float, complex) else as_operand(value) for value in values]
+def ufunc_expression(ufunc: np.ufunc, *arguments: Expression) -> Expression:
+    *inputs, dtype = loop_dtypes(ufunc, tuple(argument[1] for argument in arguments))
+    return (ufunc.__name__, dtype, *map(ex.cast, arguments, inputs))
+
+
+def describe_ufunc(ufunc: np.ufunc, *nodes: Node) -> Node:
+    if ufunc is np.multiply and all(node.fill is None for node in nodes):
+        # A bare product is what fusion can move inside a sum.
+        loops = Loops()
+        return loops.finish(ufunc_expression(ufunc, *map(loops.stored, nodes)))
+    loop_dtypes(ufunc, tuple(node.dtype for node in nodes))
+    annihilators = _ANNIHILATORS.get(ufunc.__name__, ())
+    return pointwise(lambda *xs: ufunc_expression(ufunc, *xs), nodes, annihilators, _keeps_zero(ufunc, nodes))
+
+
+def typed_scalar(number: Any, dtype: np.dtype) -> np.ndarray:
+    try:
+        return np.asarray(number, dtype)
+    except OverflowError as error:
+        raise ScalarOverflowError(str(error)) from None
+
+
+def elementwise(ufunc: np.ufunc, *values: Any) -> Any:
+    """A Python number takes the dtype of the arrays beside it."""
+    if ufunc is np.divmod:
+        return elementwise(np.floor_divide, *values), elementwise(np.remainder, *values)
+    if ufunc.nout != 1 or ufunc.signature or getattr(np, ufunc.__name__, None) is not ufunc:
+        raise OperandTypeError(f"the ufunc {ufunc.__name__!r} is not supported; try A.stored.map(function)")
+    operands = [value if type(value) in _WEAK else as_operand(value) for value in values]
+    given = tuple([type(value) if type(value) in _WEAK else value.dtype for value in operands])
     for number, value in enumerate(operands):
-        if isinstance(value, int | float | complex):
-            arrays = [array.dtype for array in operands if not isinstance(array, int | float | complex)]
-            operands[number] = np.asarray(value, np.result_type(*arrays, value))
-    return evaluate(_describe, name, *operands)
+        if type(value) in _WEAK:
+            dtype = loop_dtypes(ufunc, given)[number]
+            if ufunc in _COMPARISONS and dtype.kind in "iu" and not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
+                dtype = np.min_scalar_type(value) if -(1 << 63) <= value < 1 << 64 else ex.FLOAT64
+            operands[number] = typed_scalar(value, dtype)
+    if (
+        ufunc is np.power
+        and type(values[1]) in (int, float)
+        and values[1] == 2
+        and operands[0].dtype == operands[1].dtype
+    ):
+        return evaluate(describe_ufunc, np.square, operands[0])
+    return evaluate(describe_ufunc, ufunc, *operands)
+
+
+def describe_cast(dtype: np.dtype, node: Node) -> Node:
+    return pointwise(lambda x: ex.cast(x, dtype), [node], keeps_zero=node.fill is None)
+
+
+def astype(array: Any, dtype: DTypeLike, *, copy: bool = True, casting: Any = "unsafe", order: str = "K") -> Any:
+    """The same entries with values of another type. `order` has no effect."""
+    array, wanted = as_operand(array), checked_dtype(np.dtype(dtype))
+    if not np.can_cast(array.dtype, wanted, casting):
+        raise OperandTypeError(f"cannot cast from {array.dtype} to {wanted} under the rule {casting!r}")
+    return array if wanted == array.dtype and not copy else evaluate(describe_cast, wanted, array)
+
+
+def describe_part(name: str, node: Node) -> Node:
+    dtype = np.zeros((), node.dtype).real.dtype
+    return pointwise(lambda x: (name, dtype, x), [node], keeps_zero=node.fill is None)
+
+
+def real(array: Any) -> Any:
+    """The real parts."""
+    array = as_operand(array)
+    return evaluate(describe_part, "real", array) if array.dtype.kind == "c" else array
+
+
+def imag(array: Any) -> Any:
+    """The imaginary parts."""
+    return evaluate(describe_part, "imag", as_operand(array))
+
+
+def conj(array: Any) -> Any:
+    """The complex conjugate. A real array is its own."""
+    array = as_operand(array)
+    return elementwise(np.conjugate, array) if array.dtype.kind == "c" else array
+
+
+def describe_where(_: None, condition: Node, then: Node, otherwise: Node) -> Node:
+    dtype = checked_dtype(np.result_type(then.dtype, otherwise.dtype))
+    is_zero = [is_plain_sparse(node) or node.sign == 0 for node in (then, otherwise)]
+    keeps_zero = all(is_zero) or (is_plain_sparse(condition) and is_zero[1] and not (then.ndim and not then.is_sparse))
+    annihilators = [0, 1] if otherwise.sign == 0 else [2] if then.sign == 0 else []
+
+    def choose(condition: Expression, *choices: Expression) -> Expression:
+        return ex.where(ex.cast(condition, ex.BOOL), *(ex.cast(choice, dtype) for choice in choices))
+
+    return pointwise(choose, [condition, then, otherwise], annihilators, keeps_zero)
+
+
+def where(condition: Any, then: Any, otherwise: Any) -> Any:
+    """`then` where the condition holds, and `otherwise` elsewhere."""
+    choices = [value if type(value) in _WEAK else as_operand(value) for value in (then, otherwise)]
+    dtype = np.result_type(*(value if type(value) in _WEAK else value.dtype for value in choices))
+    typed = [typed_scalar(value, dtype) if type(value) in _WEAK else value for value in choices]
+    return evaluate(describe_where, None, as_operand(condition), *typed)
+
+
+def clip(array: Any, min: Any = None, max: Any = None, out: np.ndarray | None = None) -> Any:
+    """The values limited to the range from `min` to `max`; either may be None."""
+    result = as_operand(array)
+    if result.dtype.kind in "iu":
+        limits = np.iinfo(result.dtype)
+        min = None if type(min) is int and min <= limits.min else min
+        max = None if type(max) is int and max >= limits.max else max
+    for ufunc, limit in ((np.maximum, min), (np.minimum, max)):
+        result = result if limit is None else elementwise(ufunc, result, limit)
+    return deliver(result, out)
+
+
+def round(array: Any, decimals: int = 0, out: np.ndarray | None = None) -> Any:
+    """The values rounded to this many decimals, with halves going to the even neighbour."""
+    array = as_operand(array)
+    is_exact, scale = array.dtype.kind in "biu", 10.0 ** abs(decimals)
+    if decimals == 0 or (is_exact and decimals > 0):
+        return deliver(array if is_exact else elementwise(np.rint, array), out)
+    there, back = (np.multiply, np.divide) if decimals > 0 else (np.divide, np.multiply)
+    rounded = elementwise(back, elementwise(np.rint, elementwise(there, array, scale)), scale)
+    return deliver(astype(rounded, array.dtype, copy=False), out)
+
+
+def nan_to_num(array: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    """The values with NaN and the infinities replaced, by zero and the largest numbers unless given."""
+    array = as_operand(array)
+    if array.dtype.kind == "c":
+        parts = [nan_to_num(part(array), copy, nan, posinf, neginf) for part in (real, imag)]
+        return elementwise(np.add, parts[0], elementwise(np.multiply, parts[1], 1j))
+    if array.dtype.kind != "f":
+        return array
+    result, largest = where(elementwise(np.isnan, array), nan, array), float(np.finfo(array.dtype).max)
+    for infinity, given in (
+        (np.inf, largest if posinf is None else posinf),
+        (-np.inf, -largest if neginf is None else neginf),
+    ):
+        result = where(elementwise(np.equal, array, infinity), given, result)
+    return result
+
+
+def isclose(left: Any, right: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Any:
+    """Where two arrays agree within a tolerance, as in NumPy."""
+    left, right = (astype(x, np.result_type(x.dtype, 1.0), copy=False) for x in map(as_operand, (left, right)))
+    close = ((abs(left - right) <= atol + rtol * abs(right)) & np.isfinite(right)) | (left == right)
+    return close | (np.isnan(left) & np.isnan(right)) if equal_nan else close

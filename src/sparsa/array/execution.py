@@ -1,140 +1,108 @@
-"""Runs operations: from a description to a kernel, remembered so that a repeat costs one lookup."""
+"""Runs operations, or records them under `jit`. Either way, a repeat costs one lookup."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+import math
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
-from sparsa.array.kind import INT32_LIMIT, SMALLEST_HYPERSPARSE_EXTENT, Kind, checked_dtype, kind_of
-from sparsa.array.program import Expression, Program, Step, Subscripts, cast, operand
-from sparsa.array.stored_array import StoredArray, make_array
-from sparsa.configuration import Options
-from sparsa.driver.kernels import load_kernels
-from sparsa.errors import OperandTypeError, ShapeError, WidthError
-from sparsa.formats.encoding import Encoding
+from sparsa.array.foreign import converter_for
+from sparsa.array.graph import Node
+from sparsa.array.kind import Signature, checked_dtype, kind_of
+from sparsa.array.runners import MOST_KERNELS_IN_MEMORY, Runner, runner_for
+from sparsa.array.stored_array import StoredArray
+from sparsa.configuration import chosen
+from sparsa.errors import OperandTypeError
 
-Operand = StoredArray | np.ndarray
-Runner = Callable[..., Any]
-"""Takes the operands' fields and gives the finished result."""
+Describe = Callable[..., Node]
+"""Takes hashable parameters and then the operands as nodes. It may depend on nothing else."""
 
-MOST_KERNELS_IN_MEMORY = 2048
-
-
-@dataclass(frozen=True)
-class Operation:
-    """One loop nest over all the operands, checked against their shapes."""
-
-    subscripts: tuple[Subscripts, ...]
-    body: Expression
-    dtype: np.dtype
-    """Of the result. The body's own dtype is the one that sums are kept in."""
-    shape: tuple[int, ...]
-    encoding: Encoding | None
-    """Of the result, with the widths to try first."""
-    fixed: Encoding | None = None
-    """The format as the caller gave it; its widths, if it has any, may not grow."""
-
-
-Describe = Callable[..., Operation]
-"""Takes hashable parameters and then the operands. Raises if their shapes do not agree."""
-
+_ndarray = np.ndarray
 _repeats: dict[tuple[Hashable, ...], Runner] = {}
 
 
-def as_operand(value: Any) -> Operand:
-    if isinstance(value, StoredArray):
-        return value
-    if isinstance(value, np.ma.MaskedArray):
-        raise OperandTypeError("a masked array is ambiguous here; pass its .filled(...)")
-    array = np.asarray(value)
-    return array.astype(checked_dtype(array.dtype), copy=False)
+class Traced:
+    """An array inside `jit`, without its operations."""
+
+    __slots__ = ("_node", "_trace")
+
+    _signature = None
+    _node: Node
+    _trace: Any
 
 
-def operand_kind(array: Operand) -> Kind:
-    return array._kind if isinstance(array, StoredArray) else kind_of(None, checked_dtype(array.dtype), array.ndim)
+def as_operand(value: Any) -> Any:
+    """A sparse, traced or plain NumPy array, of a dtype that kernels take."""
+    if type(value) is not _ndarray:
+        if isinstance(value, StoredArray | Traced):
+            return value
+        if isinstance(value, np.ma.MaskedArray):
+            raise OperandTypeError("a masked array is ambiguous here; pass its .filled(...)")
+        if (convert := converter_for(value)) is not None:
+            return as_operand(convert(value, None))
+        value = np.asarray(value)
+    return value.astype(checked_dtype(value.dtype), copy=False)
+
+
+def is_sparse(array: Any) -> bool:
+    """For what `as_operand` gives."""
+    return isinstance(array, StoredArray) or (isinstance(array, Traced) and array._node.kind.encoding is not None)
+
+
+def sign_of(scalar: np.ndarray) -> int | None:
+    """Enough of a scalar to tell whether an operation with it keeps zeros zero."""
+    number = scalar.item()
+    if type(number) is complex or number != number or (not number and math.copysign(1, number) < 0):
+        return None
+    return (number > 0) - (number < 0)
+
+
+def key_of(array: Any) -> Any:
+    return (array.dtype, array.shape or sign_of(array)) if type(array) is _ndarray else array._signature
+
+
+def fields_of(array: Any) -> tuple[Any, ...]:
+    if type(array) is _ndarray:
+        return (array,)
+    return (*array._fields, array._fill) if array._signature.is_filled else array._fields
+
+
+def input_node(array: Any) -> Node:
+    if type(array) is _ndarray:
+        kind = kind_of(None, array.dtype, array.ndim)
+        return Node("input", None, (), array.shape, kind, sign=None if array.ndim else sign_of(array))
+    signature: Signature = array._signature
+    fill = Node("input", None, (), (), kind_of(None, array.dtype, 0)) if signature.is_filled else None
+    return Node("input", None, (), signature.shape, signature.kind, fill)
+
+
+def with_fills(inputs: list[Node]) -> list[Node]:
+    """One node for each array among the inputs' fields."""
+    return [part for node in inputs for part in (node, node.fill) if part is not None]
 
 
 def evaluate(describe: Describe, parameters: Hashable, *operands: Any) -> Any:
-    """`operands` must come from `as_operand`."""
-    key, fields = (describe, parameters), ()
+    """`operands` are ndarrays, or come from `as_operand`."""
+    key, fields = (describe, parameters, chosen.get()), ()
+    # `key_of` and `fields_of`, written out: two calls an operand would double the cost of a small product.
     for array in operands:
-        if type(array) is np.ndarray:
-            key += (array.dtype, array.ndim)
+        if type(array) is _ndarray:
+            key += (array.dtype, array.shape or sign_of(array))
             fields += (array,)
+        elif (signature := array._signature) is None:
+            return array._trace.record(describe, parameters, operands)
         else:
-            key += (array._kind,)
-            fields += array._fields
+            key += (signature,)
+            fields += (*array._fields, array._fill) if signature.is_filled else array._fields
     runner = _repeats.get(key)
-    if runner is not None:
-        try:
-            return runner(*fields)
-        except (ShapeError, WidthError):
-            pass  # A fresh description broadcasts, widens or names the sizes.
-    operation = describe(parameters, *operands)
-    result, runner = _run_widening(operation, operands, fields)
-    # A kernel checks the sizes that it loops over, but not that a broadcast one is 1.
-    if key not in _repeats and not any(None in subscripts for subscripts in operation.subscripts[:-1]):
+    if runner is None:
+        if any(type(array) is _ndarray and array.dtype != checked_dtype(array.dtype) for array in operands):
+            return evaluate(describe, parameters, *map(as_operand, operands))
+        inputs = list(map(input_node, operands))
+        runner = runner_for(with_fills(inputs), [describe(parameters, *inputs)])
         if len(_repeats) >= MOST_KERNELS_IN_MEMORY:
             _repeats.clear()
         _repeats[key] = runner
-    return result
-
-
-def _run_widening(operation: Operation, operands: Sequence[Operand], fields: Sequence[Any]) -> tuple[Any, Runner]:
-    while True:
-        runner = _runner(_program(operation, operands))
-        try:
-            return runner(*fields), runner
-        except WidthError:
-            wider = _widened(operation)
-            if wider == operation.encoding:
-                raise
-            operation = replace(operation, encoding=wider)
-
-
-def _widened(operation: Operation) -> Encoding | None:
-    encoding, fixed = operation.encoding, operation.fixed
-    if encoding is None:
-        return None
-    width = 32 if min(encoding.pos_width, encoding.crd_width) < 32 and fixed is None else 64
-    pos_width = (fixed and fixed.pos_width) or max(width, encoding.pos_width)
-    return encoding.with_widths(pos_width, (fixed and fixed.crd_width) or max(encoding.crd_width, 32))
-
-
-def _program(operation: Operation, operands: Sequence[Operand]) -> Program:
-    inputs, encoding, rank = tuple(map(operand_kind, operands)), operation.encoding, len(operation.shape)
-    summed = operation.body[1]
-    steps = [Step(tuple(range(len(inputs))), operation.subscripts, operation.body, kind_of(encoding, summed, rank))]
-    if summed != operation.dtype:
-        loops, rounded = tuple(range(rank)), cast(operand(0, summed), operation.dtype)
-        steps.append(Step((len(inputs),), (loops, loops), rounded, kind_of(encoding, operation.dtype, rank)))
-    whole_blocks = not any(kind.is_ragged for kind in (*inputs, kind_of(encoding, summed, operation.shape)))
-    narrow = all(size <= INT32_LIMIT for array in operands for size in array.shape)
-    return Program(inputs, tuple(steps), whole_blocks, narrow)
-
-
-@lru_cache(maxsize=MOST_KERNELS_IN_MEMORY)
-def _runner(program: Program) -> Runner:
-    def source() -> Any:
-        from sparsa.array.program_ir import build
-
-        return build(program)
-
-    (kernel,) = load_kernels(repr(program), source, Options()).values()
-    usual = program.steps[-1].result
-    encoding, dtype, rank = usual.encoding, usual.dtype, usual.ndim
-    if encoding is None:
-        return kernel if rank else lambda *fields: kernel(*fields)[()]
-    is_blocked = encoding.is_blocked
-
-    def run(*arguments: Any) -> Any:
-        fields = kernel(*arguments) if rank else (kernel(*arguments),)
-        shape = fields[:rank]
-        is_usual = rank and not is_blocked and max(shape) <= SMALLEST_HYPERSPARSE_EXTENT
-        return make_array(usual if is_usual else kind_of(encoding, dtype, shape, len(fields[-1])), fields)
-
-    return run
+    return runner(*fields)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -49,9 +49,14 @@ class Kind:
         types = [replace(x.type, ordered=True, unique=not encoding.has_runs(n)) for n, x in enumerate(encoding.levels)]
         return encoding.with_types(types)
 
-    @property
+    @cached_property
     def is_sparse(self) -> bool:
         return self.encoding is not None and not self.encoding.is_dense
+
+    @cached_property
+    def has_padding(self) -> bool:
+        """Whether the buffers hold cells that are no entries."""
+        return self.is_ragged or (self.encoding is not None and self.encoding.is_padded)
 
 
 @cache
@@ -76,3 +81,16 @@ def kind_of(
     is_vast = max(shape, default=0) > INT32_LIMIT
     is_hypersparse = extent > max(SMALLEST_HYPERSPARSE_EXTENT, HYPERSPARSE_RATIO * entries)
     return _interned(encoding, dtype, len(shape), is_ragged, is_hypersparse, is_vast, is_canonical)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Signature:
+    """All that the description of an operation may depend on about a sparse array. Compares by identity."""
+
+    kind: Kind
+    shape: tuple[int, ...]
+    is_filled: bool
+    """The fill value is not zero."""
+
+
+signature_of = lru_cache(maxsize=1 << 14)(Signature)

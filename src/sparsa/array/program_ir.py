@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp
 from xdsl.ir import Attribute
 from xdsl.ir.affine import AffineExpr, AffineMap
 
 from sparsa.array import scalar_ir
+from sparsa.array.graph import Combiner, Nest
 from sparsa.array.kind import Kind
+from sparsa.array.nests import is_sum
 from sparsa.array.program import Program, Step
+from sparsa.configuration import Options
 from sparsa.dialects import types
+from sparsa.dialects.array_ops import array_op
 from sparsa.dialects.builder import Builder, function
-from sparsa.dialects.generic import empty, generic, size_of
+from sparsa.dialects.control_flow import segments
+from sparsa.dialects.generic import empty, generic, scalar_region, semiring_region, size_of
 from sparsa.dialects.value import Value
 from sparsa.formats.layout import layout_of
+from sparsa.passes.storage import ranking, rearranging
 from sparsa.runtime.linker import Result
 
 ENTRY = "kernel"
+_HANDLERS = (ranking, rearranging)
+"""Importing these teaches storage lowering the ops of `array_ops`."""
 
 
 def tensor_type(kind: Kind) -> Attribute:
@@ -32,42 +40,53 @@ def results_of(kind: Kind) -> tuple[Result, ...]:
     return (*[Result(None)] * kind.ndim, *indices, Result(kind.dtype.name, 1))
 
 
-def build(program: Program) -> tuple[ModuleOp, dict[str, tuple[Result, ...]]]:
+def build(program: Program, options: Options) -> tuple[ModuleOp, dict[str, tuple[Result, ...]]]:
     module = ModuleOp([])
-    hints = {
-        "hypersparse": any(kind.is_hypersparse for kind in program.inputs),
-        "whole_blocks": program.whole_blocks,
-        "narrow": program.narrow,
-    }
-    attributes = {f"sparsa.{name}": Builder.unit for name, holds in hints.items() if holds}
-    with function(module, ENTRY, [tensor_type(kind) for kind in program.inputs], "sparsa.entry") as (b, arrays):
+    inputs = [*map(tensor_type, program.inputs), *[types.INDEX] * program.size_count]
+    with function(module, ENTRY, inputs, "sparsa.entry") as (b, arguments):
+        arrays, sizes = arguments[: len(program.inputs)], arguments[len(program.inputs) :]
         for step in program.steps:
-            arrays.append(_build_step(b, step, [arrays[number] for number in step.operands], attributes))
-        b.op("func.return", arrays[-1:])
-    return module, {ENTRY: results_of(program.steps[-1].result)}
+            arrays.append(_build_step(b, step, [arrays[number] for number in step.operands], sizes))
+            arrays[-1].ssa.owner.attributes["step"] = IntegerAttr(len(arrays) - 1, types.I64)  # pyright: ignore
+        b.op("func.return", [arrays[number] for number in program.outputs])
+    ranking.fuse_ranking(module, options)
+    return module, {ENTRY: tuple(result for number in program.outputs for result in results_of(program.kind(number)))}
 
 
-def _build_step(b: Builder, step: Step, operands: Sequence[Value], hints: Mapping[str, Attribute]) -> Value:
-    sources = {
-        loop: (operand, dim)
-        for operand, subscripts in zip(operands, step.subscripts)
-        for dim, loop in enumerate(subscripts)
-        if loop is not None
-    }
-    kept = step.subscripts[-1]
+def _build_step(b: Builder, step: Step, operands: Sequence[Value], sizes: Sequence[Value]) -> Value:
+    def size(dim: int) -> Value:
+        if (slot := step.sizes[dim]) is not None:
+            return sizes[slot]
+        if (loop := step.detail.result[dim]) is None:
+            return b.constant(1)
+        return next(size_of(x, own.index(loop)) for x, own in zip(operands, step.detail.subscripts) if loop in own)
+
+    target, hints = empty(b, tensor_type(step.result), size), {f"sparsa.{name}": b.unit for name in step.hints}
+    if step.op != "nest":
+        return array_op(step.op, operands, target, step.detail, hints)
+    nest: Nest = step.detail
+    combiner = nest.combiner
+    identity = None if combiner is None or is_sum(combiner) else scalar_ir.emit(b, combiner.identity, ())
+    if identity is not None and step.result.encoding is None:
+        region = scalar_region(b, [identity.type] * 2, lambda value, _: value, "linalg.yield")
+        (target,) = b.results(b.op("linalg.fill", (identity, target), (target.type,), segments(1, 1), [region]))
     maps = [
         AffineMap(
-            len(sources), 0, tuple(AffineExpr.constant(0) if x is None else AffineExpr.dimension(x) for x in loops)
+            len(nest.loops), 0, tuple(AffineExpr.constant(0) if x is None else AffineExpr.dimension(x) for x in own)
         )
-        for loops in step.subscripts
+        for own in (*nest.subscripts, nest.result)
     ]
 
-    def size(dim: int) -> Value:
-        loop = kept[dim]
-        return b.constant(1) if loop is None else size_of(*sources[loop])
-
     def body(*arguments: Value) -> Value:
-        term = scalar_ir.emit(step.body, arguments)
-        return term if set(sources) <= set(kept) else scalar_ir.add(arguments[-1], term)
+        term = scalar_ir.emit(b, nest.body, arguments)
+        return term if combiner is None else _combine(combiner, arguments[-1], term, identity)
 
-    return generic((*operands, empty(b, tensor_type(step.result), size)), maps, body, hints)
+    return generic((*operands, target), maps, body, hints)
+
+
+def _combine(combiner: Combiner, previous: Value, term: Value, identity: Value | None) -> Value:
+    b = term.b
+    if identity is None:
+        return scalar_ir.emit(b, combiner.body, (previous, term))
+    region = semiring_region(b, [term.type] * 2, lambda *pair: scalar_ir.emit(b, combiner.body, pair))
+    return b.results(b.op("sparse_tensor.reduce", (previous, term, identity), (term.type,), regions=[region]))[0]

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from sparsa.array.kind import INT32_LIMIT, Kind
-from sparsa.array.program import Subscripts
+from sparsa.array.graph import Subscripts
+from sparsa.array.kind import INT32_LIMIT, SMALLEST_HYPERSPARSE_EXTENT, Kind
 from sparsa.formats.encoding import Encoding, coordinate_list, plain
 from sparsa.formats.levels import LevelType
 from sparsa.formats.levels.compressed import Compressed
@@ -23,23 +24,27 @@ def sized(encoding: Encoding, shape: Sequence[int], kinds: Sequence[Kind]) -> En
 
 
 def natural_encoding(
-    operands: Sequence[Indexed], result: Subscripts, shape: Sequence[int], unites: bool
+    sparse: Sequence[Indexed], result: Subscripts, shape: Sequence[int], has_dense: bool, may_grow: bool
 ) -> Encoding | None:
-    """None stands for an ndarray. With `unites`, the result is nonzero wherever any one operand is."""
-    sparse = [(kind, loops) for kind, loops in operands if kind.is_sparse]
-    if not sparse or (unites and len(sparse) < len(operands)) or all(loop is None for loop in result):
+    """None stands for an ndarray. `sparse` are the operands whose entries the result's follow from.
+
+    `has_dense` says that a dense operand takes part, and `may_grow` that the result may have entries
+    where one of `sparse` has none.
+    """
+    if not sparse or all(loop is None for loop in result):
         return None
     for kind, loops in sparse:
-        if _has_same_dimensions(loops, result) and (encoding := kind.encoding) is not None:
+        if _has_same_dimensions(loops, result) and kind.encoding is not None:
+            encoding = kind.encoding.unpadded()
             encoding = encoding.transposed([loops.index(loop) for loop in result]) if loops != result else encoding
             # Another operand may bring more entries than a level of fixed capacity holds.
-            if not (unites and len(operands) > 1 and any(level.type.parameters for level in encoding.levels)):
+            if not (may_grow and any(level.type.parameters for level in encoding.levels)):
                 return encoding
     kinds = [kind for kind, _ in sparse]
     dims = _sparse_dims(sparse, result)
     has_dense_root = any(_levels(kind)[0].full for kind in kinds)
     if len(dims) < 2 and all(kind.ndim > 1 for kind in kinds):
-        is_affordable = has_dense_root or len(sparse) < len(operands)
+        is_affordable = has_dense_root or has_dense
         if dims and is_affordable and shape[dims[0]] <= INT32_LIMIT:
             return None
     if not dims:
@@ -51,6 +56,45 @@ def natural_encoding(
         types = coordinate_list(len(dims))
     rest = [dim for dim in range(len(result)) if dim not in dims]
     return sized(plain([*types, *[Dense()] * len(rest)], [*dims, *rest]), shape, kinds)
+
+
+def stores_zeros(encoding: Encoding, shape: Sequence[int]) -> bool:
+    """Whether the format stores cells beside the entries that it is given."""
+    for level in reversed(encoding.levels):
+        if not level.type.full:
+            return bool(level.type.parameters)
+        if level.size(shape) > 1:
+            return True
+    return False
+
+
+def alike(model: Encoding, shape: Sequence[int], dims: Sequence[int], affordable: int = 0) -> Encoding:
+    """A format of the model's family for another shape: COO, CSF, or CSF under one dense level.
+
+    A long dense level is taken only up to the extent `affordable`.
+    """
+    types: list[LevelType] = [Compressed()] * len(dims)
+    if model.levels[0].type.full:
+        if len(dims) > 1 and shape[dims[0]] <= max(affordable, SMALLEST_HYPERSPARSE_EXTENT):
+            types[0] = Dense()
+    elif any(level.type.extends_parent for level in model.levels):
+        types = coordinate_list(len(dims))
+    crd_width = 64 if max(shape) > INT32_LIMIT else max(model.crd_width, 32)
+    return plain(types, dims).with_widths(max(model.pos_width, 32), crd_width)
+
+
+def unblocked(
+    encoding: Encoding, shape: Sequence[int], dims: Sequence[int] | None = None, keeps_dense: bool = False
+) -> Encoding:
+    """The nearest format with one level a dimension, in the order `dims`. The last is sparse unless `keeps_dense`."""
+    dims = encoding.dim_order if dims is None else tuple(dims)
+    encoding = encoding.unpadded()
+    if not encoding.is_blocked and (keeps_dense or not encoding.levels[-1].type.full):
+        if dims == encoding.dim_order:
+            return encoding
+        if encoding.is_dense:
+            return replace(encoding, levels=plain([Dense()] * len(dims), dims).levels)
+    return alike(encoding, shape, dims, 4 * shape[encoding.dim_order[0]])
 
 
 def _levels(kind: Kind) -> list[LevelType]:

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sparsa.array.assembling import checked_shape, from_buffers, from_coords
 from sparsa.array.conversion import convert, has_format
+from sparsa.array.foreign import register
 from sparsa.array.kind import INT32_LIMIT
 from sparsa.array.stored_array import StoredArray
-from sparsa.errors import ShapeError
+from sparsa.errors import FormatError, ShapeError
 from sparsa.formats.names import bsr, format_name, resolve_format
 from sparsa.formats.validation import index_array
+from sparsa.runtime.extras import require
 
 if TYPE_CHECKING:
     from sparsa.array.sparse_array import SparseArray
-
-
-def is_scipy(value: object) -> bool:
-    module = sys.modules.get("scipy.sparse")
-    return module is not None and module.issparse(value)
 
 
 def from_scipy(source: Any, copy: bool | None, format: str | None = None) -> SparseArray:
@@ -42,9 +38,13 @@ def from_scipy(source: Any, copy: bool | None, format: str | None = None) -> Spa
     return from_buffers(resolve_format(name, len(shape)), shape, levels, source.data.reshape(-1), copy)
 
 
-def to_scipy(array: StoredArray) -> Any:
-    import scipy.sparse
+register("scipy.sparse", from_scipy)
 
+
+def to_scipy(array: StoredArray) -> Any:
+    scipy_sparse = require("scipy.sparse")
+    if array.fill_value:
+        raise FormatError(f"SciPy's sparse arrays have no fill value, and this array's is {array.fill_value}")
     if not array.ndim:
         raise ShapeError("SciPy has no sparse array of 0 dimensions")
     name = format_name(array._encoding.with_widths(0, 0))
@@ -63,7 +63,7 @@ def to_scipy(array: StoredArray) -> Any:
     indices = [buffer.view(f"u{buffer.itemsize}").astype(index_type) for buffer in indices]
     values = values.astype(dtype, copy=source is array)
     if name == "coo":
-        return scipy.sparse.coo_array((values, tuple(indices[1:])), shape=array.shape)
+        return scipy_sparse.coo_array((values, tuple(indices[1:])), shape=array.shape)
     blocks = [level.modulus for level in encoding.levels if level.modulus]
-    constructor = getattr(scipy.sparse, f"{name[:3]}_array")
+    constructor = getattr(scipy_sparse, f"{name[:3]}_array")
     return constructor((values.reshape(-1, *blocks), indices[1], indices[0]), shape=array.shape)

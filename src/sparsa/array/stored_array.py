@@ -6,20 +6,26 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sparsa.array.kind import Kind
+from sparsa.array.kind import Kind, Signature, signature_of
+from sparsa.errors import ArgumentError
 from sparsa.formats.encoding import Encoding
 
 
 class StoredArray:
     """`_fields` are a kernel's arguments: the sizes, the index buffers in MLIR's order, and the values."""
 
-    __slots__ = ("__weakref__", "_fields", "_kind")
+    __slots__ = ("__weakref__", "_fields", "_fill", "_kind", "_signature", "_transposed")
 
     public: ClassVar[Any]
     """`SparseArray`, which the operations that it is made of cannot import."""
 
     _kind: Kind
     _fields: tuple[Any, ...]
+    _signature: Signature
+    _fill: np.ndarray
+    """Of rank 0, and set only if the signature says that it is not zero."""
+    _transposed: Any
+    """Set on first use."""
 
     def __init_subclass__(cls) -> None:
         if not hasattr(StoredArray, "public"):
@@ -28,7 +34,7 @@ class StoredArray:
     @property
     def shape(self) -> tuple[int, ...]:
         """The extent of each dimension."""
-        return self._fields[: self._kind.ndim]
+        return self._signature.shape
 
     @property
     def ndim(self) -> int:
@@ -41,6 +47,11 @@ class StoredArray:
         return self._kind.dtype
 
     @property
+    def fill_value(self) -> Any:
+        """The value of the entries that are not stored."""
+        return self._fill[()] if self._signature.is_filled else self.dtype.type(0)
+
+    @property
     def _encoding(self) -> Encoding:
         assert self._kind.encoding is not None
         return self._kind.encoding
@@ -50,9 +61,27 @@ class StoredArray:
         return self._fields[self._kind.ndim :]
 
 
-def make_array(kind: Kind, fields: tuple[Any, ...]) -> Any:
+def make_array(kind: Kind, fields: tuple[Any, ...], fill: Any = 0) -> Any:
     """A `SparseArray` over buffers that are known to be valid."""
     array = object.__new__(StoredArray.public)
     array._kind = kind
     array._fields = fields
+    array._signature = signature_of(kind, fields[: kind.ndim], bool(fill))
+    if fill:
+        array._fill = np.array(fill, kind.dtype)
     return array
+
+
+def checked_fill(value: Any, dtype: np.dtype) -> np.ndarray:
+    given = np.asarray(value)
+    if given.ndim == 0 and np.can_cast(given.dtype, np.complex128):
+        with np.errstate(all="ignore"):
+            fill = (given if dtype.kind == "c" else given.real).astype(dtype)
+        if fill == given or (dtype.kind not in "biu" and (dtype.kind == "c" or not given.imag)):
+            return fill
+    raise ArgumentError(f"the fill value {value!r} is not a scalar of the dtype {dtype}")
+
+
+def with_fill(array: StoredArray, value: Any) -> Any:
+    """The same stored entries, with another value for the absent ones."""
+    return make_array(array._kind, array._fields, checked_fill(value, array.dtype))

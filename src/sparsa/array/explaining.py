@@ -1,0 +1,102 @@
+"""A program as text: its steps in index notation, and then the kernels that the planner makes of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sparsa.array import program_ir
+from sparsa.array.expressions import Expression
+from sparsa.array.graph import Nest, Subscripts
+from sparsa.array.program import Program
+from sparsa.backend.target import host
+from sparsa.configuration import Options
+from sparsa.dialects import types
+from sparsa.formats.encoding import Encoding
+from sparsa.formats.names import format_name
+from sparsa.loops.kernel import kernel_of
+from sparsa.loops.schedule import Plan
+from sparsa.passes.stage_conversions import stage_conversions
+from sparsa.passes.storage.ranking import ranked_plan
+from sparsa.plan.planner import choose_plan
+from sparsa.plan.walks import sparse_inputs, walked_levels
+
+_SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "either": "|"}
+
+
+def _format(encoding: Encoding | None) -> str:
+    return "dense" if encoding is None else format_name(encoding.with_widths(0, 0))
+
+
+def _indexed(name: str, subscripts: Subscripts) -> str:
+    return f"{name}[{', '.join('0' if x is None else f'd{x}' for x in subscripts)}]" if subscripts else name
+
+
+def _text(expression: Expression, operands: Sequence[str]) -> str:
+    name, dtype, *arguments = expression
+    if name in ("operand", "index", "literal"):
+        return operands[arguments[0]] if name == "operand" else f"{'d' * (name == 'index')}{arguments[0]}"
+    parts = [_text(argument, operands) for argument in arguments]
+    if name == "filled" and parts[1] == "0":
+        return parts[0]
+    if name == "at":
+        return f"({parts[1]} at {parts[0]})"
+    if name in _SYMBOLS:
+        return f"({parts[0]} {_SYMBOLS[name]} {parts[1]})"
+    return f"{dtype if name == 'cast' else name}({', '.join(parts)})"
+
+
+def _steps(program: Program, names: Sequence[str]) -> Iterator[str]:
+    for name, step in zip(names[len(program.inputs) :], program.steps):
+        operands = [names[number] for number in step.operands]
+        text = f"{name} = {step.op}({', '.join(operands)})"
+        if step.op == "nest":
+            nest: Nest = step.detail
+            body = _text(nest.body, list(map(_indexed, operands, nest.subscripts)))
+            if nest.combiner is not None:
+                reduced = ", ".join(f"d{loop}" for loop in sorted(nest.loops - set(nest.result)))
+                body = f"{nest.combiner.body[0]} over {reduced} of {body}"
+            text = f"{_indexed(name, nest.result)} = {body}"
+        yield f"  {text}  : {_format(step.result.encoding)} {step.result.dtype}"
+
+
+def _loops(plan: Plan, operands: Sequence[str]) -> Iterator[str]:
+    for depth, loop in enumerate(() if plan.flat else plan.order):
+        walks = [
+            f"{'search' if (operand, level) in plan.searched else 'level'} {level} of {operands[operand]}"
+            for operand in sparse_inputs(plan.space.kernel)
+            if (level := walked_levels(plan.space, operand).get(loop)) is not None
+        ]
+        yield f"    {'  ' * depth}for d{loop} in {' and '.join(walks) or 'its extent'}"
+
+
+def _kernels(program: Program, options: Options, names: Sequence[str]) -> Iterator[str]:
+    module, _ = program_ir.build(program, options)
+    stage_conversions(module, options)
+    block = next(iter(module.body.block.ops)).regions[0].block
+    known: dict[Any, str] = dict(zip(block.args, names))
+    for op in block.ops:
+        if op.name != "linalg.generic" and not op.name.startswith("sparsa."):
+            continue
+        result = op.results[0]
+        name = known[result] = names[op.attributes["step"].value.data] if "step" in op.attributes else f"c{len(known)}"  # pyright: ignore
+        if not op.regions:
+            yield f"  {name}: {op.name.removeprefix('sparsa.')}, walking its source in storage order"
+            continue
+        is_ranked = op.name != "linalg.generic"
+        plan = ranked_plan(op, options, host()) if is_ranked else choose_plan(kernel_of(op), options, host())
+        inputs = plan.space.kernel.inputs
+        operands = [known.get(access.tensor, "?") for access in inputs]
+        if "step" not in op.attributes:
+            formats = _format(inputs[0].encoding), _format(types.encoding_of(result.type))
+            name += f", a conversion of {operands[0]} from {formats[0]} to {formats[1]}"
+        yield f"  {name}: {plan}{', keeping only the top k of each fiber' * is_ranked}"
+        yield from _loops(plan, operands)
+
+
+def explain(program: Program, options: Options) -> str:
+    names = [f"a{number}" for number in range(len(program.inputs))] + [f"t{n}" for n in range(len(program.steps))]
+    inputs = [f"  {name} : {_format(x.encoding)} {x.dtype}, rank {x.ndim}" for name, x in zip(names, program.inputs)]
+    results = ", ".join(names[number] for number in program.outputs)
+    sections = ["inputs", *inputs, "steps", *_steps(program, names), f"  return {results}"]
+    return "\n".join([*sections, "kernels", *_kernels(program, options, names)])

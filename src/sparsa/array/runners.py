@@ -1,0 +1,115 @@
+"""Turns a graph into a Python function of its inputs' fields."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+from sparsa.array.fusion import fuse
+from sparsa.array.graph import Node
+from sparsa.array.kind import SMALLEST_HYPERSPARSE_EXTENT, Kind, kind_of, signature_of
+from sparsa.array.nests import Loops
+from sparsa.array.program import Program, program_of, widened
+from sparsa.array.stored_array import StoredArray, make_array
+from sparsa.configuration import Options, current
+from sparsa.driver.kernels import load_kernels
+from sparsa.errors import WidthError
+from sparsa.formats.layout import layout_of
+
+Runner = Callable[..., Any]
+"""Takes the inputs' fields and gives the one finished result, or a list of them."""
+
+MOST_KERNELS_IN_MEMORY = 2048
+
+
+def planned(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, tuple[Any, ...]]:
+    """The fused program, which gives each output and then its fill value if it has one."""
+    roots = [part for node in outputs for part in (_own(node), node.fill) if part is not None]
+    return program_of(inputs, fuse(roots))
+
+
+def _own(node: Node) -> Node:
+    """A result never aliases the values of an input."""
+    if node.operands:
+        return node
+    loops = Loops()
+    return loops.finish(loops.stored(node))
+
+
+def runner_for(inputs: Sequence[Node], outputs: Sequence[Node]) -> Runner:
+    return _runner(*planned(inputs, outputs), outputs, current())
+
+
+@lru_cache(maxsize=MOST_KERNELS_IN_MEMORY)
+def _kernel(program: Program, options: Options) -> Runner:
+    def source() -> Any:
+        from sparsa.array.program_ir import build
+
+        return build(program, options)
+
+    is_long = any(step.op == "nest" and set(step.sizes) - {None} for step in program.steps)
+    (kernel,) = load_kernels(repr(program), source, options, is_long).values()
+    return kernel
+
+
+def _runner(program: Program, constants: tuple[Any, ...], outputs: Sequence[Node], options: Options) -> Runner:
+    kernel = _kernel(program, options)
+    finish = _finisher([program.kind(number) for number in program.outputs], outputs)
+    if finish is None and not constants and all(step.result.encoding is None for step in program.steps):
+        return kernel
+
+    @cache
+    def wider() -> Runner | None:
+        retry = widened(program)
+        return None if retry == program else _runner(retry, constants, outputs, options)
+
+    def run(*fields: Any) -> Any:
+        try:
+            results = kernel(*fields, *constants) if constants else kernel(*fields)
+        except WidthError:
+            if (retry := wider()) is None:
+                raise
+            return retry(*fields)
+        return results if finish is None else finish(results)
+
+    return run
+
+
+def _finisher(kinds: Sequence[Kind], outputs: Sequence[Node]) -> Callable[[Any], Any] | None:
+    """What makes arrays of a kernel's results. None if the kernel's one result is the array."""
+    if len(kinds) == 1 and kinds[0].encoding is None:
+        return None if kinds[0].ndim else lambda scalar: scalar[()]
+    if len(kinds) == 1 and max(outputs[0].shape) <= SMALLEST_HYPERSPARSE_EXTENT:
+        return _wrapper(kinds[0], outputs[0].shape)
+    has_fills = [node.fill is not None for node in outputs]
+
+    def finish(results: Any) -> Any:
+        arrays, fields, remaining = [], iter(results), iter(kinds)
+        for has_fill in has_fills:
+            kind = next(remaining)
+            if kind.encoding is None:
+                array = next(fields)
+                arrays.append(array if kind.ndim else array[()])
+                continue
+            own = tuple(next(fields) for _ in range(kind.ndim + len(layout_of(kind.encoding).fields) + 1))
+            fill = next(remaining) and next(fields) if has_fill else 0
+            arrays.append(make_array(kind_of(kind.encoding, kind.dtype, own[: kind.ndim], len(own[-1])), own, fill))
+        return arrays[0] if len(arrays) == 1 else arrays
+
+    return finish
+
+
+def _wrapper(plain: Kind, shape: tuple[int, ...]) -> Callable[[Any], Any]:
+    """`make_array` for results whose kind does not depend on their entries."""
+    kind = kind_of(plain.encoding, plain.dtype, shape)
+    signature, new, public = signature_of(kind, shape, False), object.__new__, StoredArray.public
+
+    def wrap(fields: tuple[Any, ...]) -> Any:
+        array = new(public)
+        array._kind = kind
+        array._fields = fields
+        array._signature = signature
+        return array
+
+    return wrap

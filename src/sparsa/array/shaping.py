@@ -1,0 +1,241 @@
+"""Operations that rearrange an array's axes or join arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from sparsa.array import expressions as ex
+from sparsa.array.arguments import Axes, integer, normalized_axes, one_axis, optional_format
+from sparsa.array.assembling import checked_shape
+from sparsa.array.elementwise import describe_cast
+from sparsa.array.execution import Traced, as_operand, evaluate
+from sparsa.array.graph import Node, derived
+from sparsa.array.kind import checked_dtype, kind_of
+from sparsa.array.nests import Loops, converted, permuted, rearranged
+from sparsa.array.result_format import alike, sized, unblocked
+from sparsa.array.stored_array import StoredArray, make_array
+from sparsa.errors import ArgumentError, AxisError, ShapeError
+from sparsa.formats.encoding import row_major
+
+MOST_JOINED_AT_ONCE = 4
+"""Longer lists are joined in rounds, so that their length compiles nothing new."""
+
+
+def _describe_transpose(axes: tuple[int, ...], node: Node) -> Node:
+    return permuted(node, axes)
+
+
+def transpose(array: Any, axes: Axes = None) -> Any:
+    """The array with its axes in this order, or reversed. A sparse array keeps its buffers."""
+    array = as_operand(array)
+    order = normalized_axes(range(array.ndim)[::-1] if axes is None else axes, array.ndim)
+    if len(order) != array.ndim:
+        raise AxisError(f"transpose needs all {array.ndim} axes, and {len(order)} are given")
+    if isinstance(array, Traced):
+        return evaluate(_describe_transpose, order, array)
+    if not isinstance(array, StoredArray):
+        return array.transpose(order)
+    shape = tuple(array.shape[axis] for axis in order)
+    kind = kind_of(array._encoding.transposed(order), array.dtype, shape, len(array._fields[-1]))
+    return make_array(kind, (*shape, *array._buffers), array.fill_value)
+
+
+def moveaxis(array: Any, source: Axes, destination: Axes) -> Any:
+    """The array with some axes in new places, and the others in their old order."""
+    array = as_operand(array)
+    sources, places = normalized_axes(source, array.ndim), normalized_axes(destination, array.ndim)
+    if len(sources) != len(places):
+        raise AxisError(f"moveaxis has {len(sources)} axes to move and {len(places)} places")
+    order = [axis for axis in range(array.ndim) if axis not in sources]
+    for place, axis in sorted(zip(places, sources)):
+        order.insert(place, axis)
+    return array if order == sorted(order) else transpose(array, order)
+
+
+def swapaxes(array: Any, axis1: int, axis2: int) -> Any:
+    """The array with two axes exchanged."""
+    array = as_operand(array)
+    first, second = one_axis(axis1, array.ndim), one_axis(axis2, array.ndim)
+    return transpose(array, [{first: second, second: first}.get(axis, axis) for axis in range(array.ndim)])
+
+
+def _groups(old: Sequence[int], new: Sequence[int]) -> tuple[int, ...]:
+    """Splits both shapes into runs of equal size: their lengths, in pairs."""
+    counts, taken = [], [0, 0]
+    while taken != [len(old), len(new)]:
+        start = list(taken)
+        while True:
+            sizes = [math.prod(shape[first:end]) for shape, first, end in zip((old, new), start, taken)]
+            if taken != start and sizes[0] == sizes[1]:
+                break
+            is_unit = taken == start and list(new[taken[1] : taken[1] + 1]) == [1]
+            taken[int(is_unit or taken[0] == len(old) or sizes[0] > sizes[1])] += 1
+        if sizes[0] >= 1 << 63:
+            raise ShapeError(f"reshaping {tuple(old)} to {tuple(new)} merges axes of 2^63 cells or more")
+        counts += [taken[0] - start[0], taken[1] - start[1]]
+    return tuple(counts)
+
+
+def describe_reshape(parameters: tuple[tuple[int, ...], str | None], node: Node, model: Node | None = None) -> Node:
+    """The result's format is of the family of `model`'s, or else of the source's."""
+    shape, format = parameters[0], optional_format(parameters[1], len(parameters[0]))
+    if not node.is_sparse or not shape:
+        dense = node if node.kind.encoding is None else converted(node, row_major(node.ndim))
+        result = derived("reshape", (), [dense], shape, node.dtype, None)
+    else:
+        model = model or node
+        source, roots = rearranged(node, range(node.ndim)), model.shape[model.encoding.dim_order[0]]
+        encoding = alike(model.encoding, shape, range(len(shape)), 4 * roots)
+        is_empty = 0 in shape
+        detail = (node.ndim, len(shape)) if is_empty else _groups(node.shape, shape)
+        result = derived("reshape", detail, [source], shape, node.dtype, encoding, node.fill)
+    return result if format is None else converted(result, format)
+
+
+def reshape(array: Any, shape: int | Iterable[int], order: str = "C", *, copy: bool | None = None) -> Any:
+    """The same values in another shape, of which one size may be -1."""
+    array = as_operand(array)
+    sizes = [integer(size, "a size") for size in (shape if isinstance(shape, Iterable) else (shape,))]
+    if order not in ("C", "F"):
+        raise ArgumentError(f"order must be 'C' or 'F', not {order!r}")
+    cells, given = math.prod(array.shape), tuple(sizes)
+    if sizes.count(-1) == 1 and (known := -math.prod(sizes)) > 0:
+        sizes[sizes.index(-1)] = cells // known
+    if math.prod(sizes) != cells or min(sizes, default=0) < 0:
+        raise ShapeError(f"cannot reshape an array of shape {array.shape} into the shape {given}")
+    if tuple(sizes) == array.shape:
+        return array
+    if isinstance(array, np.ndarray):
+        return array.reshape(sizes, order=order)
+    if order == "F":
+        return transpose(reshape(transpose(array), sizes[::-1]))
+    return evaluate(describe_reshape, (checked_shape(sizes), None), array)
+
+
+def ravel(array: Any, order: str = "C") -> Any:
+    """The array in one dimension."""
+    return reshape(array, math.prod(as_operand(array).shape), order)
+
+
+def expand_dims(array: Any, axis: Axes) -> Any:
+    """The array with new axes of size 1 in these places."""
+    array = as_operand(array)
+    rank, sizes = array.ndim + np.size(axis), iter(array.shape)  # pyright: ignore[reportArgumentType]
+    new = normalized_axes(axis, rank)
+    return reshape(array, [1 if dim in new else next(sizes) for dim in range(rank)])
+
+
+def squeeze(array: Any, axis: Axes = None) -> Any:
+    """The array without some axes of size 1, or without all of them."""
+    array = as_operand(array)
+    axes = normalized_axes(axis, array.ndim)
+    if axis is not None and any(array.shape[dim] != 1 for dim in axes):
+        raise ShapeError(f"cannot squeeze the axes {axes} of the shape {array.shape}: their sizes are not 1")
+    return reshape(array, [size for dim, size in enumerate(array.shape) if size != 1 or dim not in axes])
+
+
+def _describe_broadcast(shape: tuple[int, ...], node: Node) -> Node:
+    if node.ndim > len(shape) or any(old not in (1, new) for old, new in zip(node.shape[::-1], shape[::-1])):
+        raise ShapeError(f"cannot broadcast the shape {node.shape} to {shape}")
+    loops, labels = Loops(), range(-len(shape), 0)
+    body = loops.stored(node)
+    format = alike(node.encoding, shape, range(len(shape))).with_widths(0, 0) if node.is_sparse else None
+    return loops.finish(body, labels, fill=node.fill, format=format, extents=dict(zip(labels, shape)))
+
+
+def broadcast_to(array: Any, shape: int | Iterable[int]) -> Any:
+    """The array repeated to fill this shape. A sparse result stores each repeat."""
+    array, sizes = as_operand(array), checked_shape(shape)
+    return array if sizes == array.shape else evaluate(_describe_broadcast, sizes, array)
+
+
+def _describe_concatenation(parameters: tuple[int, np.dtype], *nodes: Node) -> Node:
+    axis, dtype = parameters
+    shape = checked_shape(
+        sum(x.shape[axis] for x in nodes) if dim == axis else size for dim, size in enumerate(nodes[0].shape)
+    )
+    nodes = tuple(node if node.dtype == dtype else describe_cast(dtype, node) for node in nodes)
+    model = next((node for node in nodes if node.is_sparse), None)
+    if model is None:
+        dense = [node if node.kind.encoding is None else converted(node, row_major(node.ndim)) for node in nodes]
+        return derived("concatenate", (axis,), dense, shape, dtype, None)
+    own = unblocked(model.encoding, model.shape, keeps_dense=True)
+    is_direct = all(level.type.full for level in own.levels[: own.dim_order.index(axis)])
+    joined = own if is_direct else unblocked(own, shape, [axis, *(dim for dim in own.dim_order if dim != axis)])
+    joined = joined.with_widths(0, 0)
+    sources = [
+        x if x.is_sparse and x.encoding.levels == joined.levels else converted(x, joined, model.fill) for x in nodes
+    ]
+    encoding = sized(joined, shape, [source.kind for source in sources])
+    result = derived("concatenate", (axis,), sources, shape, dtype, encoding, model.fill)
+    return result if is_direct else converted(result, own.with_widths(0, 0))
+
+
+def _check_fills(arrays: Sequence[Any]) -> None:
+    fills = [array.fill_value for array in arrays if isinstance(array, StoredArray) and array._kind.is_sparse]
+    traced = {array._node.fill for array in arrays if isinstance(array, Traced) and array._node.is_sparse}
+    differ = any(fill != fills[0] and (fill == fill or fills[0] == fills[0]) for fill in fills)
+    if differ or len(traced) > 1 or (traced and fills and (traced != {None} or fills[0])):
+        raise ArgumentError("sparse arrays can be joined only if they have one fill value")
+
+
+def concatenate(arrays: Iterable[Any], axis: int | None = 0, *, dtype: DTypeLike | None = None) -> Any:
+    """Arrays joined along an axis, in the format of the first sparse one."""
+    parts = [as_operand(array) if axis is not None else ravel(array) for array in arrays]
+    if not parts:
+        raise ArgumentError("concatenate needs at least one array")
+    first = parts[0].shape
+    dim = one_axis(axis or 0, len(first))
+    for number, shape in enumerate(part.shape for part in parts):
+        if len(shape) != len(first) or shape[:dim] + shape[dim + 1 :] != first[:dim] + first[dim + 1 :]:
+            raise ShapeError(f"array {number} has the shape {shape}, which cannot join {first} along axis {dim}")
+    _check_fills(parts)
+    parameters = (
+        dim,
+        checked_dtype(np.result_type(*(part.dtype for part in parts)) if dtype is None else np.dtype(dtype)),
+    )
+    while True:
+        rounds = range(0, len(parts), MOST_JOINED_AT_ONCE)
+        parts = [evaluate(_describe_concatenation, parameters, *parts[n : n + MOST_JOINED_AT_ONCE]) for n in rounds]
+        if len(parts) == 1:
+            return parts[0]
+
+
+def stack(arrays: Iterable[Any], axis: int = 0, *, dtype: DTypeLike | None = None) -> Any:
+    """Arrays of one shape joined along a new axis."""
+    return concatenate([expand_dims(array, axis) for array in arrays], axis, dtype=dtype)
+
+
+def vstack(arrays: Iterable[Any]) -> Any:
+    """Arrays joined along their first axis; vectors become rows."""
+    return concatenate([reshape(x, (1, -1)) if x.ndim < 2 else x for x in map(as_operand, arrays)])
+
+
+def hstack(arrays: Iterable[Any]) -> Any:
+    """Arrays joined along their second axis; vectors along their only one."""
+    parts = [array if array.ndim else ravel(array) for array in map(as_operand, arrays)]
+    return concatenate(parts, int(bool(parts) and parts[0].ndim > 1))
+
+
+def _describe_triangle(comparison: str, node: Node, offset: Node) -> Node:
+    if node.ndim < 2:
+        raise ShapeError(f"a triangle needs two dimensions, and the array has {node.ndim}")
+    loops = Loops()
+    value = loops.stored(node) if node.fill is None else loops.value(node)
+    is_kept = ex.test(comparison, ex.apply("subtract", loops.index(-1), loops.index(-2)), loops.value(offset))
+    return loops.finish(ex.select(is_kept, value))
+
+
+def tril(array: Any, k: int = 0) -> Any:
+    """The entries on and below diagonal `k` of the last two axes."""
+    return evaluate(_describe_triangle, "less_equal", as_operand(array), np.asarray(integer(k, "k"), np.int64))
+
+
+def triu(array: Any, k: int = 0) -> Any:
+    """The entries on and above diagonal `k` of the last two axes."""
+    return evaluate(_describe_triangle, "greater_equal", as_operand(array), np.asarray(integer(k, "k"), np.int64))

@@ -1,0 +1,126 @@
+"""Lowers the ops of `array_ops` that move entries."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from xdsl.ir import Operation
+
+from sparsa.dialects import types
+from sparsa.dialects.array_ops import detail_of
+from sparsa.dialects.value import Value
+from sparsa.errors import ShapeError
+from sparsa.formats.encoding import row_major
+from sparsa.formats.selectors import Selector
+from sparsa.loops.storage import Storage, linearize
+from sparsa.loops.walking import Choice, Coordinates, Walk, Writer, search, wrapped
+from sparsa.passes.storage.lowering import FunctionLowering, Lowered, handles
+
+_HEADROOM = 1.1
+
+
+def _inputs(lowering: FunctionLowering, op: Operation) -> list[Storage]:
+    return [lowering.borrow(operand) for operand in op.operands[:-1]]
+
+
+def _writer(lowering: FunctionLowering, op: Operation, expected: Value) -> Writer:
+    type, sizes = op.results[0].type, lowering.sizes(op.operands[-1])
+    encoding = types.encoding_of(type) or row_major(len(sizes))
+    return Writer(lowering.b, encoding, sizes, types.element_of(type), expected, "sparsa.narrow" in op.attributes)
+
+
+@handles("sparsa.gather")
+def _gather(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    b, (source, bounds, *lists) = lowering.b, _inputs(lowering, op)
+    counts, listed, choices = iter(lowering.sizes(op.operands[-1])), iter(lists), []
+    expected = source.values.length.to_float()
+    for dim, selector in enumerate(map(Selector, detail_of(op))):
+        choice = Choice.whole(b.constant(1) if selector is Selector.POINT else next(counts))._replace(selector=selector)
+        if selector is Selector.LIST:
+            choice = choice._replace(listed=next(listed).values)
+        elif selector is not Selector.WHOLE:
+            choice = choice._replace(start=bounds.values[2 * dim].to_index())
+        if selector in (Selector.FORWARD, Selector.BACKWARD):
+            choice = choice._replace(step=bounds.values[2 * dim + 1].to_index())
+        choices.append(choice)
+        expected *= choice.count.to_float() / source.sizes[dim].to_float().max(1.0)
+    kept = [dim for dim, choice in enumerate(choices) if choice.selector is not Selector.POINT]
+    writer = _writer(lowering, op, expected * _HEADROOM + 1.0)
+    Walk(source, choices, lambda at: {new: at[old] for new, old in enumerate(kept) if old in at}, writer).run()
+    return [writer.finish()]
+
+
+@handles("sparsa.concatenate")
+def _concatenate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    """The sources have one encoding, whose levels above the joined dimension are dense."""
+    b, sources, (axis,) = lowering.b, _inputs(lowering, op), detail_of(op)
+    writer = _writer(lowering, op, sum((source.values.length for source in sources), b.constant(1)).to_float())
+    above = writer.encoding.dim_order[: writer.encoding.dim_order.index(axis)]
+    with ExitStack() as loops:
+        known = {dim: loops.enter_context(b.for_(0, writer.sizes[dim])) for dim in above}
+        parent, offset = b.constant(0), b.constant(0)
+        for dim in above:
+            parent = parent * writer.sizes[dim] + known[dim]
+        for source in sources:
+
+            def shifted(at: Coordinates, offset: Value = offset) -> Coordinates:
+                return {dim: coordinate + offset if dim == axis else coordinate for dim, coordinate in at.items()}
+
+            Walk(source, list(map(Choice.whole, source.sizes)), shifted, writer).run(len(above), parent, known)
+            offset += source.sizes[axis]
+    return [writer.finish()]
+
+
+@handles("sparsa.reshape")
+def _reshape(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    """Source and result are in row-major order, which reshaping keeps."""
+    b, (source,), detail = lowering.b, _inputs(lowering, op), detail_of(op)
+    if types.encoding_of(op.results[0].type) is None:
+        sizes = lowering.sizes(op.operands[-1])
+        return [Storage(row_major(len(sizes)), sizes, (b.realloc(b.share(source.values), source.values.length),))]
+    writer = _writer(lowering, op, (source.values.length + 1).to_float())
+
+    def relocate(at: Coordinates) -> Coordinates:
+        placed, old, new = {}, range(0), range(0)
+        for old_count, new_count in zip(detail[::2], detail[1::2]):
+            old, new = range(old.stop, old.stop + old_count), range(new.stop, new.stop + new_count)
+            if all(dim in at for dim in old):
+                rest = linearize([at[dim] for dim in old], [source.sizes[dim] for dim in old], b.constant(0))
+                assert isinstance(rest, Value)
+                for dim in reversed(new[1:]):
+                    placed[dim], rest = rest % writer.sizes[dim], rest // writer.sizes[dim]
+                placed.update(dict.fromkeys(new[:1], rest))
+        return placed
+
+    Walk(source, list(map(Choice.whole, source.sizes)), relocate, writer).run()
+    return [writer.finish()]
+
+
+@handles("sparsa.lookup")
+def _lookup(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    b, (source, fill, *indices), sizes = lowering.b, _inputs(lowering, op), lowering.sizes(op.operands[-1])
+    count = indices[0].values.length
+    values = b.alloc(source.values.element_type, count)
+    with b.for_(0, count) as number:
+        coordinates = [wrapped(own.values[number], size) for own, size in zip(indices, source.sizes)]
+        span = b.constant(0), b.constant(1)
+        for depth, level in enumerate(source.encoding.levels):
+            span = search(source, depth, span, level.coordinate(coordinates))
+        is_stored = span[0] < span[1]
+        values[number] = b.select(is_stored, source.values[b.select(is_stored, span[0], 0)], fill.values[0])
+    return [Storage(row_major(len(sizes)), sizes, (values,))]
+
+
+@handles("sparsa.values")
+def _values(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    values = lowering.take(op.operands[0], op)
+    lowering.b.dealloc(*values.buffers[:-1])
+    return [Storage(row_major(1), (values.values.length,), (values.values,))]
+
+
+@handles("sparsa.with_values")
+def _with_values(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    b, (pattern, values) = lowering.b, _inputs(lowering, op)
+    b.require(values.values.length.eq(pattern.values.length), ShapeError, "with_values needs one value a stored entry")
+    return [Storage(pattern.encoding, pattern.sizes, tuple(map(b.share, (*pattern.buffers[:-1], values.values))))]

@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from array_checks import assert_close, check, sample
+from support import stored_entries
+
+import sparsa as sa
+
+s = np.s_
+MASK = np.array([True, False, True, True, False, True])
+MATRIX_KEYS = [
+    *(s[2], s[-1, 3], s[:, 2], s[1:4], s[4:2], s[::-2, 1::3], s[1:5, ::-1], s[None, ..., None]),
+    *(s[[3, 3, -1, 0, 1]], s[:, [6, 0, 0, 2, -2]], s[MASK, 1:], s[[0, 5], [1, -1]], np.ix_([4, 1], [0, 6, 0]), s[[]]),
+]
+CUBE_KEYS = [
+    *(s[1], s[:, 2, ::2], s[..., [[0, 1], [4, 4]]], s[[0, 2, 2], :, [1, 1, 4]], s[1, :, [3, 0]]),
+    *(s[None, :, [1, 0], None, 2], s[np.eye(3, 4, dtype=bool)]),
+]
+
+
+@pytest.mark.parametrize("format", ["csr", "coo"])
+def test_matrix_keys(format):
+    A = sample((6, 7), format)
+    for key in MATRIX_KEYS:
+        check(lambda a, key=key: a[key], A)
+    assert A[1:4].format == A[[1, 0]].format == A[:, [6, 0, 0, 2, 1]].format == format
+
+
+@pytest.mark.parametrize("format", ["csc", sa.bsr(4, 3), "(i, j) -> (i : compressed, j : dense)", "dense"])
+def test_other_formats_and_fills(format):
+    A = sample((6, 7), format) + (format != "dense")
+    A = sa.asarray(A, format)
+    check(lambda a: (a[::-2, 1::3], a[2], a[[0, 5], [1, -1]], a[[3, 3, -1, 0, 1]], a.reshape(3, -1)), A, jit=True)
+
+
+def test_cube_keys():
+    check(lambda a: tuple(a[key] for key in CUBE_KEYS), sample((3, 4, 5), "csf"), jit=True)
+
+
+def test_traced_dense_arrays_and_indices():
+    check(lambda a: tuple(a[key] for key in CUBE_KEYS), np.arange(60.0).reshape(3, 4, 5), jit=True)
+    A, rows = sample((6, 7)), np.array([5, -2, 0])
+    check(lambda a, i: (a[i], a[:, i], a[i, i]), A, rows, jit=True)
+    with pytest.raises(IndexError, match="out of bounds"):
+        sa.jit(lambda a, i: a[i])(A, np.array([6]))
+
+
+def test_a_sparse_mask():
+    check(lambda a: a[a > 1], sample((6, 7)))
+
+
+@pytest.mark.parametrize(
+    "key", [s[6], s[0, -8], s[[0, 6]], s[0, 0, 0], s[1.5], s[MASK[1:]], s[..., ...], s[[0, 1], [0, 1, 2]]]
+)
+def test_bad_keys(key):
+    with pytest.raises(IndexError) as caught:
+        sample((6, 7))[key]
+    assert isinstance(caught.value, sa.SparsaError)
+
+
+@pytest.mark.parametrize(("format", "fill"), [("csr", 0), ("coo", 1)])
+def test_at_sets_and_adds(format, fill):
+    A = sample((6, 7), format) + fill
+    block = sample((3, 4), seed=3) + fill
+    cases = [
+        (s[1, 2], 9),
+        (s[:, 3], fill),
+        (s[::-2, 1:5], block),
+        (s[2], np.arange(7)),
+        (s[[1, 1, 4], [0, 0, 6]], [5, 6, 7]),
+    ]
+    for key, values in cases:
+        dense = values.todense() if values is block else values
+        changed, added = A.todense(), A.todense()
+        changed[key] = dense
+        np.add.at(added, key, dense)
+        assert_close(A.at[key].set(values), changed)
+        assert_close(A.at[key].add(values), added)
+    assert A.at[1, 2].set(9).format == format
+
+
+def test_at_under_jit():
+    A, x = sample((6, 7)), np.array([1.0, 2.0, 3.0])
+    expected = A.todense()
+    np.add.at(expected, ([1, 4, 1], 2), x)
+    changed, vector = sa.jit(lambda a, x: (a.at[[1, 4, 1], 2].add(x), x.at[1].set(0)))(A, x)
+    assert_close(changed, expected)
+    assert_close(vector, [1.0, 0, 3])
+
+
+@pytest.mark.parametrize("format", ["csr", "csc", "coo"])
+def test_rearranging(format):
+    def rearranged(a, b):
+        joined = np.concatenate([a, b, a]), np.hstack([a, b]), np.stack([a, b], axis=1)
+        shaped = a.reshape(2, 1, -1), a.reshape(6, 4, order="F"), np.broadcast_to(a[:1], (2, 4, 6))
+        return *joined, *shaped, a.diagonal(1), np.tril(a, -1), np.triu(a, 2)
+
+    check(rearranged, sample((4, 6), format), sample((4, 6), "csr", np.int8, seed=1), jit=True)
+
+
+def test_joining_many_and_mixed():
+    parts = [sample((n, 3), seed=n) for n in range(9)]
+    assert check(lambda *xs: np.concatenate(xs), *parts).format == "csr"
+    check(lambda a, x: np.concatenate([x, a]), parts[2] + 1, np.eye(3))
+    with pytest.raises(ValueError, match="fill value"):
+        sa.concatenate([parts[2], parts[3] + 1])
+    with pytest.raises(ValueError, match="cannot join"):
+        sa.concatenate(parts[1:3], axis=1)
+
+
+def test_reshaping_does_not_wrap():
+    A = sa.from_coords([[69_999], [69_999]], [1.0], (70_000, 70_000), "csr")
+    assert stored_entries(A.reshape(35_000, 140_000)) == {(34_999, 139_999): 1}
+    assert stored_entries(A.reshape(-1)) == {(70_000**2 - 1,): 1}
+    assert sa.zeros((0, 3)).reshape(3, 0).shape == (3, 0)
+    with pytest.raises(ValueError, match="cannot reshape"):
+        A.reshape(3, -1)
+
+
+def test_constructors():
+    assert_close(sa.eye(3, 4, 1), np.eye(3, 4, 1))
+    assert_close(sa.diags([[1.0, 2], 5], [-1, 0], (3, 3)), [[5.0, 0, 0], [1, 5, 0], [0, 2, 5]])
+    assert_close(sa.full((2, 3), 1.5), np.full((2, 3), 1.5))
+    assert sa.zeros((10**12, 10**12)).nnz == 0
+    assert sa.random((30, 20), 0.25, rng=0).nnz == 150
+    assert sa.random((10**12, 10**12), nnz=5, rng=0, format="coo").nnz == 5
+    assert np.array_equal(sa.random((9, 9), 0.5, rng=1), sa.random((9, 9), 0.5, rng=1))
