@@ -64,7 +64,7 @@ def test_new_sizes_and_scalars_do_not_recompile():
     function(*arguments[0])
     compiled = runners._kernel.cache_info().misses
     for A, x, scale in arguments:
-        assert_close(function(A, x, scale), function.__wrapped__(A.todense(), x, scale))
+        assert_close(function(A, x, scale), function.__wrapped__(to_numpy(A), x, scale))
     assert runners._kernel.cache_info().misses == compiled
 
 

@@ -83,7 +83,7 @@ def _is_worse(keeps_largest: bool, is_unsigned: bool, x: Value, y: Value) -> Val
 
 @handles("sparsa.ranked_generic")
 def _ranked_generic(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    plan = ranked_plan(op, lowering.options, lowering.target)
+    plan = ranked_plan(op, lowering.options, lowering.program.target)
     inputs = [lowering.borrow(access.tensor) for access in plan.space.kernel.inputs]
     nest = Nest(lowering.b, plan, inputs, lowering.sizes(op.operands[-1]), lowering)
     check_sizes(nest)
