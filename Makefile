@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench fuzz
+.PHONY: demo test lint bench bench-more bench-wide fuzz
 
 $(VENV)/.ready-%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -23,6 +23,12 @@ lint: $(VENV)/.ready-lint $(VENV)/.ready-test
 
 bench: $(VENV)/.ready-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-more: $(VENV)/.ready-bench
+	for suite in latency tensors cliffs jobs files; do $(BIN)/python -m benchmarks.$$suite || exit; done
+
+bench-wide: $(VENV)/.ready-bench
+	$(BIN)/python -m benchmarks.wide $(ARGS)
 
 fuzz: $(VENV)/.ready-test
 	SPARSA_CHECK=1 $(BIN)/python tests/fuzz.py $(ARGS)

@@ -39,11 +39,17 @@ def resident_bytes(field):
     return int(line.split()[1]) * 1024
 
 
-def peak_over_result(call):
+def peak_bytes(call):
+    """How far the call raises resident memory at its highest, and its result."""
     Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
     before = resident_bytes("VmRSS")
     result = call()
-    return (resident_bytes("VmHWM") - before) / result.nbytes
+    return max(resident_bytes("VmHWM") - before, 0), result
+
+
+def peak_over_result(call):
+    extra, result = peak_bytes(call)
+    return extra / result.nbytes
 
 
 def peak(name):
