@@ -13,8 +13,6 @@ import numpy as np
 from sparsa.array import api
 from sparsa.array.api import SparseArray
 from sparsa.array.einsum_syntax import parse_subscripts
-from sparsa.array.kind import checked_dtype, kind_of
-from sparsa.array.stored_array import make_array
 from sparsa.errors import ArgumentError, ShapeError
 from sparsa.interop.pytorch import from_numpy, from_torch, to_numpy
 from sparsa.runtime.extras import require
@@ -29,7 +27,7 @@ __all__ = ["SparseTensor", "einsum", "matmul"]
 
 @dataclass(frozen=True, eq=False)
 class SparseTensor:
-    """The structure of `pattern` with a tensor of `values`, in the order of `pattern.disassemble()`.
+    """The structure of `pattern` with a tensor of `values`, in the order of `pattern.values`.
 
     Gradients reach `values`, so they can be parameters or the output of a layer.
     """
@@ -38,7 +36,7 @@ class SparseTensor:
     values: torch.Tensor
 
     def __post_init__(self) -> None:
-        wanted = self.pattern._buffers[-1].shape
+        wanted = self.pattern.values.shape
         if self.values.shape != wanted:
             raise ShapeError(f"the pattern needs values of shape {wanted}, not {tuple(self.values.shape)}")
         if self.pattern.fill_value != 0:
@@ -56,7 +54,7 @@ class SparseTensor:
 
     def detach(self) -> SparseArray:
         """A `SparseArray` over the same buffers, without gradients."""
-        return _with_values(self.pattern, to_numpy(self.values))
+        return self.pattern.with_values(to_numpy(self.values))
 
     def to_dense(self) -> torch.Tensor:
         """A strided tensor with every entry. Gradients flow through it."""
@@ -70,13 +68,8 @@ class SparseTensor:
         return matmul(other, self)
 
 
-def _with_values(pattern: SparseArray, values: np.ndarray) -> SparseArray:
-    kind = kind_of(pattern._encoding, checked_dtype(values.dtype), pattern.shape, len(values))
-    return make_array(kind, (*pattern.shape, *pattern._buffers[:-1], np.ascontiguousarray(values)))
-
-
 def _filled(pattern: SparseArray, value: int, dtype: np.dtype) -> SparseArray:
-    return _with_values(pattern, np.full(len(pattern._buffers[-1]), value, dtype))
+    return pattern.with_values(np.full(len(pattern.values), value, dtype))
 
 
 def _as_operand(value: Any) -> Any:
@@ -90,7 +83,7 @@ def _as_operand(value: Any) -> Any:
     if value.layout != torch.sparse_csr or value.ndim != 2:
         value = (value if value.is_sparse else value.to_sparse_coo()).coalesce()
     pattern, values = api.asarray(from_torch(value.detach())), value.values().reshape(-1)
-    if not np.array_equal(pattern.disassemble()[1], to_numpy(values), equal_nan=True):
+    if not np.array_equal(pattern.values, to_numpy(values), equal_nan=True):
         raise ArgumentError("the sparse tensor's entries are unsorted or duplicated, which PyTorch does not allow")
     return SparseTensor(pattern, values)
 
@@ -141,8 +134,8 @@ class _Einsum(torch.autograd.Function):
                 call.pattern = result
             elif result.format != call.pattern.format or result.nnz != call.pattern.nnz:
                 result = api.asarray(_filled(call.pattern, 0, result.dtype) + result, call.pattern.format)
-            result = result.disassemble()[1]
-        inputs = [x._buffers[-1] if isinstance(x, SparseArray) else x for x in arrays]
+            result = result.values
+        inputs = [x.disassemble()[1] if isinstance(x, SparseArray) else x for x in arrays]
         return from_numpy(np.array(result, copy=any(np.may_share_memory(result, x) for x in inputs) or None))
 
     @staticmethod

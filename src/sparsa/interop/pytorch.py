@@ -30,6 +30,12 @@ def from_numpy(array: np.ndarray) -> Any:
     return torch.from_numpy(array)
 
 
+def stored_values(tensor: Any) -> np.ndarray:
+    tensor = tensor.detach()
+    is_strided = str(tensor.layout) == "torch.strided"
+    return to_numpy(tensor if is_strided else tensor._values() if tensor.is_sparse else tensor.values())
+
+
 def _block_columns(rows: int, columns: int) -> str:
     outer = f"j floordiv {columns} : dense, i floordiv {rows} : compressed"
     return f"(i, j) -> ({outer}, i mod {rows} : dense, j mod {columns} : dense)"
@@ -43,8 +49,8 @@ def from_torch(tensor: Any) -> SparseArray | np.ndarray:
     if layout not in ("coo", "csr", "csc", "bsr", "bsc") or not shape:
         return to_numpy(tensor.to_dense())
     if layout == "coo":
-        return _from_list(list(to_numpy(tensor._indices())), to_numpy(tensor._values()), shape)
-    is_by_rows, values = layout.endswith("r"), to_numpy(tensor.values())
+        return _from_list(list(to_numpy(tensor._indices())), stored_values(tensor), shape)
+    is_by_rows, values = layout.endswith("r"), stored_values(tensor)
     indices = (tensor.crow_indices, tensor.col_indices) if is_by_rows else (tensor.ccol_indices, tensor.row_indices)
     levels = [to_numpy(level()) for level in indices]
     batches = shape[: levels[0].ndim - 1]

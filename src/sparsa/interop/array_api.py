@@ -1,0 +1,191 @@
+"""The array API standard's namespace for `SparseArray`.
+
+A result whose levels are all dense is an ndarray, so every function takes those too. Sorting, scans and
+searching are left out, since their results are dense.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from sparsa.array import api
+from sparsa.errors import ArgumentError, ShapeError
+
+__array_api_version__ = "2024.12"
+
+# NumPy's functions follow the standard, and hand a sparse array to Sparsa.
+_FROM_NUMPY = """
+    e inf nan newaxis pi bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128
+    __array_namespace_info__ can_cast isdtype result_type broadcast_shapes
+    abs acos acosh add asin asinh atan atan2 atanh bitwise_and bitwise_invert bitwise_left_shift bitwise_or
+    bitwise_right_shift bitwise_xor ceil clip conj copysign cos cosh divide equal exp expm1 floor floor_divide greater
+    greater_equal hypot imag isfinite isinf isnan less less_equal log log1p log2 log10 logaddexp logical_and logical_not
+    logical_or logical_xor maximum minimum multiply negative nextafter not_equal positive pow real reciprocal remainder
+    round sign signbit sin sinh sqrt square subtract tan tanh trunc
+    matmul matrix_transpose tensordot tril triu take nonzero where argmax argmin count_nonzero
+    broadcast_to concat expand_dims flip moveaxis permute_dims squeeze stack all any max mean min prod sum
+""".split()
+_BEYOND_THE_STANDARD = """
+    concatenate transpose swapaxes ravel einsum isclose nan_to_num
+    nansum nanprod nanmean nanvar nanstd nanmin nanmax nanargmin nanargmax
+""".split()
+"""xarray looks these up in an array's namespace too."""
+globals().update({name: getattr(np, name) for name in (*_FROM_NUMPY, *_BEYOND_THE_STANDARD) if hasattr(np, name)})
+
+
+def _on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def checked(*args: Any, device: str | None = None, **kwargs: Any) -> Any:
+        if device not in (None, "cpu"):
+            raise ArgumentError(f"the device must be 'cpu', not {device!r}")
+        return function(*args, **kwargs)
+
+    return checked
+
+
+@_on_cpu
+def asarray(obj: Any, /, dtype: Any = None, *, copy: bool | None = None) -> Any:
+    """As `sparsa.asarray`, but scalars and ndarrays are left dense."""
+    if isinstance(obj, np.ndarray) or np.isscalar(obj):
+        return np.asarray(obj, dtype, copy=copy)
+    return api.asarray(obj, dtype=dtype, copy=copy)
+
+
+@_on_cpu
+def astype(x: Any, dtype: Any, /, *, copy: bool = True) -> Any:
+    """The array with values of another type."""
+    return x.astype(dtype, copy=copy)
+
+
+@_on_cpu
+def zeros(shape: Any, *, dtype: Any = None) -> Any:
+    """An array with no stored entries."""
+    return api.full(shape, 0.0, dtype)
+
+
+@_on_cpu
+def ones(shape: Any, *, dtype: Any = None) -> Any:
+    """An array with no stored entries and the fill value 1."""
+    return api.full(shape, 1.0, dtype)
+
+
+@_on_cpu
+def eye(n_rows: int, n_cols: int | None = None, /, *, k: int = 0, dtype: Any = None) -> Any:
+    """A matrix with ones on diagonal `k`."""
+    return api.eye(n_rows, n_cols, k, np.dtype(dtype))
+
+
+empty, full = zeros, _on_cpu(api.full)
+empty_like, full_like, ones_like, zeros_like = map(_on_cpu, (np.empty_like, np.full_like, np.ones_like, np.zeros_like))
+
+
+def finfo(type: Any, /) -> Any:
+    """The limits of a floating-point type, or of an array's."""
+    return np.finfo(np.result_type(type))
+
+
+def iinfo(type: Any, /) -> Any:
+    """The limits of an integer type, or of an array's."""
+    return np.iinfo(np.result_type(type))
+
+
+def reshape(x: Any, /, shape: Sequence[int], *, copy: bool | None = None) -> Any:
+    """The same entries in another shape."""
+    if copy is False and isinstance(x, api.SparseArray) and tuple(shape) != x.shape:
+        raise ArgumentError("copy=False, but reshaping a sparse array takes a copy")
+    return (x.copy() if copy else x).reshape(shape)
+
+
+def var(x: Any, /, *, correction: float = 0, **options: Any) -> Any:
+    """The variance, with `correction` taken off the count."""
+    return np.var(x, **{"ddof": correction, **options})
+
+
+def std(x: Any, /, *, correction: float = 0, **options: Any) -> Any:
+    """The standard deviation, with `correction` taken off the count."""
+    return np.std(x, **{"ddof": correction, **options})
+
+
+def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
+    """The dot products along an axis, with the first operand conjugated."""
+    x1, x2 = np.moveaxis(x1, axis, -1), np.moveaxis(x2, axis, -1)
+    if x1.shape[-1] != x2.shape[-1]:
+        raise ShapeError(f"vecdot: the vectors have {x1.shape[-1]} and {x2.shape[-1]} entries")
+    return api.einsum("...i,...i->...", np.conj(x1) if np.iscomplexobj(x1) else x1, x2)
+
+
+def broadcast_arrays(*arrays: Any) -> list[Any]:
+    """The arrays, each in the shape that they broadcast to."""
+    shape = np.broadcast_shapes(*(x.shape for x in arrays))
+    return [np.broadcast_to(x, shape) for x in arrays]
+
+
+def _along(x: Any, axis: int, index: Any) -> Any:
+    return x[(slice(None),) * normalize_axis_index(axis, x.ndim) + (index,)]
+
+
+def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
+    """The slices along an axis."""
+    return tuple(_along(x, axis, index) for index in range(x.shape[axis]))
+
+
+def roll(x: Any, /, shift: Any, axis: Any = None) -> Any:
+    """The array with its entries moved cyclically along some axes, or in row-major order."""
+    if axis is None:
+        return roll(x.reshape(-1), shift, 0).reshape(x.shape)
+    for step, dim in np.broadcast(shift, axis):
+        cut = -int(step) % (x.shape[dim] or 1)
+        x = np.concatenate([_along(x, dim, slice(cut, None)), _along(x, dim, slice(cut))], axis=int(dim))
+    return x
+
+
+def repeat(x: Any, repeats: Any, /, axis: int | None = None) -> Any:
+    """Each slice along an axis, or each entry, several times over."""
+    x, axis = (x.reshape(-1), 0) if axis is None else (x, axis)
+    counts = repeats.todense() if isinstance(repeats, api.SparseArray) else repeats
+    return np.take(x, np.repeat(np.arange(x.shape[axis]), counts), axis=axis)
+
+
+def tile(x: Any, repetitions: Sequence[int], /) -> Any:
+    """The whole array several times over along its last axes."""
+    x = x[(None,) * (len(repetitions) - x.ndim) + (...,)]
+    for axis, count in enumerate(repetitions, x.ndim - len(repetitions)):
+        x = np.concatenate([x] * count, axis=axis) if count else _along(x, axis, slice(0))
+    return x
+
+
+def diff(x: Any, /, *, axis: int = -1, n: int = 1, prepend: Any = None, append: Any = None) -> Any:
+    """The differences of neighbors along an axis, taken `n` times."""
+    parts = [part for part in (prepend, x, append) if part is not None]
+    x = np.concatenate(parts, axis=axis) if len(parts) > 1 else x
+    for _ in range(n):
+        x = _along(x, axis, slice(1, None)) - _along(x, axis, slice(-1))
+    return x
+
+
+class UniqueCounts(NamedTuple):
+    """Distinct values, and how often each occurs."""
+
+    values: np.ndarray
+    counts: np.ndarray
+
+
+def unique_counts(x: Any, /) -> UniqueCounts:
+    """The distinct values with their counts, absent entries included. A NaN fill value is listed once."""
+    x = api.asarray(x, "coo")
+    absent = x.size - x.nnz
+    listed = np.append(x.values, x.fill_value) if absent else x.values
+    values, places, counts = np.unique(listed, return_inverse=True, return_counts=True, equal_nan=False)
+    if absent:
+        counts[places[-1]] += absent - 1
+    return UniqueCounts(values, counts)
+
+
+def unique_values(x: Any, /) -> np.ndarray:
+    """The distinct values, those of absent entries included."""
+    return unique_counts(x).values
