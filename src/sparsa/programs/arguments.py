@@ -14,8 +14,8 @@ import numpy as np
 from sparsa.array.assembling import from_buffers
 from sparsa.array.conversion import convert
 from sparsa.array.creation import asarray
+from sparsa.array.foreign import is_scipy
 from sparsa.array.kind import kind_of
-from sparsa.array.scipy_bridge import is_scipy
 from sparsa.array.stored_array import StoredArray, make_array
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.formats.encoding import Encoding
