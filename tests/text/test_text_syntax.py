@@ -83,9 +83,11 @@ def named_op(name, inputs, output):
         [f"%a{n}" for n in range(len(kinds))],
         ranks[0] - 2 - ("g" in name.split("_")[-1 - name.endswith("_q")] and "conv" in name),
     )
-    steps = f"{{strides = dense<2> : tensor<{spatial}xi64>, dilations = dense<3> : vector<{spatial}xi64>}}"
+    vector = f"tensor<{spatial}xi64>"
+    has_steps = name in WINDOWED and name not in ("conv_1d", "conv_2d", "conv_3d")
+    steps = f"{{strides = dense<2> : {vector}, dilations = dense<3> : {vector}}}" * has_steps
     return f"""func.func @{name}({", ".join(map(": ".join, zip(names, kinds)))}) -> {kinds[-1]} {{
-      %0 = linalg.{name} {steps * (name in WINDOWED and len(name) > 7)} ins({", ".join(names[:-1])} : {", ".join(kinds[:-1])})
+      %0 = linalg.{name} {steps} ins({", ".join(names[:-1])} : {", ".join(kinds[:-1])})
         outs({names[-1]} : {kinds[-1]}) -> {kinds[-1]}
       return %0 : {kinds[-1]}
     }}"""

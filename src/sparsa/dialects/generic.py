@@ -17,7 +17,11 @@ from sparsa.dialects.value import Value
 
 def size_of(tensor: Value, dim: int) -> Value:
     b, extent = tensor.b, types.shape_of(tensor.type)[dim]
-    return b.value("tensor.dim", (tensor, b.constant(dim)), types.INDEX) if extent is None else b.constant(extent)
+    return (
+        b.value(f"{tensor.type.name}.dim", (tensor, b.constant(dim)), types.INDEX)
+        if extent is None
+        else b.constant(extent)
+    )
 
 
 def empty(b: Builder, type: Attribute, size: Callable[[int], Value]) -> Value:

@@ -41,7 +41,7 @@ class PackedAttr(Data[Packed]):
 
     @classmethod
     def parse_parameter(cls, parser: Any) -> Packed:
-        parser.raise_error("expected a literal")
+        return parser.raise_error("expected a literal")
 
     def print_parameter(self, printer: Any) -> None:
         printer.print_string(f"<...> : {self.type}")

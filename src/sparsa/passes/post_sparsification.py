@@ -9,20 +9,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, Operation, Region
 from xdsl.ir.affine import AffineMap
 
 from sparsa.configuration import Options
 from sparsa.dialects import types
-from sparsa.dialects.attributes import integer_of, located
+from sparsa.dialects.attributes import integer_of
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.enums import keyword
 from sparsa.dialects.generic import empty, generic, size_of
+from sparsa.dialects.literals import SparseElementsAttr
 from sparsa.dialects.value import Value
-from sparsa.errors import ArgumentError, CompileError
 from sparsa.formats.encoding import Encoding, coordinate_list, row_major
-from sparsa.passes.rewriting import rewrite, values_of
+from sparsa.passes.rewriting import producer, rewrite, values_of
+from sparsa.passes.stage_conversions import options_for
 
 
 def stage_sparse_ops(module: ModuleOp, options: Options) -> None:
@@ -49,15 +50,6 @@ def _arrives_in_order(source: Any, result: Any) -> bool:
     return _order(source) == _order(result) and (before is None or before.is_sorted)
 
 
-def _strategy(op: Operation, options: Options) -> str:
-    own = op.attributes.get("s2s_strategy") or op.attributes.get("s2s-strategy")
-    value = own.value.data if isinstance(own, IntegerAttr) else own.data if isinstance(own, StringAttr) else own
-    try:
-        return options.s2s_strategy if own is None else options.updated({"s2s-strategy": value}).s2s_strategy
-    except ArgumentError as error:
-        raise CompileError(located(op, str(error))) from None
-
-
 def _lists(encoding: Encoding) -> tuple[Encoding, Encoding]:
     """COO with the levels of `encoding`: in any order, and sorted."""
     kinds = [replace(kind, soa=False) for kind in coordinate_list(len(encoding.levels))]
@@ -67,10 +59,10 @@ def _lists(encoding: Encoding) -> tuple[Encoding, Encoding]:
 
 def _staged(b: Builder, op: Operation, options: Options) -> Sequence[Value] | None:
     source, result = Value(b, op.operands[0]), op.results[0].type
-    strategy, before, after = _strategy(op, options), types.encoding_of(source.type), types.encoding_of(result)
+    before, after = types.encoding_of(source.type), types.encoding_of(result)
+    strategy = options_for(op, options).s2s_strategy
     if strategy == "direct":
-        op.attributes["s2s_strategy"] = StringAttr(strategy)
-        op.attributes.pop("s2s-strategy", None)
+        op.attributes.setdefault("s2s_strategy", StringAttr(strategy))
     if strategy == "direct" or after is None or source.type == result or (before and before in _lists(after)):
         return None
     if _arrives_in_order(source.type, result) and not (strategy == "via-coo" and before):
@@ -90,11 +82,8 @@ def _inserted(b: Builder, op: Operation) -> Sequence[Value] | None:
     sources, type = values_of(b, op.operands), op.results[0].type
     axis, encoding = integer_of(op, "dimension") if len(sources) > 1 else 0, types.encoding_of(type)
     encodings = [types.encoding_of(x.type) for x in sources]
-    is_plain = (
-        all(x is None or (x.is_sorted and not x.is_blocked) for x in encodings)
-        or (len(sources) == 1
-        and all(x is None or x.levels[-1].type.unique for x in encodings))
-    )
+    # Insertion takes each coordinate once, and blocks would interleave with the next input's.
+    is_plain = all(x is None or (x.levels[-1].type.unique and not (sources[1:] and x.is_blocked)) for x in encodings)
     is_ordered = all(_arrives_in_order(x.type, type) for x in sources) and (
         len(sources) == 1 or encoding is None or encoding.levels[0].dim == axis
     )
@@ -114,13 +103,16 @@ def _inserted(b: Builder, op: Operation) -> Sequence[Value] | None:
 
 
 def _insert_all(source: Value, target: Value, axis: int, start: Value) -> Value:
-    """Keeps a sparse source's stored zeros, and drops a dense one's."""
+    """Keeps the zeros that a sparse tensor stores or a sparse literal lists, and drops a dense tensor's."""
     b, rank = source.b, len(types.shape_of(source.type))
+    constant = producer(source.ssa, "arith.constant")
+    is_listed = constant is not None and isinstance(constant.properties["value"], SparseElementsAttr)
+    keeps_zeros = is_listed or types.encoding_of(source.type) is not None
     with b.inside(Block(arg_types=[*[types.INDEX] * rank, source.element_type, target.type])) as frame:
         *indices, value, carried = values_of(b, frame.block.args)
         indices[axis] += start
         result = b.variable(carried)
-        with b.when(b.flag(True) if types.encoding_of(source.type) else value.ne(0)):
+        with b.when(b.flag(True) if keeps_zeros else value.ne(0)):
             result.set(b.value("tensor.insert", [value, carried, *indices], target.type))
         b.op("sparse_tensor.yield", [result.get()])
     return b.results(b.op("sparse_tensor.foreach", [source, target], [target.type], regions=[Region(frame.block)]))[0]

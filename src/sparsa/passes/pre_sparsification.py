@@ -60,6 +60,7 @@ def _starts_afresh(op: Operation) -> bool:
     """Whether the kernel's one output gives it nothing but a shape."""
     output = op.operands[-1]
     is_ignored = not op.regions[0].block.args[-1].uses and types.encoding_of(output.type) is None
+    is_ignored &= indexing_maps(op)[-1].is_projected_permutation()
     return len(op.results) == 1 and (is_ignored or (is_empty(output) and not producer(output, "linalg.fill")))
 
 

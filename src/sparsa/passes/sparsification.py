@@ -23,11 +23,13 @@ from sparsa.dialects.generic import empty
 from sparsa.dialects.structured import implied_region
 from sparsa.dialects.types import I1, INDEX
 from sparsa.dialects.value import Value
-from sparsa.formats.encoding import Encoding, coordinate_list
+from sparsa.formats.encoding import Encoding, coordinate_list, plain
+from sparsa.formats.levels.dense import Dense
 from sparsa.loops.checks import check_sizes
 from sparsa.loops.emit import emit_kernel
 from sparsa.loops.kernel import Kernel, kernel_of
 from sparsa.loops.nest import Compute, Nest, Sink
+from sparsa.loops.scalar_ops import addition_of
 from sparsa.loops.schedule import Method, Output, Plan
 from sparsa.loops.scope import Scope
 from sparsa.loops.space import Space
@@ -35,6 +37,7 @@ from sparsa.passes.generalize import generalize
 from sparsa.passes.pre_sparsification import spell_out_zeros
 from sparsa.passes.rewriting import building_at, copy_ops, remove_dead, rewrite
 from sparsa.passes.split_results import split_results
+from sparsa.passes.storage.normalizing import normalize_kernels
 from sparsa.passes.tensor_views import buffer_of, flat_view, has_plain_buffers, sizes_of, view_of
 from sparsa.plan.lookups import choose_lookups
 from sparsa.plan.order import OrderPlanner
@@ -45,7 +48,7 @@ from sparsa.plan.planner import choose_plan, choose_staging
 def sparsify(module: ModuleOp, options: Options, target: Target) -> None:
     """As in MLIR, loops are scalar and serial unless an option says otherwise.
 
-    A kernel stays as it is, for the lowering of storage, if its buffers or its result's order cannot be written here.
+    A kernel stays as it is, for the lowering of storage, if its result has a batch level or cannot be put in order.
     """
     wants_vectors = options.vectorization_strategy not in (None, "none") or options.enable_vla_vectorization
     options = replace(
@@ -56,6 +59,7 @@ def sparsify(module: ModuleOp, options: Options, target: Target) -> None:
     generalize(module, keeps_fills=True, only=_is_sparse_kernel)
     split_results(module)
     spell_out_zeros(module)
+    normalize_kernels(module)
     rewrite(module, {"linalg.generic": lambda b, op: _sparsified(b, op, options, target)})
     remove_dead(module)
 
@@ -86,19 +90,16 @@ def _converted(tensor: Value, encoding: Encoding | None) -> Value:
 
 
 def _sparsified(b: Builder, op: Operation, options: Options, target: Target) -> Sequence[Value] | None:
-    if len(op.results) != 1 or not _is_sparse_kernel(op) or not all(map(has_plain_buffers, op.operand_types)):
+    if len(op.results) != 1 or not _is_sparse_kernel(op) or not has_plain_buffers(op.results[0].type):
         return None
     kernel = _with_suitable_inputs(op, options)
     if types.encoding_of(op.results[0].type) is None:
         return [_dense_result(b, choose_plan(kernel, options, target))]
-    candidates = [kernel]
-    if not kernel.reductions and not kernel.output.encoding.is_blocked:
-        listed = (
-            kernel.output.encoding.with_types(coordinate_list(len(kernel.output.shape))).unsorted().with_widths(0, 0)
-        )
-        candidates.append(replace(kernel, output=replace(kernel.output, encoding=listed)))
-    plan = next((plan for x in candidates if (plan := _inserting_plan(x, options))), None)
-    plan = plan or _inserting_plan(kernel, options, follows_result=True)
+    plan = (
+        _inserting_plan(kernel, options)
+        or _listing_plan(kernel, options)
+        or _inserting_plan(kernel, options, follows_result=True)
+    )
     if plan is None:
         return None
     result = _sparse_result(b, plan)
@@ -106,7 +107,12 @@ def _sparsified(b: Builder, op: Operation, options: Options, target: Target) -> 
 
 
 def _with_suitable_inputs(op: Operation, options: Options) -> Kernel:
-    """Converts the inputs that no loop order suits."""
+    """Converts the inputs that no loop order suits, and slices and batches."""
+    for number, operand in enumerate(op.operands):
+        if (encoding := types.encoding_of(operand.type)) and not has_plain_buffers(operand.type):
+            kinds = [Dense() if level.type.splits_buffers else level.type for level in encoding.levels]
+            with building_at(InsertPoint.before(op), op) as b:
+                op.operands[number] = _converted(Value(b, operand), replace(encoding.with_types(kinds), slices=())).ssa
     may_convert = True
     while (staging := choose_staging(kernel := kernel_of(op), options, may_convert)).inputs:
         may_convert &= not staging.settles
@@ -134,23 +140,39 @@ def _dense_result(b: Builder, plan: Plan) -> Value:
     return b.value("bufferization.to_tensor", [buffer], initial.type, {"restrict": b.unit, "writable": b.unit})
 
 
+def _planners(kernel: Kernel, options: Options) -> tuple[OutputPlanner, OrderPlanner]:
+    outputs = OutputPlanner(Space(kernel), options)
+    outputs.pattern = None  # A tensor cannot be made from another's index buffers here.
+    return outputs, OrderPlanner(outputs.space, outputs, may_convert=False)
+
+
 def _inserting_plan(kernel: Kernel, options: Options, follows_result: bool = False) -> Plan | None:
     """A plan whose entries arrive in order but for the last level. Any loop order is legal, if not fast."""
-    space = Space(kernel)
-    outputs = OutputPlanner(space, options)
-    outputs.pattern = None
-    orders = OrderPlanner(space, outputs, may_convert=False)
-    order, last = orders.choose(), len(space.levels[-1]) - 1
+    outputs, orders = _planners(kernel, options)
+    space, order, last = outputs.space, orders.choose(), len(outputs.levels) - 1
     if follows_result:
-        order = tuple(dict.fromkeys([*(x for level in space.levels[-1] for x in space.spelling(level) or ()), *order]))
-    output, depths = outputs.choose(order)[0], outputs._ordered_depths(space.levels[-1], order)
-    if (len(depths) > last + 1 and output.is_once) or (outputs._takes_any_order(0) and not kernel.reductions):
+        order = tuple(dict.fromkeys([*(x for level in outputs.levels for x in space.spelling(level) or ()), *order]))
+    output, depths = outputs.choose(order)[0], outputs._ordered_depths(outputs.levels, order)
+    if len(depths) > last + 1 and output.is_once:
         output = Output(Method.APPEND, output.cell_depth, True)
     elif len(depths) > last and not outputs.untidy:
         output = Output(Method.EXPAND, output.cell_depth, False, last, depths[last])
     else:
         return None
     return Plan(space, order, output, searched=choose_lookups(orders, order)[0])
+
+
+def _listing_plan(kernel: Kernel, options: Options) -> Plan | None:
+    """A plan that lists the entries in any order. Converting that list adds up those with equal coordinates."""
+    result, combiner = kernel.output, kernel.body.combiner
+    is_sum = combiner is not None and combiner.identity is None and combiner.merge == addition_of(result.element)
+    if kernel.reductions and not is_sum:
+        return None
+    listed = plain(coordinate_list(len(result.shape)), result.encoding.dim_order).unsorted()
+    outputs, orders = _planners(replace(kernel, output=replace(result, encoding=listed)), options)
+    order = orders.choose()
+    output = Output(Method.APPEND, outputs.choose(order)[0].cell_depth, True)
+    return Plan(outputs.space, order, output, searched=choose_lookups(orders, order)[0])
 
 
 def _sparse_result(b: Builder, plan: Plan) -> Value:

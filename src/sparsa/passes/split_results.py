@@ -1,4 +1,4 @@
-"""Leaves each `linalg.generic` on tensors with one result."""
+"""Leaves each `linalg.generic` with one output."""
 
 from __future__ import annotations
 
@@ -16,10 +16,11 @@ from sparsa.dialects.attributes import integer_of, located
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.generic import generic, size_of
 from sparsa.dialects.registry import effects_of
-from sparsa.dialects.structured import indexing_maps, iterator_types
+from sparsa.dialects.structured import indexing_maps, inputs_and_outputs, iterator_types
 from sparsa.dialects.value import Value
-from sparsa.errors import CompileError
+from sparsa.errors import CompileError, ShapeError
 from sparsa.passes.rewriting import copy_ops, inline, replace, rewrite, terminator, values_of
+from sparsa.passes.tensor_views import sizes_of
 
 
 def split_results(module: ModuleOp) -> None:
@@ -38,8 +39,10 @@ def _needed(op: Operation, root: SSAValue) -> tuple[list[Operation], set[SSAValu
 
 
 def _split(b: Builder, op: Operation) -> Sequence[Value] | None:
-    if len(op.results) < 2:
+    if len(inputs_and_outputs(op)[1]) == 1:
         return None
+    if not op.results:
+        return _as_loops(b, op)
     block, maps, first = op.regions[0].block, indexing_maps(op), len(op.operands) - len(op.results)
     roots = terminator(block).operands
     reads_others = any(
@@ -80,17 +83,24 @@ def _as_loops(b: Builder, op: Operation) -> Sequence[Value]:
         for dim, subscript in enumerate(indexing.results)
         if isinstance(subscript, AffineDimExpr)
     }
-    first = len(operands) - len(op.results)
+    first = len(inputs_and_outputs(op)[0])
     outputs = [b.variable(x) for x in operands[first:]]
     with ExitStack() as loops:
         indices = [loops.enter_context(b.for_(0, extents[loop])) for loop in range(len(extents))]
         for inner in [x for x in block.walk() if x.name == "linalg.index"]:
             replace(inner, [indices[integer_of(inner, "dim")]])
         places = [[evaluate(b, subscript, indices) for subscript in indexing.results] for indexing in maps]
-        elements = [
-            b.value("tensor.extract", [x, *place], x.element_type) if isinstance(x.type, TensorType) else x
-            for x, place in zip([*operands[:first], *(output.get() for output in outputs)], places)
-        ]
-        for output, place, value in zip(outputs, places[first:], inline(b, block, elements)):
-            output.set(b.value("tensor.insert", [value, output.get(), *place], output.type))
+        elements = map(_element, [*operands[:first], *(output.get() for output in outputs)], places)
+        for output, place, value in zip(outputs, places[first:], inline(b, block, list(elements))):
+            if op.results:
+                output.set(b.value("tensor.insert", [value, output.get(), *place], output.type))
+            else:
+                b.op("memref.store", [value, output.get(), *place])
     return [_converted(output.get(), result.type) for output, result in zip(outputs, list[Any](op.results))]
+
+
+def _element(operand: Value, place: Sequence[Value]) -> Value:
+    name = {"tensor": "tensor.extract", "memref": "memref.load"}.get(operand.type.name)
+    for index, size in zip(place, sizes_of(operand) if place else ()):
+        operand.b.require(index.within(size), ShapeError, "the operands of a kernel differ in size")
+    return operand.b.value(name, [operand, *place], operand.element_type) if name else operand

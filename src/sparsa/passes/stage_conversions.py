@@ -49,7 +49,7 @@ def hints_of(op: Operation) -> dict[str, Attribute]:
 
 def options_for(kernel: Operation, options: Options) -> Options:
     """`options`, with the strategy that the kernel's own conversion asks for."""
-    own: Any = kernel.attributes.get(_STRATEGY)
+    own: Any = hints_of(kernel).get(_STRATEGY)
     if own is None:
         return options
     try:

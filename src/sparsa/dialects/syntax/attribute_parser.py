@@ -137,7 +137,7 @@ class AttributeParser(Parser):
 
     def _parse_dialect_type_or_attribute_body(
         self, attr_name: str, is_type: bool, is_opaque: bool, starting_opaque_pos: int | None
-    ) -> Attribute:
+    ) -> Any:
         if attr_name == EncodingAttr.name and not is_type:
             return self._encoding()
         kind = enums.keyword_class(attr_name) if attr_name in enums.KEYWORDS else _CLASSES.get(attr_name)

@@ -8,7 +8,15 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from io import StringIO
 from typing import Any
 
-from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, IntegerAttr, ModuleOp, StringAttr, UnitAttr
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    ArrayAttr,
+    DenseIntOrFPElementsAttr,
+    IntegerAttr,
+    ModuleOp,
+    StringAttr,
+    UnitAttr,
+)
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr, AffineMap
 from xdsl.printer import Printer
@@ -18,7 +26,7 @@ from sparsa.dialects.attributes import static_entries
 from sparsa.dialects.definition import SEGMENTS
 from sparsa.dialects.encoding_attr import EncodingAttr
 from sparsa.dialects.enums import KeywordAttr
-from sparsa.dialects.literals import is_literal
+from sparsa.dialects.literals import PackedAttr
 from sparsa.dialects.registry import DEFINITIONS
 from sparsa.dialects.syntax.formats import write_format
 from sparsa.dialects.syntax.literals import float_text, literal_text
@@ -60,7 +68,7 @@ class _AttributePrinter(Printer):
             self._alias("map", _map_text(attribute.data))
         elif isinstance(attribute, KeywordAttr) and attribute.is_bare():
             self.print_string(f"#{attribute.name.replace('.', '<')} {attribute.data}>")
-        elif is_literal(attribute):
+        elif isinstance(attribute, PackedAttr | DenseIntOrFPElementsAttr):
             self.print_string(f"{literal_text(attribute)} : ")
             self.print_attribute(attribute.type)
         elif isinstance(attribute, ArrayAttr) and all(getattr(x, "type", None) == types.I64 for x in attribute.data):

@@ -156,8 +156,8 @@ def _sort(op: Operation) -> None:
     require(types.is_integer(types.element_of(op.operands[1].type)), "needs integer keys")
     carried = integer_of(op, "ny") if "ny" in op.properties else 0
     require(carried >= 0, "needs ny not to be negative")
-    for number, buffer in enumerate(op.operands[1:] if count is not None else ()):
-        needed, (extent,) = count * (1 if number else order.num_dims + carried), shape(buffer)
+    for number, buffer in enumerate(op.operands[1:]):
+        needed, (extent,) = (count or 0) * (1 if number else order.num_dims + carried), shape(buffer)
         require(extent is None or extent >= needed, f"needs a buffer of {needed} elements, but has {extent}")
 
 
