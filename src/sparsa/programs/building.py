@@ -28,7 +28,7 @@ from sparsa.programs.signatures import Signature, Slot, entry_name
 from sparsa.runtime.linker import Result
 
 MOST_BRIEF_ELEMENTS = 1 << 20
-"""A program without arguments or files counts as brief if no tensor or kernel has more elements than this..."""
+"""A program without arguments or large files counts as brief if no tensor or kernel has more elements than this..."""
 MOST_BRIEF_STEPS = 1 << 20
 """...and its nested loops, as far as its constants tell, take no more steps than this."""
 
@@ -36,7 +36,7 @@ _FILE_OPS = ("sparse_tensor.new", "sparse_tensor.out")
 
 
 def build(
-    text: str, filename: str, entry: str | None
+    text: str, filename: str, entry: str | None, has_small_files: bool
 ) -> tuple[ModuleOp, dict[str, Signature], dict[str, tuple[Result, ...]]]:
     """The module, its functions' signatures and its entries' results. With `entry`, just what that function needs."""
     module = parse(text, filename)
@@ -54,7 +54,7 @@ def build(
     functions = {text_of(op, "sym_name"): op for op in module.body.block.ops if op.name == "func.func"}
     _check_external_calls(module, functions)
     signatures = {name: _signature(functions, name) for name in (defined if entry is None else [entry])}
-    if entry is not None and not signatures[entry].parameters and _is_brief(module):
+    if entry is not None and not signatures[entry].parameters and _is_brief(module, has_small_files):
         module.attributes["sparsa.brief"] = Builder.unit
     entries = {entry_name(name): _wrap(module, functions[name], x) for name, x in signatures.items() if not x.obstacle}
     return module, signatures, entries
@@ -88,11 +88,11 @@ def _check_external_calls(module: ModuleOp, functions: Mapping[str, Operation]) 
                 raise CompileError(located(op, f"'@{name}' has no body, and is not a function of the runtime"))
 
 
-def _is_brief(module: ModuleOp) -> bool:
+def _is_brief(module: ModuleOp, has_small_files: bool) -> bool:
     """Dynamic sizes and loop bounds are taken to be as large as the largest index that the program spells out."""
     largest, depth = 1, 1
     for op in module.walk():
-        if op.name in (*_FILE_OPS, "scf.while", "cf.br", "cf.cond_br"):
+        if op.name in ("scf.while", "cf.br", "cf.cond_br") or (op.name == "sparse_tensor.new" and not has_small_files):
             return False
         for result in op.results:
             if isinstance(result.type, TensorType | MemRefType):

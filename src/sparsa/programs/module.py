@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -20,6 +22,8 @@ from sparsa.runtime.calls import Kernel
 from sparsa.runtime.linker import ObjectCode
 
 MOST_MODULES_IN_MEMORY = 64
+MOST_BRIEF_FILE_BYTES = 1 << 16
+"""A program whose `TENSOR<n>` files are all this small may count as brief, and is then not optimized."""
 
 
 @contextmanager
@@ -103,16 +107,22 @@ def compile(text: str, **options: object) -> Module:
     return load(text, "<string>", current().updated(options))
 
 
+def _are_files_small() -> bool:
+    paths = [path for name, path in os.environ.items() if re.fullmatch(r"TENSOR\d+", name)]
+    return all(os.path.isfile(path) and os.path.getsize(path) <= MOST_BRIEF_FILE_BYTES for path in paths)
+
+
 @lru_cache(maxsize=MOST_MODULES_IN_MEMORY)
 def load(text: str, filename: str, options: Options, entry: str | None = None) -> Module:
     """As `compile`, with a file name for messages. With `entry`, the module has that function alone."""
-    key = repr(("program", filename, entry, text))
+    has_small_files = entry is not None and "getTensorFilename" in text and _are_files_small()
+    key = repr(("program", filename, entry, has_small_files, text))
 
     @cache
     def built() -> Any:
         from sparsa.programs.building import build
 
-        return build(text, filename, entry)
+        return build(text, filename, entry, has_small_files)
 
     try:
         kernels = load_kernels(key, lambda: built()[::2], options, is_long=True)

@@ -77,7 +77,16 @@ def _print(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     return []
 
 
-def _show_tensor(outliner: Outliner, storage: Storage, has_spare_position: bool) -> None:
+def _as_mlir_builds(loose: Value) -> Value:
+    """A copy of a loose level's positions, with (0, 0) for each empty segment and an unused 0 at the end."""
+    b = loose.b
+    copy = b.alloc(loose.element_type, loose.length + 1, 0)
+    with b.for_(0, loose.length) as slot, b.when(loose[slot].ne(loose[slot ^ 1])):
+        copy[slot] = loose[slot]
+    return copy
+
+
+def _show_tensor(outliner: Outliner, storage: Storage, is_built: bool) -> None:
     b, levels, batches = storage.b, storage.encoding.levels, batch_sizes(storage)
 
     def listed(sizes: Sequence[Value]) -> list[str | Value]:
@@ -91,13 +100,8 @@ def _show_tensor(outliner: Outliner, storage: Storage, has_spare_position: bool)
     for field, (label, buffer) in enumerate(zip(labels, storage.buffers)):
         show(b, f"{before}{label} : ")
         rows, width = by_batch(storage, field) if batches else (buffer, buffer.length)
-        if (
-            has_spare_position
-            and label.startswith("pos")
-            and not (levels[fields[field].level].type.contiguous or batches)
-        ):
-            rows = b.realloc(b.share(buffer), width + 1)
-            rows[width], width = 0, width + 1
+        if is_built and not batches and label.startswith("pos") and not levels[fields[field].level].type.contiguous:
+            rows, width = _as_mlir_builds(buffer), width + 1
         _show_rows(outliner, rows, [*batches, width], "")
         if rows is not buffer:
             b.dealloc(rows)
@@ -107,7 +111,6 @@ def _show_tensor(outliner: Outliner, storage: Storage, has_spare_position: bool)
 
 @handles("sparse_tensor.print")
 def _print_tensor(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    """MLIR leaves an unused position after those of a loose level, unless the program has assembled them."""
     storage, origin = lowering.borrow(op.operands[0]), op.operands[0].owner
     encoding, rank = storage.encoding, len(storage.sizes)
     is_built = not (isinstance(origin, Operation) and origin.name == "sparse_tensor.assemble")
