@@ -18,7 +18,10 @@ def _encoding(rng, rank):
     if rank > 1 and style < 0.15:
         kinds[-2:] = ["compressed(nonunique)", rng.choice(["singleton", "singleton(soa)"])]
     elif rank == 2 and style < 0.22:
-        order, kinds = [f"{dim} {op} 2" for op in ("floordiv", "mod") for dim in order], ["dense", "compressed"] + ["dense"] * 2
+        order, kinds = (
+            [f"{dim} {op} 2" for op in ("floordiv", "mod") for dim in order],
+            ["dense", "compressed"] + ["dense"] * 2,
+        )
     levels = ", ".join(f"{level} : {kind}" for level, kind in zip(order, kinds))
     widths = rng.choice(["", "", ", posWidth = 32, crdWidth = 32", ", posWidth = 16, crdWidth = 8"])
     return f", #sparse_tensor.encoding<{{map = ({', '.join(dims)}) -> ({levels}){widths}}}>"
@@ -56,7 +59,9 @@ def _body(rng, count, element, reduces):
             sides = [rng.choice(["{}", "identity", region("add", 1)]) for _ in range(2)]
             cases = f"overlap = {region('sub', 2)} left = {sides[0]} right = {sides[1]}"
             name = next(names)
-            lines.append(f"{name} = sparse_tensor.binary {value}, %x{number} : {element}, {element} to {element} {cases}")
+            lines.append(
+                f"{name} = sparse_tensor.binary {value}, %x{number} : {element}, {element} to {element} {cases}"
+            )
             value = name
         else:
             value = apply(rng.choice(["mul", "mul", "add", "sub"]), value, f"%x{number}")
@@ -69,7 +74,9 @@ def random_program(seed):
     inputs, output = rng.choice(SHAPES).split("->")
     inputs, (element, suffix) = inputs.split(","), rng.choice([("f64", ".0"), ("f32", ".0"), ("i32", "")])
     loops = sorted(set("".join(inputs)))
-    given = [_tensor(x, element, _encoding(rng, len(x)) if not n or rng.random() < 0.7 else "") for n, x in enumerate(inputs)]
+    given = [
+        _tensor(x, element, _encoding(rng, len(x)) if not n or rng.random() < 0.7 else "") for n, x in enumerate(inputs)
+    ]
     is_sparse = bool(output) and rng.random() < 0.7
     result = _tensor(output, element, _encoding(rng, len(output)) if is_sparse else "")
     maps = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(x)})>" for x in (*inputs, output))

@@ -18,8 +18,11 @@ from sparsa.backend.llvm_types import aggregate, quoted
 from sparsa.backend.target import Target
 from sparsa.backend.views import define_global
 from sparsa.backend.writer import FunctionWriter, ModuleWriter, flat_parts
-from sparsa.dialects.attributes import attribute, text_of
+from sparsa.dialects.attributes import attribute, located, text_of
 from sparsa.runtime.abi import ENTRY_PREFIX, LIBRARY_PREFIX
+
+MOST_STACK_BYTES = 4 << 20
+"""What recursion may take: half of the stack that a thread usually has."""
 
 _LOWERINGS = "calls complex_functions complex_numbers control derived_math memory raw scalars vectors views"
 for _lowerings in _LOWERINGS.split():
@@ -53,6 +56,8 @@ def _write_function(module: ModuleWriter, op: Operation) -> None:
     inputs, outputs = flat_parts(signature.inputs), flat_parts(signature.outputs)
     parameters = [(type, w.fresh()) for type in inputs]
     w.bind(block.args, [parameter for _, parameter in parameters])
+    if "sparsa.recursive" in op.attributes:
+        _check_stack(w, op)
     write_blocks(w, list(op.regions[0].blocks))
     if "sparsa.native" not in op.attributes:
         parameters.insert(0, ("i64", "%context"))
@@ -62,6 +67,13 @@ def _write_function(module: ModuleWriter, op: Operation) -> None:
         module.exports.append(name)
     if "sparsa.entry" in op.attributes:
         _write_entry(module, name, inputs, outputs)
+
+
+def _check_stack(w: FunctionWriter, op: Operation) -> None:
+    """The context lies on the stack where the call began."""
+    here = w.emit(f"ptrtoint ptr {w.stack_slot('i8')} to i64")
+    has_room = w.emit(f"icmp slt i64 {w.emit(f'sub i64 %context, {here}')}, {MOST_STACK_BYTES}")
+    w.leave_unless(has_room, "ExecutionError:" + located(op, f"'@{text_of(op, 'sym_name')}' recurs too deeply"))
 
 
 def _write_entry(module: ModuleWriter, name: str, inputs: list[str], outputs: list[str]) -> None:

@@ -13,10 +13,9 @@ import numpy as np
 
 from sparsa.array.assembling import from_buffers
 from sparsa.array.conversion import convert
-from sparsa.array.creation import asarray
-from sparsa.array.foreign import is_scipy
+from sparsa.array.execution import as_operand
 from sparsa.array.kind import kind_of
-from sparsa.array.stored_array import StoredArray, make_array
+from sparsa.array.stored_array import make_array
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
@@ -57,8 +56,7 @@ class Passing:
             return (np.frombuffer(os.fsencode(argument) + b"\0", np.uint8),)
         if self.slot.is_written and not (isinstance(argument, np.ndarray) and argument.flags.writeable):
             raise OperandTypeError(f"{self.what} is a memref that may be written, so it must be a writable ndarray")
-        if type(argument) is not np.ndarray and not isinstance(argument, StoredArray):
-            argument = asarray(argument) if is_scipy(argument) else np.asarray(argument)
+        argument = as_operand(argument)
         shape = argument.shape
         if len(shape) != len(self.slot.shape) or any(x not in (None, size) for x, size in zip(self.slot.shape, shape)):
             raise ShapeError(f"{self.what} has the shape {shape}, and must be {self.slot.text}")

@@ -53,6 +53,9 @@ def build(
     prepare(module)
     functions = {text_of(op, "sym_name"): op for op in module.body.block.ops if op.name == "func.func"}
     _check_external_calls(module, functions)
+    for name, op in functions.items():
+        if name in _reachable(functions, _callees(op)):
+            op.attributes["sparsa.recursive"] = Builder.unit
     signatures = {name: _signature(functions, name) for name in (defined if entry is None else [entry])}
     if entry is not None and not signatures[entry].parameters and _is_brief(module, has_small_files):
         module.attributes["sparsa.brief"] = Builder.unit
@@ -70,12 +73,16 @@ def _flatten(module: ModuleOp) -> None:
             block.erase_op(outer)
 
 
+def _callees(function: Operation) -> list[str]:
+    return [text_of(op, "callee") for op in function.walk() if op.name == "func.call"]
+
+
 def _reachable(functions: Mapping[str, Operation], roots: Iterable[str]) -> dict[str, Operation]:
     found, waiting = {}, list(roots)
     while waiting:
         if (name := waiting.pop()) not in found:
             found[name] = functions[name]
-            waiting += [text_of(op, "callee") for op in found[name].walk() if op.name == "func.call"]
+            waiting += _callees(found[name])
     return found
 
 
@@ -92,6 +99,8 @@ def _is_brief(module: ModuleOp, has_small_files: bool) -> bool:
     """Dynamic sizes and loop bounds are taken to be as large as the largest index that the program spells out."""
     largest, depth = 1, 1
     for op in module.walk():
+        if "sparsa.recursive" in op.attributes:
+            return False
         if op.name in ("scf.while", "cf.br", "cf.cond_br") or (op.name == "sparse_tensor.new" and not has_small_files):
             return False
         for result in op.results:

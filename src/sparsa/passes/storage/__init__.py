@@ -26,5 +26,7 @@ def lower_storage(module: ModuleOp, options: Options, target: Target, convention
             raise unsupported(op, "outside a function")
         elif op.regions[0].blocks:
             FunctionLowering(program).lower_function(op)
+            assert lowered.body.block.last_op is not None
+            lowered.body.block.last_op.location = op.location
     apply_buffer_options(lowered, options)
     return lowered
