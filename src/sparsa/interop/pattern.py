@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def coordinates_of(array: SparseArray) -> list[np.ndarray]:
     return asarray(array, "coo").disassemble()[0][1:]
 
 
-def _plane(shape: tuple[int, ...]) -> tuple[int, int]:
+def _plane(shape: Sequence[int]) -> tuple[int, int]:
     """A picture shows the first axis against the last. A vector is one row."""
     return (max(shape[0], 1) if len(shape) > 1 else 1), max(shape[-1], 1)
 

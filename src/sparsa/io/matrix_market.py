@@ -12,7 +12,7 @@ import numpy as np
 from sparsa.io.columns import coordinate_column, parse_words, size_column, value_columns
 from sparsa.io.errors import FileFormatError, Malformed, quoted
 from sparsa.io.lines import Lines
-from sparsa.io.table import Entries, read_table, text_dtype, write_table
+from sparsa.io.table import Entries, read_table, real_parts, text_dtype, write_table
 
 _OBJECTS = {"matrix": ("row", "column"), "vector": ("row",)}
 _FIELDS = {
@@ -73,8 +73,7 @@ def read(lines: Lines) -> Entries:
         gap = int(symmetry == "skew-symmetric")
         count = math.prod(shape) if symmetry == "general" else (shape[0] - gap) * (shape[0] - gap + 1) // 2
         coordinates, values = _nonzeros(read_table(lines, columns, count)[1], shape, symmetry, gap)
-        parts = [values.real, values.imag] if values.dtype.kind == "c" else [values]
-        if symmetry != "general" and (problem := _find_asymmetry(symmetry, [*coordinates, *parts])):
+        if symmetry != "general" and (problem := _find_asymmetry(symmetry, [*coordinates, *real_parts(values)])):
             raise Malformed(problem[1])
     if (mirror := _MIRRORS[symmetry]) is None:
         return Entries(shape, coordinates, values)

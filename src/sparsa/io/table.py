@@ -40,6 +40,11 @@ class Entries:
     values: np.ndarray
 
 
+def real_parts(values: np.ndarray) -> list[np.ndarray]:
+    """Views with one column of text each."""
+    return [np.real(values), np.imag(values)] if values.dtype.kind == "c" else [values]
+
+
 def _in_order(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
     """A threaded `map` that works only a little ahead of its consumer."""
     items, threads = iter(items), min(get_num_threads(), MOST_THREADS)
@@ -115,7 +120,7 @@ def read_table(
                 arrays[number][:count] = old[:count]
         for array, coordinates in zip(arrays[:rank], parsed):
             np.subtract(coordinates, 1, out=array[count:end])
-        for part, numbers in zip((arrays[-1].real, arrays[-1].imag) if is_complex else arrays[rank:], parsed[rank:]):
+        for part, numbers in zip(real_parts(arrays[-1]), parsed[rank:]):
             part[count:end] = numbers
         count = end
     return [array[:count] for array in arrays[:rank]], np.ones(count) if is_pattern else arrays[rank][:count]
@@ -134,8 +139,7 @@ def write_table(stream: IO[bytes], coordinates: Sequence[np.ndarray], values: np
     def format_block(start: int) -> Any:
         part = slice(start, start + LINES_A_BLOCK)
         numbers = values[part].astype(text_dtype(values.dtype), copy=False)
-        parts = [numbers.real, numbers.imag] if numbers.dtype.kind == "c" else [numbers]
-        return bulk.format_lines([row[part].astype(np.int64) + 1 for row in coordinates] + parts)
+        return bulk.format_lines([row[part].astype(np.int64) + 1 for row in coordinates] + real_parts(numbers))
 
     starts = range(0, len(values), LINES_A_BLOCK)
     for done, text in enumerate(_in_order(format_block, starts), 1):
