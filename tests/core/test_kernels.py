@@ -113,7 +113,7 @@ def test_awkward_numpy_operands(view):
 @pytest.mark.parametrize(
     ("subscripts", "shape", "message"),
     [
-        ("ij,j->i", (4,), "dimension 0 of operand 1 .* has size 4"),
+        ("ij,j->i", (4,), "index 'j': dimension 0 of .* has size 4"),
         ("ij,j->k", (3,), "'k' of the result appears in no operand"),
         ("ij,j->ii", (3,), "appears twice"),
         ("ij->i", (3,), "name 1 operands, and 2 are given"),

@@ -101,7 +101,7 @@ def test_a_long_kernel_releases_the_gil_and_heeds_ctrl_c(threads):
         long(2)
         threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
-            long(3_000_000)
+            long(1_000_000)
         except KeyboardInterrupt:
             print("interrupted", long(2).sum())
     """

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from sparsa.dialects.types import F64
 from sparsa.dialects.value import Value
@@ -14,12 +14,12 @@ MOST_RESERVED = float(1 << 26)
 """Entries. Pages that are never touched cost nothing, but address space is not endless."""
 
 
-def _points(nest: Nest, intersect: Callable[[Value, Value], Value]) -> Value:
-    """How many points of the iteration space have a result."""
+def _points(nest: Nest, intersect: Callable[[Value, Value], Value], ignored: Collection[int] = ()) -> Value:
+    """How many points of the iteration space have a result, were the `ignored` inputs dense."""
     b, one = nest.b, nest.b.constant(1, F64)
     densities = []
-    for storage in nest.inputs:
-        if storage.encoding.is_dense:
+    for operand, storage in enumerate(nest.inputs):
+        if storage.encoding.is_dense or operand in ignored:
             densities.append(one)
             continue
         cells = product(b, (size.to_float() for size in storage.sizes))
@@ -31,7 +31,9 @@ def _points(nest: Nest, intersect: Callable[[Value, Value], Value]) -> Value:
 def work(nest: Nest) -> Value:
     """Roughly how many times the loops go round, as f64."""
     stored = [storage.values.length.to_float() for storage in nest.inputs if not storage.encoding.is_dense]
-    return sum(stored, _points(nest, Value.__mul__))
+    # An input whose last level is looked up saves no iterations.
+    looked_up = {x for x, level in nest.plan.searched if level == len(nest.inputs[x].encoding.levels) - 1}
+    return sum(stored, _points(nest, Value.__mul__, looked_up))
 
 
 def result_entries(nest: Nest) -> Value:

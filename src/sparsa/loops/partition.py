@@ -18,7 +18,7 @@ from sparsa.loops.presence import holds_without
 from sparsa.loops.storage import Storage, bisect
 from sparsa.native.pool import CURSOR_STRIDE
 
-_MOST_CHUNKS = 4096.0
+_MOST_CHUNKS = 65536.0
 
 
 class Chunk(NamedTuple):
