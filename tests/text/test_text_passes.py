@@ -54,7 +54,7 @@ def test_a_bad_flag_lists_what_is_valid(flag, message):
 
 
 def test_an_escaping_allocation_needs_permission():
-    text = "func.func @f() -> tensor<4xf32> {\n%0 = bufferization.alloc_tensor() : tensor<4xf32>\nreturn %0 : tensor<4xf32> }"
+    text = "!T = tensor<4xf32> func.func @f() -> !T {\n%0 = bufferization.alloc_tensor() : !T return %0 : !T }"
     result = invoke("opt", "--tensor-copy-insertion=bufferize-function-boundaries", text=text)
     assert result.exit_code == 1 and ":2:6: error: this allocation escapes" in result.stderr
 

@@ -62,7 +62,8 @@ def _write_function(module: ModuleWriter, op: Operation) -> None:
     if "sparsa.native" not in op.attributes:
         parameters.insert(0, ("i64", "%context"))
     is_exported = name.startswith(LIBRARY_PREFIX) and text_of(op, "sym_visibility") != "private"
-    w.define(module.symbol(name), aggregate(outputs), parameters, "" if is_exported else "internal")
+    is_visible = is_exported or "sparsa.visible" in op.attributes
+    w.define(module.symbol(name), aggregate(outputs), parameters, "" if is_visible else "internal")
     if is_exported:
         module.exports.append(name)
     if "sparsa.entry" in op.attributes:

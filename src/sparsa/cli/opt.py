@@ -74,11 +74,15 @@ class _Job:
 
     def _translated(self, module: ModuleOp) -> str:
         from sparsa.backend.machine_code import to_assembly
+        from sparsa.dialects.builder import Builder
         from sparsa.driver.pass_registry import Step, combined
         from sparsa.driver.pipeline import to_llvm
 
         if not any(step.name in ("sparsifier", "sparsification-and-bufferization") for step in self.steps):
             Step("sparsifier", combined(self.steps), {}).run(module, self.target)
+        for op in module.ops:
+            # Nothing calls them, so LLVM would drop them.
+            op.attributes["sparsa.visible"] = Builder.unit
         text = to_llvm(module, self.target)
         return text if self.emit == "llvm" else to_assembly(text, self.target)
 
