@@ -70,7 +70,7 @@ def main():
     ):
         links = random_web(given.pages, given.degree, chunks=8 * given.workers).persist()
         wait(links)
-        size = sum(dask.compute(*(chunk.nbytes for chunk in links.to_delayed().flat)))
+        size = links.map_blocks(lambda chunk: np.array([[chunk.nbytes]]), chunks=(1, 1), dtype=int).sum().compute()
         print(f"the matrix takes {size / 1e6:,.0f} MB, and a worker may use {given.memory_limit:,} MB")
         rank = pagerank(links)
     for page in np.argsort(-rank)[:5]:
