@@ -6,18 +6,16 @@ import sparsa as sa
 
 
 @sa.jit
-def improvements(frontier, graph, best):
-    offers = sa.matmul(frontier, graph, semiring="min_plus")
-    return sa.where(offers.pattern & (offers < best), offers, np.inf).prune()
+def relax(frontier, graph, best):
+    offers = sa.matmul(frontier, graph, semiring="min_plus", format="dense")
+    return sa.asarray(np.where(offers < best, offers, np.inf), fill_value=np.inf), np.minimum(offers, best)
 
 
 def distances(graph, source):
-    best = np.full(graph.shape[0], np.inf)
-    frontier = sa.from_coords([[source]], 0.0, best.shape, "csf", fill_value=np.inf)
+    frontier = sa.from_coords([[source]], 0.0, graph.shape[:1], "csf", fill_value=np.inf)
+    best = frontier.todense()
     while frontier.nnz:
-        (_, reached), lengths = frontier.disassemble()
-        best[reached] = lengths
-        frontier = improvements(frontier, graph, best)
+        frontier, best = relax(frontier, graph, best)
     return best
 
 

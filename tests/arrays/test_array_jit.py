@@ -118,7 +118,8 @@ def test_options_reach_the_compiler():
 
 
 def test_a_cached_program_starts_without_xdsl():
-    script = "import sys, sparsa as sa; sa.jit(lambda a: (a @ a).stored.topk(1)[1:])(sa.eye(3)); print('xdsl' in sys.modules)"
+    call = "sa.jit(lambda a: (a @ a).stored.topk(1)[1:])(sa.eye(3))"
+    script = f"import sys, sparsa as sa; {call}; print('xdsl' in sys.modules)"
     for _ in range(2):
         output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert output == "False\n"

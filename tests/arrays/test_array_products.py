@@ -65,6 +65,13 @@ def test_semirings(semiring, add, multiply, zero):
     assert_close(sa.matmul(A, B, semiring=semiring, format="dense"), expected)
 
 
+def test_a_semiring_sees_captured_values_as_they_are():
+    A, scale = sample((3, 3)), [1.0]
+    semiring = sa.Semiring(np.add, lambda x, y: x * y * scale[0])
+    for scale[0] in (2.0, 3.0):
+        assert_close(sa.matmul(A, A, semiring=semiring), A.todense() @ A.todense() * scale[0])
+
+
 def test_integer_infinity_does_not_wrap():
     far = np.iinfo(np.int32).max
     graph = sa.asarray(np.array([[0, 5, 0], [0, 0, 2], [0, 0, 0]], np.int32))

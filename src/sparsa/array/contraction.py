@@ -36,6 +36,8 @@ class Product(NamedTuple):
     semiring: Semiring = PLUS_TIMES
     is_masked: bool = False
     complement: bool = False
+    traced: tuple[Expression, ...] = ()
+    """What the semiring's functions compute now, since they may capture values that change."""
 
 
 PLAIN = Product()
@@ -144,12 +146,23 @@ def _over_semiring(
 
 
 def _options(
-    format: str | None, out: Any, dtype: DTypeLike | None, semiring: Any, mask: Any, complement: bool
+    arrays: Sequence[Any],
+    format: str | None,
+    out: Any,
+    dtype: DTypeLike | None,
+    semiring: Any,
+    mask: Any,
+    complement: bool,
 ) -> tuple[Product, tuple[Any, ...]]:
     if complement and mask is None:
         raise ArgumentError("complement=True needs a mask")
     ring = PLUS_TIMES if semiring is None else resolve_semiring(semiring)
     how = Product(format_for(out, format), optional_dtype(dtype), ring, mask is not None, bool(complement))
+    if arrays and not (isinstance(ring.add, np.ufunc) and isinstance(ring.multiply, np.ufunc)):
+        term = _scalar_op(
+            ring.multiply, *(ex.operand(n, how.dtype or x.dtype) for n, x in enumerate((arrays[0], arrays[-1])))
+        )
+        how = how._replace(traced=(term, _scalar_op(ring.add, ex.operand(0, term[1]), ex.operand(1, term[1]))))
     return how, () if mask is None else (as_operand(mask),)
 
 
@@ -177,8 +190,8 @@ def einsum(
     """
     if not isinstance(subscripts, str):
         raise OperandTypeError(f"einsum takes its subscripts as a string, not {type(subscripts).__name__}")
-    how, masks = _options(format, out, dtype, semiring, mask, complement)
     arrays, sizes = list(map(as_operand, operands)), ()
+    how, masks = _options(arrays, format, out, dtype, semiring, mask, complement)
     if len(arrays) > 2:
         sizes = tuple([len(x._fields[-1]).bit_length() if isinstance(x, StoredArray) else None for x in arrays])
     return deliver(evaluate(_describe_einsum, (subscripts, how, sizes), *arrays, *masks), out)
@@ -210,8 +223,9 @@ def matmul(
     complement: bool = False,
 ) -> Any:
     """The matrix product, batched as NumPy's is. The options are those of `einsum`."""
-    how, masks = _options(format, out, dtype, semiring, mask, complement)
-    return deliver(evaluate(describe_matmul, how, as_operand(left), as_operand(right), *masks), out)
+    arrays = as_operand(left), as_operand(right)
+    how, masks = _options(arrays, format, out, dtype, semiring, mask, complement)
+    return deliver(evaluate(describe_matmul, how, *arrays, *masks), out)
 
 
 def _describe_tensordot(axes: tuple[tuple[int, ...], tuple[int, ...]], left: Node, right: Node) -> Node:

@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sparsa.array.arguments import integer, optional_dtype
-from sparsa.array.assembling import checked_shape, from_coords
+from sparsa.array.assembling import assemble, checked_shape, from_coords
 from sparsa.array.conversion import convert, has_format
 from sparsa.array.elementwise import astype
 from sparsa.array.execution import Traced, as_operand, is_sparse
 from sparsa.array.foreign import converter_for, is_scipy
+from sparsa.array.kind import INT32_LIMIT
 from sparsa.array.scipy_bridge import from_scipy
 from sparsa.array.shaping import broadcast_to
 from sparsa.array.stored_array import StoredArray, checked_fill, make_array, with_fill
@@ -27,8 +28,8 @@ if TYPE_CHECKING:
 Shape = int | Iterable[int]
 
 
-def _default_format(rank: int) -> str:
-    return "csr" if rank == 2 else "csf"
+def _default_format(shape: tuple[int, ...]) -> str:
+    return "csr" if len(shape) == 2 and shape[0] <= INT32_LIMIT else "csf"
 
 
 def asarray(
@@ -60,7 +61,7 @@ def asarray(
                 return source  # pyright: ignore[reportReturnType]
             return make_array(source._kind, (*source.shape, *(x.copy() for x in source._buffers)), source.fill_value)
     else:
-        encoding = resolve_format(format or _default_format(source.ndim), source.ndim)
+        encoding = resolve_format(format or _default_format(source.shape), source.ndim)
     if copy is False:
         raise ArgumentError("copy=False, but changing the format or dtype takes a copy")
     has_fill = fill_value is not None and not is_sparse(source)
@@ -72,7 +73,7 @@ def full(shape: Shape, fill_value: Any, dtype: DTypeLike | None = None, format: 
     sizes, value = checked_shape(shape), np.asarray(fill_value, dtype)
     if not sizes:
         return asarray(value)
-    format = format or ("csr" if len(sizes) == 2 and sizes[0] < 1 << 31 else "csf")
+    format = format or _default_format(sizes)
     return from_coords(np.zeros((len(sizes), 0), np.int32), value, sizes, format, fill_value=value)
 
 
@@ -91,7 +92,10 @@ def full_like(
 ) -> Any:
     """As `full`, with the shape, dtype and format of an array unless they are given."""
     array = as_operand(array)
-    sizes, dtype = array.shape if shape is None else checked_shape(shape), dtype or array.dtype
+    sizes, dtype = (
+        array.shape if shape is None else checked_shape(shape),
+        np.dtype(array.dtype if dtype is None else dtype),
+    )
     if isinstance(array, Traced) and not is_sparse(array):
         value = astype(fill_value, dtype) if isinstance(fill_value, Traced) else np.asarray(fill_value, dtype)
         return broadcast_to(array._trace.lift(value), sizes)
@@ -125,6 +129,12 @@ def diags(
     for line, own, k in zip(lines, rows, offsets):
         if line.ndim > 1 or line.size not in (1, len(own)):
             raise ShapeError(f"diagonal {k} of the shape {sizes} has {len(own)} values, and {line.shape} are given")
+    if len(lines) == 1 and format == "csr":
+        index_type = np.int32 if max(sizes) + abs(offsets[0]) <= INT32_LIMIT else np.int64
+        first = max(-offsets[0], 0)
+        positions = np.arange(-first, sizes[0] + 1 - first, dtype=index_type).clip(0, len(rows[0]))
+        values = np.array(np.broadcast_to(lines[0], rows[0].shape))
+        return assemble([positions, (rows[0] + offsets[0]).astype(index_type)], values, shape=sizes, format=format)
     coords = np.concatenate(rows), np.concatenate([own + k for own, k in zip(rows, offsets)])
     values = np.concatenate([np.broadcast_to(line, own.shape) for line, own in zip(lines, rows)])
     return from_coords(coords, values, sizes, format)
@@ -174,5 +184,5 @@ def random(
         stored = (
             generator.random(count) + 1j * generator.random(count) if wanted.kind == "c" else generator.random(count)
         )
-    format = format or ("csr" if len(sizes) == 2 and sizes[0] < 1 << 31 else "csf")
+    format = format or _default_format(sizes)
     return from_coords(coords, np.asarray(stored).astype(wanted), sizes, format)

@@ -15,7 +15,7 @@ from sparsa.array.errors import ScalarOverflowError
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.expressions import Expression
 from sparsa.array.graph import Node
-from sparsa.array.kind import checked_dtype
+from sparsa.array.kind import checked_dtype, real_dtype
 from sparsa.array.nests import Loops
 from sparsa.errors import ArgumentError, OperandTypeError
 
@@ -138,7 +138,7 @@ def astype(array: Any, dtype: DTypeLike, *, copy: bool = True, casting: Any = "u
 
 
 def describe_part(name: str, node: Node) -> Node:
-    dtype = np.zeros((), node.dtype).real.dtype
+    dtype = real_dtype(node.dtype)
     return pointwise(lambda x: (name, dtype, x), [node], keeps_zero=node.fill is None)
 
 

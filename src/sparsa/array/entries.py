@@ -79,7 +79,7 @@ def with_values(array: Any, values: Any) -> Any:
         raise ShapeError(f"the array stores {len(array._fields[-1])} values, and {len(values)} are given")
     kind = kind_of(array._encoding, values.dtype, array.shape, len(values))
     fill = checked_fill(array.fill_value, values.dtype) if array._signature.is_filled else 0
-    return make_array(kind, (*array._fields[:-1], np.require(values, requirements="CA").view()), fill)
+    return make_array(kind, (*array._fields[:-1], np.require(values, requirements=["C", "A"]).view()), fill)
 
 
 def _describe_pattern(_: None, node: Node) -> Node:

@@ -35,7 +35,7 @@ def _indexed(name: str, subscripts: Subscripts) -> str:
 def _text(expression: Expression, operands: Sequence[str]) -> str:
     name, dtype, *arguments = expression
     if name in ("operand", "index", "literal"):
-        return operands[arguments[0]] if name == "operand" else f"{'d' * (name == 'index')}{arguments[0]}"
+        return operands[int(arguments[0])] if name == "operand" else f"{'d' * (name == 'index')}{arguments[0]}"
     parts = [_text(argument, operands) for argument in arguments]
     if name == "filled" and parts[1] == "0":
         return parts[0]

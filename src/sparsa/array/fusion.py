@@ -97,9 +97,9 @@ def _mask_for(consumer: Node, number: int) -> int | None:
     wanted = nest.subscripts[number]
     for other in sorted(ex.required(nest.body) - {number}):
         own = nest.subscripts[other]
-        if consumer.operands[other].is_sparse and None not in own and len(set(own)) == len(own) == len(wanted):
-            if set(own) == set(wanted):
-                return other
+        is_alike = None not in own and len(set(own)) == len(own) == len(wanted) and set(own) == set(wanted)
+        if is_alike and consumer.operands[other].is_sparse:
+            return other
     return None
 
 

@@ -61,7 +61,7 @@ def _checked(item: Any, size: int, dim: int) -> Any:
         except (TypeError, ValueError) as error:
             raise IndexingError(f"the slice of axis {dim}: {error}") from None
     if isinstance(item, Traced):
-        return item.todense().astype(np.int64, copy=False)  # pyright: ignore[reportAttributeAccessIssue]
+        return item.todense().astype(np.int64, copy=False)
     item = item.todense() if isinstance(item, StoredArray) else item  # pyright: ignore[reportAttributeAccessIssue]
     lowest, highest = (
         (item, item) if type(item) is int else (int(item.min()), int(item.max())) if item.size else (0, -1)
@@ -70,14 +70,12 @@ def _checked(item: Any, size: int, dim: int) -> Any:
         raise IndexingError(
             f"index {lowest if lowest < -size else highest} is out of bounds for axis {dim} with size {size}"
         )
-    if type(item) is int:
-        return item % size
-    item = item.astype(np.int64, copy=False)
+    item = item if type(item) is int else np.asarray(item, np.int64)
     return item % size if lowest < 0 else item
 
 
 def parse_key(key: Any, shape: Sequence[int]) -> Key:
-    given = [_index_item(item) for item in (key if type(key) is tuple else (key,))]
+    given: list[Any] = [_index_item(item) for item in (key if type(key) is tuple else (key,))]
     is_mask = [getattr(item, "dtype", None) == np.bool_ for item in given]
     ellipses = [number for number, item in enumerate(given) if item is Ellipsis]
     used = 0
@@ -89,7 +87,8 @@ def parse_key(key: Any, shape: Sequence[int]) -> Key:
         )
     items: list[Any] = []
     layout: list[str] = []
-    for item, masks in zip(given, is_mask) if ellipses else zip([*given, ...], [*is_mask, False]):
+    given += [] if ellipses else [Ellipsis]
+    for item, masks in zip(given, [*is_mask, False]):
         if item is None:
             layout.append("new")
         elif item is Ellipsis:
@@ -170,8 +169,8 @@ def _describe_selection(axes: tuple[int, ...], node: Node, selection: Node) -> N
     """`selection` has an entry for each place of the new axis, at the coordinates that it takes."""
     node, loops = rearranged(node), Loops()
     body = ex.at(loops.lookup(selection, [*axes, "new"]), loops.stored(node, range(node.ndim)))
-    result = [dim for dim in range(node.ndim) if dim not in axes]
-    result.insert(axes[0], "new")  # pyright: ignore[reportArgumentType]
+    result: list[Any] = [dim for dim in range(node.ndim) if dim not in axes]
+    result.insert(axes[0], "new")
     if not node.is_sparse:
         return loops.finish(body, result)
     shape = [selection.shape[-1] if label == "new" else node.shape[label] for label in result]
@@ -246,7 +245,8 @@ def take(array: Any, indices: Any, axis: int | None = None) -> Any:
     array = as_operand(array)
     if isinstance(array, np.ndarray) and isinstance(indices, Traced):
         array = indices._trace.lift(array)
-    return ravel(array)[indices] if axis is None else array[(slice(None),) * one_axis(axis, array.ndim) + (indices,)]
+    key: Any = (slice(None),) * (0 if axis is None else one_axis(axis, array.ndim)) + (indices,)
+    return (ravel(array) if axis is None else array)[key]
 
 
 def flip(array: Any, axis: Any = None) -> Any:

@@ -28,7 +28,7 @@ MOST_REMEMBERED = 1 << 14
 
 
 class Tracer(ArrayMethods, Traced):
-    """A sparse array, NumPy array or scalar inside a jitted function. Its shape and dtype are known; its values are not."""
+    """An array or scalar inside a jitted function. Its shape and dtype are known; its values are not."""
 
     __slots__ = ()
 
@@ -70,7 +70,7 @@ Trace.tracer = Tracer
 
 def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
     """Applies the function to the leaves of nested tuples, lists, dicts and dataclasses."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is tuple or kind is list:
         return kind([_mapped(function, item) for item in value])
     if kind is dict:
@@ -79,7 +79,7 @@ def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
         return kind._make(_mapped(function, item) for item in value)
     if hasattr(kind, "__dataclass_fields__"):
         result = copy.copy(value)
-        for field in dataclasses.fields(value):
+        for field in dataclasses.fields(kind):
             object.__setattr__(result, field.name, _mapped(function, getattr(value, field.name)))
         return result
     return function(value)

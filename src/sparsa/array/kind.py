@@ -67,6 +67,10 @@ def checked_dtype(dtype: np.dtype) -> np.dtype:
     return np.dtype(dtype.name) if dtype.kind != "V" else dtype
 
 
+def real_dtype(dtype: np.dtype) -> np.dtype:
+    return np.dtype(f"f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
+
+
 _interned = cache(Kind)
 
 

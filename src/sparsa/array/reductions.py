@@ -17,6 +17,7 @@ from sparsa.array.elementwise import describe_cast, describe_ufunc, describe_whe
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.expressions import BOOL, FLOAT64, INT64, Expression
 from sparsa.array.graph import Combiner, Node, constant
+from sparsa.array.kind import real_dtype
 from sparsa.array.nests import Loops, accumulator, combiner_of, rearranged
 from sparsa.errors import ArgumentError, ShapeError
 
@@ -184,7 +185,7 @@ def _variance(takes_root: bool, node: Node, over: Over, dtype: np.dtype | None, 
             lambda x, n: ex.where(ex.cast(n, BOOL), x, ex.literal(np.nan, FLOAT64)), [variance, samples]
         )
     result = describe_ufunc(np.sqrt, variance) if takes_root else variance
-    return _cast(result, dtype or np.zeros((), mean_dtype(node.dtype)).real.dtype)
+    return _cast(result, dtype or real_dtype(mean_dtype(node.dtype)))
 
 
 def _position(side: str, node: Node, over: Over, dtype: np.dtype | None, skips_nan: bool) -> Node:

@@ -80,6 +80,8 @@ def _finisher(kinds: Sequence[Kind], outputs: Sequence[Node]) -> Callable[[Any],
     """What makes arrays of a kernel's results. None if the kernel's one result is the array."""
     if len(kinds) == 1 and kinds[0].encoding is None:
         return None if kinds[0].ndim else lambda scalar: scalar[()]
+    if len(kinds) == 1 and not kinds[0].ndim:
+        return lambda values: make_array(kinds[0], (values,))
     if len(kinds) == 1 and max(outputs[0].shape) <= SMALLEST_HYPERSPARSE_EXTENT:
         return _wrapper(kinds[0], outputs[0].shape)
     has_fills = [node.fill is not None for node in outputs]

@@ -11,6 +11,7 @@ from xdsl.dialects import builtin
 from xdsl.ir import Attribute, Region
 
 from sparsa.array.expressions import Expression
+from sparsa.array.kind import real_dtype
 from sparsa.array.nests import accumulator
 from sparsa.array.ufunc_ir import emitter_for
 from sparsa.dialects import types
@@ -66,7 +67,7 @@ def _convert(value: Value, source: np.dtype, target: np.dtype) -> Value:
     if target.kind == "b":
         return value.ne(0)
     if "c" in (source.kind, target.kind):
-        real_source, real_target = (np.dtype(f"f{x.itemsize // 2}") if x.kind == "c" else x for x in (source, target))
+        real_source, real_target = real_dtype(source), real_dtype(target)
         parts = (
             [value.convert(f"complex.{x}", element_type(real_source)) for x in ("re", "im")]
             if source.kind == "c"

@@ -73,7 +73,7 @@ def make_array(kind: Kind, fields: tuple[Any, ...], fill: Any = 0) -> Any:
 
 
 def checked_fill(value: Any, dtype: np.dtype) -> np.ndarray:
-    given = np.asarray(value)
+    given: Any = np.asarray(value)
     if given.ndim == 0 and np.can_cast(given.dtype, np.complex128):
         with np.errstate(all="ignore"):
             fill = (given if dtype.kind == "c" else given.real).astype(dtype)

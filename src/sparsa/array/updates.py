@@ -56,18 +56,17 @@ class Updater:
         )
         shape = _selected_shape(key)
         values = squeeze(values, range(values.ndim - len(shape))) if values.ndim > len(shape) else values
-        if key.shape is None and isinstance(array, StoredArray) and (blank := _blank(values)) is not None:
-            if blank == (0 if adds else array.fill_value):
-                return _update_sparsely(array, key, values, shape, adds)
+        if key.shape is None and isinstance(array, StoredArray) and _is_blank(values, 0 if adds else array.fill_value):
+            return _update_sparsely(array, key, values, shape, adds)
         values = values.todense() if isinstance(values, StoredArray | Traced) else values  # pyright: ignore
         return _scatter(array, _cells(key), ravel(broadcast_to(values, shape)), adds)
 
 
-def _blank(values: Any) -> Any:
-    """The value of all cells, or of all that are not stored."""
+def _is_blank(values: Any, blank: Any) -> bool:
+    """Whether all cells hold `blank`, or all that are not stored."""
     if isinstance(values, StoredArray):
-        return values.fill_value
-    return values[()] if isinstance(values, np.ndarray) and not values.ndim else None
+        return values._kind.is_sparse and np.array_equal(values.fill_value, blank, equal_nan=True)
+    return isinstance(values, np.ndarray) and not values.ndim and np.array_equal(values, blank, equal_nan=True)
 
 
 def _selected_shape(key: Key) -> tuple[int, ...]:

@@ -29,10 +29,10 @@ Span = tuple[Value, Value]
 
 
 class Choice(NamedTuple):
-    """`count` coordinates: `start + step * n`, or those in `listed`."""
+    """`length` coordinates: `start + step * n`, or those in `listed`."""
 
     selector: Selector
-    count: Value
+    length: Value
     start: Value
     step: Value
     listed: Value | None = None
@@ -120,10 +120,10 @@ class Walk:
     ) -> None:
         self.b, self.source, self.choices, self.relocate, self.writer = source.b, source, choices, relocate, writer
 
-    def run(self, level: int = 0, parent: Value | None = None, known: Coordinates = {}) -> None:
+    def run(self, level: int = 0, parent: Value | None = None, known: Coordinates | None = None) -> None:
         """Walks all that lies under one position of the level above."""
         parent = self.b.constant(0) if parent is None else parent
-        self._descend(level, (parent, parent + 1), known)
+        self._descend(level, (parent, parent + 1), known or {})
 
     def _descend(self, level: int, parent: Span, known: Coordinates) -> None:
         source, levels = self.source, self.source.encoding.levels
@@ -145,7 +145,7 @@ class Walk:
         is_full = source.encoding.levels[level].type.full
 
         def by_number(visit: Callable[[Value, Span], None]) -> None:
-            with b.for_(0, choice.count) as number:
+            with b.for_(0, choice.length) as number:
                 coordinate = choice.start + choice.step * number
                 if choice.listed is not None:
                     coordinate = wrapped(choice.listed[number], source.level_size(level))
@@ -154,11 +154,11 @@ class Walk:
                     visit(number, (first, first + 1 if is_full else end))
 
         if is_full or choice.selector in (Selector.LIST, Selector.POINT):
-            return choice.count, by_number
+            return choice.length, by_number
         start, end = source.segment(level, *parent)
         is_backward = choice.selector is Selector.BACKWARD
         if choice.selector is not Selector.WHOLE:
-            last = choice.start + choice.step * (choice.count - 1)
+            last = choice.start + choice.step * (choice.length - 1)
             lowest, highest = (last, choice.start) if is_backward else (choice.start, last)
             start = source.seek(level, start, end, lowest)
             end = source.seek(level, start, end, highest + 1)

@@ -44,7 +44,7 @@ def _gather(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         if selector in (Selector.FORWARD, Selector.BACKWARD):
             choice = choice._replace(step=bounds.values[2 * dim + 1].to_index())
         choices.append(choice)
-        expected *= choice.count.to_float() / source.sizes[dim].to_float().max(1.0)
+        expected *= choice.length.to_float() / source.sizes[dim].to_float().max(1.0)
     kept = [dim for dim, choice in enumerate(choices) if choice.selector is not Selector.POINT]
     writer = _writer(lowering, op, expected * _HEADROOM + 1.0)
     Walk(source, choices, lambda at: {new: at[old] for new, old in enumerate(kept) if old in at}, writer).run()
