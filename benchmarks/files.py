@@ -4,6 +4,7 @@ import json
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +48,7 @@ def measure_steps(library):
 
     import sparsa.torch
 
+    warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
     half = random_triplets(NODES, NODES * DEGREE // 2)
     adjacency = sa.asarray(half + half.T, "csr", np.float32)
     matrix = adjacency if library == "sparsa" else sa.asarray(adjacency, library).to_torch()
