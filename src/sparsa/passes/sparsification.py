@@ -35,6 +35,7 @@ from sparsa.loops.scope import Scope
 from sparsa.loops.space import Space
 from sparsa.passes.generalize import generalize
 from sparsa.passes.pre_sparsification import spell_out_zeros
+from sparsa.passes.restart_reductions import restart_reductions
 from sparsa.passes.rewriting import building_at, copy_ops, remove_dead, rewrite
 from sparsa.passes.split_results import split_results
 from sparsa.passes.storage.normalizing import normalize_kernels
@@ -56,6 +57,7 @@ def sparsify(module: ModuleOp, options: Options, target: Target) -> None:
         parallelization_strategy=options.parallelization_strategy or "none",
         vl=options.vl if options.vl is not None or wants_vectors else 0,
     )
+    restart_reductions(module)
     generalize(module, keeps_fills=True, only=_is_sparse_kernel)
     split_results(module)
     spell_out_zeros(module)

@@ -25,6 +25,7 @@ from sparsa.passes.storage.lifetimes import is_written
 from sparsa.passes.storage.outlining import call
 from sparsa.passes.storage.printing import MEMREF_PRINTER
 from sparsa.programs.signatures import Signature, Slot, entry_name
+from sparsa.runtime.abi import LIBRARY_PREFIX
 from sparsa.runtime.linker import Result
 
 MOST_BRIEF_ELEMENTS = 1 << 20
@@ -91,7 +92,8 @@ def _check_external_calls(module: ModuleOp, functions: Mapping[str, Operation]) 
         if op.name == "func.call" and not functions[name := text_of(op, "callee")].regions[0].blocks:
             takes_numbers = not any(hasattr(type, "get_shape") for type in (*op.operand_types, *op.result_types))
             is_c_function = takes_numbers and name.isidentifier() and hasattr(ctypes.CDLL(None), name)
-            if not (is_c_function or is_runtime_function(name) or MEMREF_PRINTER.fullmatch(name)):
+            is_linked = is_c_function or name.startswith(LIBRARY_PREFIX)  # `sparsa opt` writes such calls.
+            if not (is_linked or is_runtime_function(name) or MEMREF_PRINTER.fullmatch(name)):
                 raise CompileError(located(op, f"'@{name}' has no body, and is not a function of the runtime"))
 
 

@@ -136,7 +136,9 @@ class _Writing:
     def is_present(self, word: _Word) -> bool:
         name = word.names[0]
         if word.kind in ("unit", "properties"):
-            return not self.printer.is_default(self.op, name)
+            # A `vector.print` of nothing would take the next op's result for its operand.
+            is_alone = name == "punctuation" and not self.op.operands and len(self.op.properties) == 1
+            return is_alone or not self.printer.is_default(self.op, name)
         return bool(self.values[name])
 
     def pieces(self, words: Sequence[_Word]) -> Iterator[str]:

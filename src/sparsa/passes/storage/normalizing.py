@@ -87,7 +87,7 @@ def _on_tensors(op: Operation) -> None:
         ]
         kernel = b.op(op.name, operands, [operands[-1].type], op.properties, [op.detach_region(0)], op.attributes)
         if not op.results:
-            b.op("bufferization.materialize_in_destination", (*b.results(kernel), given[-1]))
+            b.op("bufferization.materialize_in_destination", (*b.results(kernel), given[-1]), (), {"writable": b.unit})
     replace(op, b.results(kernel)[: len(op.results)])
 
 
