@@ -36,7 +36,7 @@ def command(
     from sparsa.cli.pass_options import sparsifier_options
     from sparsa.dialects.syntax import parse
     from sparsa.driver.standalone import build_standalone
-    from sparsa.programs.building import _flatten
+    from sparsa.programs.building import inline_nested_modules
 
     output = output or Path("a" if program == "-" else Path(program).stem).with_suffix(".o")
     header = header or output.with_suffix(".h")
@@ -47,7 +47,7 @@ def command(
     with click.open_file(program, encoding="utf-8-sig", errors="replace") as source:
         text = source.read()
     with common.working("Compiling"):
-        _flatten(module := parse(text, program))
+        inline_nested_modules(module := parse(text, program))
         built = build_standalone(module, options, machine)
     with replacing(output) as image, replacing(header) as declarations:
         image.write(built.image)

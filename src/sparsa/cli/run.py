@@ -11,6 +11,7 @@ from typing import BinaryIO
 import click
 
 from sparsa.cli.pass_options import normalized, sparsifier_options
+from sparsa.configuration import Options
 from sparsa.driver.kernels import caller
 from sparsa.errors import ArgumentError, ExecutionError
 from sparsa.programs import load
@@ -36,6 +37,16 @@ def _interruptible() -> Iterator[None]:
         signal.signal(signal.SIGINT, previous)
 
 
+def _analysis(text: str, filename: str, options: Options) -> str:
+    from sparsa.backend.target import host
+    from sparsa.dialects.syntax import parse, to_text
+    from sparsa.driver.pass_registry import Step
+
+    module = parse(text, filename)
+    Step("sparsifier", options, {}).run(module, host())
+    return to_text(module)
+
+
 @click.command("run", cls=_Run)
 @click.argument("file", type=click.File("rb"))
 @click.option("-e", "--entry", default="main", show_default=True, help="The function to call.")
@@ -44,7 +55,10 @@ def _interruptible() -> Iterator[None]:
 def command(file: BinaryIO, entry: str, sparsifier: str, check_leaks: bool) -> None:
     """Run an MLIR program. FILE may be - for standard input."""
     options, name = sparsifier_options(sparsifier), getattr(file, "name", "<stdin>")
-    function = load(file.read().decode(errors="replace"), str(name), options, entry)[entry]
+    text = file.read().decode(errors="replace")
+    if options.test_bufferization_analysis_only:
+        return click.echo(_analysis(text, str(name), options))
+    function = load(text, str(name), options, entry)[entry]
     if function.signature.parameters:
         raise ArgumentError(f"'@{entry}' takes arguments; call it from Python, through sparsa.compile")
     before = caller().leaks

@@ -170,8 +170,13 @@ def _draw(state: Words) -> Value:
 
 @_defines("rtrand", "w w -> w")
 def _random(b: Builder, generator: Value, most: Value) -> list[Value]:
+    return [_uniform(Words(generator), most)]
+
+
+def _uniform(state: Words, most: Value) -> Value:
     """From 0 to `most`, inclusive. Ranges of 32 bits scale one draw, and reject the few that would bias it."""
-    state, result = Words(generator), b.variable(0)
+    b = state.b
+    result = b.variable(0)
 
     def narrow() -> None:
         scaled = b.variable(_draw(state) * (most + 1))
@@ -186,7 +191,7 @@ def _random(b: Builder, generator: Value, most: Value) -> list[Value]:
             is_done.set(~most.within(result.get()))
 
     b.branch(most.within(1 << 32), narrow, wide)
-    return [result.get()]
+    return result.get()
 
 
 @_defines("rtdrand", "w ->")
@@ -198,7 +203,7 @@ def _free_generator(b: Builder, generator: Value) -> None:
 def _shuffle(b: Builder, _: Value, data: Value, length: Value, generator: Value) -> None:
     numbers = Words(data)
     with b.for_(0, length) as slot:
-        (other,) = _random(b, generator, slot) or ()
+        other = _uniform(Words(generator), slot)
         numbers[slot] = numbers[other]
         numbers[other] = slot
 

@@ -63,7 +63,9 @@ class Passing:
         if self.encoding is not None:
             return self._sparse_fields(argument, self.encoding)
         dense = argument if isinstance(argument, np.ndarray) else argument.todense()  # pyright: ignore[reportAttributeAccessIssue]
-        return (dense if dense.dtype == self.dtype else self._cast(dense),)
+        dense = dense if dense.dtype == self.dtype else self._cast(dense)
+        # The caller's array gets what is written into a copy, so the copy has to be made here.
+        return (np.require(dense, requirements="CA") if self.slot.is_written else dense,)
 
     def _cast(self, values: np.ndarray) -> np.ndarray:
         """Floats may be rounded. Integers must keep their value, or their bits in a signless type of their width."""

@@ -41,7 +41,7 @@ def build(
 ) -> tuple[ModuleOp, dict[str, Signature], dict[str, tuple[Result, ...]]]:
     """The module, its functions' signatures and its entries' results. With `entry`, just what that function needs."""
     module = parse(text, filename)
-    _flatten(module)
+    inline_nested_modules(module)
     functions = {text_of(op, "sym_name"): op for op in module.body.block.ops if op.name == "func.func"}
     defined = [name for name, op in functions.items() if op.regions[0].blocks]
     if entry is not None and entry not in defined:
@@ -64,7 +64,8 @@ def build(
     return module, signatures, entries
 
 
-def _flatten(module: ModuleOp) -> None:
+def inline_nested_modules(module: ModuleOp) -> None:
+    """Moves what nested modules hold into `module` itself."""
     block = module.body.block
     while nested := [op for op in block.ops if op.name == "builtin.module"]:
         for outer in nested:

@@ -27,7 +27,8 @@ _call = _Call()
 
 
 def _array_at(address: int, dtype: np.dtype, count: int) -> np.ndarray:
-    return np.frombuffer((ctypes.c_char * (int(count) * dtype.itemsize)).from_address(int(address)), dtype)
+    memory = (ctypes.c_uint8 * (int(count) * dtype.itemsize)).from_address(int(address))
+    return np.ctypeslib.as_array(memory).view(dtype)
 
 
 def _opened(path: str, dtype: np.dtype, expected: np.ndarray) -> Entries:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr, StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute
-from sparsa.dialects.literals import Literal, literal_of
+from sparsa.dialects.literals import Literal, dense_attribute, literal_of
 from sparsa.dialects.registry import op_class
 from sparsa.dialects.value import Value
 from sparsa.formats.encoding import Encoding, row_major
@@ -32,7 +32,7 @@ def global_buffer(lowering: FunctionLowering, element: Any, contents: np.ndarray
             "sym_name": StringAttr(name),
             "sym_visibility": StringAttr("private"),
             "type": type,
-            "initial_value": DenseIntOrFPElementsAttr(types.tensor(element, (contents.size,)), BytesAttr(data)),
+            "initial_value": dense_attribute(types.tensor(element, (contents.size,)), contents.ravel()),
             "constant": b.unit,
         }
         program.module.body.block.add_op(op_class("memref.global").create(properties=properties))

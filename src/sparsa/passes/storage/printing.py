@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from xdsl.dialects.builtin import StringAttr, VectorType
 from xdsl.ir import Operation
@@ -128,7 +129,7 @@ def _repeat(b: Builder, count: Value, text: str) -> None:
         show(b, text)
 
 
-def _show_memref(b: Builder, layout: Value, data: Value, with_elements: bool) -> None:
+def _show_memref(with_elements: bool, b: Builder, layout: Value, data: Value) -> None:
     rank = layout.length >> 1
     show(b, "Memref base@ = ")
     b.call("printAddress", (b.value("memref.extract_aligned_pointer_as_index", (data,), types.INDEX),))
@@ -174,6 +175,6 @@ def print_memref(lowering: FunctionLowering, op: Operation, name: str) -> None:
     if not match[1]:
         show(b, "Unranked ")
     with_elements = not match[2]
-    lowering.outliner.call("printMemref", with_elements, source.fields, lambda *x: _show_memref(*x, with_elements))
+    lowering.outliner.call("printMemref", with_elements, source.fields, partial(_show_memref, with_elements))
     if source is not given:
         b.dealloc(source.fields[0])
