@@ -58,6 +58,19 @@ def test_topk_fuses_with_its_product():
     assert "for d" in text
 
 
+@pytest.mark.parametrize("format", ["csr", "(i, j) -> (i : dense, j : compressed), posWidth = 64", "csc"])
+def test_a_row_wise_pipeline_runs_in_blocks_of_rows(format, threads):
+    threads(1)
+    rng = np.random.default_rng(0)
+    A = sa.concatenate([sa.random((6000, 50), 0.5, rng=rng), sa.zeros((9000, 50))]).asformat(format)
+    Q, K, V = rng.random((15_000, 4)), rng.random((50, 4)), rng.random((50, 40))
+    attention = sa.jit(lambda a, q, k, v: (a * (q @ k.T)).stored.softmax(axis=1) @ v)
+    dense = A.todense()
+    weights = np.exp(dense * (Q @ K.T)) * (dense != 0)
+    assert_close(attention(A, Q, K, V), weights / np.maximum(weights.sum(1, keepdims=True), 1) @ V)
+    assert ("for each block of rows" in attention.explain(A, Q, K, V)) == (format != "csc")
+
+
 def test_new_sizes_and_scalars_do_not_recompile():
     function = sa.jit(lambda a, x, scale: (a * scale) @ x / a.shape[0] + a.mean())
     arguments = [(sample((n, n + 1)), np.ones(n + 1), scale) for n, scale in ((3, 2.0), (8, -0.5), (20, 7))]

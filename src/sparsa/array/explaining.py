@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sparsa.array import program_ir
+from xdsl.ir import Block
+
 from sparsa.array.expressions import Expression
 from sparsa.array.graph import Nest, Subscripts
-from sparsa.array.program import Program
+from sparsa.array.program import Program, Step
+from sparsa.array.program_ir import STEP, build
 from sparsa.backend.target import host
 from sparsa.configuration import Options
 from sparsa.dialects import types
+from sparsa.dialects.attributes import integer_of
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import format_name
 from sparsa.loops.kernel import kernel_of
@@ -58,6 +61,8 @@ def _steps(program: Program, names: Sequence[str]) -> Iterator[str]:
                 body = f"{nest.combiner.body[0]} over {reduced} of {body}"
             text = f"{_indexed(name, nest.result)} = {body}"
         yield f"  {text}  : {_format(step.result.encoding)} {step.result.dtype}"
+        if step.op == "by_rows":
+            yield from (f"  {line}" for line in _steps(step.detail.program, _inner_names(name, step, names)))
 
 
 def _loops(plan: Plan, operands: Sequence[str]) -> Iterator[str]:
@@ -70,16 +75,22 @@ def _loops(plan: Plan, operands: Sequence[str]) -> Iterator[str]:
         yield f"    {'  ' * depth}for d{loop} in {' and '.join(walks) or 'its extent'}"
 
 
-def _kernels(program: Program, options: Options, names: Sequence[str]) -> Iterator[str]:
-    module, _ = program_ir.build(program, options)
-    stage_conversions(module, options)
-    block = next(iter(module.body.block.ops)).regions[0].block
+def _inner_names(name: str, step: Step, names: Sequence[str]) -> list[str]:
+    return [*(names[x] for x in step.operands), *(f"{name}.{x}" for x in range(len(step.detail.program.steps)))]
+
+
+def _kernels(block: Block, program: Program, options: Options, names: Sequence[str]) -> Iterator[str]:
     known: dict[Any, str] = dict(zip(block.args, names))
     for op in block.ops:
         if op.name != "linalg.generic" and not op.name.startswith("sparsa."):
             continue
-        result = op.results[0]
-        name = known[result] = names[op.attributes["step"].value.data] if "step" in op.attributes else f"c{len(known)}"  # pyright: ignore
+        result, number = op.results[0], integer_of(op, STEP) if STEP in op.attributes else None
+        name = known[result] = f"c{len(known)}" if number is None else names[number]
+        if number is not None and (step := program.steps[number - len(program.inputs)]).op == "by_rows":
+            yield f"  {name}: for each block of rows"
+            inner = _kernels(op.regions[0].block, step.detail.program, options, _inner_names(name, step, names))
+            yield from (f"  {line}" for line in inner)
+            continue
         if not op.regions:
             yield f"  {name}: {op.name.removeprefix('sparsa.')}, walking its source in storage order"
             continue
@@ -87,7 +98,7 @@ def _kernels(program: Program, options: Options, names: Sequence[str]) -> Iterat
         plan = ranked_plan(op, options, host()) if is_ranked else choose_plan(kernel_of(op), options, host())
         inputs = plan.space.kernel.inputs
         operands = [known.get(access.tensor, "?") for access in inputs]
-        if "step" not in op.attributes:
+        if number is None:
             formats = _format(inputs[0].encoding), _format(types.encoding_of(result.type))
             name += f", a conversion of {operands[0]} from {formats[0]} to {formats[1]}"
         yield f"  {name}: {plan}{', keeping only the top k of each fiber' * is_ranked}"
@@ -99,4 +110,7 @@ def explain(program: Program, options: Options) -> str:
     inputs = [f"  {name} : {_format(x.encoding)} {x.dtype}, rank {x.ndim}" for name, x in zip(names, program.inputs)]
     results = ", ".join(names[number] for number in program.outputs)
     sections = ["inputs", *inputs, "steps", *_steps(program, names), f"  return {results}"]
-    return "\n".join([*sections, "kernels", *_kernels(program, options, names)])
+    module, _ = build(program, options)
+    stage_conversions(module, options)
+    block = next(iter(module.body.block.ops)).regions[0].block
+    return "\n".join([*sections, "kernels", *_kernels(block, program, options, names)])

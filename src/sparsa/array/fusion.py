@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 from sparsa.array import expressions as ex
 from sparsa.array.expressions import Expression
-from sparsa.array.graph import Nest, Node, Subscripts, copied, in_order, loops_in
+from sparsa.array.graph import Nest, Node, Readers, Subscripts, loops_in, readers_in
 from sparsa.array.kind import kind_of
 from sparsa.array.nests import is_sum
 from sparsa.array.result_format import stores_zeros, unblocked
@@ -24,17 +24,10 @@ MOST_SPARSE_OPERANDS = 6
 """Past this, merging all at once costs more than merging in turn."""
 
 
-def fuse(roots: Sequence[Node]) -> list[Node]:
-    nodes = in_order(roots)
-    if not any(operand.op == "nest" for node in nodes for operand in node.operands):
-        return list(roots)
-    roots = copied(roots)
-    nodes = in_order(roots)
-    readers: dict[Node, set[Node | None]] = {node: {None} if node in roots else set() for node in nodes}
-    for node in nodes:
-        for operand in node.operands:
-            readers[operand].add(node)
-    for node in reversed(nodes):
+def fuse(roots: Sequence[Node]) -> None:
+    """Changes the graph in place."""
+    readers = readers_in(roots)
+    for node in reversed(readers):
         before = set(node.operands)
         while node.op == "nest" and readers[node] and _fuse_into(node, readers):
             after = set(node.operands)
@@ -43,17 +36,16 @@ def fuse(roots: Sequence[Node]) -> list[Node]:
             for operand in before - after:
                 _forget(operand, node, readers)
             before = after
-    return roots
 
 
-def _forget(node: Node, reader: Node, readers: dict[Node, set[Node | None]]) -> None:
+def _forget(node: Node, reader: Node, readers: Readers) -> None:
     readers[node].discard(reader)
     if not readers[node]:
         for operand in set(node.operands):
             _forget(operand, node, readers)
 
 
-def _fuse_into(consumer: Node, readers: dict[Node, set[Node | None]]) -> bool:
+def _fuse_into(consumer: Node, readers: Readers) -> bool:
     """Applies one rule, if any applies. Elementwise producers go first, as they may bring a mask."""
     producers = [(number, node) for number, node in enumerate(consumer.operands) if node.op == "nest"]
     for number, producer in sorted(producers, key=lambda pair: pair[1].detail.combiner is not None):

@@ -116,6 +116,19 @@ def in_order(roots: Iterable[Node]) -> list[Node]:
     return list(done)
 
 
+Readers = dict[Node, set[Node | None]]
+"""For each node, those that read it. None stands for the caller."""
+
+
+def readers_in(roots: Sequence[Node]) -> Readers:
+    """Its keys are in the order of `in_order`."""
+    readers: Readers = {node: {None} if node in roots else set() for node in in_order(roots)}
+    for node in readers:
+        for operand in node.operands:
+            readers[operand].add(node)
+    return readers
+
+
 def copied(roots: Sequence[Node]) -> list[Node]:
     """The roots of a graph that can be changed in place. Inputs stay the same objects."""
     copies: dict[Node, Node] = {}

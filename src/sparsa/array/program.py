@@ -37,6 +37,14 @@ class Program(NamedTuple):
         return self.inputs[number] if number < len(self.inputs) else self.steps[number - len(self.inputs)].result
 
 
+class ByRows(NamedTuple):
+    """The detail of a step that runs a program on one block of rows after another."""
+
+    program: Program
+    is_cut: tuple[int, ...]
+    """For each operand, whether the program takes its block of rows and not all of it."""
+
+
 def program_of(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, tuple[Any, ...]]:
     """Also gives the arguments that follow those of `inputs`: constants and sizes."""
     nodes = in_order(outputs)
@@ -82,6 +90,8 @@ def widened(program: Program) -> Program:
 
 def _widened(step: Step) -> Step:
     encoding, fixed = step.result.encoding, step.fixed
+    if step.op == "by_rows":
+        return step._replace(detail=step.detail._replace(program=widened(step.detail.program)))
     if encoding is None:
         return step
     width = 32 if min(encoding.pos_width, encoding.crd_width) < 32 and fixed is None else 64

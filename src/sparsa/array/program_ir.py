@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineExpr, AffineMap
 
 from sparsa.array import scalar_ir
@@ -21,11 +21,13 @@ from sparsa.dialects.control_flow import segments
 from sparsa.dialects.generic import empty, generic, scalar_region, semiring_region, size_of
 from sparsa.dialects.value import Value
 from sparsa.formats.layout import layout_of
-from sparsa.passes.storage import ranking, rearranging
+from sparsa.passes.storage import ranking, rearranging, row_blocks
 from sparsa.runtime.linker import Result
 
 ENTRY = "kernel"
-_HANDLERS = (ranking, rearranging)
+STEP = "step"
+"""The attribute with the number of the array that an op makes."""
+_HANDLERS = (ranking, rearranging, row_blocks)
 """Importing these teaches storage lowering the ops of `array_ops`."""
 
 
@@ -44,13 +46,19 @@ def build(program: Program, options: Options) -> tuple[ModuleOp, dict[str, tuple
     module = ModuleOp([])
     inputs = [*map(tensor_type, program.inputs), *[types.INDEX] * program.size_count]
     with function(module, ENTRY, inputs, "sparsa.entry") as (b, arguments):
-        arrays, sizes = arguments[: len(program.inputs)], arguments[len(program.inputs) :]
-        for step in program.steps:
-            arrays.append(_build_step(b, step, [arrays[number] for number in step.operands], sizes))
-            arrays[-1].ssa.owner.attributes["step"] = IntegerAttr(len(arrays) - 1, types.I64)  # pyright: ignore
-        b.op("func.return", [arrays[number] for number in program.outputs])
+        b.op("func.return", _build_steps(b, program, arguments))
     ranking.fuse_ranking(module, options)
     return module, {ENTRY: tuple(result for number in program.outputs for result in results_of(program.kind(number)))}
+
+
+def _build_steps(b: Builder, program: Program, arguments: Sequence[Value]) -> list[Value]:
+    arrays, sizes = list(arguments[: len(program.inputs)]), arguments[len(program.inputs) :]
+    for step in program.steps:
+        arrays.append(_build_step(b, step, [arrays[number] for number in step.operands], sizes))
+        op = arrays[-1].ssa.owner
+        assert isinstance(op, Operation)
+        op.attributes[STEP] = IntegerAttr(len(arrays) - 1, types.I64)
+    return [arrays[number] for number in program.outputs]
 
 
 def _build_step(b: Builder, step: Step, operands: Sequence[Value], sizes: Sequence[Value]) -> Value:
@@ -62,6 +70,10 @@ def _build_step(b: Builder, step: Step, operands: Sequence[Value], sizes: Sequen
         return next(size_of(x, own.index(loop)) for x, own in zip(operands, step.detail.subscripts) if loop in own)
 
     target, hints = empty(b, tensor_type(step.result), size), {f"sparsa.{name}": b.unit for name in step.hints}
+    if step.op == "by_rows":
+        inner, arguments = step.detail.program, [operand.type for operand in operands]
+        region = scalar_region(b, arguments, lambda *xs: _build_steps(b, inner, xs)[0], "scf.yield")
+        return array_op(step.op, operands, target, step.detail.is_cut, hints, region)
     if step.op != "nest":
         return array_op(step.op, operands, target, step.detail, hints)
     nest: Nest = step.detail

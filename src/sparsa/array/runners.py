@@ -7,11 +7,12 @@ from functools import cache, lru_cache
 from typing import Any
 
 from sparsa.array.fusion import fuse
-from sparsa.array.graph import Node
+from sparsa.array.graph import Node, copied, in_order
 from sparsa.array.kind import SMALLEST_HYPERSPARSE_EXTENT, Kind, kind_of, signature_of
 from sparsa.array.nests import Loops
 from sparsa.array.program import Program, program_of, widened
 from sparsa.array.stored_array import StoredArray, make_array
+from sparsa.array.tiling import tile
 from sparsa.configuration import Options, current
 from sparsa.driver.kernels import load_kernels
 from sparsa.errors import WidthError
@@ -26,7 +27,11 @@ MOST_KERNELS_IN_MEMORY = 2048
 def planned(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, tuple[Any, ...]]:
     """The fused program, which gives each output and then its fill value if it has one."""
     roots = [part for node in outputs for part in (_own(node), node.fill) if part is not None]
-    return program_of(inputs, fuse(roots))
+    if any(operand.op == "nest" for node in in_order(roots) for operand in node.operands):
+        roots = copied(roots)
+        fuse(roots)
+        tile(roots)
+    return program_of(inputs, roots)
 
 
 def _own(node: Node) -> Node:
@@ -56,7 +61,7 @@ def _kernel(program: Program, options: Options) -> Runner:
 def _runner(program: Program, constants: tuple[Any, ...], outputs: Sequence[Node], options: Options) -> Runner:
     kernel = _kernel(program, options)
     finish = _finisher([program.kind(number) for number in program.outputs], outputs)
-    if finish is None and not constants and all(step.result.encoding is None for step in program.steps):
+    if finish is None and not constants and widened(program) == program:
         return kernel
 
     @cache

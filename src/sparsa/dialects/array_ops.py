@@ -11,6 +11,7 @@ The last operand of each is an empty tensor that gives the result's sizes.
 | `values` | source | |
 | `with_values` | source, values | |
 | `topk` | source, k | whether the largest are kept, and whether values are unsigned |
+| `by_rows` | the arguments of its region | for each, whether the region sees one block of its rows |
 | `ranked_generic` | those of a `linalg.generic`, k | as `topk` |
 """
 
@@ -19,7 +20,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Operation, Region
 from xdsl.irdl import IRDLOperation, irdl_op_definition, result_def, var_operand_def, var_region_def
 
 from sparsa.dialects.attributes import attribute
@@ -34,12 +35,18 @@ def array_op_class(name: str) -> type[IRDLOperation]:
 
 
 def array_op(
-    name: str, operands: Sequence[Value], target: Value, detail: Sequence[int], hints: Mapping[str, Attribute]
+    name: str,
+    operands: Sequence[Value],
+    target: Value,
+    detail: Sequence[int],
+    hints: Mapping[str, Attribute],
+    *regions: Region,
 ) -> Value:
     b = target.b
     op = array_op_class(name).create(
         operands=[value.ssa for value in (*operands, target)],
         result_types=[target.type],
+        regions=regions,
         attributes={**hints, "detail": static_list(*detail)},
     )
     b.frames[-1].block.add_op(op)
