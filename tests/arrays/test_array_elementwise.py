@@ -96,6 +96,9 @@ def test_numbers_promote_as_in_numpy():
         small + 300
     with pytest.raises(ValueError, match="negative integer powers"):
         sample((3, 4), dtype=np.int64) ** -1
+    with pytest.raises(ValueError, match="negative integer powers"):
+        2 ** sample((3, 4), dtype=np.int64)
+    check(lambda a: a ** abs(a), sample((3, 4), "csc", np.int64))
 
 
 def test_an_absent_zero_annihilates():

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsa.array import expressions as ex
 from sparsa.array.arguments import integer, normalized_axes, one_axis
-from sparsa.array.assembling import from_coords
 from sparsa.array.entries import nonzero
 from sparsa.array.errors import IndexingError
 from sparsa.array.execution import Traced, as_operand, evaluate
 from sparsa.array.graph import Node, derived
-from sparsa.array.kind import SMALLEST_HYPERSPARSE_EXTENT
+from sparsa.array.kind import SMALLEST_HYPERSPARSE_EXTENT, Kind, kind_of
 from sparsa.array.nests import Loops, converted, rearranged
 from sparsa.array.reductions import fill_of, sum
 from sparsa.array.result_format import alike, sized
 from sparsa.array.shaping import broadcast_to, expand_dims, moveaxis, ravel, reshape
-from sparsa.array.stored_array import StoredArray
+from sparsa.array.stored_array import StoredArray, make_array
 from sparsa.errors import AxisError, OperandTypeError
 from sparsa.formats.encoding import row_major
+from sparsa.formats.names import resolve_format
 from sparsa.formats.selectors import Selector
 
 MOST_SEARCHED_IN_EACH_FIBER = 4
@@ -106,7 +107,7 @@ def parse_key(key: Any, shape: Sequence[int]) -> Key:
     if not shapes:
         return Key(items, _places(layout, 0, 0), 0, None)
     try:
-        common = np.broadcast_shapes(*shapes)
+        common = shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)
     except ValueError:
         raise IndexingError(f"index arrays of the shapes {shapes} do not broadcast") from None
     first = layout.index("index")
@@ -166,8 +167,10 @@ def _describe_lookup(_: None, node: Node, *indices: Node) -> Node:
 
 
 def _describe_selection(axes: tuple[int, ...], node: Node, selection: Node) -> Node:
-    """`selection` has an entry for each place of the new axis, at the coordinates that it takes."""
+    """`selection` lists an entry for each place of the new axis, at the coordinates that it takes."""
     node, loops = rearranged(node), Loops()
+    is_small = selection.ndim == 2 and selection.shape[0] <= max(selection.shape[1], SMALLEST_HYPERSPARSE_EXTENT)
+    selection = converted(selection, resolve_format("csr" if is_small else "csf", selection.ndim))
     body = ex.at(loops.lookup(selection, [*axes, "new"]), loops.stored(node, range(node.ndim)))
     result: list[Any] = [dim for dim in range(node.ndim) if dim not in axes]
     result.insert(axes[0], "new")
@@ -179,10 +182,17 @@ def _describe_selection(axes: tuple[int, ...], node: Node, selection: Node) -> N
     return loops.finish(body, result, fill=node.fill, format=format)
 
 
+@lru_cache(maxsize=256)
+def _listing(shape: tuple[int, ...]) -> Kind:
+    encoding = resolve_format("coo", len(shape)).with_widths(64, 64)
+    return kind_of(encoding, ex.BOOL, shape, shape[-1], is_canonical=False)
+
+
 def _select(array: Any, axes: Sequence[int], lists: Sequence[np.ndarray]) -> Any:
-    count, sizes = len(lists[0]), [array.shape[axis] for axis in axes]
-    is_small = len(axes) == 1 and sizes[0] <= max(count, SMALLEST_HYPERSPARSE_EXTENT)
-    selection = from_coords([*lists, np.arange(count)], True, (*sizes, count), "csr" if is_small else "csf")
+    count = len(lists[0])
+    shape = (*(array.shape[axis] for axis in axes), count)
+    fields = (*shape, np.array([0, count]), *lists, np.arange(count), np.ones(count, bool))
+    selection = make_array(_listing(shape), fields)
     return evaluate(_describe_selection, tuple(axes), array, selection)
 
 
@@ -196,12 +206,16 @@ def _is_searchable(array: Any, axis: int, indices: Any) -> bool:
 def _take_lists(array: Any, axes: Sequence[int], lists: Sequence[Any], shape: tuple[int, ...]) -> Any:
     """The dimensions of `shape` take the place of the first of `axes`."""
     if len(axes) == array.ndim > 1 and not _is_outer(lists, shape):
-        return evaluate(_describe_lookup, None, array, *(broadcast_to(item, shape) for item in lists))
+        return evaluate(
+            _describe_lookup, None, array, *(x if x.shape == shape else broadcast_to(x, shape) for x in lists)
+        )
     rest = [size for dim, size in enumerate(array.shape) if dim not in axes]
     if len(axes) == 1 or _is_outer(lists, shape):
-        for axis, item in zip(axes, map(ravel, lists)):
+        for axis, item in zip(axes, lists if len(shape) == 1 else map(ravel, lists)):
             items = [item if dim == axis else range(size) for dim, size in enumerate(array.shape)]
             array = _gather(array, items) if _is_searchable(array, axis, item) else _select(array, [axis], [item])
+        if len(shape) == 1:
+            return array
         array = moveaxis(array, axes, range(axes[0], axes[0] + len(axes)))
     elif any(isinstance(item, Traced) for item in lists):
         raise OperandTypeError("under jit, several traced index arrays must cover every axis")
@@ -231,7 +245,8 @@ def getitem(array: Any, key: Any) -> Any:
             result = evaluate(_describe_lookup, None, basic, *lists)
         else:
             result = _take_lists(basic, axes, lists, shape)
-        result = moveaxis(result, range(axes[0], axes[0] + len(shape)), range(place, place + len(shape)))
+        if axes[0] != place:
+            result = moveaxis(result, range(axes[0], axes[0] + len(shape)), range(place, place + len(shape)))
     elif items and all(type(item) is int for item in items):
         result = evaluate(_describe_lookup, None, array, *(np.array([item]) for item in items))
         result = reshape(result, ()) if isinstance(result, Traced) else result[0]
@@ -273,6 +288,8 @@ def diagonal(array: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any
     axes = one_axis(axis1, array.ndim), one_axis(axis2, array.ndim)
     if axes[0] == axes[1]:
         raise AxisError("a diagonal needs two different axes")
+    if not offset and array.shape[axes[0]] == array.shape[axes[1]]:
+        return evaluate(_describe_diagonal, axes, array)
     starts = dict(zip(axes, (max(-offset, 0), max(offset, 0))))
     length = max(min(array.shape[axis] - start for axis, start in starts.items()), 0)
     square = array[

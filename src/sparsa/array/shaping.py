@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from sparsa.array.assembling import checked_shape
 from sparsa.array.elementwise import describe_cast
 from sparsa.array.execution import Traced, as_operand, evaluate
 from sparsa.array.graph import Node, derived
-from sparsa.array.kind import checked_dtype, kind_of
+from sparsa.array.kind import Kind, Signature, checked_dtype, kind_of
 from sparsa.array.nests import Loops, converted, permuted, rearranged
 from sparsa.array.result_format import alike, sized, unblocked
 from sparsa.array.stored_array import StoredArray, make_array
@@ -30,6 +31,14 @@ def _describe_transpose(axes: tuple[int, ...], node: Node) -> Node:
     return permuted(node, axes)
 
 
+@lru_cache(maxsize=1024)
+def _transposed_kind(signature: Signature, order: tuple[int, ...]) -> Kind:
+    kind, shape = signature.kind, [signature.shape[axis] for axis in order]
+    assert kind.encoding is not None
+    entries = 0 if kind.is_hypersparse else max(shape, default=0)
+    return kind_of(kind.encoding.transposed(order), kind.dtype, shape, entries)
+
+
 def transpose(array: Any, axes: Axes = None) -> Any:
     """The array with its axes in this order, or reversed. A sparse array keeps its buffers."""
     array = as_operand(array)
@@ -41,8 +50,7 @@ def transpose(array: Any, axes: Axes = None) -> Any:
     if not isinstance(array, StoredArray):
         return array.transpose(order)
     shape = tuple(array.shape[axis] for axis in order)
-    kind = kind_of(array._encoding.transposed(order), array.dtype, shape, len(array._fields[-1]))
-    return make_array(kind, (*shape, *array._buffers), array.fill_value)
+    return make_array(_transposed_kind(array._signature, order), (*shape, *array._buffers), array.fill_value)
 
 
 def moveaxis(array: Any, source: Axes, destination: Axes) -> Any:

@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import IntegerAttr
 from sparsa.array import elementary
 from sparsa.dialects import types
 from sparsa.dialects.value import Value
-from sparsa.errors import OperandTypeError
+from sparsa.errors import ArgumentError, OperandTypeError
 
 Emitter = Callable[..., Value]
 
@@ -141,6 +141,11 @@ def _integer_power(x: Value, y: Value) -> Value:
     return result.get()
 
 
+def _signed_power(x: Value, y: Value) -> Value:
+    x.b.require(y >= 0, ArgumentError, "Integers to negative integer powers are not allowed.")
+    return _integer_power(x, y)
+
+
 def _gcd(x: Value, y: Value) -> Value:
     b = x.b
     larger, smaller = b.variable(x), b.variable(y)
@@ -203,7 +208,7 @@ ROWS: dict[str, dict[str, str | Emitter]] = {
     "floor_divide": {"i": "arith.floordivsi", "u": "arith.divui", "f": _float_quotient},
     "remainder": {"i": _integer_remainder, "u": "arith.remui", "f": _float_remainder},
     "fmod": {"i": "arith.remsi", "u": "arith.remui", "f": "arith.remf"},
-    "power": {"iu": _integer_power, "f": "math.powf", "c": "complex.pow"},
+    "power": {"i": _signed_power, "u": _integer_power, "f": "math.powf", "c": "complex.pow"},
     "float_power": {"f": "math.powf", "c": "complex.pow"},
     "negative": {"iufc": Value.__neg__},
     "positive": {"iufc": _same},
