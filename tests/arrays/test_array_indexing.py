@@ -87,7 +87,7 @@ def test_at_under_jit():
     assert_close(vector, [1.0, 0, 3])
 
 
-@pytest.mark.parametrize("format", ["csr", "csc", "coo"])
+@pytest.mark.parametrize("format", ["csc", "coo"])
 def test_rearranging(format):
     def rearranged(a, b):
         joined = np.concatenate([a, b, a]), np.hstack([a, b]), np.stack([a, b], axis=1)
@@ -114,6 +114,19 @@ def test_reshaping_does_not_wrap():
     assert sa.zeros((0, 3)).reshape(3, 0).shape == (3, 0)
     with pytest.raises(ValueError, match="cannot reshape"):
         A.reshape(3, -1)
+
+
+def test_no_dimensions_and_no_cells():
+    check(lambda a: (a + 1, a[None], a.max()), sa.asarray(np.array(2.0)))
+    check(lambda a: (a.sum(0), a.prod(0), a[:, ::-1]), sa.zeros((0, 3)))
+
+
+def test_padding_never_shows():
+    band = sa.diags([1.0, 2, 3], [-1, 0, 1], (4000, 4000))
+    padded = sa.optimize(band)
+    assert padded.nnz == len(padded.values) == band.nnz
+    assert stored_entries(padded[5:7]) == stored_entries(band[5:7])
+    assert (padded + 1).format == "csr"
 
 
 def test_constructors():

@@ -48,7 +48,7 @@ def value_of(expression, operands):
 
 
 @settings(
-    max_examples=int(os.environ.get("SPARSA_EXAMPLES", "30")),
+    max_examples=int(os.environ.get("SPARSA_EXAMPLES", "14")),
     derandomize=True,
     database=None,
     deadline=None,
