@@ -35,7 +35,7 @@ def natural_encoding(
         return None
     for kind, loops in sparse:
         if _has_same_dimensions(loops, result) and kind.encoding is not None:
-            encoding = kind.encoding.unpadded()
+            encoding = _unpadded(kind.encoding)
             encoding = encoding.transposed([loops.index(loop) for loop in result]) if loops != result else encoding
             # Another operand may bring more entries than a level of fixed capacity holds.
             if not (may_grow and any(level.type.parameters for level in encoding.levels)):
@@ -88,13 +88,20 @@ def unblocked(
 ) -> Encoding:
     """The nearest format with one level a dimension, in the order `dims`. The last is sparse unless `keeps_dense`."""
     dims = encoding.dim_order if dims is None else tuple(dims)
-    encoding = encoding.unpadded()
+    encoding = _unpadded(encoding)
     if not encoding.is_blocked and (keeps_dense or not encoding.levels[-1].type.full):
         if dims == encoding.dim_order:
             return encoding
         if encoding.is_dense:
             return replace(encoding, levels=plain([Dense()] * len(dims), dims).levels)
     return alike(encoding, shape, dims, 4 * shape[encoding.dim_order[0]])
+
+
+def _unpadded(encoding: Encoding) -> Encoding:
+    """Narrow indices belong to the padded layout, and are not handed on."""
+    if not encoding.is_padded:
+        return encoding
+    return encoding.unpadded().with_widths(max(encoding.pos_width, 32), max(encoding.crd_width, 32))
 
 
 def _levels(kind: Kind) -> list[LevelType]:
