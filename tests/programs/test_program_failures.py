@@ -48,6 +48,8 @@ FAILURES = {
     "must be positive": "%z = arith.subi %c1, %c1 : index scf.for %i = %c0 to %c2 step %z { vector.print %i : index }",
     "shorter than the count": """%m = memref.alloc(%c2) : memref<?xindex>
         sparse_tensor.sort heap_sort %c3, %m {perm_map = affine_map<(i) -> (i)>} : memref<?xindex>""",
+    "a view reaches outside": """%m = memref.alloca() : memref<8xi8>
+        %v = memref.view %m[%c0][%c2] : memref<8xi8> to memref<?xf64> memref.store %f1, %v[%c1] : memref<?xf64>""",
     "recurs too deeply": "call @forever() : () -> ()",
     "not a function of the runtime": "call @missing() : () -> ()",
 }
@@ -110,6 +112,20 @@ def test_insertions_leave_earlier_values_alone(capfd):
         sparse_tensor.print %v : tensor<9xf64, #SV>  sparse_tensor.print %x : tensor<9xf64, #SV>
         sparse_tensor.print %w : tensor<9xf64, #SV>"""
     assert values_printed(body, capfd) == ["( 1, 3 )", "( 1, 2, 4 )", "( 1, 2 )"]
+
+
+def test_insertions_go_on_across_calls(capfd):
+    """Finishing the tensor for each of the 10^6 calls would not end."""
+    vector = "tensor<1000000xf64, #SV>"
+    helper = f"""func.func @put(%t: {vector}, %x: f64, %i: index) -> {vector} {{
+        %u = tensor.insert %x into %t[%i] : {vector}  return %u : {vector} }}"""
+    body = f"""%n = arith.constant 1000000 : index  %e = tensor.empty() : {vector}
+        %t = scf.for %i = %c0 to %n step %c1 iter_args(%s = %e) -> {vector} {{
+          %u = func.call @put(%s, %f3, %i) : ({vector}, f64, index) -> {vector}  scf.yield %u : {vector}
+        }}
+        %r = sparse_tensor.load %t hasInserts : {vector}
+        %count = sparse_tensor.number_of_entries %r : {vector}  vector.print %count : index"""
+    assert output_of(in_main(body, helper), capfd) == "1000000\n"
 
 
 def test_tensors_cross_unstructured_branches(capfd):

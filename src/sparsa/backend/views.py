@@ -88,6 +88,11 @@ def _view(w: FunctionWriter, op: Operation) -> list[str]:
     return [source.owner, source.address([w.one(op.operands[1])]), *sizes]
 
 
+@lowers("llvm.mlir.zero", "llvm.mlir.undef", "llvm.mlir.poison")
+def _zero(w: FunctionWriter, op: Operation) -> list[str]:
+    return ["zeroinitializer"] * len(flat_parts(op.result_types))
+
+
 @lowers("vector.shape_cast")
 def _shape_cast(w: FunctionWriter, op: Operation) -> Sequence[str]:
     """A vector of any rank is one LLVM vector, in row-major order."""

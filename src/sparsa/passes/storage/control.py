@@ -31,7 +31,7 @@ class Slots:
         """Takes a value for each slot."""
         parts: list[Value] = []
         for value, (name, is_open) in zip(values, self.slots, strict=True):
-            ready = self.lowering.opened(value, name) if is_open else self.lowering.closed(value)
+            ready = self.lowering.opened(value, name.type) if is_open else self.lowering.closed(value)
             parts += self.convention.flatten(ready, name.type, is_open)
         return parts
 
@@ -178,20 +178,22 @@ def _call(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         return []
     arguments: list[Value] = []
     wrapped: list[Handle] = []
-    for number, operand in enumerate(op.operands):
+    open_arguments, open_results = lowering.open_boundary(callee)
+    for number, (operand, is_open) in enumerate(zip(op.operands, open_arguments)):
         value = lowering.values[operand]
         if blocks and lifetimes.is_consumed(blocks[0].args[number]):
-            value = lowering.closed(lowering.take_any(operand, op))
+            value = lowering.take_any(operand, op)
+            value = lowering.opened(value, operand.type) if is_open else lowering.closed(value)
         elif not isinstance(value, Value | Record | Handle):
             encoding = types.encoding_of(operand.type)
             if isinstance(convention, opaque.Opaque) and encoding is not None:
                 wrapped.append(value := opaque.wrap(lowering.take(operand, op), encoding))
             else:
                 value = lowering.borrow(operand)
-        arguments += convention.flatten(value, operand.type)
-    flat = [part for type in op.result_types for part in convention.flat_types(type)]
+        arguments += convention.flatten(value, operand.type, is_open)
+    flat = [part for slot in zip(op.result_types, open_results) for part in convention.flat_types(*slot)]
     results = iter(call(b, name, arguments, flat) if blocks else b.call(name, arguments, flat))
     for handle in wrapped:
         lowering.release(handle)
-    values = [convention.unflatten(results, type) for type in op.result_types]
+    values = [convention.unflatten(results, *slot) for slot in zip(op.result_types, open_results)]
     return values if blocks else list(map(duplicate, values))

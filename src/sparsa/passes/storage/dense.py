@@ -17,7 +17,7 @@ from sparsa.passes.storage import lifetimes, tensors
 from sparsa.passes.storage.boundary import is_unranked, memref_sizes
 from sparsa.passes.storage.constants import from_literal, sparse_literal
 from sparsa.passes.storage.converting import convert
-from sparsa.passes.storage.lowering import FunctionLowering, handles
+from sparsa.passes.storage.lowering import FunctionLowering, handles, unsupported
 from sparsa.passes.storage.memrefs import check_same_sizes, erase_rank, restore_rank
 from sparsa.passes.storage.values import Lowered, Record, Uniform, duplicate, exclusive
 from sparsa.passes.storage.views import as_memref, check_indices, copy_of
@@ -88,6 +88,18 @@ def _cast(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     else:
         result = lowering.take(operand, op)
     return [replace(result, sizes=sizes)]
+
+
+@handles("tensor.bitcast")
+def _bitcast(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    b, type = lowering.b, op.results[0].type
+    if is_unranked(type) or is_unranked(op.operands[0].type):
+        raise unsupported(op, "on unranked tensors")
+    source = lowering.borrow(op.operands[0])
+    values = b.alloc(types.element_of(type), source.values.length)
+    with b.for_(0, values.length) as position:
+        values[position] = source.values[position].convert("arith.bitcast", values.element_type)
+    return [Storage(source.encoding, source.sizes, (*map(b.share, source.buffers[:-1]), values))]
 
 
 @handles("bufferization.alloc_tensor")

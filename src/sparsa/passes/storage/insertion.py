@@ -38,7 +38,7 @@ def _advanced(op: Operation, tensor: Growing, first: Sequence[Value], last: Sequ
 def _insert(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     (value, *dims), operand = lowering.scalars([op.operands[0], *op.operands[2:]]), op.operands[1]
     check_indices(op, dims, lowering.sizes(operand))
-    tensor = lowering.opened(lowering.take_any(operand, op), operand)
+    tensor = lowering.opened(lowering.take_any(operand, op), operand.type)
     if not isinstance(tensor, Growing):
         tensor.values[dense_position(tensor, dims)] = value
         return [tensor]
@@ -78,7 +78,7 @@ def _expand(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 def _compress(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     b, operand, known = lowering.b, op.operands[4], lowering.scalars(op.operands[5:])
     values, filled, added, count = lowering.scalars(op.operands[:4])
-    tensor = lowering.opened(lowering.take_any(operand, op), operand)
+    tensor = lowering.opened(lowering.take_any(operand, op), operand.type)
     sizes = [b.operand(level.size(tensor.sizes)) for level in tensor.encoding.levels]
     check_indices(op, known, sizes[:-1])
     b.require(count.within(added.length + 1), ShapeError, "the count is larger than the list of added coordinates")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from xdsl.dialects.builtin import MemRefType, TensorType
+from xdsl.dialects.builtin import MemRefType, ModuleOp, TensorType
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from sparsa.dialects import types
+from sparsa.dialects.attributes import attribute, text_of
 
 RELEASE = "bufferization.dealloc_tensor"
 """Neither reads nor writes. References are counted, so it only says that a function owns its argument."""
@@ -79,6 +80,25 @@ def is_open(value: SSAValue) -> bool:
     return False
 
 
+def open_boundary(function: Operation) -> tuple[list[bool], list[bool]]:
+    """Which arguments and results are sparse tensors in mid-insertion, as for a helper that inserts one entry."""
+    block, outputs = function.regions[0].blocks[0], attribute(function, "function_type").outputs
+    returned = [_is_sparse(value) and is_open(value) for value in _returned(function)] or [False] * len(outputs)
+    passed_on = [type for type, is_passed_on in zip(outputs, returned) if is_passed_on]
+    return [argument.type in passed_on and is_consumed(argument) for argument in block.args], returned
+
+
+def _is_sparse(value: SSAValue) -> bool:
+    encoding = types.encoding_of(value.type)
+    return encoding is not None and not encoding.is_dense
+
+
+def _returned(function: Operation) -> Sequence[SSAValue]:
+    """What a function of one block returns to another function."""
+    blocks = function.regions[0].blocks
+    return _handed_on(blocks[0]) if len(blocks) == 1 and "sparsa.entry" not in function.attributes else ()
+
+
 def _handed_on(block: Block) -> Sequence[SSAValue]:
     assert block.last_op is not None
     return block.last_op.operands
@@ -95,6 +115,11 @@ def _sources(value: SSAValue) -> list[SSAValue]:
     from_end = siblings.index(value) - len(siblings)
     if op.name in (*_LOOPS, "scf.if"):
         return [_handed_on(region.block)[from_end] for region in op.regions]
+    if op.name == "func.call" and _is_sparse(value):
+        module, name = op.get_toplevel_object(), text_of(op, "callee")
+        assert isinstance(module, ModuleOp)
+        callees = (x for x in module.body.block.ops if text_of(x, "sym_name") == name)
+        return [returned[from_end] for returned in map(_returned, callees) if returned]
     if op.name == "scf.while":
         before, after = (region.block for region in op.regions)
         return [_handed_on(after if value.owner is before else before)[from_end]]

@@ -111,12 +111,13 @@ class FunctionLowering:
     def lower_function(self, op: Operation) -> None:
         """The function gives its results away, and borrows its arguments unless it consumes them."""
         region, signature = op.regions[0], attribute(op, "function_type")
-        inputs = [flat for type in signature.inputs for flat in self.boundary(op).flat_types(type)]
+        opens = self.open_boundary(op)[0]
+        inputs = [flat for slot in zip(signature.inputs, opens) for flat in self.boundary(op).flat_types(*slot)]
         name, visibility = text_of(op, "sym_name"), text_of(op, "sym_visibility") or "public"
         with function(self.program.module, name, inputs, *op.attributes, visibility=visibility) as (self.b, parts):
             remaining, entry = iter(parts), region.blocks[0]
-            for argument in entry.args:
-                lowered = self.boundary(op).unflatten(remaining, argument.type)
+            for argument, is_open in zip(entry.args, opens):
+                lowered = self.boundary(op).unflatten(remaining, argument.type, is_open)
                 self.define(argument, lowered, lifetimes.is_consumed(argument))
             if len(region.blocks) == 1:
                 self.leave(self.lower_block(entry), op)
@@ -129,10 +130,19 @@ class FunctionLowering:
     def leave(self, results: Sequence[Lowered], function: Operation) -> None:
         """Returns from the function."""
         parts, convention = [], self.boundary(function)
-        for result, type in zip(results, attribute(function, "function_type").outputs):
-            is_unwrapped = isinstance(result, Handle) and convention is PLAIN
-            parts += convention.flatten(self._finished(result, type) if is_unwrapped else self.closed(result), type)
+        outputs, opens = attribute(function, "function_type").outputs, self.open_boundary(function)[1]
+        for result, type, is_open in zip(results, outputs, opens):
+            if isinstance(result, Handle) and convention is PLAIN:
+                result = self._finished(result, type)
+            parts += convention.flatten(self.opened(result, type) if is_open else self.closed(result), type, is_open)
         self.b.op("func.return", parts)
+
+    def open_boundary(self, function: Operation) -> tuple[list[bool], list[bool]]:
+        """Which arguments and results cross as `Growing` tensors. Only the plain convention has a form for them."""
+        if self.convention is PLAIN and function.regions[0].blocks:
+            return lifetimes.open_boundary(function)
+        signature = attribute(function, "function_type")
+        return [False] * len(signature.inputs), [False] * len(signature.outputs)
 
     def boundary(self, function: Operation) -> Convention:
         """Python passes the buffers themselves, whatever the convention between functions is."""
@@ -270,11 +280,11 @@ class FunctionLowering:
         """As `take`, for a dense tensor, with values that nothing else sees."""
         return exclusive(self.take(tensor, op))
 
-    def opened(self, lowered: Lowered, tensor: SSAValue) -> Exclusive | Growing:
+    def opened(self, lowered: Lowered, type: Attribute) -> Exclusive | Growing:
         """Takes a tensor, and gives it ready for insertions."""
         if isinstance(lowered, Growing):
             return lowered
-        storage = self._finished(lowered, tensor.type)
+        storage = self._finished(lowered, type)
         return exclusive(storage) if storage.encoding.is_dense else growing.resume(self.outliner, storage)
 
     def closed(self, lowered: Lowered) -> Lowered:

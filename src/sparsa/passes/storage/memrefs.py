@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StridedLayoutAttr
 from xdsl.ir import Attribute, Operation
 
-from sparsa.backend.llvm_types import is_strided
+from sparsa.backend.llvm_types import byte_size, is_strided
 from sparsa.backend.memory import MANUAL
 from sparsa.dialects import types
 from sparsa.dialects.attributes import integer_of
@@ -20,7 +20,7 @@ from sparsa.dialects.control_flow import segments
 from sparsa.dialects.enums import ATOMIC_KINDS
 from sparsa.dialects.value import Operand, Value
 from sparsa.errors import ShapeError
-from sparsa.loops.storage import product
+from sparsa.loops.storage import checked_product, product
 from sparsa.passes.storage import tensors
 from sparsa.passes.storage.boundary import is_unranked, memref_sizes
 from sparsa.passes.storage.lowering import FunctionLowering, handles, unsupported
@@ -153,6 +153,15 @@ def _dim(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 @handles("memref.subview")
 def _subview(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     Box.of(lowering, op, memref_sizes(lowering.scalar(op.operands[0])))
+    return lowering.copy_op(op)
+
+
+@handles("memref.view")
+def _view(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    b, (source, shift), type = lowering.b, lowering.scalars(op.operands[:2]), op.results[0].type
+    sizes = tensors.new_sizes(lowering, type, op.operands[2:])
+    needed = checked_product(b, [*sizes, b.constant(byte_size(types.element_of(type)))])
+    b.require((shift >= 0) & (needed <= source.length - shift), ShapeError, "a view reaches outside its source")
     return lowering.copy_op(op)
 
 
