@@ -31,7 +31,10 @@ def restart_reductions(module: ModuleOp) -> None:
 def _levels(kernel: Kernel) -> list[list[tuple[bool, bool]]]:
     """For each level of each sparse input: whether a reduction runs over it, and whether it is dense."""
     return [
-        [(bool({*x.subscripts[level.dim].variables} & {*kernel.reductions}), level.type.full) for level in x.encoding.levels]
+        [
+            (bool({*x.subscripts[level.dim].variables} & {*kernel.reductions}), level.type.full)
+            for level in x.encoding.levels
+        ]
         for x in kernel.inputs
         if x.is_sparse
     ]

@@ -65,7 +65,7 @@ class Passing:
         dense = argument if isinstance(argument, np.ndarray) else argument.todense()  # pyright: ignore[reportAttributeAccessIssue]
         dense = dense if dense.dtype == self.dtype else self._cast(dense)
         # The caller's array gets what is written into a copy, so the copy has to be made here.
-        return (np.require(dense, requirements="CA") if self.slot.is_written else dense,)
+        return (np.require(dense, requirements=["C", "A"]) if self.slot.is_written else dense,)
 
     def _cast(self, values: np.ndarray) -> np.ndarray:
         """Floats may be rounded. Integers must keep their value, or their bits in a signless type of their width."""
