@@ -30,7 +30,11 @@ PIPELINES = {
         ["--sparsifier=vl=8"],
     ],
     "loops": [[], ["--lower-affine", "--lower-sparse-iteration-to-scf", "--canonicalize", "--cse"]],
-    "old_spellings": [[], ["--lower-sparse-foreach-to-scf", "--mlir-print-op-generic"]],
+    "old_spellings": [
+        [],
+        ["--lower-sparse-foreach-to-scf", "--mlir-print-op-generic"],
+        ["--sparse-tensor-codegen", "--sparse-storage-specifier-to-llvm"],
+    ],
 }
 
 

@@ -47,6 +47,11 @@ def test_a_file_from_windows_reads_the_same(path):
     assert to_text(parse("\ufeff" + text.replace("\n", "\r\n"))) == to_text(parse(text))
 
 
+def test_a_bare_newline_does_not_swallow_the_next_op():
+    module = parse("vector.print punctuation <newline> %0 = arith.constant 1 : i8")
+    assert [op.name for op in parse(to_text(module)).ops] == ["vector.print", "arith.constant"]
+
+
 def literal(text):
     return literal_of(parse(f"%0 = arith.constant {text}").body.block.first_op.properties["value"])
 

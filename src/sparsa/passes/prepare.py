@@ -8,6 +8,7 @@ from sparsa.passes.fuse_elementwise import fuse_elementwise
 from sparsa.passes.generalize import elementwise_to_linalg, generalize
 from sparsa.passes.lower_affine import lower_affine
 from sparsa.passes.lower_iteration import lower_iteration
+from sparsa.passes.lower_structs import lower_structs
 from sparsa.passes.pre_sparsification import pre_sparsification_rewrite
 from sparsa.passes.restart_reductions import restart_reductions
 from sparsa.passes.split_results import split_results
@@ -16,6 +17,7 @@ from sparsa.passes.split_results import split_results
 def prepare(module: ModuleOp) -> None:
     """Afterwards the only linalg ops are `fill` and `generic`, with at most one result."""
     restart_reductions(module)
+    lower_structs(module)
     lower_affine(module)
     lower_iteration(module)
     generalize(module, keeps_fills=True)

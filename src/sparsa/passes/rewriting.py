@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.dialects.builtin import FunctionType, ModuleOp
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.dialects.builder import Builder
@@ -91,3 +91,15 @@ def remove_dead(root: Operation) -> None:
     for op in list(root.walk(reverse=True, region_first=True)):
         if op is not root and is_dead(op):
             Rewriter.erase_op(op)
+
+
+def retype(module: ModuleOp, converted: Callable[[Attribute], Attribute]) -> None:
+    """Changes the type of every value, and the signature of every function to match."""
+    for op in list(module.walk()):
+        arguments = [argument for region in op.regions for block in region.blocks for argument in block.args]
+        for value in (*op.results, *arguments):
+            if (type := converted(value.type)) is not value.type:
+                Rewriter.replace_value_with_new_type(value, type)
+        if isinstance(signature := op.properties.get("function_type"), FunctionType):
+            sides = (list(map(converted, side)) for side in (signature.inputs, signature.outputs))
+            op.properties["function_type"] = FunctionType.from_lists(*sides)

@@ -15,7 +15,6 @@ func.func @f(%t: tensor<?x?xf64,#C>, %i: index, %m: memref<?xindex>, %a: tensor<
  %k:2 = sparse_tensor.crd_translate dim_to_lvl [%i, %i] as #C : index, index
  vector.print str "caf\C3\A9 é\n"
  vector.print punctuation <comma>
- vector.print punctuation <newline>
  %mm = linalg.matmul ins(%a, %a : tensor<4x4xf32>, tensor<4x4xf32>) outs(%a : tensor<4x4xf32>) -> tensor<4x4xf32>
  %e = linalg.elementwise kind=#linalg.elementwise_kind<exp> ins(%a : tensor<4x4xf32>) outs(%a : tensor<4x4xf32>) -> tensor<4x4xf32>
  %mp = linalg.map { arith.addf } ins(%a, %a : tensor<4x4xf32>, tensor<4x4xf32>) outs(%a : tensor<4x4xf32>)

@@ -5,19 +5,19 @@ from __future__ import annotations
 from dataclasses import replace as with_fields
 from typing import Any
 
-from xdsl.dialects.builtin import FunctionType, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import InsertPoint
 
 from sparsa.backend.target import Target, host
 from sparsa.configuration import Options
 from sparsa.dialects import types
-from sparsa.dialects.attributes import attribute, text_of
+from sparsa.dialects.attributes import text_of
 from sparsa.dialects.builder import static_list
 from sparsa.dialects.opaque_types import StorageSpecifierType, StructType
 from sparsa.dialects.value import Value
 from sparsa.formats.encoding import Encoding
-from sparsa.passes.rewriting import building_at, replace
+from sparsa.passes.rewriting import building_at, replace, retype
 from sparsa.passes.stage_conversions import stage_conversions
 from sparsa.passes.storage import lower_storage
 from sparsa.passes.storage.boundary import PLAIN, Convention, Field, field_groups, fields_of
@@ -110,14 +110,6 @@ def storage_specifier_to_llvm(module: ModuleOp, options: Options) -> None:
             is_new = op.name.endswith("init")
             field = None if is_new else field_named_by(op)
             rewrites.append((op, (made if is_new else held).encoding, field, held and held.encoding))
-    for op in list(module.walk()):
-        arguments = [argument for region in op.regions for block in region.blocks for argument in block.args]
-        for value in (*op.results, *arguments):
-            if isinstance(value.type, StorageSpecifierType):
-                Rewriter.replace_value_with_new_type(value, _struct(value.type))
-        if op.name == "func.func":
-            signature = attribute(op, "function_type")
-            sides = ([_struct(type) for type in side] for side in (signature.inputs, signature.outputs))
-            op.properties["function_type"] = FunctionType.from_lists(*sides)
+    retype(module, _struct)
     for rewrite in rewrites:
         _on_struct(*rewrite)
