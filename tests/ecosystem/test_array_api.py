@@ -13,7 +13,7 @@ CALLS = {
     "clip": lambda xp, x: xp.clip(x, max=1),
     "where": lambda xp, x: xp.where(xp.less(x, 0), x, xp.ones_like(x)),
     "creation": lambda xp, x: xp.eye(3, 4, k=1) + xp.ones((3, 4), device="cpu") + xp.zeros(4, dtype=xp.float32),
-    "asarray": lambda xp, x: xp.asarray([[1, 0]], dtype=xp.int8, device="cpu"),
+    "asarray": lambda xp, x: xp.asarray([[1, 0]], dtype=xp.int8, device=x.device),
     "concat": lambda xp, x: xp.concat([x, xp.flip(x, axis=0)], axis=1),
     "permute": lambda xp, x: xp.permute_dims(xp.expand_dims(x, axis=0), (2, 0, 1)),
     "reshape": lambda xp, x: xp.reshape(x, (2, -1)),

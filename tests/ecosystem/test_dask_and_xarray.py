@@ -42,6 +42,7 @@ OTHER_RESULTS = {
     "row sums": lambda x: x.sum(axis=1),
     "mean": lambda x: x.mean(axis=0),
     "max": lambda x: x.max(axis=1),
+    "argmax": lambda x: x.argmax(axis=1),
     "any": lambda x: (x > 0.9).any(axis=0),
     "std": lambda x: x.std(axis=0),
     "nanmean": lambda x: np.nanmean(x, axis=1),

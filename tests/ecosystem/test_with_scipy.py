@@ -25,7 +25,6 @@ def test_every_format_in_out_and_as_an_operand(format, kind):
     np.testing.assert_allclose((ours @ source.T).todense(), DENSE @ DENSE.T)
 
 
-@pytest.mark.xfail(raises=TypeError, reason="SciPy's @ and * call np.asanyarray before they give way")
 def test_a_scipy_operand_on_the_left():
     source, ours = scipy.sparse.csr_array(DENSE), sa.asarray(DENSE)
     np.testing.assert_allclose((source - ours * 3).todense(), -2 * DENSE)

@@ -71,6 +71,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "amax": reductions.max,
     "around": elementwise.round,
     "empty_like": creation.zeros_like,
+    "asarray": lambda x, *args, **kwargs: x if isinstance(x, StoredArray) else np.asarray(x, *args, **kwargs),
     "where": _where,
     "clip": _clip,
     "array_equal": _array_equal,

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,7 +14,7 @@ from sparsa.array import assembling, conversion, scipy_bridge, shaping
 from sparsa.array.creation import asarray
 from sparsa.array.methods import ArrayMethods
 from sparsa.array.stored_array import StoredArray, with_fill
-from sparsa.errors import OperandTypeError, ShapeError
+from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.formats.names import format_name, resolve_format
 
 
@@ -117,7 +118,21 @@ class SparseArray(StoredArray, ArrayMethods):  # pyright: ignore[reportIncompati
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (format_name(self._encoding), self.shape, self.fill_value, *self._buffers)
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NoReturn:
+    @property
+    def device(self) -> str:
+        """Where the buffers are, in the words of the array API standard."""
+        return "cpu"
+
+    def to_device(self, device: str, /, *, stream: None = None) -> SparseArray:
+        """The array itself, since the CPU is the only device."""
+        if device != self.device:
+            raise ArgumentError(f"the device must be 'cpu', not {device!r}")
+        return self
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        # SciPy's operators give way to ours only for an operand that becomes an object scalar.
+        if sys._getframe(1).f_globals.get("__name__", "").startswith("scipy.sparse._"):
+            return np.empty((), object)
         raise OperandTypeError("a SparseArray does not become dense silently; call .todense()")
 
     def __repr__(self) -> str:
