@@ -205,9 +205,22 @@ def _compare(w: FunctionWriter, op: Operation) -> str:
     return w.emit(f"{name} {predicates[integer_of(op, 'predicate')]} {operand_type(op)} {left}, {right}")
 
 
+def _blend(w: FunctionWriter, condition: str, type: str, then: str, otherwise: str) -> str:
+    """Selects between floats by their bits. Before AVX-512, x86 has no scalar select and LLVM would branch."""
+    bits = {"float": "i32", "double": "i64"}[type]
+    # The empty assembly hides that the mask is a condition.
+    mask = w.emit(f'call {bits} asm "", "=r,0"({bits} {w.emit(f"sext i1 {condition} to {bits}")}) memory(none)')
+    x, y = (w.emit(f"bitcast {type} {value} to {bits}") for value in (then, otherwise))
+    difference = w.emit(f"and {bits} {w.emit(f'xor {bits} {x}, {y}')}, {mask}")
+    return w.emit(f"bitcast {bits} {w.emit(f'xor {bits} {difference}, {y}')} to {type}")
+
+
 @lowers("arith.select")
 def _select(w: FunctionWriter, op: Operation) -> list[str]:
     condition, then, otherwise = op.operands
+    target, (type, *_) = w.module.target, parts_of(then.type)
+    if "sparsa.unpredictable" in op.attributes and type in ("float", "double") and target.is_x86 and not target.has("avx512f"):
+        return [_blend(w, w.one(condition), type, x, y) for x, y in zip(w.parts(then), w.parts(otherwise))]
     # A select in the IR is a decision against a branch, which LLVM would otherwise revisit.
     return [
         w.emit(f"select {operand_type(op)} {w.one(condition)}, {type} {x}, {type} {y}, !unpredictable !{{}}")

@@ -132,7 +132,7 @@ class Builder(ControlFlow):
         lanes = left.lanes or right.lanes
         return self.broadcast(left, lanes), self.broadcast(right, lanes)
 
-    def select(self, condition: Value, then: Operand, otherwise: Operand) -> Value:
+    def select(self, condition: Value, then: Operand, otherwise: Operand, is_unpredictable: bool = False) -> Value:
         if isinstance(then, Value):
             then, otherwise = self.unify(then, otherwise)
         else:
@@ -140,7 +140,8 @@ class Builder(ControlFlow):
         if condition.constant is not None or then is otherwise:
             return then if condition.constant else otherwise
         then, otherwise = self.broadcast(then, condition.lanes), self.broadcast(otherwise, condition.lanes)
-        return self.value("arith.select", (condition, then, otherwise), then.type)
+        marks = {"sparsa.unpredictable": self.unit} if is_unpredictable else {}
+        return self.results(self.op("arith.select", (condition, then, otherwise), (then.type,), attributes=marks))[0]
 
     def require(self, condition: Value, error: type[SparsaError], message: str) -> None:
         """Ends the call with `error` unless `condition` holds."""

@@ -44,7 +44,7 @@ class Term(NamedTuple):
     present: Value
 
     def or_else(self, absent: float = 0) -> Value:
-        return self.value.b.select(self.present, self.value, absent)
+        return self.value.b.select(self.present, self.value, absent, is_unpredictable=True)
 
 
 Terms = dict[SSAValue, Term]

@@ -44,10 +44,18 @@ class Reducer:
             value = evaluator.combine(total.get(), b.select(scope.stored_lanes & present, term, evaluator.neutral()))
             present = b.flag(True)
         else:
-            value, present = evaluator.step(scope, total.get())
-            value = b.select(present, value, total.get())
+            value, present = self._step(scope, total.get())
         total.set(value)
         has_any.set(has_any.get() | present)
+
+    def _step(self, scope: Scope, total: Value) -> Term:
+        evaluator, combiner = self.evaluator, self.evaluator.body.combiner
+        if combiner is None or combiner.merge not in ("arith.addf", "complex.add"):
+            value, present = evaluator.step(scope, total)
+            return Term(self.b.select(present, value, total), present)
+        # Choosing the term keeps the choice out of the chain of additions.
+        term = evaluator.term(scope)
+        return Term(evaluator.combine(total, term.or_else()), term.present)
 
     def lanewise(self, scopes: Sequence[Scope], loop: Loop, vectors: Vectors) -> list[Term]:
         """Runs the innermost loop once for all of `scopes`, with one partial result a lane.
