@@ -18,11 +18,7 @@ BATCH = 100
 # For each fault: a file of the emitter, a piece of it, and what to plant in its place.
 FAULTS = {
     "a merge skips ties": ("coiteration", "(left <= right, right <= left)", "(left <= right, right < left)"),
-    "a table is trusted": (
-        "binding",
-        "is_inside & storage.coordinate(level, position).eq(coordinate))",
-        "is_inside | True)",
-    ),
+    "a table is trusted": ("binding", "(position - start).within(end - start)", "position.within(end)"),
     "a masked tail is too long": ("lanes", "vectors.lanes, end - start", "vectors.lanes, end - start + 1"),
     "a workspace stays dirty": ("sinks/expand", "= self.fresh, False", "= self.values[index], False"),
     "chunks are joined unshifted": ("assembly", "shift = base - start", "shift = 0"),

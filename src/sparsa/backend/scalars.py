@@ -219,7 +219,8 @@ def _blend(w: FunctionWriter, condition: str, type: str, then: str, otherwise: s
 def _select(w: FunctionWriter, op: Operation) -> list[str]:
     condition, then, otherwise = op.operands
     target, (type, *_) = w.module.target, parts_of(then.type)
-    if "sparsa.unpredictable" in op.attributes and type in ("float", "double") and target.is_x86 and not target.has("avx512f"):
+    would_branch = type in ("float", "double") and target.is_x86 and not target.has("avx512f")
+    if would_branch and "sparsa.unpredictable" in op.attributes:
         return [_blend(w, w.one(condition), type, x, y) for x, y in zip(w.parts(then), w.parts(otherwise))]
     # A select in the IR is a decision against a branch, which LLVM would otherwise revisit.
     return [

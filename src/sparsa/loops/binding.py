@@ -91,17 +91,19 @@ class Binder:
         storage = self.inputs[prefetch.operand]
         return storage.coordinate(prefetch.level, (position + prefetch.distance).min(storage.values.length - 1))
 
-    def prefetch_rows(self, operand: int, level: int, position: Value) -> None:
+    def prefetch_rows(self, scope: Scope, operand: int, level: int, positions: Sequence[Value]) -> None:
         prefetch = self.plan.prefetch
         if prefetch is None or (prefetch.operand, prefetch.level) != (operand, level):
             return
         for dense in (self.inputs[number] for number in prefetch.rows_of):
-            element_bytes = types.bit_width(dense.values.element_type) // 8
-            with self.b.when(dense.values.length * element_bytes >= prefetch.smallest):
-                width = dense.level_size(1)
-                start = self.upcoming(prefetch, position) * width
-                for line in range(prefetch.lines):
-                    self.b.prefetch(dense.values, start + (width - 1).min(line * 64 // element_bytes))
+            per_line, width = 512 // types.bit_width(dense.values.element_type), dense.level_size(1)
+            if scope.lanes is not None and scope.lanes.count < prefetch.lines * per_line:
+                continue
+            with self.b.when(dense.values.length >= prefetch.smallest // 64 * per_line):
+                for position in positions:
+                    row = self.upcoming(prefetch, position) * width
+                    for line in range(0, prefetch.lines * per_line, per_line):
+                        self.b.prefetch(dense.values, row + line + (0 if scope.lanes is None else scope.lanes.start))
 
     def _is_ready(self, scope: Scope, derived: Derived) -> bool:
         return derived.variable not in scope.indices and scope.knows(derived.source)
@@ -158,9 +160,10 @@ class Binder:
         if place.indexed is not None:
             # The table is never cleared: an entry counts only if the segment confirms it.
             (start, end), position = place.indexed, self._tables[operand, level][coordinate].to_index()
-            is_inside = (position - start).within(end - start)
-            position = self.b.select(is_inside, position, 0)
-            return Place(level + 1, position, is_inside & storage.coordinate(level, position).eq(coordinate))
+            present = self.b.variable(self.b.flag(False))
+            with self.b.when((position - start).within(end - start)):
+                present.set(storage.coordinate(level, position).eq(coordinate))
+            return Place(level + 1, position, present.get(), is_valid=False)
         start, end = self.segment(operand, place)
         position = storage.seek(level, start, end, coordinate)
         is_inside = position < end

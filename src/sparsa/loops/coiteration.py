@@ -138,13 +138,14 @@ class Loop:
         start, end = (self.cursors[0].start, self.cursors[0].end) if self.cursors else (self.start, self.end)
         with self.b.for_(start, end, size) as first:
             group = []
+            for cursor in self.cursors:
+                self.binder.prefetch_rows(self.scope, cursor.operand, cursor.level, [first + x for x in range(size)])
             for step in range(size):
                 is_real, here = (
                     (first + step < end, (first + step).min(end - 1)) if step else (self.b.flag(True), first)
                 )
                 scope = self.scope.with_index(self.variable, self.cursors[0].coordinate(here) if self.cursors else here)
                 for cursor in self.cursors:
-                    self.binder.prefetch_rows(cursor.operand, cursor.level, here)
                     scope = scope.with_place(cursor.operand, cursor.place(here, self.b.flag(True)))
                 with self.binder.settle(scope) as settled:
                     group.append((settled, is_real))
@@ -206,7 +207,7 @@ class Loop:
             with strip as here:
                 places = absent | {cursor.operand: cursor.place(here, present)}
                 if isinstance(here, Value):
-                    self.binder.prefetch_rows(cursor.operand, cursor.level, here)
+                    self.binder.prefetch_rows(self.scope, cursor.operand, cursor.level, [here])
                     self._visit(cursor.coordinate(here), places, is_admitted)
                 else:
                     assert self.vectors is not None
@@ -218,7 +219,7 @@ class Loop:
     def _walk_slots(self, cursor: Cursor, level_type: Sliced) -> None:
         """Walks a sliced level for one parent, or for a whole slice of them in lockstep."""
         b, width, words = self.b, level_type.lockstep, cursor.storage.words(cursor.level)
-        parent, present, one = self.scope.places[cursor.operand].position, b.flag(True), b.constant(1)
+        parent, present = self.scope.places[cursor.operand].position, b.flag(True)
         with b.for_(cursor.start // width, cursor.end // width) as slot:
             mask = level_type.mask(words, slot)
             if isinstance(parent, Value):
@@ -227,13 +228,25 @@ class Loop:
                     place = cursor.place(slot * width + lane, present)
                     self._visit(level_type.slot_coordinate(words, slot, lane), {cursor.operand: place}, True)
             else:
-                word = types.integer(types.bit_width(cursor.storage.values.element_type))
-                bits = b.constant(1, types.vector(word, width)) << b.lane_numbers(width, word)
-                stored = (bits & mask.from_index(word)).eq(bits)
-                each = tuple(level_type.slot_coordinate(words, slot, lane) for lane in range(width))
-                by_step = {0: each[0], 1: Lanes(width, each[0], one, stored), None: Lanes(width, one, one, each=each)}
-                place = cursor.place(Lanes(width, slot * width, one), present)
-                self._visit(by_step[level_type.lane_step], {cursor.operand: place}, True, stored_lanes=stored)
+                self._visit_slot(cursor, level_type, slot, mask)
+
+    def _visit_slot(self, cursor: Cursor, level_type: Sliced, slot: Value, mask: Value) -> None:
+        b, width, words, one = self.b, level_type.lockstep, cursor.storage.words(cursor.level), self.b.constant(1)
+        place = cursor.place(Lanes(width, slot * width, one), b.flag(True))
+        lanes = range(width if level_type.lane_step is None else 1)
+        each = tuple(level_type.slot_coordinate(words, slot, lane) for lane in lanes)
+
+        def visit(stored: Value | None) -> None:
+            by_step = {0: each[0], 1: Lanes(width, each[0], one, stored), None: Lanes(width, one, one, each=each)}
+            self._visit(by_step[level_type.lane_step], {cursor.operand: place}, True, stored_lanes=stored)
+
+        def visit_some() -> None:
+            word = types.integer(types.bit_width(cursor.storage.values.element_type))
+            bits = b.constant(1, types.vector(word, width)) << b.lane_numbers(width, word)
+            visit((bits & mask.from_index(word)).eq(bits))
+
+        is_full = b.flag(False) if level_type.lane_step is None else mask.eq((1 << width) - 1)
+        b.branch(is_full, lambda: visit(None), visit_some)
 
     def _head(self, cursor: Cursor, position: Variable) -> Value:
         remains = position.get() < cursor.end
@@ -279,9 +292,23 @@ class Loop:
         is_admitted = all(self._suffices([cursor.operand]) for cursor in cursors)
 
         def by_flags() -> None:
-            with b.while_(lambda: self._all_remain(positions)):
-                left, right = (cursor.coordinate(position.get()) for cursor, position in zip(cursors, positions))
-                self._step(left.min(right), (left, right), positions, is_admitted, (left <= right, right <= left))
+            def head(cursor: Cursor, position: Value) -> Value:
+                return cursor.coordinate(position.min(cursor.end - 1))
+
+            with b.when(self._all_remain(positions)):
+                heads = [b.variable(head(cursor, cursor.start)) for cursor in cursors]
+                with b.while_(lambda: self._all_remain(positions)):
+                    left, right = heads[0].get(), heads[1].get()
+                    flags, before = (left <= right, right <= left), [position.get() for position in positions]
+                    # The next coordinate is loaded before the comparison says whether it is needed.
+                    ahead = [head(cursor, here + 1) for cursor, here in zip(cursors, before)]
+                    self._step(left.min(right), (left, right), positions, is_admitted, flags)
+                    for cursor, variable, flag, following, position in zip(cursors, heads, flags, ahead, positions):
+                        variable.set(
+                            head(cursor, position.get())
+                            if cursor.has_runs
+                            else b.select(flag, following, variable.get())
+                        )
 
         def by_branches() -> None:
             with b.while_(lambda: self._all_remain(positions)):

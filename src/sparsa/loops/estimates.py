@@ -28,20 +28,24 @@ def _points(nest: Nest, intersect: Callable[[Value, Value], Value], ignored: Col
     return product(b, [density, *(nest.binder.extents[variable].to_float() for variable in nest.plan.order)])
 
 
-def work(nest: Nest) -> Value:
-    """Roughly how many times the loops go round, as f64."""
-    stored = [storage.values.length.to_float() for storage in nest.inputs if not storage.encoding.is_dense]
+def points(nest: Nest) -> Value:
+    """Roughly how many times the innermost loop goes round, as f64."""
     # An input whose last level is looked up saves no iterations.
     looked_up = {x for x, level in nest.plan.searched if level == len(nest.inputs[x].encoding.levels) - 1}
-    return sum(stored, _points(nest, Value.__mul__, looked_up))
+    return _points(nest, Value.__mul__, looked_up)
+
+
+def work(nest: Nest, point_cost: float) -> Value:
+    stored = [storage.values.length.to_float() for storage in nest.inputs if not storage.encoding.is_dense]
+    return sum(stored, points(nest) * point_cost)
 
 
 def result_entries(nest: Nest) -> Value:
     """A generous guess, as f64. Operands of an elementwise op may well have one pattern."""
     kernel = nest.kernel
     is_elementwise = all(len(x.subscripts) == kernel.rank for x in kernel.inputs if x.is_sparse)
-    points = _points(nest, Value.min if is_elementwise else Value.__mul__)
+    count = _points(nest, Value.min if is_elementwise else Value.__mul__)
     if not kernel.body.is_exact:
-        points *= 0.125
+        count *= 0.125
     cells = product(nest.b, [nest.b.constant(1, F64), *(size.to_float() for size in nest.sizes)])
-    return points.min(cells).min(MOST_RESERVED)
+    return count.min(cells).min(MOST_RESERVED)

@@ -117,8 +117,6 @@ def strips(b: Builder, start: Value, end: Value, vectors: Vectors | None) -> Ite
     for width in vectors.widths if vectors else ():
         count = b.lane_count(width)
         stop = start + (end - start) // count * count
-        if vectors and vectors.shortest:
-            stop = b.select(end - start < vectors.shortest, start, stop)
         if (start < stop).constant != 0:
             yield whole(start, stop, width)
         start = stop

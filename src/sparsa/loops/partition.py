@@ -36,11 +36,14 @@ class Partition:
         """How many tasks the work is worth where they need nothing private."""
         if self.threads is None:
             return
-        b, threads, work = self.b, self.threads, estimates.work(nest)
+        b, threads, work = self.b, self.threads, estimates.work(nest, self.threads.point_cost)
         tasks, available = work * (1 / threads.grain), b.call("sparsa.core.thread_count", (), [INDEX])[0]
         self.most_tasks = tasks.float_to_index().min(available).max(1)
         if threads.is_private and private_size is not None:
             tasks = tasks.min(work / (private_size.to_float() * threads.work_per_private_entry) + 1.0)
+            # Private results that are tiny can be many, which evens out the threads' loads.
+            is_tiny = (private_size <= threads.most_chunks) & (available > 1)
+            available = b.select(is_tiny, available * threads.most_chunks, available)
         self.tasks = tasks.float_to_index().min(available).max(1)
         each = work / self.tasks.to_float()
         balanced = (each * (1 / threads.chunk_work)).min(float(threads.most_chunks)).float_to_index()

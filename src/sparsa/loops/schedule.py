@@ -34,6 +34,8 @@ class Output:
     """The loops reach every value of the result once, so it needs no clearing."""
     pattern: int = 0
     """With `SHARED`, the input whose pattern the result has."""
+    expands_from: float | None = None
+    """With `SORT`, a dense workspace is used after all if there is this much work for each of its entries."""
     sorts_buckets: bool = False
     """With `SCATTER`, a bucket's entries may arrive out of order or twice."""
     slab: int | None = None
@@ -56,8 +58,6 @@ class Vectors:
     """Masks come from comparing 32-bit lane numbers."""
     jam: int = 1
     """This many iterations of the loop around a reduction share one run of it."""
-    shortest: int = 0
-    """A shorter range runs as scalars."""
     streams_from: int | None = None
     """A dense result of this many bytes is written past the caches."""
     is_lockstep: bool = False
@@ -75,6 +75,8 @@ class Threads:
     """A thread's chunks are at least `chunk_work` each and at most this many, unless that makes them too long."""
     longest_chunk: float
     """The most work between two looks for Ctrl-C."""
+    point_cost: float = 1.0
+    """The work of one point of the iteration space; that of one stored entry is 1."""
     is_private: bool = False
     """Each thread needs its own copy of something as large as the result, and fixed chunks."""
     work_per_private_entry: float = 0.0

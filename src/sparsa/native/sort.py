@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.dialects import types
-from sparsa.dialects.builder import Builder, function
+from sparsa.dialects.builder import Builder, function, static_list
 from sparsa.dialects.control_flow import segments
 from sparsa.dialects.types import I32, INDEX
 from sparsa.dialects.value import Value
@@ -17,9 +17,6 @@ EFFORT = 2
 
 MOST_RANKED = 128
 """Up to here, comparing every key with every other in vectors beats any sort with branches."""
-MOST_RANKED_WITH_BITMAP = 96
-WIDEST_SCANNED = 5
-"""Keys that fill at least one place in this many of their range are read off their flags."""
 MOST_INSERTED = 24
 LANES = 8
 RADIX_BITS = 11
@@ -30,7 +27,7 @@ _INDICES = types.memref(INDEX)
 
 def build(module: ModuleOp) -> None:
     _define_permutation(module)
-    _define_distinct(module)
+    _define_marked(module)
 
 
 def _on_stack(b: Builder, element: types.Attribute, count: int) -> Value:
@@ -135,65 +132,29 @@ def _radix(b: Builder, scratch: Value, count: Value) -> None:
         b.copy(b.window(scratch, source.get(), count), b.window(scratch, 0, count))
 
 
-def _define_distinct(module: ModuleOp) -> None:
-    """`distinct(keys, count, flags, bitmap)` sorts distinct keys in place. `flags` is true at each of them.
+def _define_marked(module: ModuleOp) -> None:
+    """`marked(marks, middle, top, keys)` lists the marked keys in order, clears the marks, and gives their count.
 
-    `bitmap` is zero before and after, with 65 words for every 4096 possible keys.
+    `marks` has a byte a key; from `middle` on, one for every 64 keys; and from `top` on, one for every 4096.
     """
-    with function(module, "sparsa.sort.distinct", [_INDICES, INDEX, types.memref(types.I1), _INDICES]) as (
-        b,
-        arguments,
-    ):
-        keys, count, flags, bitmap = arguments
-        lowest, highest = _key_range(b, keys.__getitem__, count)
-        is_spread = (highest >> 12) - (lowest >> 12) > count * 8
-        most_ranked = b.select(is_spread, MOST_RANKED, MOST_RANKED_WITH_BITMAP)
-
-        def by_rank() -> None:
-            _rank(b, keys.__getitem__, count, keys.__setitem__)
-
-        def by_permutation() -> None:
-            scratch = b.alloc(INDEX, count * 4)
-            b.call("sparsa.sort.permutation", (keys, 1, count, scratch))
-            with b.for_(0, count) as number:
-                scratch[number] = keys[scratch[number]]
-            b.copy(b.window(scratch, 0, count), b.window(keys, 0, count))
-            b.dealloc(scratch)
-
-        def by_scan() -> None:
-            found = b.variable(0)
-            with b.for_(lowest, highest + 1) as key:
-                keys[found.get().min(count - 1)] = key
-                found.add(flags[key])
-
-        def by_many() -> None:
-            b.branch(is_spread, by_permutation, lambda: _by_bitmap(b, keys, count, bitmap, lowest, highest))
-
-        is_few = (count <= most_ranked) & (highest < 1 << 31)
-        b.branch(highest - lowest < count * WIDEST_SCANNED, by_scan, lambda: b.branch(is_few, by_rank, by_many))
-
-
-def _by_bitmap(b: Builder, keys: Value, count: Value, bitmap: Value, lowest: Value, highest: Value) -> None:
-    """Sets a bit for each key and a summary bit for each word in use, then reads them in order."""
-    summaries, one = bitmap.length // 65 * 64, b.constant(1)
-    with b.for_(0, count) as number:
-        key = keys[number]
-        for word, bit in ((key >> 6, key), (summaries + (key >> 12), key >> 6)):
-            bitmap[word] = bitmap[word] | one << (bit & 63)
-    found = b.variable(0)
-    with b.for_(lowest >> 12, (highest >> 12) + 1) as group, _taken_bits(bitmap, summaries + group) as word_bit:
-        word = group << 6 | word_bit
-        with _taken_bits(bitmap, word) as bit:
-            keys[found.get()] = word << 6 | bit
-            found.add(1)
+    with function(module, "sparsa.sort.marked", [types.memref(types.I8), INDEX, INDEX, _INDICES]) as (b, arguments):
+        marks, middle, top, keys = arguments
+        count = b.variable(0)
+        with b.for_(0, (marks.length - top) >> 6) as block, _taken(marks, top, block) as large:
+            with _taken(marks, middle, large) as small, _taken(marks, b.constant(0), small) as key:
+                keys[count.get()] = key
+                count.add(1)
+        b.op("func.return", (count.get(),))
 
 
 @contextmanager
-def _taken_bits(bitmap: Value, word: Value) -> Iterator[Value]:
-    """Loops over the set bits of a word, from the lowest, and clears it."""
-    b = word.b
-    bits = b.variable(bitmap[word])
-    bitmap[word] = 0
+def _taken(marks: Value, tier: Value, block: Value) -> Iterator[Value]:
+    """Loops over the marks that are set among a block of 64, and clears them."""
+    b, first = block.b, block << 6
+    found = b.load_vector(marks, tier + first, 64)
+    b.store_vector(marks, tier + first, b.constant(0, found.type))
+    word = b.value("vector.bitcast", (found.ne(0),), types.vector(types.I64, 1))
+    bits = b.variable(b.value("vector.extract", (word,), types.I64, {"static_position": static_list(0)}).to_index())
     with b.while_(lambda: bits.get().ne(0)):
-        yield bits.get().convert("math.cttz", INDEX)
+        yield first + bits.get().convert("math.cttz", INDEX)
         bits.set(bits.get() & (bits.get() - 1))

@@ -21,11 +21,11 @@ FEWEST_SLICES_SAMPLED = 4
 MOST_GROWTH = 2.0
 
 # Rough cycles, measured with float64 on AVX2.
-ENTRY_COST = 1.3
-ROW_COST = 6.0
-MISPREDICTION_COST = 12.0
+ENTRY_COST = 1.2
+ROW_COST = 4.0
+MISPREDICTION_COST = 10.0
 SLICE_COST = 15.0
-SLOT_COSTS: dict[type[Sliced], float] = {Diagonals: 5.0, Columns: 4.5, Ell: 9.0}
+SLOT_COSTS: dict[type[Sliced], float] = {Diagonals: 5.0, Columns: 4.5, Ell: 13.0}
 LEAST_GAIN = 1.1
 
 

@@ -18,6 +18,8 @@ from sparsa.plan.walks import sparse_inputs, temporary_widths, untidy_loops, wal
 
 LARGEST_STATIC_WORKSPACE = 1 << 16
 """Elements. Up to here, a dense workspace may span several levels."""
+WORK_PER_EXPANDED_ENTRY = 1 / 64
+"""What a dense workspace that is used only once must take in, to be worth clearing."""
 LARGEST_DENSE_EXTENT = 1 << 31
 """Past this, a static extent makes a kernel hypersparse."""
 
@@ -69,7 +71,13 @@ class OutputPlanner:
             if others or not buckets or own.stop < len(self.levels) or not is_roomy:
                 return output, self._buckets()
             return replace(output, method=Method.SCATTER, sorts_buckets=not is_ready), None
-        return replace(output, method=Method.EXPAND) if self._can_expand(output) else output, None
+        if not self._can_expand(output):
+            return output, None
+        follows_a_vector = any(len(self.kernel.inputs[x].shape) == 1 for x in sparse_inputs(self.kernel))
+        is_mergeable = self.kernel.body.combiner is not None and self.kernel.output.shape[-1] is None
+        if follows_a_vector and is_mergeable and not output.ordered_depth:
+            return replace(output, expands_from=WORK_PER_EXPANDED_ENTRY), None
+        return replace(output, method=Method.EXPAND), None
 
     def _shared_pattern(self) -> int | None:
         """The input that has an entry exactly where the result gets one, stored the same way."""
@@ -164,12 +172,11 @@ class OutputPlanner:
         return temporary_widths(self.kernel, self.kernel.output, encoding)
 
     def _can_expand(self, output: Output) -> bool:
-        """A dense workspace pays where its size is bounded and it is used over and over."""
+        """A dense workspace needs a bounded size."""
         shape, rest = self.kernel.output.shape, self.encoding.levels[output.ordered_levels :]
         sizes = [level.modulus or shape[level.dim] for level in rest]
         if None not in sizes and math.prod(size or 0 for size in sizes) <= LARGEST_STATIC_WORKSPACE:
             return not self.untidy
-        follows_a_vector = any(len(self.kernel.inputs[x].shape) == 1 for x in sparse_inputs(self.kernel))
-        if self.is_hypersparse or self.untidy or (follows_a_vector and not output.ordered_depth):
+        if self.is_hypersparse or self.untidy:
             return False
         return sum(level.modulus is None for level in rest) <= 1

@@ -99,7 +99,7 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
         searched=searched,
         indexed=indexed,
         gallops=any(len(kernel.inputs[operand].shape) < kernel.rank for operand in orders.sparse),
-        speculates=_speculates(kernel, order, output),
+        speculates=_speculates(kernel, order, output, bool(searched)),
         branches_when_regular=threads is not None and inner_threads is None and kernel.body.is_arithmetic,
         vectors=vectors,
         threads=threads if inner_threads is None else None,
@@ -110,9 +110,12 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
     )
 
 
-def _speculates(kernel: Kernel, order: tuple[int, ...], output: Output) -> bool:
+def _speculates(kernel: Kernel, order: tuple[int, ...], output: Output, has_lookups: bool) -> bool:
     """Where a miss costs only a select, or a store that the next entry overwrites, a branch would cost more."""
-    is_cheap = output.cell_depth < len(order) or (output.method is Method.APPEND and output.ordered_depth == len(order))
+    if has_lookups:
+        return False  # Lookups mostly miss or mostly hit, so their branches are cheap.
+    appends = output.method is Method.APPEND and output.ordered_depth == len(order)
+    is_cheap = output.cell_depth < len(order) or appends
     knows_presence = kernel.body.combiner is not None or kernel.body.previous is None
     return is_cheap and knows_presence and kernel.body.is_arithmetic
 

@@ -10,7 +10,7 @@ BUCKET_DISTANCE = 16
 SMALLEST_SCATTERED = 1 << 20
 ROW_DISTANCE = 8
 ROW_LINES = 4
-SMALLEST_GATHERED = 8 << 20
+SMALLEST_GATHERED = 12 << 20
 
 
 def choose_prefetch(space: Space, output: Output, vectors: Vectors | None) -> Prefetch | None:

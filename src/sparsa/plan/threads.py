@@ -14,7 +14,7 @@ from sparsa.plan.output import OutputPlanner
 from sparsa.plan.vectors import lanes_for, may_reassociate
 from sparsa.plan.walks import sparse_inputs, walked_levels
 
-GRAIN = 12_000.0
+GRAIN = 9_000.0
 """Steps of a plain scalar loop that pay for handing work to a thread."""
 STEP_COSTS = {Method.APPEND: 3.0, Method.EXPAND: 4.0, Method.SCATTER: 1.5, Method.SORT: 6.0}
 VECTOR_STEP_COST = 0.25
@@ -45,12 +45,13 @@ def choose_threads(
         return None
     if (options.parallelization_strategy or "").startswith("dense") and _walkers(space, order[0]):
         return None
-    grain = GRAIN / (VECTOR_STEP_COST if is_dense_vector else STEP_COSTS.get(output.method, 1.0))
+    grain = GRAIN / STEP_COSTS.get(Method.SORT if output.sorts_buckets else output.method, 1.0)
+    point_cost = VECTOR_STEP_COST if is_dense_vector else 1.0
     extents = [space.static_extent(loop) for loop in order]
-    is_small = None not in extents and math.prod(extent or 0 for extent in extents) < 2 * grain
+    is_small = None not in extents and math.prod(extent or 0 for extent in extents) * point_cost < 2 * grain
     if is_small and options.parallelization_strategy is None:
         return None
-    threads = Threads(grain, grain / CHUNKS_PER_GRAIN, MOST_CHUNKS, LONGEST_CHUNK)
+    threads = Threads(grain, grain / CHUNKS_PER_GRAIN, MOST_CHUNKS, LONGEST_CHUNK, point_cost)
     private = replace(threads, is_private=True, work_per_private_entry=WORK_PER_PRIVATE_ENTRY)
     if output.method is Method.SCATTER:
         return private

@@ -22,7 +22,6 @@ JAM = 4
 JAMMED_REGISTERS = (2, 1)
 SMALLEST_STREAMED = 24 << 20
 """Bytes. A result this large leaves the caches before anything reads it."""
-SHORTEST_GATHERED = 8
 MOST_OPS_UNROLLED = 12
 MOST_GATHERED_LANES = 4
 """Left to itself, the planner loads these one by one, which beats the gather instructions of most CPUs."""
@@ -214,4 +213,4 @@ class VectorPlanner:
         if self.gathers:
             return replace(vectors, gathers=True, has_narrow_offsets=self.options.enable_simd_index32)
         lanes = min(self.lanes, MOST_GATHERED_LANES)
-        return Vectors(loop, lanes, (lanes,), masks_tail=False, shortest=SHORTEST_GATHERED)
+        return Vectors(loop, lanes, (lanes,), masks_tail=False)
