@@ -127,7 +127,7 @@ def time_library(library, format, size, chosen):
                 call = partial(eval, compile(source, text, "eval"), names)
                 try:
                     call()
-                except (NotImplementedError, TypeError, ValueError, MemoryError):
+                except (AttributeError, NotImplementedError, TypeError, ValueError, MemoryError):
                     if library == "sparsa":
                         raise
                     continue

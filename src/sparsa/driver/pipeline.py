@@ -46,7 +46,8 @@ def compile_module(
 
     A module that is marked `sparsa.brief` would take longer to optimize than to run.
     """
-    effort = 0 if "sparsa.brief" in module.attributes else 2
+    has_own_loops = any(op.name.startswith(("scf.", "cf.br", "affine.", "func.call")) for op in module.walk())
+    effort = 0 if "sparsa.brief" in module.attributes else 2 if has_own_loops else 1
     options = _for_brief_run(options) if effort == 0 else options
     translation = translate(lower(module, options, target), target)
     image = to_object(translation.text, target, effort)

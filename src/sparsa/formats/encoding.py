@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from sparsa.errors import FormatError
@@ -82,7 +82,15 @@ class Encoding:
                 raise FormatError(f"level {number}: {problem}")
             above = level.type
 
-    @property
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        # Of integers alone, so that it survives pickling.
+        return hash((self.pos_width, self.crd_width, *((x.dim, x.block or 0, x.type.full) for x in self.levels)))
+
+    @cached_property
     def rank(self) -> int:
         return 1 + max((level.dim for level in self.levels), default=-1)
 
@@ -136,7 +144,7 @@ class Encoding:
         return coordinates
 
     def with_widths(self, pos_width: int, crd_width: int) -> Encoding:
-        return replace(self, pos_width=pos_width, crd_width=crd_width)
+        return _with_widths(self, pos_width, crd_width)
 
     def with_types(self, types: Sequence[LevelType]) -> Encoding:
         return replace(self, levels=tuple(replace(old, type=new) for old, new in zip(self.levels, types)))
@@ -169,6 +177,11 @@ class Encoding:
     def __str__(self) -> str:
         """The body of the MLIR attribute."""
         return f"{{ map = {self.map_text([f'd{dim}' for dim in range(self.rank)])}{self.fields_text()} }}"
+
+
+@lru_cache(maxsize=1024)
+def _with_widths(encoding: Encoding, pos_width: int, crd_width: int) -> Encoding:
+    return replace(encoding, pos_width=pos_width, crd_width=crd_width)
 
 
 def plain(types: Sequence[LevelType], dims: Sequence[int] | None = None) -> Encoding:

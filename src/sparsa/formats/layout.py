@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
@@ -20,12 +20,12 @@ class Field:
     width: int
     stride: int = 1
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype:
         """Signed from 32 bits up, as SciPy's indices are."""
         return np.dtype({8: np.uint8, 16: np.uint16, 32: np.int32}.get(self.width, np.int64))
 
-    @property
+    @cached_property
     def limit(self) -> int:
         """The largest number that the buffer holds."""
         return int(np.iinfo(self.dtype).max)

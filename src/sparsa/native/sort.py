@@ -13,7 +13,7 @@ from sparsa.dialects.control_flow import segments
 from sparsa.dialects.types import I32, INDEX
 from sparsa.dialects.value import Value
 
-EFFORT = 2
+EFFORT = 1
 
 MOST_RANKED = 128
 """Up to here, comparing every key with every other in vectors beats any sort with branches."""

@@ -16,7 +16,7 @@ from sparsa.plan.walks import sparse_inputs, walked_levels
 
 GRAIN = 9_000.0
 """Steps of a plain scalar loop that pay for handing work to a thread."""
-STEP_COSTS = {Method.APPEND: 3.0, Method.EXPAND: 4.0, Method.SCATTER: 1.5, Method.SORT: 6.0}
+STEP_COSTS = {Method.APPEND: 3.0, Method.EXPAND: 4.0, Method.SCATTER: 0.4, Method.SORT: 6.0}
 VECTOR_STEP_COST = 0.25
 CHUNKS_PER_GRAIN = 0.5
 MOST_CHUNKS = 8
