@@ -9,7 +9,6 @@ from llvmlite.binding.newpassmanagers import NewPassManager
 
 from sparsa.backend.target import Target, host
 
-
 # The emitter hoists its own loads, so these give loops as fast as LLVM's whole pipeline does, in a quarter of its time.
 _TIDYING_PASSES = """
     simplify_cfg instruction_combine loop_rotate jump_threading instruction_combine aggressive_dce simplify_cfg
