@@ -34,6 +34,15 @@ def test_a_program_prints_what_mlir_prints(program, mode, capfd):
     assert output_of(program.read_text(), capfd, **options) == program.with_suffix(".out").read_text()
 
 
+@pytest.mark.parametrize("name", ["storage", "packing"])
+@pytest.mark.parametrize("lowering", ["--sparsifier", "--sparse-tensor-conversion"])
+def test_a_lowered_program_runs_again(name, lowering, capfd):
+    lowered = subprocess.check_output(
+        [sys.executable, "-m", "sparsa", "opt", lowering, FOLDER / f"{name}.mlir"], text=True
+    )
+    assert output_of(lowered, capfd) == (FOLDER / f"{name}.out").read_text()
+
+
 @pytest.mark.parametrize("seed", EXPECTED)
 def test_a_random_kernel_stores_what_mlir_stores(seed, capfd):
     options = ROTATION[seed % len(ROTATION)] if seed % 2 else {}

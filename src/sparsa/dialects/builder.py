@@ -32,6 +32,9 @@ from sparsa.dialects.types import I1, I64, INDEX
 from sparsa.dialects.value import Operand, Value
 from sparsa.errors import SparsaError
 
+SHARES = "sparsa.shares"
+"""Marks a `bufferization.clone` that is a second reference, and never a copy."""
+
 _UNKNOWN = UnknownLoc()
 
 
@@ -170,7 +173,9 @@ class Builder(ControlFlow):
 
     def share(self, buffer: Value) -> Value:
         """A second reference to `buffer`, which needs a `dealloc` of its own."""
-        return self.value("bufferization.clone", (buffer,), buffer.type)
+        return self.results(self.op("bufferization.clone", (buffer,), (buffer.type,), attributes={SHARES: self.unit}))[
+            0
+        ]
 
     def dealloc(self, *buffers: Value) -> None:
         for buffer in buffers:

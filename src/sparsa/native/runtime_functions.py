@@ -248,6 +248,7 @@ def _define_accessors(name: str, first_slot: int) -> None:
         return [slot(tensor, level)[word] for word in range(_MEMREF_WORDS)]
 
     def put(b: Builder, tensor: Value, *rest: Value) -> None:
+        b.call("sparsa.core.retain", (rest[-_MEMREF_WORDS],))
         for word, part in enumerate(rest[-_MEMREF_WORDS:]):
             slot(tensor, rest[:-_MEMREF_WORDS])[word] = part
 

@@ -15,7 +15,7 @@ from sparsa.backend.llvm_types import byte_size, is_strided
 from sparsa.backend.memory import MANUAL
 from sparsa.dialects import types
 from sparsa.dialects.attributes import integer_of
-from sparsa.dialects.builder import static_list
+from sparsa.dialects.builder import SHARES, static_list
 from sparsa.dialects.control_flow import segments
 from sparsa.dialects.enums import ATOMIC_KINDS
 from sparsa.dialects.value import Operand, Value
@@ -123,6 +123,8 @@ def _deallocate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 @handles("bufferization.clone")
 def _clone(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     b, source, type = lowering.b, lowering.scalar(op.operands[0]), op.results[0].type
+    if SHARES in op.attributes:
+        return [duplicate(source)]
     sizes = [size for size, extent in zip(memref_sizes(source), types.shape_of(type)) if extent is None]
     (copy,) = b.results(b.op("memref.alloc", sizes, (type,), segments(len(sizes), 0), (), {MANUAL: b.unit}))
     b.copy(source, copy)

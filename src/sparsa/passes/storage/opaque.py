@@ -38,6 +38,7 @@ def wrap(storage: Storage, encoding: Encoding) -> Handle:
         b.call("setSparseDimSize", (pointer, number, word))
     for (name, level), buffer in zip(_slots(encoding, storage.values.element_type), storage.buffers):
         b.call(f"setSparse{name}", (pointer, *level, buffer))
+    b.dealloc(*storage.buffers)  # The pointer has references of its own.
     return Handle(pointer)
 
 
