@@ -162,3 +162,10 @@ def test_scipy_operands():
     assert_close(sa.einsum("ij,jk", other, A), A.todense() @ A.todense())
     with pytest.raises(ValueError, match="fill value"):
         (A + 1).to_scipy()
+
+
+@pytest.mark.parametrize("function", [lambda x: np.modf(x)[0], lambda x: np.modf(x)[1], np.angle, np.ptp])
+def test_functions_that_are_made_of_others(function):
+    dense = np.array([[0, -1.25, np.inf], [3.5, 0, 0]])
+    result = function(sa.asarray(dense))
+    np.testing.assert_array_equal(result.todense() if result.ndim else result, function(dense))

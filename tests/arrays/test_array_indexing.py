@@ -137,3 +137,9 @@ def test_constructors():
     assert sa.random((30, 20), 0.25, rng=0).nnz == 150
     assert sa.random((10**12, 10**12), nnz=5, rng=0, format="coo").nnz == 5
     assert np.array_equal(sa.random((9, 9), 0.5, rng=1), sa.random((9, 9), 0.5, rng=1))
+
+
+@pytest.mark.parametrize("format", ["csc", sa.bsr(2, 2), "(i, j) -> (i : compressed, j : dense)"])
+def test_nonzero_skips_the_zeros_that_a_format_stores(format):
+    dense = np.array([[0, 1.0, 0], [0, 0, 0], [2, 0, 3]])
+    np.testing.assert_array_equal(sa.asarray(dense, format).nonzero(), dense.nonzero())

@@ -119,3 +119,10 @@ def test_topk(format, axis, largest):
     order = np.argsort(np.where(dense == 0, np.inf, -dense if largest else dense), axis, kind="stable")
     for k in (0, 3, 70, 10**20):
         assert_close(A.stored.topk(k, axis, largest), np.where(np.argsort(order, axis) < min(k, 999), dense, 0))
+
+
+def test_a_slice_of_nan_has_no_position_of_its_maximum():
+    array = sa.asarray(np.array([[np.nan, np.nan], [0, 1]]))
+    assert np.nanargmax(array, axis=0).tolist() == [1, 1]
+    with pytest.raises(ValueError, match="all-NaN"):
+        np.nanargmax(array, axis=1)

@@ -166,7 +166,11 @@ def from_coords(
         check_coordinates(row, size, f"dimension {dim}")
     buffers = [np.array([0, count], np.int32 if count <= INT32_LIMIT else np.int64), *rows]
     listed = _with_widths(resolve_format("coo", len(sizes)), sizes, buffers)
-    fields = (*sizes, *map(_narrowed, buffers, layout_of(listed).fields), np.broadcast_to(stored, (count,)))
+    fields = (
+        *sizes,
+        *map(_narrowed, buffers, layout_of(listed).fields),
+        stored if stored.ndim else np.full(count, stored),
+    )
     unsorted = make_array(kind_of(listed, stored.dtype, sizes, count, is_canonical=False), fields)
     if encoding.is_dense or (fill_value and stores_zeros(encoding, sizes)):
         return convert(with_fill(convert(unsorted, resolve_format("coo", len(sizes))), fill_value), encoding)

@@ -105,6 +105,10 @@ def elementwise(ufunc: np.ufunc, *values: Any) -> Any:
     """A Python number takes the dtype of the arrays beside it."""
     if ufunc is np.divmod:
         return elementwise(np.floor_divide, *values), elementwise(np.remainder, *values)
+    if ufunc is np.modf:
+        whole = elementwise(np.trunc, elementwise(np.multiply, *values, np.float16(1)))
+        fraction = where(elementwise(np.isinf, whole), 0, elementwise(np.subtract, *values, whole))
+        return elementwise(np.copysign, fraction, whole), whole
     if ufunc.nout != 1 or ufunc.signature or getattr(np, ufunc.__name__, None) is not ufunc:
         raise OperandTypeError(f"the ufunc {ufunc.__name__!r} is not supported; try A.stored.map(function)")
     operands = [value if type(value) in _WEAK else as_operand(value) for value in values]

@@ -122,7 +122,10 @@ def nonzero(array: Any) -> tuple[np.ndarray, ...]:
     if not isinstance(array, StoredArray) or not array._kind.is_sparse or array.fill_value:
         # With a nonzero fill value, the result is itself as large as the dense array.
         return np.nonzero(convert(array, None, ex.BOOL) if isinstance(array, StoredArray) else array)
-    return coordinates(array if array._buffers[-1].all() else prune(array))[0]
+    # Pruning comes second, since blocks and dense levels keep their zeros.
+    listed = convert(array, resolve_format("coo", array.ndim))
+    *rows, _ = (listed if listed._buffers[-1].all() else prune(listed))._buffers[1:]
+    return tuple(row.astype(np.intp) for row in rows)
 
 
 def _extreme(name: str, node: Node, over: Over) -> Node:

@@ -79,6 +79,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "allclose": lambda *args, **kwargs: elementwise.isclose(*args, **kwargs).all(),
     "argwhere": lambda array: np.stack(entries.nonzero(array), axis=1),
     "vdot": lambda left, right: contraction.dot(elementwise.conj(shaping.ravel(left)), shaping.ravel(right)),
+    "angle": lambda array, deg=False: np.arctan2(array.imag, array.real) * (180 / math.pi if deg else 1),
+    "ptp": lambda array, axis=None, keepdims=False: (
+        array.max(axis, keepdims=keepdims) - array.min(axis, keepdims=keepdims)
+    ),
     "matrix_transpose": lambda array: array.mT,
     "copy": lambda array, order="K": array.copy(),
     "shape": lambda array: array.shape,

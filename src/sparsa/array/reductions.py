@@ -19,6 +19,7 @@ from sparsa.array.expressions import BOOL, FLOAT64, INT64, Expression
 from sparsa.array.graph import Combiner, Node, constant
 from sparsa.array.kind import real_dtype
 from sparsa.array.nests import Loops, accumulator, combiner_of, rearranged
+from sparsa.array.stored_array import StoredArray
 from sparsa.errors import ArgumentError, ShapeError
 
 _LARGEST_COUNT = (1 << 63) - 1
@@ -269,6 +270,10 @@ def _without_dtype(name: str, summary: str) -> Callable[..., Any]:
     def function(array: Any, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Any:
         if "arg" in name and axis is not None:
             axis = one_axis(axis, as_operand(array).ndim)  # pyright: ignore[reportArgumentType]
+        if name.startswith("nanarg") and isinstance(array := as_operand(array), StoredArray) and array.size:
+            is_nan: Any = np.isnan(array)  # pyright: ignore
+            if is_nan.all(axis).any():
+                raise ArgumentError(f"{name} met an all-NaN slice")
         return _reduce(name, array, axis, None, out, keepdims)
 
     return _named(function, name, summary)

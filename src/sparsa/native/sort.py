@@ -30,7 +30,7 @@ def build(module: ModuleOp) -> None:
     _define_marked(module)
 
 
-def _on_stack(b: Builder, element: types.Attribute, count: int) -> Value:
+def on_stack(b: Builder, element: types.Attribute, count: int) -> Value:
     return b.value("memref.alloca", (), types.memref(element, (count,)), segments(0, 0))
 
 
@@ -47,9 +47,9 @@ def _key_range(b: Builder, key: Callable[[Value], Value], count: Value) -> tuple
     return lowest.get(), highest.get()
 
 
-def _rank(b: Builder, key: Callable[[Value], Value], count: Value, place: Callable[[Value, Value], None]) -> None:
-    """Calls `place(rank, key)` for each of a few distinct keys below 2^31."""
-    keys, ranks = _on_stack(b, I32, MOST_RANKED + 2 * LANES), _on_stack(b, I32, MOST_RANKED + 2 * LANES)
+def rank(b: Builder, key: Callable[[Value], Value], count: Value, place: Callable[[Value, Value, Value], None]) -> None:
+    """Calls `place(rank, key, number)` for each of a few keys below 2^31. Equal keys get one rank."""
+    keys, ranks = on_stack(b, I32, MOST_RANKED + 2 * LANES), on_stack(b, I32, MOST_RANKED + 2 * LANES)
     with b.for_(0, count) as number:
         keys[number] = key(number).from_index(I32)
     with b.for_(0, count, 2 * LANES) as start:
@@ -59,7 +59,7 @@ def _rank(b: Builder, key: Callable[[Value], Value], count: Value, place: Callab
             smaller.set(smaller.get() - (some > keys[other]).convert("arith.extsi", I32))
         b.store_vector(ranks, start, smaller.get())
     with b.for_(0, count) as number:
-        place(ranks[number].to_index(), keys[number].to_index())
+        place(ranks[number].to_index(), keys[number].to_index(), number)
 
 
 def _define_permutation(module: ModuleOp) -> None:
@@ -74,10 +74,10 @@ def _define_permutation(module: ModuleOp) -> None:
             lowest, highest = _key_range(b, keys.__getitem__, count)
             with b.when(highest - lowest < 1 << (31 - _RANK_BITS)):
 
-                def place(rank: Value, tagged: Value) -> None:
-                    scratch[rank] = tagged & (MOST_RANKED - 1)
+                def place(slot: Value, tagged: Value, _: Value) -> None:
+                    scratch[slot] = tagged & (MOST_RANKED - 1)
 
-                _rank(b, lambda number: (keys[number] - lowest) << _RANK_BITS | number, count, place)
+                rank(b, lambda number: (keys[number] - lowest) << _RANK_BITS | number, count, place)
                 is_done.set(True)
         with b.when(~is_done.get()):
             with b.for_(0, count) as number:
@@ -101,7 +101,7 @@ def _insert(b: Builder, scratch: Value, count: Value) -> None:
 
 def _radix(b: Builder, scratch: Value, count: Value) -> None:
     """As `_insert`, least significant digit first, going back and forth between the halves of `scratch`."""
-    starts = _on_stack(b, INDEX, 1 << RADIX_BITS)
+    starts = on_stack(b, INDEX, 1 << RADIX_BITS)
     lowest, highest = _key_range(b, lambda number: scratch[count + number], count)
     bits, widest = _bit_length(highest - lowest), _bit_length(count).min(RADIX_BITS)
     passes = (bits + widest - 1) // widest

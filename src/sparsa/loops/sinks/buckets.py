@@ -8,6 +8,7 @@ from sparsa.loops.assembly import Assembly
 from sparsa.loops.entry_list import EntryList
 from sparsa.loops.nest import Nest
 from sparsa.loops.storage import Storage, bisect
+from sparsa.native.sort import MOST_RANKED, on_stack, rank
 
 
 def sort_buckets(nest: Nest, assembly: Assembly, buffers: list[Value], total: Value, tasks: Value) -> Value:
@@ -42,8 +43,11 @@ def sort_buckets(nest: Nest, assembly: Assembly, buffers: list[Value], total: Va
                     entries.put(entry - start, [view.coordinate(x, entry) for x in group.levels], view.values[entry])
                 entries.drain(end - start, nest.evaluator.merge, push)
 
-            is_in_place = written.get().eq(start) & _is_increasing(view, group.levels, start, end)
-            b.branch(is_in_place, lambda: written.set(end), rewrite)
+            is_done = b.variable(written.get().eq(start) & _is_increasing(view, group.levels, start, end))
+            if len(group.levels) == 1 and assembly.is_narrow:
+                with b.when(~is_done.get() & written.get().eq(start) & (end - start <= MOST_RANKED)):
+                    is_done.set(_rank_in_place(buffers[1], view.values, start, end - start))
+            b.branch(is_done.get(), lambda: written.set(end), rewrite)
             read.set(end)
             positions[bucket + 1] = written.get().from_index(positions.element_type)
         ends[task] = written.get()
@@ -62,6 +66,28 @@ def sort_buckets(nest: Nest, assembly: Assembly, buffers: list[Value], total: Va
         count.add(length)
     b.dealloc(firsts, starts, ends)
     return count.get()
+
+
+def _rank_in_place(coordinates: Value, values: Value, start: Value, count: Value) -> Value:
+    """Sorts a few entries, unless some coincide. Tells whether it did."""
+    b = start.b
+    keys, kept = (on_stack(b, buffer.element_type, MOST_RANKED) for buffer in (coordinates, values))
+    rank_sum = b.variable(0)
+
+    def key(number: Value) -> Value:
+        kept[number] = values[start + number]
+        coordinate = keys[number] = coordinates[start + number]
+        return coordinate.to_index()
+
+    def place(slot: Value, _: Value, number: Value) -> None:
+        coordinates[start + slot], values[start + slot] = keys[number], kept[number]
+        rank_sum.add(slot)
+
+    rank(b, key, count, place)
+    is_distinct = (rank_sum.get() * 2).eq(count * (count - 1))
+    with b.when(~is_distinct), b.for_(0, count) as number:
+        place(number, number, number)
+    return is_distinct
 
 
 def _is_increasing(view: Storage, levels: range, start: Value, end: Value) -> Value:
