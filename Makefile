@@ -7,6 +7,7 @@ BIN := $(VENV)/bin
 $(VENV)/.ready-%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 demo: $(VENV)/.ready-scipy

@@ -1,5 +1,6 @@
 """Start-up, first calls, tiny calls and peak memory. Each figure comes from a fresh process."""
 
+import ctypes
 import json
 import os
 import statistics
@@ -13,7 +14,7 @@ from benchmarks.timing import in_process, seconds, serve_or_run, table
 
 KERNELS = ("spmv", "spmv transposed", "spmm 32", "sddmm", "spgemm", "add", "multiply", "to csc", "triplets", "row sums")
 IMPORT = "import numpy, time; start = time.perf_counter(); import sparsa; print(time.perf_counter() - start)"
-PROGRAMS = Path(__file__).parents[1] / "tests"
+PROGRAMS = Path(__file__).parents[1] / "tests/programs/mlir"
 
 
 def kernel_of(name, matrix):
@@ -41,6 +42,7 @@ def resident_bytes(field):
 
 def peak_bytes(call):
     """How far the call raises resident memory at its highest, and its result."""
+    ctypes.CDLL(None).malloc_trim(0)  # Freed memory that is still resident would hide the call's own.
     Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
     before = resident_bytes("VmRSS")
     result = call()
@@ -96,7 +98,7 @@ def main():
     imports = [float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(5)]
     print(f"`import sparsa`, after NumPy: {statistics.median(imports) * 1e3:.0f} ms.\n")
     programs = []
-    by_length = sorted(PROGRAMS.rglob("programs/*.mlir"), key=lambda path: abs(path.read_text().count("\n") - 200))
+    by_length = sorted(PROGRAMS.glob("*.mlir"), key=lambda path: abs(path.read_text().count("\n") - 200))
     for path in [path for path in by_length if "getTensorFilename" not in path.read_text()][:5]:
         with tempfile.TemporaryDirectory() as cache:
             times = [whole_process("-m", "sparsa", "run", path, SPARSA_CACHE_DIR=cache) for _ in range(2)]

@@ -139,12 +139,14 @@ class SparseResult:
 
 
 def calls(subscripts, levels, operands, shape, dtype, index_type, op="mulf"):
-    """One call for each pipeline that applies. MLIR has no threads for sparse results."""
+    """One call for each pipeline that applies."""
     dtype, index_type = np.dtype(dtype), np.dtype(index_type)
     text = kernel_text(subscripts, levels, dtype, 8 * index_type.itemsize, op)
     arguments = [argument for operand in operands for argument in arguments_of(operand)]
     returned = (ctypes.c_int64 * 16)()
-    for pipeline in ["vectors"] if levels[-1] else PIPELINES:
+    result_term = subscripts.partition("->")[2] if isinstance(subscripts, str) else subscripts[-1]
+    # MLIR's threads need the outermost loop, i, to belong to a dense result.
+    for pipeline in PIPELINES if "i" in result_term and not levels[-1] else ["vectors"]:
         kernel, output = compiled(text, pipeline), None if levels[-1] else descriptor(np.empty(shape, dtype))
 
         def into_dense(kernel=kernel, output=output, operands=operands):

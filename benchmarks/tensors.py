@@ -63,9 +63,7 @@ def calls(library, subscripts, levels, sparse):
         kernel = sa.compile(mlir_kernels.kernel_text(subscripts, levels, zeroes=True)).kernel
         return [lambda: kernel(*operands, *([] if levels[-1] else [np.empty(shape)]))]
     raw = [x if isinstance(x, np.ndarray) else (x.shape, [*(y := x.disassemble())[0], y[1]]) for x in operands]
-    found = list(mlir_kernels.calls(subscripts, levels, raw, shape, "float64", "int32"))
-    # MLIR's threaded loop is right only where the outermost index belongs to the result.
-    return found if result and result[0] == "i" else found[:1]
+    return list(mlir_kernels.calls(subscripts, levels, raw, shape, "float64", "int32"))
 
 
 def checksum(result):

@@ -15,7 +15,7 @@ def kernels(case):
     A = case.A
     for name in ("spmv", "spmv optimized"):
         yield from named(name, "ij,j->i", [A, case.x], (case.rows,))
-    yield named("spmv transposed", "ij,i->j", [A, case.y], (case.columns,))[0]
+    yield from named("spmv transposed", "ij,i->j", [A, case.y], (case.columns,))
     for width in case.widths:
         yield from named(f"spmm {width}", "ij,jk->ik", [A, case.dense(case.columns, width)], (case.rows, width))
     if case.has_sddmm:

@@ -14,6 +14,7 @@ from sparsa.array.program import Program, program_of, widened
 from sparsa.array.stored_array import StoredArray, make_array
 from sparsa.array.tiling import tile
 from sparsa.configuration import Options, current
+from sparsa.driver.kernels import load_kernels
 from sparsa.errors import WidthError
 from sparsa.formats.layout import layout_of
 
@@ -47,8 +48,6 @@ def runner_for(inputs: Sequence[Node], outputs: Sequence[Node]) -> Runner:
 
 @lru_cache(maxsize=MOST_KERNELS_IN_MEMORY)
 def _kernel(program: Program, options: Options) -> Runner:
-    from sparsa.driver.kernels import load_kernels  # Loads LLVM, which `import sparsa` does without.
-
     def source() -> Any:
         from sparsa.array.program_ir import build
 

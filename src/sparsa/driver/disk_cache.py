@@ -12,10 +12,10 @@ import json
 import os
 import sys
 import threading
-from functools import cache
 from pathlib import Path
 
 import llvmlite
+import platformdirs
 
 from sparsa.backend.target import host
 from sparsa.configuration import IS_CHECKED
@@ -33,21 +33,16 @@ _stores = itertools.count()
 def directory() -> Path:
     if chosen := os.environ.get("SPARSA_CACHE_DIR"):
         return Path(chosen).expanduser()
-    return _default_directory()
-
-
-@cache
-def _default_directory() -> Path:
-    import platformdirs
-
     return platformdirs.user_cache_path("sparsa")
 
 
 def _compiler_identity() -> bytes:
     """Changes with the compiler's source, LLVM, Python's ABI and the CPU."""
     digest = hashlib.sha256(repr((llvmlite.__version__, sys.version, host(), IS_CHECKED)).encode())
-    for source in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(source.read_bytes())
+    package = Path(__file__).parents[1]
+    for source in sorted(f"{folder}/{x}" for folder, _, names in os.walk(package) for x in names if x.endswith(".py")):
+        with open(source, "rb", buffering=0) as file:
+            digest.update(file.read())
     return digest.digest()
 
 

@@ -161,7 +161,7 @@ class Loop:
             self._walk(self.cursors[0], self.cursors[0].start)
         elif self._is_intersection:
             self._intersect()
-        elif self.is_innermost and len(self.cursors) == 2:
+        elif len(self.cursors) == 2 and (self.is_innermost or self.binder.plan.merges_blocks_apart):
             self._merge_two()
         else:
             self._merge()

@@ -112,6 +112,8 @@ class Plan:
     """Intersections skip ahead by searching, since their sides may differ much in length."""
     speculates: bool = False
     """The innermost loop runs its body without first asking whether it has a result."""
+    merges_blocks_apart: bool = False
+    """A merge of two levels over dense blocks gets the same separate cases as an innermost one."""
     branches_when_regular: bool = False
     """A merge of two segments takes branches if they are as long as the last two were."""
     vectors: Vectors | None = None

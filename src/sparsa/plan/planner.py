@@ -100,6 +100,7 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
         indexed=indexed,
         gallops=any(len(kernel.inputs[operand].shape) < kernel.rank for operand in orders.sparse),
         speculates=_speculates(kernel, order, output, bool(searched)),
+        merges_blocks_apart=threads is not None and not kernel.reductions and _has_only_blocks_inside(space, order),
         branches_when_regular=threads is not None and inner_threads is None and kernel.body.is_arithmetic,
         vectors=vectors,
         threads=threads if inner_threads is None else None,
@@ -108,6 +109,13 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
         inner_grain=INNER_GRAIN,
         contracts=options.reassociate_fp_reductions and bool(kernel.reductions),
     )
+
+
+def _has_only_blocks_inside(space: Space, order: tuple[int, ...]) -> bool:
+    """Whether one loop walks all sparse levels, and those inside it just cross a block."""
+    walked = {loop for x in walks.sparse_inputs(space.kernel) for loop in walks.walked_levels(space, x)}
+    inner = {variable for _, variable, _ in space.splits.values()}
+    return len(walked) == 1 and inner.issuperset(order[order.index(walked.pop()) + 1 :])
 
 
 def _speculates(kernel: Kernel, order: tuple[int, ...], output: Output, has_lookups: bool) -> bool:
