@@ -269,6 +269,9 @@ class Builder(ControlFlow):
         mask = mask if mask is not None else self.constant(True, types.shaped_like(value.type, I1))
         self.op("vector.scatter", (buffer, start, offsets, mask, value))
 
+    def lane(self, value: Value, number: int) -> Value:
+        return self.value("vector.extract", (value,), value.element_type, {"static_position": static_list(number)})
+
     def shuffle(self, value: Value, lanes: Sequence[int]) -> Value:
         type = types.vector(value.element_type, len(lanes))
         return self.value("vector.shuffle", (value, value), type, {"mask": static_list(*lanes)})

@@ -94,6 +94,9 @@ def store(buffer: Value, index: Index, value: Value) -> None:
         buffer[index] = value
     elif index.is_consecutive:
         b.store_vector(buffer, index.start, b.broadcast(value, index.count), index.mask)
+    elif index.each:
+        for lane, position in enumerate(index.each):
+            buffer[position] = b.lane(b.broadcast(value, index.count), lane)
     else:
         b.scatter(buffer, *index.base_and_offsets(), index.mask, b.broadcast(value, index.count))
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.dialects import types
-from sparsa.dialects.builder import Builder, function, static_list
+from sparsa.dialects.builder import Builder, function
 from sparsa.dialects.control_flow import segments
 from sparsa.dialects.types import I32, INDEX
 from sparsa.dialects.value import Value
@@ -154,7 +154,7 @@ def _taken(marks: Value, tier: Value, block: Value) -> Iterator[Value]:
     found = b.load_vector(marks, tier + first, 64)
     b.store_vector(marks, tier + first, b.constant(0, found.type))
     word = b.value("vector.bitcast", (found.ne(0),), types.vector(types.I64, 1))
-    bits = b.variable(b.value("vector.extract", (word,), types.I64, {"static_position": static_list(0)}).to_index())
+    bits = b.variable(b.lane(word, 0).to_index())
     with b.while_(lambda: bits.get().ne(0)):
         yield first + bits.get().convert("math.cttz", INDEX)
         bits.set(bits.get() & (bits.get() - 1))

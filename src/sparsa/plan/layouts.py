@@ -14,7 +14,7 @@ from sparsa.formats.levels.dense import Dense
 from sparsa.formats.levels.sliced import Columns, Diagonals, Ell, Sliced
 
 LANES = 8
-FEWEST_ENTRIES = 6000
+FEWEST_ENTRIES = 16_000
 """Below this, a product takes little longer than the call, and inspecting would cost many of them."""
 SAMPLED_ENTRIES = 1024
 FEWEST_SLICES_SAMPLED = 4

@@ -165,7 +165,7 @@ class VectorPlanner:
     def _can_store(self, loop: int, order: Sequence[int], output: Output, walkers: Sequence[int]) -> bool:
         if output.method is Method.SHARED and walkers:
             return walkers == [output.pattern]
-        if walkers and self.gathers and output.method is Method.DENSE:
+        if walkers and output.method is Method.DENSE and (self.gathers or loop in self.space.levels[-1][-1].variables):
             return all(self.kernel.inputs[operand].encoding.is_sorted for operand in walkers)
         is_in_block = output.method is Method.APPEND and output.ordered_depth < len(order)
         has_positions = is_in_block or output.method in (Method.DENSE, Method.SHARED)
