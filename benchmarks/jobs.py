@@ -138,7 +138,9 @@ def report(results):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="a folder with matrices/ and tensors/")
+    parser.add_argument(
+        "--data", type=Path, default=Path("../shared/data"), help="a folder with matrices/ and tensors/"
+    )
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
     parser.add_argument("--worker", help=argparse.SUPPRESS)
     options = parser.parse_args()

@@ -20,7 +20,7 @@ FAULTS = {
     "a merge skips ties": ("coiteration", "(left <= right, right <= left)", "(left <= right, right < left)"),
     "a table is trusted": ("binding", "(position - start).within(end - start)", "position.within(end)"),
     "a masked tail is too long": ("lanes", "vectors.lanes, end - start", "vectors.lanes, end - start + 1"),
-    "a workspace stays dirty": ("sinks/expand", "= self.fresh, False", "= self.values[index], False"),
+    "a workspace stays dirty": ("sinks/expand", "self.values[index] = self.fresh", "pass"),
     "chunks are joined unshifted": ("assembly", "shift = base - start", "shift = 0"),
     "block edges are not masked": ("space", "is_bounded=is_ragged", "is_bounded=False"),
 }

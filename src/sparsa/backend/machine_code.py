@@ -31,8 +31,10 @@ def _with_fixed_vectors(text: str) -> str:
     """Gives scalable vectors their least length. Globals, which may hold a user's text, stay as they are."""
     if "<vscale x " not in text:
         return text
-    lines = text.split("\n")
-    return "\n".join(x if x.startswith("@") else x.replace("<vscale x ", "<").replace(".nxv", ".v") for x in lines)
+    lines = [x if x.startswith("@") else x.replace("<vscale x ", "<").replace(".nxv", ".v") for x in text.split("\n")]
+    # An intrinsic may now be declared twice.
+    declarations = dict.fromkeys(line for line in lines if line.startswith("declare "))
+    return "\n".join([*(line for line in lines if line not in declarations), *declarations])
 
 
 def optimize(text: str, target: Target, effort: int = 2) -> llvm.ModuleRef:

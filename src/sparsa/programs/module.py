@@ -11,6 +11,10 @@ from contextlib import contextmanager, nullcontext
 from functools import cache, lru_cache
 from typing import Any
 
+import numpy as np
+
+from sparsa.array.execution import fields_of, key_of
+from sparsa.array.stored_array import StoredArray
 from sparsa.configuration import Options, current
 from sparsa.driver import disk_cache
 from sparsa.driver.kernels import load_kernels
@@ -22,6 +26,7 @@ from sparsa.runtime.calls import Kernel
 from sparsa.runtime.linker import ObjectCode
 
 MOST_MODULES_IN_MEMORY = 64
+MOST_SHAPES_REMEMBERED = 256
 MOST_BRIEF_FILE_BYTES = 1 << 16
 """A program whose `TENSOR<n>` files are all this small may count as brief, and is then not optimized."""
 
@@ -42,6 +47,8 @@ class Function:
     def __init__(self, name: str, signature: Signature, kernel: Kernel | None) -> None:
         self.__name__, self.signature, self._kernel = name, signature, kernel
         self._passing = [Passing(slot, f"argument {n} of '@{name}'") for n, slot in enumerate(signature.parameters)]
+        self._passed_as_given: set[tuple[Any, ...]] = set()
+        """The kinds and shapes of arguments that have passed the checks and needed no conversion."""
 
     def __repr__(self) -> str:
         parameters, results = (", ".join(slot.text for slot in side) for side in self.signature[:2])
@@ -51,10 +58,26 @@ class Function:
         signature, kernel = self.signature, self._kernel
         if kernel is None:
             raise OperandTypeError(signature.obstacle)
+        key = tuple([key_of(x) if type(x) is np.ndarray or isinstance(x, StoredArray) else None for x in arguments])
+        if key in self._passed_as_given:
+            returned = kernel(*[word for argument in arguments for word in fields_of(argument)])
+        else:
+            returned = self._checked_call(kernel, arguments, key)
+        remaining = iter(returned if isinstance(returned, tuple) else (returned,))
+        results = tuple(receive(slot, remaining) for slot in signature.results)
+        return results if len(results) > 1 else results[0] if results else None
+
+    def _checked_call(self, kernel: Kernel, arguments: tuple[Any, ...], key: tuple[Any, ...]) -> Any:
+        signature = self.signature
         if len(arguments) != len(self._passing):
             raise OperandTypeError(f"'@{self.__name__}' takes {len(self._passing)} arguments, not {len(arguments)}")
         fields = [passing.fields(argument) for passing, argument in zip(self._passing, arguments)]
         words = [word for parts in fields for word in parts]
+        has_effects = signature.prints or signature.uses_files or any(x.is_written for x in signature.parameters)
+        if None not in key and not has_effects and len(self._passed_as_given) < MOST_SHAPES_REMEMBERED:
+            given = [word for argument in arguments for word in fields_of(argument)]
+            if list(map(id, given)) == list(map(id, words)):
+                self._passed_as_given.add(key)
         with _in_turn_with_python_output() if signature.prints else nullcontext():
             if signature.uses_files:
                 from sparsa.programs.file_host import hosting_files
@@ -66,9 +89,7 @@ class Function:
         for slot, argument, parts in zip(signature.parameters, arguments, fields):
             if slot.is_written and parts[0] is not argument:
                 argument[...] = parts[0]
-        remaining = iter(returned if isinstance(returned, tuple) else (returned,))
-        results = tuple(receive(slot, remaining) for slot in signature.results)
-        return results if len(results) > 1 else results[0] if results else None
+        return returned
 
 
 class Module:
