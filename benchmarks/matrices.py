@@ -13,7 +13,7 @@ MOST_PRODUCTS = 6e7
 MOST_DENSE_ELEMENTS = 4e7
 
 HELD_OUT = {"e30r4000", "lp_maros_r7", "10x-mouse-brain", "rajat01", "grid3d-2e5", "uniform-1e5", "powerlaw-3e6"}
-"""Never timed while the planner's thresholds were chosen."""
+"""Left out of the runs by which the planner's thresholds were chosen."""
 
 
 def grid(side, dimensions):
