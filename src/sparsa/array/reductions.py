@@ -270,7 +270,7 @@ def _without_dtype(name: str, summary: str) -> Callable[..., Any]:
     def function(array: Any, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Any:
         if "arg" in name and axis is not None:
             axis = one_axis(axis, as_operand(array).ndim)  # pyright: ignore[reportArgumentType]
-        if name.startswith("nanarg") and isinstance(array := as_operand(array), StoredArray) and array.size:
+        if name.startswith("nanarg") and isinstance(array := as_operand(array), StoredArray) and 0 not in array.shape:
             is_nan: Any = np.isnan(array)  # pyright: ignore
             if is_nan.all(axis).any():
                 raise ArgumentError(f"{name} met an all-NaN slice")
