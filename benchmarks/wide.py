@@ -1,168 +1,173 @@
-"""Times the public operations beside SciPy (pydata/sparse at three dimensions), worst ratio first."""
+"""Times the public operations beside SciPy, or pydata/sparse where SciPy lacks one, and lists them worst first.
+
+Each cell is saved as soon as it is measured, so a sweep can run in slices. The report covers all saved cells.
+"""
 
 import json
-import pickle
+import multiprocessing
 import re
+import signal
+import statistics
 import sys
 import tempfile
+import time
+import warnings
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import click
-import numpy as np
-import scipy.io
-import scipy.sparse as sp
 
 from benchmarks.latency import peak_bytes
-from benchmarks.timing import geometric_mean, in_process, seconds, table
+from benchmarks.timing import seconds, table
+from benchmarks.wide_operations import FORMATS, ON_FILES, OPERATIONS, SAME, SIZES, Case
 
-FORMATS = ("csr", "csc", "coo", "csf")
-SIZES = {"1e2": (10**2, 20), "1e5": (10**5, 10**4), "1e7": (10**7, 10**6), "hypersparse": (10**5, 10**12)}
-"""Entries, and the extent of a matrix."""
-
-# For each operation: how Sparsa and pydata/sparse spell it, and how SciPy does if that differs. `xp` is the library.
-OPERATIONS = {
-    "A + B": None,
-    "A * B": None,
-    "A * 2.0": None,
-    "-A": None,
-    "abs(A)": None,
-    "A ** 2": None,
-    "A > 0.5": None,
-    "np.log1p(A)": "A.log1p()",
-    "np.maximum(A, B)": "A.maximum(B)",
-    "A.astype(np.float32)": None,
-    "A * v": None,
-    "A @ v": None,
-    "A @ X": None,
-    "A @ B": "in_order(A @ B)",
-    "A.sum()": None,
-    "A.sum(axis=0)": None,
-    "A.sum(axis=-1)": None,
-    "A.mean(axis=0)": None,
-    "A.max(axis=-1)": None,
-    "A.min()": None,
-    "A.argmax(axis=-1)": None,
-    "A.T": None,
-    "A.reshape((A.shape[0] // 2, -1))": None,
-    "A.diagonal()": None,
-    "A.nonzero()": None,
-    "A[3]": None,
-    "A[3, 4]": None,
-    "A[2 : n // 2]": None,
-    "A[:, 2 : n // 2]": None,
-    "A[::2]": None,
-    "A[picks]": None,
-    "A[:, picks]": None,
-    "xp.concatenate([A, B])": "sp.vstack([A, B])",
-    "xp.concatenate([A, B], axis=1)": "sp.hstack([A, B])",
-    "xp.tril(A)": None,
-    "xp.kron(A, small)": None,
-    "A.copy()": None,
-    "pickle.loads(pickle.dumps(A))": None,
-    "A.asformat('coo' if format != 'coo' else 'csr')": None,
-    "build()": None,
-    "A.to_scipy()": "A.copy()",
-    "xp.asarray(S)": "(T := type(S)(S), T.check_format() if format != 'coo' else 0)",
-    "xp.write(path, A)": "scipy.io.mmwrite(path, A)",
-}
-MATRICES_ONLY = ("A @ B", "diagonal", "tril", "kron", "scipy", "asarray", "write", "asformat")
-DENSE_ALONG_AN_EXTENT = (" v", "X", "axis=0", "axis=-1", "diagonal", "reshape", "asformat", "[picks", "::2", "A @ B")
+BUDGET = 0.015
+"""Seconds of repeated calls for one figure."""
+REPEATED_BELOW = 0.3
+"""A first call that takes longer is the figure."""
+LONGEST_PEER_CALL = 3.0
+"""A peer is stopped after this many seconds, and the ratio is then a lower bound."""
 
 
-def in_order(product):
-    if product.format != "coo":
-        product.sort_indices()
-    return product
+def operations_for(format, size):
+    if size == "hypersparse" and format in ("csr", "csc"):
+        return []
+    return [
+        operation
+        for operation in OPERATIONS + ON_FILES * (format == "csr")
+        if not (operation.is_for_matrices and format == "csf")
+        and not (operation.spans_an_extent and size == "hypersparse")
+        and not (operation.text == "A @ B" and size == "1e7")  # 10^8 entries, and a minute in SciPy.
+    ]
 
 
-def namespace(library, format, size, folder):
-    entries, n = SIZES[size]
-    shape = (n, n) if format != "csf" else (n := min(n, 2 * round(n**0.5 * 2), 10**6),) * 3
-    rng = np.random.default_rng(0)
-    index = np.int32 if n < 2**31 else np.int64
-    triplets = [(tuple(rng.integers(0, n, (len(shape), entries), index)), rng.random(entries)) for _ in range(2)]
-    if library == "sparsa":
-        import sparsa as xp
-
-        def build(number=0):
-            return xp.from_coords(*triplets[number], shape=shape, format=format)
-    elif format == "csf":
-        import sparse as xp
-
-        def build(number=0):
-            return xp.COO(np.array(triplets[number][0]), triplets[number][1], shape)
-    else:
-        xp = sp
-
-        def build(number=0):
-            matrix = sp.coo_array(triplets[number][::-1], shape).asformat(format)
-            matrix.sum_duplicates()
-            return matrix
-
-    names = SimpleNamespace(A=build(), B=build(1), n=n, xp=xp, build=build, format=format, path=Path(folder, "A.mtx"))
-    names.picks = rng.integers(0, n, min(n, entries) // 10)
-    if size != "hypersparse":
-        names.v, names.X = rng.random(n), rng.random((n, 8))
-    if format != "csf":
-        names.S = names.A.to_scipy() if library == "sparsa" else names.A
-        names.small = xp.asarray(np.eye(2)) if library == "sparsa" else sp.eye_array(2, format="csr")
-    return vars(names) | {"np": np, "sp": sp, "scipy": scipy, "pickle": pickle, "in_order": in_order}
+def _measure(call, limit, pipe):
+    signal.setitimer(signal.ITIMER_REAL, limit)
+    start = time.perf_counter()
+    peak = peak_bytes(call)[0]
+    once = time.perf_counter() - start
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    pipe.send({"seconds": once if limit and once > REPEATED_BELOW else seconds(call, BUDGET), "peak": peak})
 
 
-def applies(text, format, size):
-    is_too_large = size == "hypersparse" and any(part in text for part in DENSE_ALONG_AN_EXTENT)
-    is_too_slow = size == "1e7" and text == "A @ B"
-    return not (is_too_large or is_too_slow or (format == "csf" and any(part in text for part in MATRICES_ONLY)))
+def _quietly(*arguments):
+    sys.stderr = None
+    _measure(*arguments)
 
 
-def time_library(library, format, size, chosen):
-    cells = {}
+def measure(call, is_peer):
+    """In a child process, so that no cell finds memory that another has freed. None if the call fails."""
+    context = multiprocessing.get_context("fork")
+    reader, writer = context.Pipe(duplex=False)
+    child = context.Process(target=_quietly if is_peer else _measure, args=(call, LONGEST_PEER_CALL * is_peer, writer))
+    child.start()
+    child.join()
+    if child.exitcode == -signal.SIGALRM:
+        return {"seconds": LONGEST_PEER_CALL, "peak": None}
+    return reader.recv() if reader.poll() else None
+
+
+def call_of(text, case, library):
+    return partial(eval, compile(text, text, "eval"), getattr(case, library))
+
+
+def measure_cell(operation, tiny, case):
+    """A call on tiny operands comes first, in this process, so that compiling is in no figure."""
+    call_of(operation.text, tiny, "sparsa")()
+    cell = {"sparsa": measure(call_of(operation.text, case, "sparsa"), is_peer=False)}
+    if cell["sparsa"] is None:
+        raise click.ClickException(f"{operation.text} failed on {case.format}")
+    for library in ("scipy", "pydata")[case.format == "csf" :]:
+        if text := operation.text if (own := getattr(operation, library)) == SAME else own:
+            try:
+                call_of(text, tiny, library)()
+            except Exception:  # Whatever a peer raises, it lacks the operation.
+                continue
+            if figures := measure(call_of(text, case, library), is_peer=True):
+                return cell | {"peer": figures, "library": library}
+    return cell
+
+
+def sweep(size, format, operations, only_compiles):
+    entries, extent = SIZES[size]
     with tempfile.TemporaryDirectory() as folder:
-        names = namespace(library, format, size, folder)
-        for text, for_scipy in OPERATIONS.items():
-            if re.search(chosen, text) and applies(text, format, size):
-                source = for_scipy if library == "peer" and format != "csf" and for_scipy else text
-                call = partial(eval, compile(source, text, "eval"), names)
-                try:
-                    call()
-                except (AttributeError, NotImplementedError, TypeError, ValueError, MemoryError):
-                    if library == "sparsa":
-                        raise
-                    continue
-                cells[text] = seconds(call, 0.02), peak_bytes(call)[0] if size == "1e7" else 0
-    return cells
+        tiny = Case(format, 100, extent if size == "hypersparse" else 20, folder)
+        case = Case(format, entries, extent, folder)
+        for operation in operations:
+            if only_compiles:
+                for own in (tiny, case):
+                    call_of(operation.text, own, "sparsa")()
+            else:
+                yield {"operation": operation.text, "format": format, "size": size} | measure_cell(
+                    operation, tiny, case
+                )
+
+
+def saved_cells(path):
+    """The latest figures of each cell."""
+    cells = map(json.loads, path.read_text().splitlines() if path.exists() else ())
+    return {(cell["operation"], cell["format"], cell["size"]): cell for cell in cells}
+
+
+def ratio(cell):
+    return cell["peer"]["seconds"] / cell["sparsa"]["seconds"] if "peer" in cell else float("inf")
+
+
+def is_behind(cell):
+    return ratio(cell) < (0.5 if cell["size"] == "1e2" else 1)
+
+
+def summary(cells):
+    def text(size, format):
+        own = [cell for cell in cells if (cell["size"], cell["format"]) == (size, format) and "peer" in cell]
+        behind = sum(map(is_behind, own))
+        return f"{statistics.geometric_mean(map(ratio, own)):.1f}x, {behind} of {len(own)} behind" if own else ""
+
+    return table(["Entries", *FORMATS], [[size, *(text(size, format) for format in FORMATS)] for size in SIZES])
+
+
+def listing(cells):
+    def row(cell):
+        ours, theirs = cell["sparsa"], cell.get("peer", {})
+        peaks = ["" if x.get("peak") is None else f"{x['peak'] / 1e6:.0f}" for x in (ours, theirs)]
+        gain = f"{'>' * (theirs['peak'] is None)}{ratio(cell):.2f}x" if theirs else ""
+        place = f"`{cell['operation']}`", cell["format"], cell["size"], cell.get("library", "")
+        return [gain, *place, f"{ours['seconds'] * 1e6:.0f}", *peaks]
+
+    header = ["Ratio", "Operation", "Format", "Entries", "Peer", "Sparsa, µs", "Peak MB", "Peer's peak MB"]
+    return table(header, map(row, sorted(cells, key=ratio)))
 
 
 @click.command(help=__doc__)
 @click.option("--sizes", default=",".join(SIZES), show_default=True)
 @click.option("--formats", default=",".join(FORMATS), show_default=True)
 @click.option("--operations", default="", help="A regular expression over their text.")
-@click.option("--request", hidden=True)
-def main(sizes, formats, operations, request):
-    if request:
-        json.dump(time_library(*json.loads(request)), sys.stdout)
-        return
-    cells, summary = [], []
-    for size in sizes.split(","):
-        summary.append([size])
-        for format in formats.split(","):
-            ratios = []
-            if size != "hypersparse" or format in ("coo", "csf"):
-                requests = (json.dumps([library, format, size, operations]) for library in ("sparsa", "peer"))
-                ours, theirs = (in_process("benchmarks.wide", "--request", request) for request in requests)
-                for text in ours.keys() & theirs.keys():
-                    ratios.append(theirs[text][0] / ours[text][0])
-                    cells.append((ratios[-1], text, format, size, ours[text], theirs[text]))
-            behind = sum(ratio < (0.5 if size == "1e2" else 1) for ratio in ratios)
-            summary[-1].append(f"{geometric_mean(ratios):.1f}x, {behind} of {len(ratios)} behind" if ratios else "")
-    print(table(["Entries", *formats.split(",")], summary))
-    rows = [
-        [f"{ratio:.2f}x", f"`{text}`", format, size, f"{ours[0] * 1e6:.0f}", f"{ours[1] >> 20} / {theirs[1] >> 20}"]
-        for ratio, text, format, size, ours, theirs in sorted(cells)
-    ]
-    print(table(["Ratio", "Operation", "Format", "Entries", "µs", "Peak MiB at 1e7, ours / theirs"], rows))
+@click.option("--results", type=Path, default="build/wide.jsonl", show_default=True, help="Where cells are saved.")
+@click.option(
+    "--measure",
+    "which",
+    type=click.Choice(["all", "missing", "behind", "none"]),
+    default="all",
+    help="Which cells of the slice to measure, given the saved ones.",
+)
+@click.option("--only-compile", is_flag=True, help="Fill the kernel cache for the slice, and time nothing.")
+@click.option("--every-cell", is_flag=True, help="List all cells, and not just those that are behind.")
+def main(sizes, formats, operations, results, which, only_compile, every_cell):
+    warnings.simplefilter("ignore")
+    saved = saved_cells(results)
+
+    def is_wanted(*key):
+        wanted = {"all": True, "missing": key not in saved, "behind": key in saved and is_behind(saved[key])}
+        return wanted.get(which) and re.search(operations, key[0])
+
+    results.parent.mkdir(parents=True, exist_ok=True)
+    with results.open("a", buffering=1) as file:
+        for size in sizes.split(","):
+            for format in formats.split(","):
+                if chosen := [x for x in operations_for(format, size) if is_wanted(x.text, format, size)]:
+                    file.writelines(json.dumps(cell) + "\n" for cell in sweep(size, format, chosen, only_compile))
+    cells = saved_cells(results).values()
+    print(summary(cells), listing(cell for cell in cells if every_cell or is_behind(cell)), sep="\n")
 
 
 if __name__ == "__main__":
