@@ -1,19 +1,39 @@
-"""The long differential run behind `make fuzz`: seeded random kernels against dense NumPy."""
+"""The long differential run behind `make fuzz`: seeded random kernels against dense NumPy and MLIR 22.
 
-import multiprocessing
+Seeds run in batches. Each batch has a process of its own, whose planner is steered by the batch's number, so
+`--first N --cases 1` repeats seed N. Kernels are distinct if their machine code is.
+"""
+
+import gc
+import hashlib
+import itertools
+import multiprocessing.connection
 import os
+import shutil
+import signal
+import subprocess
 import sys
 import tempfile
 import time
 import traceback
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 import click
+import numpy as np
+import random_kernels
+import random_plans
+from programs.mlir_reference import HAS_MLIR, run_with_mlir, without_addresses
+from programs.random_programs import random_program
 
-BATCH = 100
+import sparsa as sa
+import sparsa.programs
+from sparsa.driver import disk_cache, kernels
+
+BATCH = 25
+"""The last seed of each batch is an MLIR program."""
+MOST_CPU_SECONDS_A_CASE = 60
+SECONDS_BETWEEN_REPORTS = 60
 
 # For each fault: a file of the emitter, a piece of it, and what to plant in its place.
 FAULTS = {
@@ -26,82 +46,140 @@ FAULTS = {
 }
 
 
-def run_batch(first):
-    """Gives the failures. Every other batch forces threads on its tiny inputs."""
-    import random_kernels
+def check_random_program(seed):
+    """Gives whether MLIR could run it."""
+    text = random_program(seed)
+    expected = run_with_mlir(text) if HAS_MLIR else None
+    if expected is None:
+        return False
+    options = random_kernels.random_options(np.random.default_rng(seed)) | {"enable_runtime_library": seed % 4 == 0}
+    with tempfile.TemporaryFile("w+") as printed, sa.options(**options) as chosen:
+        os.dup2(printed.fileno(), 1)
+        sparsa.programs.load(text, f"seed {seed}", chosen, "main")["main"]()
+        printed.seek(0)
+        actual = without_addresses(printed.read())
+    assert actual == expected, f"seed {seed} with {options}:\n{text}\nprints\n{actual}\nand MLIR prints\n{expected}"
+    return True
 
-    from sparsa.driver.kernels import caller
 
-    if first // BATCH % 2:
-        random_kernels.force_threads()
-    failures = []
-    for seed in range(first, first + BATCH):
+def run_batch(seeds, pipe):
+    """For each seed, sends what it was compared with, digests of the new machine code, and any failure."""
+    digests, store = [], disk_cache.store
+
+    def record(key, code):
+        digests.extend([hashlib.sha256(code.image).digest()] if code.entries else [])
+        store(key, code)
+
+    disk_cache.store = record
+    steering = random_plans.steer(seeds[0] // BATCH)
+    for seed in seeds:
+        signal.setitimer(signal.ITIMER_PROF, MOST_CPU_SECONDS_A_CASE)
+        leaks, oracle, failure = kernels.caller().leaks, "NumPy", None
         try:
-            leaks = caller().leaks
-            random_kernels.check_random_kernel(seed)
-            assert caller().leaks == leaks, f"seed {seed} leaks"
+            if seed % BATCH < BATCH - 1:
+                random_kernels.check_random_kernel(seed)
+            else:
+                oracle = "MLIR" if check_random_program(seed) else "nothing"
+            assert kernels.caller().leaks == leaks, "buffers were left behind"
         except Exception:
-            failures.append(traceback.format_exc(limit=-2))
-            if os.environ.get("SPARSA_FUZZ_PLANTED"):
-                break
-    return failures
+            failure = f"seed {seed} fails under {steering}\n{traceback.format_exc(limit=-2)}"
+        pipe.send((oracle, digests, failure))
+        digests.clear()
 
 
-def run(first, count, seconds, jobs):
-    """Gives the totals, and prints each failure unless it was planted."""
-    totals, deadline = Counter(), time.monotonic() + seconds
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["SPARSA_CACHE_DIR"] = cache
-        with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-            try:
-                for failures in pool.map(run_batch, range(first, first + count, BATCH)):
-                    totals.update(cases=BATCH, failures=len(failures))
-                    if not os.environ.get("SPARSA_FUZZ_PLANTED"):
-                        print(*failures, sep="", end="", flush=True)
-                    elif failures:
-                        break
-                    if time.monotonic() > deadline:
-                        break
-            except BrokenProcessPool:
-                print(f"a process died, at or after seed {first + totals['cases']}")
-                totals.update(failures=1)
-            pool.shutdown(cancel_futures=True)
-        totals["kernels"] = len(list(Path(cache).iterdir()))
-    return totals
+def outcomes(seeds, jobs):
+    """What `run_batch` sends, and None each idle second. A process that dies is a failure of its current seed."""
+    batches = (list(batch) for _, batch in itertools.groupby(seeds, lambda seed: seed // BATCH))
+    context, running = multiprocessing.get_context("fork"), {}
+    try:
+        while True:
+            for batch in itertools.islice(batches, jobs - len(running)):
+                ours, theirs = context.Pipe(duplex=False)
+                running[ours] = context.Process(target=run_batch, args=(batch, theirs)), batch
+                running[ours][0].start()
+                theirs.close()
+            if not running:
+                return
+            yield None
+            for pipe in multiprocessing.connection.wait(running, timeout=1):
+                process, batch = running[pipe]
+                try:
+                    yield pipe.recv()
+                    del batch[0]
+                except EOFError:
+                    running.pop(pipe)[0].join()
+                    if batch:
+                        yield "nothing", [], f"seed {batch[0]} ends its process with status {process.exitcode}\n"
+    finally:
+        for process, _ in running.values():
+            process.kill()
+            process.join()
+
+
+def warm_up():
+    """Loads the compiler and the runtime library once, for all the processes that are forked from this one."""
+    sa.from_coords([[1, 0], [0, 1]], [1.0, 2.0], shape=(2, 2), format="dcsr")
+    gc.freeze()
+    gc.set_threshold(200_000)
+
+
+def fuzz(seeds, wanted, seconds, jobs, stops_at_failure):
+    """Gives the number of failures."""
+    start, totals, distinct = time.monotonic(), Counter(), set()
+
+    def report():
+        print(
+            f"{time.monotonic() - start:.0f} s: {len(distinct)} distinct kernels; {totals['NumPy']} cases against "
+            f"NumPy, {totals['MLIR']} against MLIR, {totals['nothing']} not compared; {totals['failures']} failures",
+            flush=True,
+        )
+
+    warm_up()
+    for outcome in outcomes(seeds, jobs):
+        if outcome is not None:
+            oracle, digests, failure = outcome
+            distinct.update(digests)
+            totals.update({oracle: 1, "failures": failure is not None})
+            print(failure or "", end="", flush=True)
+        elapsed = time.monotonic() - start
+        if len(distinct) >= wanted or elapsed > seconds or (stops_at_failure and totals["failures"]):
+            break
+        if elapsed > SECONDS_BETWEEN_REPORTS * (totals["reports"] + 1):
+            totals["reports"] = elapsed // SECONDS_BETWEEN_REPORTS
+            report()
+    report()
+    return totals["failures"]
 
 
 def with_planted_faults(jobs):
     """Runs the fuzzer on copies of the source, each with one fault. Gives how many it missed."""
-    import shutil
-
-    import sparsa
-
-    missed, os.environ["SPARSA_FUZZ_PLANTED"] = 0, "1"
+    missed = 0
     for name, (module, right, wrong) in FAULTS.items():
         with tempfile.TemporaryDirectory() as folder:
-            source = Path(shutil.copytree(Path(sparsa.__file__).parent, f"{folder}/sparsa"), f"loops/{module}.py")
+            source = Path(shutil.copytree(Path(sa.__file__).parent, f"{folder}/sparsa"), f"loops/{module}.py")
             assert right in source.read_text(), f"the place for {name!r} has changed"
             source.write_text(source.read_text().replace(right, wrong))
-            sys.path.insert(0, folder)
-            is_caught = run(0, 10 * BATCH, 600, jobs)["failures"] > 0
-            sys.path.remove(folder)
-        print(f"{name}: {'caught' if is_caught else 'MISSED'}", flush=True)
+            command = [sys.executable, __file__, "--cases=2000", f"--jobs={jobs}", "--stop-at-failure"]
+            printed = subprocess.run(command, env=os.environ | {"PYTHONPATH": folder}, capture_output=True, text=True)
+        is_caught = printed.stdout.startswith("seed ") or "\nseed " in printed.stdout
+        print(f"{name}: {'caught' if is_caught else 'MISSED'} after {printed.stdout.splitlines()[-1]}", flush=True)
         missed += not is_caught
     return missed
 
 
 @click.command(help=__doc__)
+@click.option("--kernels", "wanted", default=20_000, show_default=True, help="Stop after this many distinct kernels.")
 @click.option("--first", default=0, help="The first seed.")
-@click.option("--count", default=20_000, show_default=True)
-@click.option("--seconds", default=1e9, help="Stop early after this long.")
+@click.option("--cases", default=10**9, help="Stop after this many seeds.")
+@click.option("--seconds", default=1e9, help="Stop after this long.")
+@click.option("--stop-at-failure", is_flag=True)
 @click.option("--jobs", default=os.cpu_count())
 @click.option("--planted", is_flag=True, help="Plant faults in the emitter, and check that each is caught.")
-def main(first, count, seconds, jobs, planted):
+def main(wanted, first, cases, seconds, stop_at_failure, jobs, planted):
     if planted:
         sys.exit(with_planted_faults(jobs))
-    totals = run(first, count, seconds, jobs)
-    print(f"{totals['cases']} cases, {totals['kernels']} distinct kernels, {totals['failures']} failures")
-    sys.exit(bool(totals["failures"]))
+    with tempfile.TemporaryDirectory() as os.environ["SPARSA_CACHE_DIR"]:
+        sys.exit(bool(fuzz(range(first, first + cases), wanted, seconds, jobs, stop_at_failure)))
 
 
 if __name__ == "__main__":

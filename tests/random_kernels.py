@@ -1,7 +1,10 @@
-"""Seeded random einsums and sums over random formats, checked against dense NumPy."""
+"""Seeded random kernels over random formats, dtypes, shapes and options, checked against dense NumPy."""
 
+import warnings
+
+import ml_dtypes
 import numpy as np
-from support import FORMATS, assert_equals, pattern_of, random_dense
+from support import FORMATS, assert_equals, pattern_of, random_dense, stores_only_entries
 
 import sparsa as sa
 
@@ -11,7 +14,9 @@ EINSUMS = """
     ijk,k->ij ijk,j->ik ijk,kl->ijl ijk,jl,kl->il ijk,il,kl->jl ijk->kij ijk->ikj ijk->k ijk->ik iji->ji
     ijk,ijk->ijk ijk,kji->ij ijk,ikl->ijl ij,k->ikj ijk,ij->ijk iij,j->i
 """.split()
-DTYPES = [np.float64] * 4 + [np.float32, np.int64, np.int32, np.int8, np.uint16, np.complex128, np.bool_]
+EXTENTS = (0, 1, 2, 3, 5, 6, 7, 8, 12, 12, 13, 16, 37)
+DTYPES = "float64 float64 float64 float32 float32 int64 int32 int16 int8 uint64 uint16 uint8 complex128 complex64 bool"
+HALVES = [np.float16, ml_dtypes.bfloat16]
 OPTIONS = {
     "vl": [0, 2, 4, 16],
     "parallelization_strategy": range(5),
@@ -20,53 +25,171 @@ OPTIONS = {
     "enable_index_optimizations": [False],
     "reassociate_fp_reductions": [False],
     "enable_vla_vectorization": [True],
+    "enable_buffer_initialization": [True],
     "s2s_strategy": ["via-coo"],
 }
-
-
-def force_threads():
-    """Sends even tiny inputs down the parallel paths. Call it before anything is compiled."""
-    from sparsa.driver import disk_cache
-    from sparsa.plan import threads
-
-    threads.GRAIN, threads.INNER_GRAIN, threads.WORK_PER_PRIVATE_ENTRY = 8.0, 2, 0.01
-    disk_cache._IDENTITY += b"threads forced"
-    sa.set_num_threads(3)
+# With each function, what it does to the operands' patterns. None gives a fill value, or may drop entries.
+UNARY = {"abs({})": lambda x: x, "({0} * {0})": lambda x: x, "({} * 2)": lambda x: x, "({} + 1)": None}
+BINARY = {
+    "({} + {})": np.logical_or,
+    "({} - {})": np.logical_or,
+    "({} * {})": np.logical_and,
+    "np.maximum({}, {})": np.logical_or,
+    "np.where({0} != {1}, {1}, {0} * 2)": None,
+}
+SEMIRINGS = {"min_plus": (np.minimum, np.add, np.inf), "max_times": (np.maximum, np.multiply, 0)}
 
 
 def pick(rng, choices):
     return choices[rng.integers(len(choices))]
 
 
-def check_random_kernel(seed, sizes=(0, 1, 2, 3, 5, 6, 7, 12, 12, 13, 37)):
-    rng = np.random.default_rng(seed)
-    extents = {letter: pick(rng, sizes) for letter in "ijkl"}
-    dtype, density = pick(rng, DTYPES), pick(rng, [0.02, 0.2, 0.2, 0.7])
+def random_options(rng):
+    return {name: pick(rng, values) for name, values in OPTIONS.items() if rng.random() < 0.15}
 
-    def operand(term):
-        dense = random_dense(rng, [extents[letter] for letter in term], density, dtype)
-        return dense, dense if rng.random() < 0.3 else sa.asarray(dense, pick(rng, FORMATS[len(term)]))
 
-    if rng.random() < 0.2:
-        term = pick(rng, ["i", "ij", "ij", "ijk"])
-        (x, left), (y, right) = operand(term), operand(pick(rng, [term, term, term, term[1:] or term]))
-        description = f"seed {seed}: {left!r} + {right!r}"
-        run, expected, pattern = lambda: left + right, x + y, pattern_of(left) | pattern_of(right)
-    else:
-        subscripts = pick(rng, EINSUMS)
-        terms, result = subscripts.split("->")
-        dense, operands = zip(*map(operand, terms.split(",")))
-        format = pick(rng, [*FORMATS[len(result)], "dense"]) if result and rng.random() < 0.6 else None
-        kinds = [x if isinstance(x, sa.SparseArray) else x.shape for x in operands]
-        description = f"seed {seed}: {subscripts} of {kinds} to {format}"
-        run, expected = lambda: sa.einsum(subscripts, *operands, format=format), np.einsum(subscripts, *dense)
-        has_sparse = any(isinstance(x, sa.SparseArray) for x in operands)
-        pattern = np.einsum(subscripts, *map(pattern_of, operands)) if has_sparse else None
-    options = {name: pick(rng, values) for name, values in OPTIONS.items() if rng.random() < 0.15}
+def random_format(rng, rank):
+    """A row of the format matrix, or any order and blocking of any level types, with any widths."""
+    if rank in FORMATS and rng.random() < 0.45:
+        return pick(rng, FORMATS[rank])
+    dims = list("ijkl"[:rank])
+    levels, inner = list(rng.permutation(dims)), []
+    for number, dim in enumerate(levels):
+        if rng.random() < 0.12:
+            block = pick(rng, [2, 3, 4])
+            levels[number] = f"{dim} floordiv {block}"
+            inner.append(f"{dim} mod {block}")
+    levels += inner
+    types = [pick(rng, ["dense"] * 3 + ["compressed"] * 5 + ["loose_compressed"]) for _ in levels]
+    if set(types) == {"dense"}:
+        types[rng.integers(len(types))] = "compressed"
+    if len(levels) > 1 and rng.random() < 0.2:
+        start, singleton = rng.integers(len(levels) - 1), pick(rng, ["singleton({})", "singleton(soa, {})"])
+        middle = [singleton.format("nonunique")] * (len(levels) - start - 2)
+        types[start:] = ["compressed(nonunique)", *middle, singleton.replace("({})", "").replace(", {}", "")]
+    widths = pick(rng, [""] * 3 + [f", posWidth = {pick(rng, [32, 64])}, crdWidth = {pick(rng, [8, 16, 32, 64])}"])
+    return f"({', '.join(dims)}) -> ({', '.join(f'{x} : {y}' for x, y in zip(levels, types))}){widths}"
+
+
+class Case:
+    """Each `check_` method draws one kind of computation. `steps` says what it drew."""
+
+    def __init__(self, seed):
+        self.rng = rng = np.random.default_rng(seed)
+        self.extents = {letter: pick(rng, EXTENTS) for letter in "ijkl"}
+        self.dtype, self.density = np.dtype(pick(rng, DTYPES.split())), pick(rng, [0.02, 0.2, 0.2, 0.7])
+        self.options = random_options(rng)
+        self.steps = [f"seed {seed} with {self.options}"]
+
+    def operand(self, term, sparse_share=0.7, dtype=None):
+        """Gives a dense array, and the same as an operand."""
+        dense = random_dense(self.rng, [self.extents[letter] for letter in term], self.density, dtype or self.dtype)
+        format = random_format(self.rng, len(term)) if self.rng.random() < sparse_share else None
+        self.steps.append(f"operand {term} of {dense.dtype}{list(dense.shape)} as {format}")
+        if format is None:
+            return dense, dense
+        if self.rng.random() < 0.15:
+            coordinates = self.rng.permutation(np.argwhere(dense).repeat(2, axis=0)).T
+            array = sa.from_coords(coordinates, dense[tuple(coordinates)], shape=dense.shape, format=format)
+            dense = dense + dense
+        else:
+            array = sa.asarray(dense, format)
+        assert_equals(array, dense, dense != 0)
+        return dense, array
+
+    def run(self, description, function, *operands, **keywords):
+        self.steps.append(f"{description} with {keywords}")
+        with sa.options(**self.options):
+            return function(*operands, **keywords)
+
+    def result_format(self, rank):
+        if not rank or self.rng.random() < 0.4:
+            return None
+        return "dense" if self.rng.random() < 0.1 else random_format(self.rng, rank)
+
+    def subscripts(self):
+        rng = self.rng
+        if rng.random() < 0.6:
+            terms, result = pick(rng, EINSUMS).split("->")
+            return terms.split(","), result
+        ranks = rng.integers(1, 4, rng.integers(1, 4))
+        terms = ["".join(rng.choice(list("ijkl"), rank, replace=rng.random() < 0.1)) for rank in ranks]
+        letters = rng.permutation(sorted(set("".join(terms))))
+        return terms, "".join(letters[: rng.integers(min(len(letters), 3) + 1)])
+
+    def check_einsum(self):
+        terms, result = self.subscripts()
+        subscripts, other = f"{','.join(terms)}->{result}", pick(self.rng, [None] * 9 + [np.int16])
+        dense, operands = zip(*(self.operand(term, dtype=other if n else None) for n, term in enumerate(terms)))
+        dtype = np.result_type(*dense)
+        expected = np.einsum(subscripts, *(x.astype(dtype) for x in dense))
+        pattern, masking = np.einsum(subscripts, *map(pattern_of, operands)), {}
+        if result and self.rng.random() < 0.15:
+            (chosen, mask), complement = self.operand(result, 0.9, bool), self.rng.random() < 0.3
+            expected, pattern = expected * (chosen != complement), pattern & (chosen != complement)
+            masking = {"mask": mask, "complement": complement}
+        got = self.run(subscripts, sa.einsum, subscripts, *operands, format=self.result_format(len(result)), **masking)
+        assert_equals(got, np.asarray(expected))
+        if isinstance(got, sa.SparseArray) and stores_only_entries(got) and any(map(_is_sparse, operands)):
+            # A pair that is contracted first may give dense levels, whose zeros then count as stored.
+            may_split = len(terms) > 2 and set("".join(terms)) != set(result)
+            np.testing.assert_array_equal(pattern_of(got) & (pattern | (not may_split)), pattern)
+
+    def check_semiring(self):
+        name = pick(self.rng, list(SEMIRINGS))
+        add, multiply, zero = SEMIRINGS[name]
+        (x, left), (y, right) = self.operand("ij", 1, np.float64), self.operand("jk", 0.7, np.float64)
+        terms = np.where(pattern_of(left)[..., None] & pattern_of(right), multiply(x[..., None], y), zero)
+        got = self.run("matmul", sa.matmul, left, right, semiring=name)
+        assert_equals(got, add.reduce(terms, axis=1, initial=zero))
+
+    def check_conversion(self):
+        term = pick(self.rng, ["i", "ij", "ij", "ij", "ijk", "ijk", "ijkl"])
+        self.extents["l"] %= 4
+        dense, array = self.operand(term, 1, pick(self.rng, [None] * 6 + HALVES))
+        axes, format = self.rng.permutation(len(term)), random_format(self.rng, len(term))
+        got = self.run(f"transpose{axes} to {format}", lambda: array.transpose(axes).asformat(format))
+        assert_equals(got, dense.transpose(axes), pattern_of(array).transpose(axes))
+
+    def expression(self, patterns, depth):
+        """Gives Python text over `x[0]`, `x[1]`, ..., and the pattern of its value if that is certain."""
+        if not depth:
+            number = self.rng.integers(len(patterns))
+            return f"x[{number}]", patterns[number]
+        table = UNARY if self.rng.random() < 0.2 else BINARY
+        text = pick(self.rng, list(table))
+        depths = self.rng.permutation([depth - 1, self.rng.integers(depth)][: 1 + (table is BINARY)])
+        texts, parts = zip(*(self.expression(patterns, inner) for inner in depths))
+        is_certain = table[text] is not None and not any(part is None for part in parts)
+        return text.format(*texts), table[text](*parts) if is_certain else None
+
+    def check_expression(self):
+        rng, term = self.rng, pick(self.rng, ["i", "ij", "ij", "ijk"])
+        dtype = np.dtype(np.int32) if self.dtype.kind in "bc" else self.dtype
+        terms = [term, *(pick(rng, [term, term, term, term[1:] or term]) for _ in range(rng.integers(1, 3)))]
+        dense, operands = zip(*(self.operand(x, 0.8 if n else 1, dtype) for n, x in enumerate(terms)))
+        depth = pick(rng, [1, 1, 2, 2, 3])
+        text, pattern = self.expression(list(map(pattern_of, operands)), depth)
+        if rng.random() < 0.35:
+            name = pick(rng, ["sum", "sum", "max", "argmin", "any"] if dense[0].size else ["sum", "any"])
+            text, pattern = f"np.{name}({text}, axis={pick(rng, [None, -1, 0])})", None
+        function = eval(f"lambda *x: {text}")
+        got = self.run(text, sa.jit(function) if depth > 1 else function, *operands)
+        # An intermediate result in blocks stores more than its entries.
+        is_plain = depth == 1 or all(_is_sparse(x) and stores_only_entries(x) for x in operands)
+        with warnings.catch_warnings(action="ignore"):
+            assert_equals(got, np.asarray(function(*dense)), pattern if is_plain else None)
+
+
+def _is_sparse(operand):
+    return isinstance(operand, sa.SparseArray)
+
+
+def check_random_kernel(seed):
+    case = Case(seed)
+    checks = [case.check_einsum] * 11 + [case.check_expression] * 5 + [case.check_conversion] * 3
     try:
-        with sa.options(**options):
-            result = run()
-        assert_equals(result, np.asarray(expected), pattern)
+        pick(case.rng, [*checks, case.check_semiring])()
     except Exception as error:
-        error.add_note(f"{description} with {options}")
+        error.add_note("\n  ".join(case.steps))
         raise

@@ -169,8 +169,8 @@ def test_operands_may_end_at_an_unreadable_page():
 @pytest.mark.parametrize("disabled", ["", "avx512", "avx fma f16c"])
 def test_random_kernels_in_checked_mode_with_threads_forced(disabled):
     code = f"""
-        import random_kernels
-        random_kernels.force_threads()
+        import random_kernels, random_plans
+        random_plans.force_threads()
         for seed in range({len(disabled) * 100 + 1000}, {len(disabled) * 100 + 1012}):
             random_kernels.check_random_kernel(seed)
         print("clean")
