@@ -63,8 +63,10 @@ def _shuffle_plans(seed):
         return random.Random(repr((seed, kernel.rank, [x.subscripts for x in kernel.accesses], what))).random()
 
     def random_cost(self, loops):
-        real = cost(self, loops)
-        return real if real > LEAST_ILLEGAL_COST else draw(self.kernel, tuple(loops))
+        real, combiner = cost(self, loops), self.kernel.body.combiner
+        # `argmin` folds its entries with an op that is not associative, having put them in the order that it needs.
+        is_fold = combiner is not None and combiner.merge is None
+        return real if real > LEAST_ILLEGAL_COST or is_fold else draw(self.kernel, tuple(loops))
 
     def random_plan(kernel, *rest):
         plan = choose_plan(kernel, *rest)
