@@ -1,7 +1,7 @@
 """NumPy's ufuncs in MLIR's ops: one row a ufunc.
 
 A row has an entry for each family of dtypes that it takes: b, i, u, f and c. An entry is the name of
-an op, or a function of the arguments. Integers are signless in MLIR, so the dtype picks the op.
+an op, or a function of the arguments. The ufuncs that are just one op come from `scalar_table`.
 """
 
 from __future__ import annotations
@@ -11,16 +11,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from xdsl.dialects.builtin import IntegerAttr
 
 from sparsa.array import elementary
 from sparsa.dialects import types
+from sparsa.dialects.scalar_table import SCALAR_OPS
 from sparsa.dialects.value import Value
 from sparsa.errors import ArgumentError, OperandTypeError
 
 Emitter = Callable[..., Value]
-
-_UNSIGNED_LESS = {"predicate": IntegerAttr(6, types.I64)}
 
 
 def _op(name: str, *arguments: Value) -> Value:
@@ -82,7 +80,7 @@ def _bits(x: Value) -> Value:
 
 
 def _below(x: Value, y: Value) -> Value:
-    return x.b.value("arith.cmpi", (x, y), types.I1, _UNSIGNED_LESS)
+    return x.compare("ult", y)
 
 
 def _precedes(x: Value, y: Value) -> Value:
@@ -191,35 +189,24 @@ def _ldexp(x: Value, exponent: Value) -> Value:
     return x * factor * factor * _op("math.exp2", whole - third * 2)
 
 
-def _both(name: str) -> dict[str, str | Emitter]:
-    return {"f": f"math.{name}", "c": f"complex.{name}"}
-
-
-def _logarithm(name: str, base: float) -> dict[str, str | Emitter]:
-    return {"f": f"math.{name}", "c": lambda z: _partwise(lambda x: x / math.log(base))(_op("complex.log", z))}
+def _logarithm(base: float) -> dict[str, str | Emitter]:
+    return {"c": lambda z: _partwise(lambda x: x / math.log(base))(_op("complex.log", z))}
 
 
 _ALL = "biufc"
 ROWS: dict[str, dict[str, str | Emitter]] = {
-    "add": {"b": "arith.ori", "iu": "arith.addi", "f": "arith.addf", "c": "complex.add"},
-    "subtract": {"iu": "arith.subi", "f": "arith.subf", "c": "complex.sub"},
-    "multiply": {"b": "arith.andi", "iu": "arith.muli", "f": "arith.mulf", "c": "complex.mul"},
-    "divide": {"f": "arith.divf", "c": "complex.div"},
-    "floor_divide": {"i": "arith.floordivsi", "u": "arith.divui", "f": _float_quotient},
-    "remainder": {"i": _integer_remainder, "u": "arith.remui", "f": _float_remainder},
-    "fmod": {"i": "arith.remsi", "u": "arith.remui", "f": "arith.remf"},
-    "power": {"i": _signed_power, "u": _integer_power, "f": "math.powf", "c": "complex.pow"},
-    "float_power": {"f": "math.powf", "c": "complex.pow"},
+    "floor_divide": {"f": _float_quotient},
+    "remainder": {"i": _integer_remainder, "f": _float_remainder},
+    "power": {"i": _signed_power, "u": _integer_power},
     "negative": {"iufc": Value.__neg__},
     "positive": {"iufc": _same},
-    "absolute": {"bu": _same, "i": "math.absi", "f": "math.absf", "c": _magnitude},
-    "fabs": {"f": "math.absf"},
+    "absolute": {"bu": _same, "c": _magnitude},
     "sign": {
         "u": lambda x: _where(x.eq(0), x, 1),
         "if": lambda x: _where(x > 0, 1, _where(x < 0, -1, x)),
         "c": lambda z: _where(z.eq(0), z, _partwise(lambda x: x / _magnitude(z))(z)),
     },
-    "conjugate": {"biuf": _same, "c": "complex.conj"},
+    "conjugate": {"biuf": _same},
     "real": {"biuf": _same, "c": _re},
     "imag": {"biuf": lambda x: x.b.constant(0, x.type), "c": _im},
     "square": {"iufc": lambda x: x * x},
@@ -229,25 +216,21 @@ ROWS: dict[str, dict[str, str | Emitter]] = {
         "f": lambda x: x.b.constant(1, x.type) / x,
         "c": lambda z: _op("complex.div", z.b.constant(1, z.type), z),
     },
-    **{name: _both(name) for name in ("sqrt", "expm1", "sin", "cos", "tan", "tanh")},
-    "exp": {"f": elementary.exp, "c": "complex.exp"},
-    "log": {"f": elementary.log, "c": "complex.log"},
-    "log1p": {"f": elementary.log1p, "c": "complex.log1p"},
-    "exp2": {"f": "math.exp2", "c": lambda z: _op("complex.exp", _partwise(lambda x: x * math.log(2))(z))},
-    "log2": _logarithm("log2", 2),
-    "log10": _logarithm("log10", 10),
-    "sinh": {"f": "math.sinh", "c": _rotated("complex.sin", turns_back=True)},
-    "cosh": {"f": "math.cosh", "c": _rotated("complex.cos", turns_back=False)},
-    **{f"arc{name}": {"f": f"math.a{name}"} for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
-    "cbrt": {"f": "math.cbrt"},
+    "exp": {"f": elementary.exp},
+    "log": {"f": elementary.log},
+    "log1p": {"f": elementary.log1p},
+    "exp2": {"c": lambda z: _op("complex.exp", _partwise(lambda x: x * math.log(2))(z))},
+    "log2": _logarithm(2),
+    "log10": _logarithm(10),
+    "sinh": {"c": _rotated("complex.sin", turns_back=True)},
+    "cosh": {"c": _rotated("complex.cos", turns_back=False)},
     "hypot": {"f": _hypot},
     "logaddexp": {"f": partial(_log_of_sum, 1.0)},
     "logaddexp2": {"f": partial(_log_of_sum, math.log(2))},
     **{name: {"f": lambda x: x * (math.pi / 180)} for name in ("deg2rad", "radians")},
     **{name: {"f": lambda x: x * (180 / math.pi)} for name in ("rad2deg", "degrees")},
-    **{name: {"biu": _same, "f": f"math.{name}"} for name in ("floor", "ceil", "trunc")},
-    "rint": {"f": "math.roundeven", "c": _partwise(partial(_op, "math.roundeven"))},
-    "copysign": {"f": "math.copysign"},
+    **{name: {"biu": _same} for name in ("floor", "ceil", "trunc")},
+    "rint": {"c": _partwise(partial(_op, "math.roundeven"))},
     "signbit": {"f": lambda x: _bits(x) < 0},
     "nextafter": {"f": _next_after},
     "ldexp": {"f": _ldexp},
@@ -271,12 +254,12 @@ ROWS: dict[str, dict[str, str | Emitter]] = {
     "logical_or": {_ALL: lambda x, y: _truth(x) | _truth(y)},
     "logical_xor": {_ALL: lambda x, y: _truth(x) ^ _truth(y)},
     "logical_not": {_ALL: lambda x: ~_truth(x)},
-    **{f"bitwise_{name}": {"biu": f"arith.{name}i"} for name in ("and", "or", "xor")},
     "invert": {"biu": Value.__invert__},
-    "left_shift": {"iu": "arith.shli"},
-    "right_shift": {"i": "arith.shrsi", "u": "arith.shrui"},
-    "bitwise_count": {"u": "math.ctpop", "i": _of_magnitudes(partial(_op, "math.ctpop"))},
+    "bitwise_count": {"i": _of_magnitudes(partial(_op, "math.ctpop"))},
 }
+for _op_row in SCALAR_OPS.values():
+    for _ufunc, _kinds in (entry.split(":") for entry in _op_row.ufuncs):
+        ROWS.setdefault(_ufunc, {})[_kinds] = _op_row.name
 
 
 def emitter_for(name: str, dtypes: Sequence[np.dtype]) -> Emitter:

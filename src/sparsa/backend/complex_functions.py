@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from xdsl.ir import Operation
 
 from sparsa.backend.llvm_types import aggregate, parts_of
 from sparsa.backend.scalars import operand_type, result_type
-from sparsa.backend.writer import FunctionWriter, lowers
+from sparsa.backend.writer import FunctionWriter, lowers, lowers_template
 
 Formula = Callable[..., Sequence[str]]
 """Takes the writer and the parts of the operands as doubles, and gives the parts of the result."""
 
 
-def _in_double(*names: str) -> Callable[[Formula], Formula]:
-    def register(formula: Formula) -> Formula:
-        @lowers(*(f"complex.{name}" for name in names))
-        def lower(w: FunctionWriter, op: Operation) -> Sequence[str]:
-            widening = {"double": "", "i8": "sitofp", "i16": "sitofp", "i32": "sitofp", "i64": "sitofp"}
-            parts = [
-                w.emit(f"{cast} {type} {part} to double") if (cast := widening.get(type, "fpext")) else part
-                for type, part in w.typed(op.operands)
-            ]
-            results, type = formula(w, *parts), result_type(op)
-            return results if type == "double" else [w.emit(f"fptrunc double {x} to {type}") for x in results]
+def _widened(formula: Formula, w: FunctionWriter, op: Operation) -> Sequence[str]:
+    parts = [
+        part if type == "double" else w.emit(f"{'sitofp' if type[0] == 'i' else 'fpext'} {type} {part} to double")
+        for type, part in w.typed(op.operands)
+    ]
+    results, type = formula(w, *parts), result_type(op)
+    return results if type == "double" else [w.emit(f"fptrunc double {x} to {type}") for x in results]
 
+
+def _in_double(name: str) -> Callable[[Formula], Formula]:
+    def register(formula: Formula) -> Formula:
+        lowers(f"complex.{name}")(partial(_widened, formula))
         return formula
 
     return register
@@ -44,18 +45,14 @@ def _choose(w: FunctionWriter, condition: str, then: str, otherwise: str) -> str
     return w.emit(f"select i1 {condition}, double {then}, double {otherwise}")
 
 
-for _name in ("exp", "log", "sqrt", "sin", "cos", "tan", "tanh", "pow"):
-    _in_double(_name)(lambda w, *parts, name=_name: _libm(w, f"c{name}", 2, *parts))
+@lowers_template("complex_libm")
+def _library_function(w: FunctionWriter, op: Operation, name: str) -> Sequence[str]:
+    return _widened(lambda w, *parts: _libm(w, name, len(parts_of(op.results[0].type)), *parts), w, op)
 
 
 @_in_double("powi")
 def _integer_power(w: FunctionWriter, real: str, imaginary: str, exponent: str) -> list[str]:
     return _libm(w, "cpow", 2, real, imaginary, exponent, "0.0")
-
-
-@_in_double("abs")
-def _magnitude(w: FunctionWriter, real: str, imaginary: str) -> list[str]:
-    return _libm(w, "hypot", 1, real, imaginary)
 
 
 @_in_double("angle")
@@ -65,7 +62,7 @@ def _angle(w: FunctionWriter, real: str, imaginary: str) -> list[str]:
 
 @_in_double("sign")
 def _sign(w: FunctionWriter, real: str, imaginary: str) -> list[str]:
-    (size,) = _magnitude(w, real, imaginary)
+    (size,) = _libm(w, "hypot", 1, real, imaginary)
     is_zero = _f(w, "cmp oeq", size, "0.0")
     return [_choose(w, is_zero, part, _f(w, "div", part, size)) for part in (real, imaginary)]
 

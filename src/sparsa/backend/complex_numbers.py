@@ -6,7 +6,7 @@ from xdsl.ir import Operation
 
 from sparsa.backend.llvm_types import literal
 from sparsa.backend.scalars import operand_type
-from sparsa.backend.writer import FunctionWriter, lowers
+from sparsa.backend.writer import FunctionWriter, lowers, lowers_template
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute
 
@@ -26,10 +26,9 @@ def _part(w: FunctionWriter, op: Operation) -> str:
     return w.parts(op.operands[0])[op.name == "complex.im"]
 
 
-@lowers("complex.add", "complex.sub", "complex.neg")
-def _partwise(w: FunctionWriter, op: Operation) -> list[str]:
-    instruction = f"f{op.name.removeprefix('complex.')} {operand_type(op)}"
-    return [w.emit(f"{instruction} {', '.join(parts)}") for parts in zip(*map(w.parts, op.operands))]
+@lowers_template("partwise")
+def _partwise(w: FunctionWriter, op: Operation, instruction: str) -> list[str]:
+    return [w.emit(f"{instruction} {operand_type(op)} {', '.join(parts)}") for parts in zip(*map(w.parts, op.operands))]
 
 
 @lowers("complex.conj")

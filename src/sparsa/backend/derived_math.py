@@ -7,16 +7,13 @@ from xdsl.ir import Operation
 from sparsa.backend.control import counted_loop
 from sparsa.backend.llvm_types import literal, mangled, splat, with_scalar
 from sparsa.backend.scalars import lane_by_lane, operand_type, result_type
-from sparsa.backend.writer import FunctionWriter, lowers
+from sparsa.backend.writer import FunctionWriter, lowers, lowers_template
 from sparsa.dialects import types
 
-# The masks of llvm.is.fpclass.
-_CLASSES = {"math.isnan": 0x3, "math.isinf": 0x204, "math.isfinite": 0x1F8, "math.isnormal": 0x108}
 
-
-@lowers(*_CLASSES)
-def _classify(w: FunctionWriter, op: Operation) -> list[str]:
-    arguments = [*w.typed(op.operands), ("i32", str(_CLASSES[op.name]))]
+@lowers_template("class")
+def _classify(w: FunctionWriter, op: Operation, mask: str) -> list[str]:
+    arguments = [*w.typed(op.operands), ("i32", str(int(mask, 16)))]
     return w.call(f"@llvm.is.fpclass.{mangled(operand_type(op))}", [result_type(op)], arguments)
 
 

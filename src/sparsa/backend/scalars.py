@@ -7,62 +7,11 @@ from collections.abc import Callable
 from xdsl.ir import Operation
 
 from sparsa.backend.llvm_types import literal, mangled, parts_of, splat, with_scalar
-from sparsa.backend.writer import FunctionWriter, lowers
+from sparsa.backend.writer import FunctionWriter, lowers, lowers_template
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, integer_of
+from sparsa.dialects.enums import FLOAT_PREDICATES, INTEGER_PREDICATES
 from sparsa.dialects.literals import is_literal, literal_of
-
-_INSTRUCTIONS = {
-    "arith.addi": "add",
-    "arith.subi": "sub",
-    "arith.muli": "mul",
-    "arith.andi": "and",
-    "arith.ori": "or",
-    "arith.xori": "xor",
-    "arith.addf": "fadd",
-    "arith.subf": "fsub",
-    "arith.mulf": "fmul",
-    "arith.divf": "fdiv",
-    "arith.remf": "frem",
-    "arith.negf": "fneg",
-}
-_SHIFTS = {"arith.shli": "shl", "arith.shrui": "lshr", "arith.shrsi": "ashr"}
-_DIVISIONS = {"arith.divui": "udiv", "arith.remui": "urem", "arith.divsi": "sdiv", "arith.remsi": "srem"}
-_INTRINSICS = {
-    "arith.minsi": "smin",
-    "arith.maxsi": "smax",
-    "arith.minui": "umin",
-    "arith.maxui": "umax",
-    "arith.minimumf": "minimum",
-    "arith.maximumf": "maximum",
-    "arith.minnumf": "minnum",
-    "arith.maxnumf": "maxnum",
-    "math.absf": "fabs",
-    "math.powf": "pow",
-} | {
-    f"math.{name}": name
-    for name in (
-        *("sqrt", "exp", "exp2", "log", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
-        *("sinh", "cosh", "tanh", "floor", "ceil", "trunc", "round", "roundeven", "copysign", "fma", "ctpop"),
-    )
-}
-_TOTAL_INTRINSICS = {"math.absi": "abs", "math.ctlz": "ctlz", "math.cttz": "cttz"}
-_LIBM = ("expm1", "log1p", "asinh", "acosh", "atanh", "cbrt", "erf", "erfc")
-_CASTS = {
-    "arith.extsi": "sext",
-    "arith.extui": "zext",
-    "arith.trunci": "trunc",
-    "arith.extf": "fpext",
-    "arith.truncf": "fptrunc",
-    "arith.sitofp": "sitofp",
-    "arith.uitofp": "uitofp",
-    "arith.bitcast": "bitcast",
-}
-_INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
-_FLOAT_PREDICATES = (
-    *("false", "oeq", "ogt", "oge", "olt", "ole", "one", "ord"),
-    *("ueq", "ugt", "uge", "ult", "ule", "une", "uno", "true"),
-)
 
 
 def operand_type(op: Operation, number: int = 0) -> str:
@@ -75,7 +24,9 @@ def result_type(op: Operation) -> str:
 
 def fast_math(op: Operation) -> str:
     flags = op.properties.get("fastmath")
-    return "" if flags is None else "".join(f"{flag.value} " for flag in attribute(op, "fastmath").data)
+    return (
+        "" if flags is None else "".join(f"{flag} " for flag in sorted(x.value for x in attribute(op, "fastmath").data))
+    )
 
 
 def lane_by_lane(w: FunctionWriter, type: str, operands: list[str], scalar: Callable[..., str]) -> str:
@@ -101,22 +52,22 @@ def _constant(w: FunctionWriter, op: Operation) -> str:
     return "<" + ", ".join(f"{element} {number}" for number in numbers) + ">"
 
 
-@lowers(*_INSTRUCTIONS)
-def _instruction(w: FunctionWriter, op: Operation) -> str:
+@lowers_template("instruction")
+def _instruction(w: FunctionWriter, op: Operation, instruction: str) -> str:
     operands = ", ".join(map(w.one, op.operands))
-    return w.emit(f"{_INSTRUCTIONS[op.name]} {fast_math(op)}{result_type(op)} {operands}")
+    return w.emit(f"{instruction} {fast_math(op)}{result_type(op)} {operands}")
 
 
-@lowers(*_SHIFTS)
-def _shift(w: FunctionWriter, op: Operation) -> str:
+@lowers_template("shift")
+def _shift(w: FunctionWriter, op: Operation, instruction: str) -> str:
     """A shift by the width or more moves every bit out, as in NumPy."""
     type, (value, amount) = result_type(op), map(w.one, op.operands)
     last = types.bit_width(types.scalar_of(op.results[0].type)) - 1
     if amount.isdigit() and int(amount) <= last:
-        return w.emit(f"{_SHIFTS[op.name]} {type} {value}, {amount}")
-    if op.name == "arith.shrsi":
+        return w.emit(f"{instruction} {type} {value}, {amount}")
+    if instruction == "ashr":
         return w.emit(f"ashr {type} {value}, {w.intrinsic('umin', type, amount, splat(type, last))}")
-    shifted = w.emit(f"{_SHIFTS[op.name]} {type} {value}, {amount}")
+    shifted = w.emit(f"{instruction} {type} {value}, {amount}")
     fits = w.emit(f"icmp ule {type} {amount}, {splat(type, last)}")
     return w.emit(f"select {with_scalar(type, 'i1')} {fits}, {type} {shifted}, {type} zeroinitializer")
 
@@ -135,9 +86,9 @@ def divide(w: FunctionWriter, instruction: str, type: str, left: str, right: str
     return w.emit(f"select {flag} {is_special}, {type} {special}, {type} {result}")
 
 
-@lowers(*_DIVISIONS)
-def _division(w: FunctionWriter, op: Operation) -> str:
-    return divide(w, _DIVISIONS[op.name], result_type(op), *map(w.one, op.operands))
+@lowers_template("division")
+def _division(w: FunctionWriter, op: Operation, instruction: str) -> str:
+    return divide(w, instruction, result_type(op), *map(w.one, op.operands))
 
 
 @lowers("arith.floordivsi", "arith.ceildivsi", "arith.ceildivui")
@@ -154,31 +105,31 @@ def _rounded_division(w: FunctionWriter, op: Operation) -> str:
     return w.emit(f"add {type} {divide(w, f'{sign}div', type, left, right)}, {step}")
 
 
-@lowers(*_INTRINSICS)
-def _intrinsic(w: FunctionWriter, op: Operation) -> str:
-    return w.intrinsic(_INTRINSICS[op.name], result_type(op), *map(w.one, op.operands))
+@lowers_template("intrinsic")
+def _intrinsic(w: FunctionWriter, op: Operation, name: str) -> str:
+    return w.intrinsic(name, result_type(op), *map(w.one, op.operands))
 
 
-@lowers(*_TOTAL_INTRINSICS)
-def _total_intrinsic(w: FunctionWriter, op: Operation) -> str:
-    return w.intrinsic(_TOTAL_INTRINSICS[op.name], result_type(op), w.one(op.operands[0]), extra=[("i1", "false")])
+@lowers_template("total")
+def _total_intrinsic(w: FunctionWriter, op: Operation, name: str) -> str:
+    """An intrinsic with a flag that would make one operand give poison."""
+    return w.intrinsic(name, result_type(op), w.one(op.operands[0]), extra=[("i1", "false")])
 
 
-@lowers(*(f"math.{name}" for name in _LIBM))
-def _libm(w: FunctionWriter, op: Operation) -> str:
-    name = op.name.removeprefix("math.")
-
-    def call(type: str, operand: str) -> str:
+@lowers_template("libm")
+def _libm(w: FunctionWriter, op: Operation, name: str) -> str:
+    def call(type: str, *operands: str) -> str:
         if type in ("float", "double"):
-            return w.call(f"@{name}{'f' * (type == 'float')}", [type], [(type, operand)])[0]
-        return w.emit(f"fptrunc float {call('float', w.emit(f'fpext {type} {operand} to float'))} to {type}")
+            return w.call(f"@{name}{'f' * (type == 'float')}", [type], [(type, x) for x in operands])[0]
+        widened = [w.emit(f"fpext {type} {x} to float") for x in operands]
+        return w.emit(f"fptrunc float {call('float', *widened)} to {type}")
 
-    return lane_by_lane(w, result_type(op), [w.one(op.operands[0])], call)
+    return lane_by_lane(w, result_type(op), [w.one(x) for x in op.operands], call)
 
 
-@lowers(*_CASTS)
-def _cast(w: FunctionWriter, op: Operation) -> str:
-    return w.emit(f"{_CASTS[op.name]} {operand_type(op)} {w.one(op.operands[0])} to {result_type(op)}")
+@lowers_template("cast")
+def _cast(w: FunctionWriter, op: Operation, instruction: str) -> str:
+    return w.emit(f"{instruction} {operand_type(op)} {w.one(op.operands[0])} to {result_type(op)}")
 
 
 @lowers("arith.fptosi", "arith.fptoui")
@@ -200,7 +151,7 @@ def _index_cast(w: FunctionWriter, op: Operation) -> str:
 
 @lowers("arith.cmpi", "arith.cmpf")
 def _compare(w: FunctionWriter, op: Operation) -> str:
-    name, predicates = ("icmp", _INTEGER_PREDICATES) if op.name == "arith.cmpi" else ("fcmp", _FLOAT_PREDICATES)
+    name, predicates = ("icmp", INTEGER_PREDICATES) if op.name == "arith.cmpi" else ("fcmp", FLOAT_PREDICATES)
     left, right = map(w.one, op.operands)
     return w.emit(f"{name} {predicates[integer_of(op, 'predicate')]} {operand_type(op)} {left}, {right}")
 

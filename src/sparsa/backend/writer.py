@@ -11,6 +11,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from sparsa.backend.llvm_types import aggregate, mangled, parts_of, quoted
 from sparsa.backend.target import Target
 from sparsa.dialects.attributes import located, text_of
+from sparsa.dialects.scalar_table import SCALAR_OPS
 from sparsa.errors import CompileError
 from sparsa.runtime.abi import LIBRARY_PREFIX
 
@@ -28,6 +29,23 @@ def lowers(*names: str) -> Callable[[Lowering], Lowering]:
     def register(lowering: Lowering) -> Lowering:
         LOWERINGS.update(dict.fromkeys(names, lowering))
         return lowering
+
+    return register
+
+
+Template = Callable[["FunctionWriter", Operation, str], "Sequence[str] | str"]
+"""A lowering that also takes the argument in the op's row of `scalar_table`."""
+
+
+def lowers_template(name: str) -> Callable[[Template], Template]:
+    """Registers the lowering of each scalar op whose row names this template."""
+
+    def register(template: Template) -> Template:
+        for row in SCALAR_OPS.values():
+            wanted, _, argument = (row.lowering or "").partition(":")
+            if wanted == name:
+                LOWERINGS[row.name] = lambda w, op, argument=argument: template(w, op, argument)
+        return template
 
     return register
 

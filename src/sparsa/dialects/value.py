@@ -11,26 +11,26 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, SSAValue
 
 from sparsa.dialects import types
+from sparsa.dialects.enums import FLOAT_PREDICATES, INTEGER_PREDICATES
 from sparsa.dialects.types import I1, I64, INDEX
 
 if TYPE_CHECKING:
     from sparsa.dialects.builder import Builder
 
-# For each comparison: how to fold it, and its predicate in arith.cmpi (signed) and arith.cmpf.
-_COMPARISONS: dict[str, tuple[Callable[[int, int], bool], int, int]] = {
-    "eq": (operator.eq, 0, 1),
-    "neq": (operator.ne, 1, 13),
-    "lt": (operator.lt, 2, 4),
-    "le": (operator.le, 3, 5),
-    "gt": (operator.gt, 4, 2),
-    "ge": (operator.ge, 5, 3),
+# For each comparison: how to fold it, and its predicate in arith.cmpi and arith.cmpf.
+_COMPARISONS: dict[str, tuple[Callable[[int, int], bool], str, str]] = {
+    "eq": (operator.eq, "eq", "oeq"),
+    "neq": (operator.ne, "ne", "une"),
+    "lt": (operator.lt, "slt", "olt"),
+    "le": (operator.le, "sle", "ole"),
+    "gt": (operator.gt, "sgt", "ogt"),
+    "ge": (operator.ge, "sge", "oge"),
 }
-_UNSIGNED_LESS = 6
 
 
 @cache
-def _predicate(number: int) -> dict[str, Attribute]:
-    return {"predicate": IntegerAttr(number, I64)}
+def _predicate(name: str, is_integer: bool) -> dict[str, Attribute]:
+    return {"predicate": IntegerAttr((INTEGER_PREDICATES if is_integer else FLOAT_PREDICATES).index(name), I64)}
 
 
 class Value:
@@ -72,7 +72,7 @@ class Value:
         scalar = types.scalar_of(self.type)
         if not types.is_integer(scalar):
             return self.apply(f"complex.{name[:3]}" if types.is_complex(scalar) else f"arith.{name[:3]}f", other)
-        known = other.constant if isinstance(other, Value) else int(other)
+        known = other.constant if isinstance(other, Value) else int(other.real)
         if known is not None and self.constant is not None:
             return self.b.constant(fold(self.constant, known), self.type)
         if known is not None and known == neutral:
@@ -159,8 +159,13 @@ class Value:
         scalar = types.scalar_of(left.type)
         if types.is_complex(scalar):
             return self.b.value(f"complex.{name}", (left, right), I1)
-        op, number = ("arith.cmpi", for_integers) if types.is_integer(scalar) else ("arith.cmpf", for_floats)
-        return self.b.value(op, (left, right), types.shaped_like(left.type, I1), _predicate(number))
+        return left.compare(for_integers if types.is_integer(scalar) else for_floats, right)
+
+    def compare(self, predicate: str, other: Value) -> Value:
+        """`arith.cmpi` or `arith.cmpf` with a value of the same type."""
+        is_integer = types.is_integer(types.scalar_of(self.type))
+        name, type = "arith.cmpi" if is_integer else "arith.cmpf", types.shaped_like(self.type, I1)
+        return self.b.value(name, (self, other), type, _predicate(predicate, is_integer))
 
     def eq(self, other: Operand) -> Value:
         return self._compare("eq", other)
@@ -185,7 +190,7 @@ class Value:
         left, right = self.b.unify(self, extent)
         if left.constant is not None and right.constant is not None:
             return self.b.constant(0 <= left.constant < right.constant, I1)
-        return self.b.value("arith.cmpi", (left, right), types.shaped_like(left.type, I1), _predicate(_UNSIGNED_LESS))
+        return left.compare("ult", right)
 
     def convert(self, name: str, scalar: Attribute) -> Value:
         """The cast `name`, lane by lane."""
@@ -227,4 +232,4 @@ class Value:
         return self.b.value("memref.dim", (self, self.b.constant(0)), INDEX)
 
 
-Operand = Value | int | float
+Operand = Value | int | float | complex

@@ -13,11 +13,12 @@ from sparsa.dialects import types
 from sparsa.dialects.attributes import integer_of
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.enums import FastMathAttr, keyword
+from sparsa.dialects.scalar_table import Rule
 from sparsa.dialects.value import Value
 from sparsa.loops.body import is_speculatable
 from sparsa.loops.lanes import Lanes
 from sparsa.loops.presence import has_case, is_literal_zero
-from sparsa.loops.scalar_ops import Rule, addition_of, identity_of, is_arithmetic, rule_of
+from sparsa.loops.scalar_ops import addition_of, identity_of, is_arithmetic, rule_of, zeros_of
 from sparsa.loops.schedule import Plan
 from sparsa.loops.scope import Scope
 
@@ -43,7 +44,7 @@ class Term(NamedTuple):
     value: Value
     present: Value
 
-    def or_else(self, absent: float = 0) -> Value:
+    def or_else(self, absent: complex = 0) -> Value:
         return self.value.b.select(self.present, self.value, absent, is_unpredictable=True)
 
 
@@ -159,9 +160,8 @@ class Evaluator:
             case Rule.FOLLOWS_FIRST:
                 values, present = [operands[0].value, *(x.or_else() for x in operands[1:])], flags[0]
             case Rule.UNITES:
-                # These zeros leave the other operand's bits alone, or just negate it.
-                zeros = {"arith.addf": (-0.0, -0.0), "arith.subf": (-0.0, 0.0)}.get(op.name, (0, 0))
-                values, present = [x.or_else(zero) for x, zero in zip(operands, zeros)], reduce(Value.__or__, flags)
+                values = [x.or_else(zero) for x, zero in zip(operands, zeros_of(op))]
+                present = reduce(Value.__or__, flags)
             case Rule.CHOOSES:
                 choices = [flag for flag, x in zip(flags[-2:], op.operands[-2:]) if not is_literal_zero(x)]
                 values, present = (

@@ -11,7 +11,8 @@ from typing import Any
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
-from sparsa.loops.scalar_ops import Rule, rule_of
+from sparsa.dialects.scalar_table import Rule
+from sparsa.loops.scalar_ops import rule_of
 
 
 @dataclass(frozen=True, eq=False)

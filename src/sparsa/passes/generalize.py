@@ -11,7 +11,7 @@ from xdsl.ir.affine import AffineMap
 from sparsa.dialects import types
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.generic import empty, generic, size_of
-from sparsa.dialects.registry import DEFINITIONS
+from sparsa.dialects.scalar_table import SCALAR_OPS
 from sparsa.dialects.structured import (
     STRUCTURED,
     cast,
@@ -25,7 +25,7 @@ from sparsa.dialects.value import Value
 from sparsa.passes.rewriting import Rule, rewrite, values_of
 
 _NAMED = STRUCTURED - {"linalg.generic"}
-_ELEMENTWISE = [x for x in DEFINITIONS if x.startswith(("arith.", "math.")) and x != "arith.constant"]
+_ELEMENTWISE = [x for x in SCALAR_OPS if not x.startswith("complex.") and x != "arith.constant"]
 
 
 def generalize(module: ModuleOp, keeps_fills: bool = False, only: Callable[[Operation], bool] | None = None) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import reduce
 
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, TensorType
+from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineConstraintKind
 
@@ -15,7 +15,6 @@ from sparsa.dialects.affine import evaluate
 from sparsa.dialects.attributes import attribute, integer_of, operand_groups, static_entries, text_of
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.control_flow import Variable
-from sparsa.dialects.enums import INTEGER_PREDICATES
 from sparsa.dialects.generic import empty
 from sparsa.dialects.literals import dense_attribute
 from sparsa.dialects.type_rules import is_float
@@ -121,8 +120,8 @@ def _index_op(b: Builder, op: Operation) -> Sequence[Value]:
 
 
 def _compare(b: Builder, op: Operation) -> Sequence[Value]:
-    predicate = IntegerAttr(INTEGER_PREDICATES.index(text_of(op, "pred")), types.I64)
-    return [b.value("arith.cmpi", values_of(b, op.operands), types.I1, {"predicate": predicate})]
+    left, right = values_of(b, op.operands)
+    return [left.compare(text_of(op, "pred"), right)]
 
 
 def _poison(b: Builder, op: Operation) -> Sequence[Value] | None:

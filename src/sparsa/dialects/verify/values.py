@@ -11,10 +11,12 @@ from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
 
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, operand_groups, static_entries, text_of
+from sparsa.dialects.registry import DEFINITIONS
+from sparsa.dialects.scalar_table import SCALAR_OPS
 from sparsa.dialects.type_rules import CONSTRAINTS, is_float, lane_type, with_element
 from sparsa.dialects.verify.checks import agree, checks, rank, require, same_elements, same_types, shape
 
-_CASTS = "extsi extui extf trunci truncf sitofp uitofp fptosi fptoui index_cast index_castui bitcast".split()
+_CASTS = [name for name in SCALAR_OPS if name.startswith("arith.") and "in" in DEFINITIONS[name].operands]
 
 
 @checks("arith.constant")
@@ -41,7 +43,7 @@ def _same_form(left: Any, right: Any) -> bool:
     return not isinstance(left, ShapedType) and not isinstance(right, ShapedType)
 
 
-@checks(*(f"arith.{name}" for name in _CASTS))
+@checks(*_CASTS)
 def _cast(op: Operation) -> None:
     name, (whole, result) = op.name.removeprefix("arith."), (op.operands[0].type, op.results[0].type)
     source, target = lane_type(whole), lane_type(result)
