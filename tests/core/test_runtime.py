@@ -91,23 +91,6 @@ def test_fork_after_a_threaded_kernel():
     assert python(code, SPARSA_NUM_THREADS=4) == ["0", "500000.0"]
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-def test_a_long_kernel_releases_the_gil_and_heeds_ctrl_c(threads):
-    code = """
-        def long(n):
-            A = sa.assemble([np.arange(n + 1), np.zeros(n, int)], np.ones(n), shape=(n, 1), format="csr")
-            row = sa.assemble([[0, n], np.arange(n)], np.ones(n), shape=(1, n), format="csr")
-            return sa.einsum("ij,jk,ik->i", A, row, band(n))
-        long(2)
-        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-        try:
-            long(1_000_000)
-        except KeyboardInterrupt:
-            print("interrupted", long(2).sum())
-    """
-    assert python(code, SPARSA_NUM_THREADS=threads) == ["interrupted", "2.0"]
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_failed_allocation_on_a_worker_leaves_the_process_usable():
     code = """

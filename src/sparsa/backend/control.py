@@ -9,10 +9,15 @@ from dataclasses import dataclass
 from xdsl.ir import Block, Operation
 
 from sparsa.backend.llvm_types import parts_of
-from sparsa.backend.writer import FunctionWriter, Typed, flat_parts, lowers
+from sparsa.backend.watched_loops import Looks, looks_of, repeats
+from sparsa.backend.writer import FunctionWriter, ModuleWriter, Typed, flat_parts, lowers
 from sparsa.dialects.attributes import located, text_of
+from sparsa.runtime.abi import Context
 
 _MOST_UNROLLED = 16
+_STRIP = 1 << 16
+"""Iterations of an innermost loop between two looks for an interrupt."""
+_RARELY = '!prof !{!"branch_weights", i32 1, i32 100000}'
 
 
 class Phis:
@@ -45,6 +50,37 @@ def _values(typed: Sequence[Typed]) -> list[str]:
     return [value for _, value in typed]
 
 
+def _poller(module: ModuleWriter) -> str:
+    """A function that polls, and says whether to go on. It saves the integer registers, so that no loop has to.
+
+    `preserve_allcc` would save the vector registers too, and then lose their upper halves to `vzeroupper`.
+    """
+    if "@poll" not in module.definitions:
+        w = FunctionWriter(module)
+        w.call_with_context("sparsa.core.poll", [], [])
+        w.do("ret i1 true")
+        w.define("@poll", "i1", [("i64", "%context")], "internal preserve_mostcc")
+        module.definitions["@poll"] = module.definitions["@poll"].replace(" #0 ", " cold noinline #0 ", 1)
+    return "@poll"
+
+
+def _look(w: FunctionWriter) -> None:
+    """Looks for an interrupt with one load, and calls the runtime only if the alarm rings."""
+    finding = [
+        "  %words = inttoptr i64 %context to ptr",
+        f"  %word = getelementptr i64, ptr %words, i64 {Context.ALARM}",
+        "  %alarm = load ptr, ptr %word",
+    ]
+    w.prologue += [] if finding[0] in w.prologue else finding
+    rings = w.emit(f"icmp ne i64 {w.emit('load volatile i64, ptr %alarm')}, 0")
+    answer, after = w.fresh("answer"), w.fresh("calm")
+    w.do(f"br i1 {rings}, label %{answer}, label %{after}, {_RARELY}")
+    w.start(answer)
+    w.leave_unless(w.emit(f"call preserve_mostcc i1 {_poller(w.module)}(i64 %context)"))
+    w.do(f"br label %{after}")
+    w.start(after)
+
+
 @contextmanager
 def counted_loop(
     w: FunctionWriter, type: str, start: str, end: str, step: str, initial: Sequence[Typed]
@@ -64,6 +100,36 @@ def counted_loop(
     loop.carried = Phis(w, carried_types).add(before, _values(initial)).add(last, loop.carried).names
 
 
+@contextmanager
+def _loop_in_strips(
+    w: FunctionWriter, type: str, start: str, end: str, step: str, initial: Sequence[Typed]
+) -> Iterator[Loop]:
+    """As `counted_loop`, with a look between strips. A loop of one strip pays for two comparisons."""
+    before, strip, body, pause, again, after = w.label, *map(w.fresh, ("strip", "for", "endstrip", "again", "endfor"))
+    part_types = [type, *(part for part, _ in initial)]
+    w.do(f"br i1 {w.emit(f'icmp slt {type} {start}, {end}')}, label %{strip}, label %{after}")
+    w.start(strip)
+    strips = Phis(w, part_types).add(before, [start, *_values(initial)])
+    reach = w.emit(f"add {type} {strips.names[0]}, {w.emit(f'mul {type} {step}, {_STRIP}')}")
+    limit = w.intrinsic("smin", type, reach, end)
+    w.do(f"br label %{body}")
+    w.start(body)
+    phis = Phis(w, part_types).add(strip, strips.names)
+    loop = Loop(phis.names[0], phis.names[1:])
+    yield loop
+    following = w.emit(f"add nsw {type} {loop.index}, {step}")
+    w.do(f"br i1 {w.emit(f'icmp slt {type} {following}, {limit}')}, label %{body}, label %{pause}")
+    phis.add(w.label, [following, *loop.carried])
+    w.start(pause)
+    w.do(f"br i1 {w.emit(f'icmp slt {type} {following}, {end}')}, label %{again}, label %{after}, {_RARELY}")
+    w.start(again)
+    _look(w)
+    strips.add(w.label, [following, *loop.carried])
+    w.do(f"br label %{strip}")
+    w.start(after)
+    loop.carried = Phis(w, part_types[1:]).add(before, _values(initial)).add(pause, loop.carried).names
+
+
 @lowers("scf.for")
 def _for(w: FunctionWriter, op: Operation) -> list[str]:
     block, bounds, initial = op.regions[0].block, [w.one(x) for x in op.operands[:3]], w.typed(op.operands[3:])
@@ -78,8 +144,12 @@ def _for(w: FunctionWriter, op: Operation) -> list[str]:
         for index in indices:
             carried = iterate(str(index), carried)
         return carried
-    with counted_loop(w, parts_of(block.args[0].type)[0], bounds[0], bounds[1], bounds[2], initial) as loop:
+    looks, (type,) = looks_of(op), parts_of(block.args[0].type)
+    in_strips = looks is Looks.EACH_STRIP and type == "i64"
+    with (_loop_in_strips if in_strips else counted_loop)(w, type, bounds[0], bounds[1], bounds[2], initial) as loop:
         loop.carried = iterate(loop.index, loop.carried)
+        if looks is not Looks.NEVER and not in_strips:
+            _look(w)
     return loop.carried
 
 
@@ -97,6 +167,8 @@ def _while(w: FunctionWriter, op: Operation) -> list[str]:
     w.start(proceed)
     w.bind(body.args, forwarded)
     following = _values(w.typed(w.write_body(body).operands))
+    if looks_of(op) is not Looks.NEVER:
+        _look(w)
     phis.add(w.label, following)
     w.do(f"br label %{header}")
     w.start(after)
@@ -140,12 +212,16 @@ def write_blocks(w: FunctionWriter, blocks: Sequence[Block]) -> None:
     labels = {block: w.fresh("block") for block in blocks[1:]}
     phis: dict[Block, Phis] = {}
     edges: list[tuple[Block, str, list[str]]] = []
+    seen: set[Block] = set()
     for block in blocks:
+        seen.add(block)
         if block in labels:
             w.start(labels[block])
             phis[block] = Phis(w, flat_parts(block.arg_types))
             w.bind(block.args, phis[block].names)
         end = w.write_body(block)
+        if repeats(end, seen):
+            _look(w)
         targets = ", ".join(f"label %{labels[successor]}" for successor in end.successors)
         if end.name == "cf.br":
             edges.append((end.successors[0], w.label, _values(w.typed(end.operands))))

@@ -96,7 +96,9 @@ def begin_call(b: Builder) -> Words:
     """A fresh context."""
     once = global_words(b, "sparsa.core.once", 2)
     c_call(b, "pthread_once", once.address, address_of(b, "sparsa.core.start"), result=I32)
-    return cleared_words(b, Context.SIZE)
+    context = cleared_words(b, Context.SIZE)
+    context[Context.ALARM] = context.at(Context.STATUS)
+    return context
 
 
 def end_call(context: Words) -> None:

@@ -65,6 +65,10 @@ def define(module: ModuleOp) -> None:
     _define_claim(module)
     with c_function(module, "sparsa.core.thread_count", 1, public=True) as (b, _):
         returns(host_words(b)[Host.THREADS])
+    with c_function(module, "sparsa.core.poll", 1, public=True) as (b, (call,)):
+        answer = Words(call)[Context.POLL]
+        with b.when(answer.ne(0)):
+            c_call(b, answer, call, result=None)
 
 
 def _define_workers(module: ModuleOp) -> None:
@@ -96,12 +100,6 @@ def _define_workers(module: ModuleOp) -> None:
         returns(b.constant(0))
 
 
-def _poll(context: Words) -> None:
-    poll = context[Context.POLL]
-    with context.b.when(poll.ne(0)):
-        c_call(context.b, poll, context.address, result=None)
-
-
 def _define_parallel(module: ModuleOp) -> None:
     with c_function(module, "sparsa.core.parallel", 4, public=True) as (b, (call, function, captures, tasks)):
         pool, has_pool = _pool(b), b.variable(b.flag(False))
@@ -129,7 +127,7 @@ def _define_parallel(module: ModuleOp) -> None:
             with b.while_(lambda: pool.observe(Pool.UNFINISHED) > 0):
                 spins.set(c_call(b, "sparsa.core.help", spins.get()))
                 with b.when(spins.get() > SPINS_BEFORE_SLEEP):
-                    _poll(Words(call))
+                    c_call(b, "sparsa.core.poll", call, result=None)
             pool.publish(Pool.BUSY, 0)
 
 
@@ -148,6 +146,6 @@ def _define_claim(module: ModuleOp) -> None:
                 taken = cursors.fetch_add(victim * CURSOR_STRIDE, 1)
                 chunk.set(b.select(taken < share, victim * share + taken, -1))
             tried.add(1)
-        with b.when(chunk.get() > 0):
-            _poll(Words(call))
+        with b.when(Words(Words(call)[Context.ALARM]).observe(0).ne(0)):
+            c_call(b, "sparsa.core.poll", call, result=None)
         returns(chunk.get())

@@ -6,14 +6,13 @@ their buffers. Its `self` is a tuple that starts with the kernel's `Signature`.
 
 from __future__ import annotations
 
-import time
 from enum import IntEnum
 
 from xdsl.dialects.builtin import ModuleOp
 
-from sparsa.dialects.builder import Builder
 from sparsa.dialects.types import I32
 from sparsa.dialects.value import Value
+from sparsa.native import signals
 from sparsa.native.allocator import Header, is_owned, unlist
 from sparsa.native.machine import (
     WORD,
@@ -30,7 +29,6 @@ from sparsa.runtime.abi import BORROWED, INTERRUPTED, Context, Host, Signature
 
 LIGHTEST_WITHOUT_GIL = 512
 """Elements and extents in all arguments. Below it, handing over the GIL costs more than it frees."""
-POLL_INTERVAL_NS = 50_000_000
 
 _OBJECT_WORDS = object.__basicsize__ // WORD
 _TYPE = _OBJECT_WORDS - 1
@@ -50,7 +48,7 @@ class Array(IntEnum):
 
 
 def define(module: ModuleOp) -> None:
-    _define_poll(module)
+    signals.define(module)
     _define_wrap(module)
     with c_function(module, "sparsa.core.call", 3, public=True) as (b, (self, arguments, count)):
         signature = Words(Words(Words(self)[_TUPLE_ITEMS])[Array.DATA])
@@ -61,9 +59,8 @@ def define(module: ModuleOp) -> None:
         weight, copy_count = _spread(context, Words(arguments), count, inputs, copies)
         with b.when(context[Context.STATUS].eq(0)):
             is_long = signature[Signature.IS_LONG].ne(0) | ~weight.within(LIGHTEST_WITHOUT_GIL)
+            signals.watch(context)
             with b.when(is_long):
-                context[Context.POLL] = address_of(b, "sparsa.core.poll")
-                context[Context.CALLER] = c_call(b, "pthread_self")
                 context[Context.PYTHON_STATE] = c_call(b, "PyEval_SaveThread")
             c_call(b, signature[Signature.FUNCTION], context.address, inputs.address, outputs.address, result=None)
             with b.when(is_long):
@@ -198,24 +195,3 @@ def _free_the_rest(context: Words, has_succeeded: Value) -> None:
         c_call(b, "sparsa.core.recycle", data.get(), result=None)
         host[Host.LEAKS] = host[Host.LEAKS] + has_succeeded.to_index()
         data.set(following)
-
-
-def _now(b: Builder) -> Value:
-    clock = stack_words(b, 2)
-    c_call(b, "clock_gettime", b.constant(time.CLOCK_MONOTONIC, I32), clock.address, result=I32)
-    return clock[0] * 1_000_000_000 + clock[1]
-
-
-def _define_poll(module: ModuleOp) -> None:
-    """Lets Python handle signals now and then, on the thread that made the call."""
-    with c_function(module, "sparsa.core.poll", 1) as (b, (call,)):
-        context = Words(call)
-        with b.when(c_call(b, "pthread_self").eq(context[Context.CALLER]) & context.observe(Context.STATUS).eq(0)):
-            now, due = _now(b), context[Context.NEXT_POLL]
-            with b.when(now >= due):
-                context[Context.NEXT_POLL] = now + POLL_INTERVAL_NS
-                with b.when(due.ne(0)):
-                    c_call(b, "PyEval_RestoreThread", context[Context.PYTHON_STATE], result=None)
-                    with b.when(c_call(b, "PyErr_CheckSignals", result=I32).ne(0)):
-                        context.publish(Context.STATUS, INTERRUPTED)
-                    c_call(b, "PyEval_SaveThread")

@@ -23,9 +23,11 @@ class Context(IntEnum):
 
     STATUS = 0
     POLL = 1
+    """What answers the alarm, if anything does."""
     PYTHON_STATE = 2
-    CALLER = 3
-    NEXT_POLL = 4
+    """0 while the call holds the GIL."""
+    ALARM = 3
+    """The address of a word that loops look at. They call `sparsa.core.poll` while it is not 0."""
     # On another cache line than the status, which every thread keeps reading.
     LOCK = 10
     ALLOCATIONS = 11
@@ -52,4 +54,7 @@ class Host(IntEnum):
     ARRAY_COPY = 4
     RAISE = 5
     LEAKS = 6
-    SIZE = 7
+    MAIN_THREAD = 7
+    HAS_TIMER = 8
+    """Whether the alarm rings, or will. No timer survives a fork."""
+    SIZE = 9

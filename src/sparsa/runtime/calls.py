@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -58,11 +59,15 @@ class Caller:
             self._host[slot] = numpy_api[number]
         self._host[Host.RAISE] = id(_raise_failure)
         follow_thread_count(lambda count: self._host.__setitem__(Host.THREADS, count))
-        start = ctypes.PYFUNCTYPE(None)(core["sparsa.core.start"])
-        start()
-        os.register_at_fork(after_in_child=start)
+        self._start_core = ctypes.PYFUNCTYPE(None)(core["sparsa.core.start"])
+        self._start()
+        os.register_at_fork(after_in_child=self._start)
         # Workers and the destructors of results run this code until the process ends.
         _keep_forever((self, core, _raise_failure))
+
+    def _start(self) -> None:
+        self._host[Host.MAIN_THREAD], self._host[Host.HAS_TIMER] = threading.main_thread().ident, 0
+        self._start_core()
 
     @property
     def leaks(self) -> int:
