@@ -178,7 +178,8 @@ def _while(w: FunctionWriter, op: Operation) -> list[str]:
 @lowers("scf.if")
 def _if(w: FunctionWriter, op: Operation) -> list[str]:
     labels, after = (w.fresh("then"), w.fresh("else")), w.fresh("endif")
-    w.do(f"br i1 {w.one(op.operands[0])}, label %{labels[0]}, label %{labels[1]}")
+    weights = ', !prof !{!"branch_weights", i32 1, i32 100}' if "sparsa.rare" in op.attributes else ""
+    w.do(f"br i1 {w.one(op.operands[0])}, label %{labels[0]}, label %{labels[1]}{weights}")
     arms = []
     for label, region in zip(labels, op.regions):
         w.start(label)
