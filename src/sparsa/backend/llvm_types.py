@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any
 
 from xdsl.dialects import builtin
-from xdsl.dialects.builtin import ComplexType, MemRefType, NoneAttr, VectorType
+from xdsl.dialects.builtin import ComplexType, MemRefType, VectorType
 from xdsl.ir import Attribute
 
 from sparsa.dialects import types
@@ -41,12 +41,8 @@ def parts_of(type: Attribute) -> tuple[str, ...]:
     if isinstance(type, PointerType):
         return ("ptr",)
     if isinstance(type, MemRefType):
-        return ("i64", "ptr") + ("i64",) * (type.get_num_dims() * (1 + is_strided(type)))
+        return ("i64", "ptr") + ("i64",) * (type.get_num_dims() * (1 + types.is_strided(type)))
     raise CompileError(f"the type {type} is not supported")
-
-
-def is_strided(type: Any) -> bool:
-    return not isinstance(type.layout, NoneAttr)
 
 
 def aggregate(parts: tuple[str, ...] | list[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from sparsa.backend.control import counted_loop
-from sparsa.backend.llvm_types import alignment, byte_size, is_strided, parts_of, stored_type
+from sparsa.backend.llvm_types import alignment, byte_size, parts_of, stored_type
 from sparsa.backend.writer import FunctionWriter, lowers
 from sparsa.dialects import types
 from sparsa.dialects.attributes import static_entries
@@ -50,13 +50,13 @@ class MemRef:
 
     @property
     def strides(self) -> list[str]:
-        if not is_strided(self.type):
+        if not types.is_strided(self.type):
             return row_major_strides(self.w, self.sizes)
         return [x if known is None else str(known) for known, x in zip(self.type.get_strides(), self._strides)]
 
     @property
     def is_contiguous(self) -> bool:
-        return not is_strided(self.type) or self.strides in ([], ["1"])
+        return not types.is_strided(self.type) or self.strides in ([], ["1"])
 
     def address(self, indices: Sequence[str]) -> str:
         address = self.data
@@ -94,7 +94,7 @@ class MemRef:
 
 
 def view_parts(result: SSAValue, owner: str, data: str, sizes: Sequence[str], strides: Sequence[str]) -> list[str]:
-    return [owner, data, *sizes, *(strides if is_strided(result.type) else ())]
+    return [owner, data, *sizes, *(strides if types.is_strided(result.type) else ())]
 
 
 def mixed(static: Sequence[int | None], dynamic: Iterator[str]) -> list[str]:

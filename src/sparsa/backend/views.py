@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-import numpy as np
 from xdsl.ir import Operation
 
 from sparsa.backend.llvm_types import byte_size, quoted
@@ -26,12 +25,7 @@ def define_global(module: ModuleWriter, op: Operation) -> None:
     name, type, initial = module.symbol(text_of(op, "sym_name")), attribute(op, "type"), attribute(op, "initial_value")
     data = b""
     if is_literal(initial) and any((literal := literal_of(initial)).values.tobytes()):
-        elements = np.zeros(literal.shape, literal.values.dtype)
-        if literal.coordinates is None:
-            elements[...] = literal.values
-        else:
-            elements[tuple(literal.coordinates[::-1].T)] = literal.values[::-1]
-        data = elements.tobytes() + bytes(_SPARE_BYTES)
+        data = literal.elements().tobytes() + bytes(_SPARE_BYTES)
     size = math.prod(type.get_shape()) * byte_size(type.element_type) + _SPARE_BYTES
     contents = f"c{quoted(data)}" if data else "zeroinitializer"
     module.definitions[name] = f"{name} = private global [{size} x i8] {contents}, align 64"
@@ -80,6 +74,13 @@ def _expand(w: FunctionWriter, op: Operation) -> list[str]:
     for group, stride in zip(_groups(op), source.strides):
         strides += row_major_strides(w, [*(sizes[dim] for dim in group), stride])[:-1]
     return view_parts(op.results[0], source.owner, source.data, sizes, strides or ["1"] * len(sizes))
+
+
+@lowers("memref.transpose")
+def _transpose(w: FunctionWriter, op: Operation) -> list[str]:
+    source, order = MemRef(w, op.operands[0]), [x.position for x in attribute(op, "permutation").data.results]
+    sizes, strides = ([words[dim] for dim in order] for words in (source.sizes, source.strides))
+    return view_parts(op.results[0], source.owner, source.data, sizes, strides)
 
 
 @lowers("memref.view")

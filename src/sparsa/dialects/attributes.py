@@ -27,6 +27,11 @@ def integer_of(op: Operation, name: str) -> int:
     return attribute(op, name).value.data
 
 
+def integers_of(op: Operation, name: str) -> list[int]:
+    """An array of integers."""
+    return [entry.value.data for entry in attribute(op, name)]
+
+
 def static_entries(op: Operation, name: str) -> list[int | None]:
     """A list of offsets, sizes or strides; `None` where an operand supplies the entry."""
     return [None if entry == DYNAMIC_INDEX else entry for entry in attribute(op, name).get_values()]

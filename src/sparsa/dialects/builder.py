@@ -157,7 +157,7 @@ class Builder(ControlFlow):
         values = [self.operand(argument) for argument in arguments]
         block = self.module.body.block
         if all(op.properties.get("sym_name") != StringAttr(name) for op in block.ops):
-            block.add_op(_function(name, [value.type for value in values], result_types, Region(), "private"))
+            block.add_op(function_op(name, [value.type for value in values], result_types, Region(), "private"))
         return self.results(self.op("func.call", values, result_types, {"callee": SymbolRefAttr(name)}))
 
     def alloc(self, element: Attribute, length: Operand, fill: Operand | None = None) -> Value:
@@ -277,7 +277,7 @@ class Builder(ControlFlow):
         return self.value("vector.shuffle", (value, value), type, {"mask": static_list(*lanes)})
 
 
-def _function(
+def function_op(
     name: str, inputs: Sequence[Attribute], outputs: Sequence[Attribute], body: Region, visibility: str
 ) -> Operation:
     properties = {
@@ -299,6 +299,6 @@ def function(
     if block.last_op is None or block.last_op.name != "func.return":
         b.op("func.return", ())
     assert block.last_op is not None
-    op = _function(name, inputs, block.last_op.operand_types, Region(block), visibility)
+    op = function_op(name, inputs, block.last_op.operand_types, Region(block), visibility)
     op.attributes.update(dict.fromkeys(marks, b.unit))
     module.body.block.add_op(op)

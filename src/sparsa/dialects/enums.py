@@ -5,8 +5,9 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING, ClassVar
 
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
 from xdsl.dialects.utils import FastMathAttrBase
-from xdsl.ir import Data
+from xdsl.ir import Attribute, Data
 
 if TYPE_CHECKING:
     from xdsl.parser import AttrParser
@@ -26,6 +27,7 @@ KEYWORDS = {
         add sub mul div div_unsigned max_signed min_signed max_unsigned min_unsigned powf select
     """,
     "vector.kind": "add mul minui minsi minnumf maxui maxsi maxnumf and or xor minimumf maximumf",
+    "vector.iterator_type": "parallel reduction",
     "vector.punctuation": "no_punctuation newline comma open close",
     "index.cmp_predicate": " ".join(INTEGER_PREDICATES),
     "sparse_tensor.kind": "lvl_sz pos_mem_sz crd_mem_sz val_mem_sz dim_offset dim_stride",
@@ -34,6 +36,12 @@ KEYWORDS = {
     "arith.overflow": "none nsw nuw",
     "ub.poison": "",
 }
+
+
+def atomic_op(number: int) -> str | None:
+    """The op that one of `ATOMIC_KINDS` applies. Assignment has none."""
+    kind = ATOMIC_KINDS[number]
+    return None if kind == "assign" else f"arith.{kind}{'i' * (kind[-1] in 'su')}"
 
 
 def parse_choice(parser: AttrParser, choices: tuple[str, ...]) -> str:
@@ -80,6 +88,15 @@ def keyword_class(name: str) -> type[KeywordAttr]:
 def keyword(name: str, word: str) -> KeywordAttr:
     """For instance `keyword("vector.kind", "add")`."""
     return keyword_class(name)(word)
+
+
+def keywords_in(trait: DictionaryAttr, key: str, name: str) -> dict[str, Attribute]:
+    """The trait's entries, with the strings in the array `key` as keywords of the enumeration `name`."""
+    listed, choices = trait.data.get(key), keyword_class(name).choices
+    if not isinstance(listed, ArrayAttr):
+        return dict(trait.data)
+    entries = [keyword(name, x.data) if isinstance(x, StringAttr) and x.data in choices else x for x in listed.data]
+    return {**trait.data, key: ArrayAttr(entries)}
 
 
 class FastMathAttr(FastMathAttrBase):

@@ -13,6 +13,7 @@ from sparsa.dialects.builder import Builder
 from sparsa.dialects.control_flow import segments
 from sparsa.dialects.enums import keyword
 from sparsa.dialects.value import Value
+from sparsa.formats.encoding import Encoding
 
 
 def size_of(tensor: Value, dim: int) -> Value:
@@ -27,6 +28,12 @@ def size_of(tensor: Value, dim: int) -> Value:
 def empty(b: Builder, type: Attribute, size: Callable[[int], Value]) -> Value:
     """`size` is asked for each dynamic dimension."""
     return b.value("tensor.empty", [size(dim) for dim, x in enumerate(types.shape_of(type)) if x is None], type)
+
+
+def converted(tensor: Value, encoding: Encoding | None) -> Value:
+    """The tensor in this encoding."""
+    type = types.tensor(tensor.element_type, types.shape_of(tensor.type), encoding)
+    return tensor if type == tensor.type else tensor.b.value("sparse_tensor.convert", [tensor], type)
 
 
 def scalar_region(b: Builder, arguments: Sequence[Attribute], body: Callable[..., Value], terminator: str) -> Region:

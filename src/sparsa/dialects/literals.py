@@ -67,6 +67,14 @@ class Literal:
     values: np.ndarray
     coordinates: np.ndarray | None = None
 
+    def elements(self) -> np.ndarray:
+        """All of them, in the whole shape. Of duplicate entries the first counts, as in MLIR."""
+        if self.coordinates is None:
+            return np.broadcast_to(self.values, self.shape)
+        elements = np.zeros(self.shape, self.values.dtype)
+        elements[tuple(self.coordinates[::-1].T)] = self.values[::-1]
+        return elements
+
 
 def dtype_of(type: Any) -> np.dtype:
     """How elements of this type lie in memory. Raises `ValueError` if NumPy has no such dtype."""

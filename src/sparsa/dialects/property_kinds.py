@@ -84,6 +84,7 @@ _KINDS = {
     "symbol": _instance("a symbol", SymbolRefAttr),
     "typed": Kind("a number or a literal", lambda x: isinstance(x, TypedAttribute) or is_literal(x)),
     "bool": Kind("true or false", lambda x: _is_integer(x) and x.type == types.I1),
+    "integers": Kind("an array of integers", _array_of(_is_integer)),
     "maps": Kind("an array of affine maps", _array_of(lambda x: isinstance(x, AffineMapAttr))),
     "iterators": Kind('an array of "parallel" and "reduction"', _array_of(lambda x: x.name == "linalg.iterator_type")),
     "groups": Kind(

@@ -77,6 +77,10 @@ def encoding_of(type: Attribute) -> Encoding | None:
     return None
 
 
+def is_strided(memref: Any) -> bool:
+    return not isinstance(memref.layout, NoneAttr)
+
+
 def element_of(type: Any) -> Attribute:
     return type.element_type
 

@@ -14,7 +14,7 @@ from typing import Any
 from xdsl.dialects.builtin import AnyFloat, MemRefType, ModuleOp, TensorType
 from xdsl.ir import Attribute, Operation
 
-from sparsa.backend.llvm_types import alignment, byte_size, is_strided
+from sparsa.backend.llvm_types import alignment, byte_size
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, text_of
 from sparsa.dialects.builder import Builder, function
@@ -116,13 +116,13 @@ class _Call:
         sizes = [descriptor[Descriptor.SIZES + dim] for dim in range(len(shape))]
         strides = [descriptor[Descriptor.SIZES + len(shape) + dim] for dim in range(len(shape))]
         count = product(self.b, sizes)
-        fixed = list(memref.get_strides() or ()) if is_strided(memref) else _row_major(self.b, sizes)
+        fixed = list(memref.get_strides() or ()) if types.is_strided(memref) else _row_major(self.b, sizes)
         for dim, (size, extent, stride, wanted) in enumerate(zip(sizes, shape, strides, fixed)):
             self.require(size >= 0 if extent is None else size.eq(extent), f"{label} has the wrong size {dim}")
             if wanted is not None:
                 is_unused = (size <= 1) | count.eq(0)
                 self.require(stride.eq(wanted) | is_unused, f"stride {dim} of {label} is not the one of its type")
-        return [*self._borrowed(descriptor, memref, count), *sizes, *(strides if is_strided(memref) else ())]
+        return [*self._borrowed(descriptor, memref, count), *sizes, *(strides if types.is_strided(memref) else ())]
 
     def _borrowed(self, descriptor: Words, memref: Attribute, count: Value) -> list[Value]:
         data = descriptor[Descriptor.ALIGNED] + descriptor[Descriptor.OFFSET] * byte_size(types.element_of(memref))
@@ -165,7 +165,7 @@ class _Call:
         b, owner, data = self.b, source.take_word(), source.take_word()
         given = [(source.take_word(), extent) for extent in types.shape_of(memref)]
         sizes = [size if extent is None else b.constant(extent) for size, extent in given]
-        strides = [source.take_word() for _ in sizes] if is_strided(memref) else _row_major(b, sizes)
+        strides = [source.take_word() for _ in sizes] if types.is_strided(memref) else _row_major(b, sizes)
         pointers, count = target.put(0), product(b, sizes)
         for word in (data, 0, *sizes, *strides):
             target.put(word)
@@ -240,7 +240,9 @@ def define_import(module: ModuleOp, declaration: Operation) -> None:
     """Sends the calls of a declared function to the `_mlir_ciface_` function that the user links in."""
     name, type = text_of(declaration, "sym_name"), attribute(declaration, "function_type")
     signature = Signature(name, tuple(type.inputs), tuple(type.outputs))
-    is_supported = all(has_c_form(x) and not (isinstance(x, MemRefType) and is_strided(x)) for x in signature.inputs)
+    is_supported = all(
+        has_c_form(x) and not (isinstance(x, MemRefType) and types.is_strided(x)) for x in signature.inputs
+    )
     if not is_supported or (signature.outputs and not signature.returns_scalar):
         raise CompileError(f"the C function {name!r} may take scalars and contiguous buffers, and return one scalar")
     module.body.block.erase_op(declaration)

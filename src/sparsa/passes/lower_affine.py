@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import reduce
@@ -12,14 +13,15 @@ from xdsl.ir.affine import AffineConstraintKind
 
 from sparsa.dialects import types
 from sparsa.dialects.affine import evaluate
-from sparsa.dialects.attributes import attribute, integer_of, operand_groups, static_entries, text_of
+from sparsa.dialects.attributes import attribute, integer_of, integers_of, operand_groups, static_entries, text_of
 from sparsa.dialects.builder import Builder
-from sparsa.dialects.control_flow import Variable
+from sparsa.dialects.enums import atomic_op
 from sparsa.dialects.generic import empty
-from sparsa.dialects.literals import dense_attribute
+from sparsa.dialects.literals import dense_attribute, literal_of
 from sparsa.dialects.type_rules import is_float
 from sparsa.dialects.value import Value
-from sparsa.passes.rewriting import Rule, inline, rewrite, terminator, values_of
+from sparsa.loops.scalar_ops import identity_of
+from sparsa.passes.rewriting import Rule, assign, inline, mixed, rewrite, terminator, values_of
 
 _INDEX_OPS = {
     **{name: f"{name}i" for name in "add sub mul divs divu ceildivs ceildivu floordivs rems remu".split()},
@@ -46,12 +48,6 @@ def _access(b: Builder, op: Operation) -> Sequence[Value]:
     indices = operand_groups(op)["indices"]
     operands = [*values_of(b, op.operands[: len(op.operands) - len(indices)]), *_applied(b, op, "map", indices)]
     return b.results(b.op(op.name.replace("affine", "memref"), operands, op.result_types))
-
-
-def assign(variables: Sequence[Variable], values: Sequence[Value]) -> None:
-    """Sets each variable to its value."""
-    for variable, value in zip(variables, values, strict=True):
-        variable.set(value)
 
 
 def _for(b: Builder, op: Operation) -> Sequence[Value]:
@@ -100,8 +96,7 @@ def _switch(b: Builder, op: Operation, number: int = 0) -> Sequence[Value]:
 def _forall(b: Builder, op: Operation) -> Sequence[Value]:
     groups, block, bounds = operand_groups(op), op.regions[0].block, []
     for name in ("LowerBound", "UpperBound", "Step"):
-        dynamic = iter(values_of(b, groups[f"dynamic{name}"]))
-        bounds.append([next(dynamic) if x is None else x for x in static_entries(op, f"static{name}")])
+        bounds.append(mixed(b, static_entries(op, f"static{name}"), values_of(b, groups[f"dynamic{name}"])))
     outputs = [b.variable(x) for x in values_of(b, groups["outputs"])]
     inserts = [x for inner in terminator(block).regions[0].blocks for x in inner.ops]
     targets = [outputs[block.args.index(x.operands[1]) - len(bounds[0])] for x in inserts]
@@ -112,6 +107,54 @@ def _forall(b: Builder, op: Operation) -> Sequence[Value]:
             part, _, *rest = values_of(b, insert.operands)
             output.set(b.value("tensor.insert_slice", [part, output.get(), *rest], output.type, insert.properties))
     return [x.get() for x in outputs]
+
+
+def _unsigned_for(b: Builder, op: Operation) -> Sequence[Value] | None:
+    """With their top bits flipped, unsigned numbers compare as signed ones."""
+    if "unsignedCmp" not in op.properties:
+        return None
+    start, end, step, *initial = values_of(b, op.operands)
+    carried, top = [b.variable(x) for x in initial], 1 << 63
+    with b.for_(start.to_index() ^ top, end.to_index() ^ top, step.to_index()) as index:
+        counter = (index ^ top).from_index(start.type)
+        assign(carried, inline(b, op.regions[0].block, [counter, *(x.get() for x in carried)]))
+    return [x.get() for x in carried]
+
+
+def _parallel(b: Builder, op: Operation) -> Sequence[Value]:
+    operands, bounds = op.operands, []
+    for side, extreme in (("lower", Value.max), ("upper", Value.min)):
+        indexing, values = attribute(op, f"{side}BoundsMap").data, iter(_applied(b, op, f"{side}BoundsMap", operands))
+        counts = literal_of(attribute(op, f"{side}BoundsGroups")).elements()
+        bounds.append([reduce(extreme, itertools.islice(values, count)) for count in counts])
+        operands = operands[indexing.num_dims + indexing.num_symbols :]
+    names = [atomic_op(kind) or "" for kind in integers_of(op, "reductions")]
+    totals = [b.variable(identity_of(name, type), type) for name, type in zip(names, op.result_types)]
+    with ExitStack() as loops:
+        indices = [loops.enter_context(b.for_(*loop)) for loop in zip(*bounds, integers_of(op, "steps"))]
+        for total, name, term in zip(totals, names, inline(b, op.regions[0].block, indices)):
+            total.set(total.get().apply(name, term))
+    return [x.get() for x in totals]
+
+
+def _inner_sizes(b: Builder, op: Operation, count: int) -> list[Value]:
+    """The basis, with a stand-in for its first size, which is only a hint."""
+    basis = mixed(b, static_entries(op, "static_basis"), values_of(b, operand_groups(op)["dynamic_basis"]))
+    return [b.constant(1), *basis[len(basis) + 1 - count :]]
+
+
+def _linearize(b: Builder, op: Operation) -> Sequence[Value]:
+    indices = values_of(b, operand_groups(op)["multi_index"])
+    pairs = zip(indices, _inner_sizes(b, op, len(indices)))
+    return [reduce(lambda total, pair: total * pair[1] + pair[0], pairs, b.constant(0))]
+
+
+def _delinearize(b: Builder, op: Operation) -> Sequence[Value]:
+    rest, indices = Value(b, op.operands[0]), []
+    for size in reversed(_inner_sizes(b, op, len(op.results))[1:]):
+        quotient = rest.apply("arith.floordivsi", size)
+        rest, indices = quotient, [rest - quotient * size, *indices]
+    return [rest, *indices]
 
 
 def _index_op(b: Builder, op: Operation) -> Sequence[Value]:
@@ -139,6 +182,10 @@ _RULES: dict[str, Rule] = {
     **{f"index.{name}": _index_op for name in _INDEX_OPS},
     "affine.for": _for,
     "affine.if": _if,
+    "affine.parallel": _parallel,
+    "affine.linearize_index": _linearize,
+    "affine.delinearize_index": _delinearize,
+    "scf.for": _unsigned_for,
     "index.cmp": _compare,
     "index.sizeof": lambda b, _: [b.constant(64)],
     "scf.forall": _forall,

@@ -21,8 +21,7 @@ from sparsa.dialects.builder import Builder
 from sparsa.dialects.value import Value
 from sparsa.errors import CompileError
 from sparsa.loops.storage import Storage
-from sparsa.passes.lower_affine import assign
-from sparsa.passes.rewriting import inline, is_dead, producer, rewrite, values_of
+from sparsa.passes.rewriting import assign, inline, is_dead, producer, rewrite, values_of
 from sparsa.passes.tensor_views import has_plain_buffers, view_of
 
 _CAST = "builtin.unrealized_conversion_cast"

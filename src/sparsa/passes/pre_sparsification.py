@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp, TensorType
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.dialects import types
@@ -14,10 +14,12 @@ from sparsa.dialects.builder import Builder
 from sparsa.dialects.generic import empty, generic, if_nonzero, semiring_region, size_of
 from sparsa.dialects.literals import is_literal, literal_of
 from sparsa.dialects.structured import indexing_maps, iterator_types
+from sparsa.dialects.syntax.attribute_parser import number_in
 from sparsa.dialects.value import Value
 from sparsa.loops.kernel import is_empty
 from sparsa.loops.presence import is_literal_zero
 from sparsa.passes.rewriting import building_at, copy_ops, is_dead, producer, rewrite, terminator, values_of
+from sparsa.passes.simplify import fold_integers
 
 _SUMS, _PRODUCTS = ("arith.addf", "arith.addi"), ("arith.mulf", "arith.muli")
 _EXTREMES = tuple(f"arith.{end}{kind}" for end in ("min", "max") for kind in ("imumf", "numf", "si", "ui"))
@@ -35,8 +37,10 @@ def pre_sparsification_rewrite(module: ModuleOp) -> None:
 
 
 def spell_out_zeros(module: ModuleOp) -> None:
-    """Makes explicit where a kernel sees the zeros that are not stored, and where it stores none."""
+    """Makes explicit what a kernel sees of stored and absent entries, and where it stores no zeros."""
     for op in [op for op in module.walk() if op.name == "linalg.generic" and len(op.results) == 1]:
+        fold_integers(op)
+        _use_explicit_values(op)
         (_reduce_over_zeros if "reduction" in iterator_types(op) else _store_only_nonzeros)(op)
 
 
@@ -150,6 +154,22 @@ def _sample_inside_sum(b: Builder, op: Operation) -> Sequence[Value] | None:
         output = source.operands[-1]
     inner_maps = indexing_maps(source)
     return [generic(values_of(b, [*source.operands[:-1], sample, output]), [*inner_maps, inner_maps[-1]], body)]
+
+
+def _use_explicit_values(op: Operation) -> None:
+    """A kernel does not load the values of an input whose encoding says what they all are."""
+    block = op.regions[0].block
+    for argument, type in zip(block.args, op.operand_types[:-1]):
+        encoding, uses = types.encoding_of(type), set(argument.uses)
+        number = number_in(encoding.explicit_value) if encoding and encoding.explicit_value else None
+        if number is None or not uses:
+            continue
+        with building_at(InsertPoint.before(op), op) as b:
+            value = b.constant(number, argument.type)
+        with building_at(InsertPoint.at_start(block), op) as b:
+            regions = [semiring_region(b, [argument.type], lambda _, value=value: value), Region()]
+            known = b.op("sparse_tensor.unary", [Value(b, argument)], [argument.type], regions=regions)
+        argument.replace_uses_with_if(known.results[0], uses.__contains__)
 
 
 def _reduce_over_zeros(op: Operation) -> None:

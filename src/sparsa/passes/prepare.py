@@ -7,8 +7,10 @@ from xdsl.dialects.builtin import ModuleOp
 from sparsa.passes.fuse_elementwise import fuse_elementwise
 from sparsa.passes.generalize import elementwise_to_linalg, generalize
 from sparsa.passes.lower_affine import lower_affine
+from sparsa.passes.lower_gathers import lower_gathers
 from sparsa.passes.lower_iteration import lower_iteration
 from sparsa.passes.lower_structs import lower_structs
+from sparsa.passes.outline_regions import outline_regions
 from sparsa.passes.pre_sparsification import pre_sparsification_rewrite
 from sparsa.passes.restart_reductions import restart_reductions
 from sparsa.passes.split_results import split_results
@@ -18,7 +20,9 @@ def prepare(module: ModuleOp) -> None:
     """Afterwards the only linalg ops are `fill` and `generic`, with at most one result."""
     restart_reductions(module)
     lower_structs(module)
+    outline_regions(module)
     lower_affine(module)
+    lower_gathers(module)
     lower_iteration(module)
     generalize(module, keeps_fills=True)
     elementwise_to_linalg(module)

@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.dialects.builder import Builder
+from sparsa.dialects.control_flow import Variable
 from sparsa.dialects.definition import Effect
 from sparsa.dialects.registry import effects_of
 from sparsa.dialects.value import Value
@@ -51,6 +52,18 @@ def rewrite(root: Operation, rules: Mapping[str, Rule]) -> bool:
 def values_of(b: Builder, values: Iterable[SSAValue]) -> list[Value]:
     """The values, with operators that build through `b`."""
     return [Value(b, value) for value in values]
+
+
+def mixed(b: Builder, static: Iterable[int | None], dynamic: Iterable[Value]) -> list[Value]:
+    """`static`, with the next of `dynamic` for each `None`."""
+    remaining = iter(dynamic)
+    return [next(remaining) if entry is None else b.constant(entry) for entry in static]
+
+
+def assign(variables: Sequence[Variable], values: Sequence[Value]) -> None:
+    """Sets each variable to its value."""
+    for variable, value in zip(variables, values, strict=True):
+        variable.set(value)
 
 
 def producer(value: SSAValue, *names: str) -> Operation | None:

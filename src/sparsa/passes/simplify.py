@@ -49,6 +49,11 @@ def canonicalize(module: ModuleOp) -> None:
             entry.insert_op_before(op, next(iter(entry.ops)))
 
 
+def fold_integers(root: Operation) -> None:
+    """In a kernel this shows in what is stored: `x + 0` is as sparse as `x`."""
+    rewrite(root, dict.fromkeys(_INTEGER_OPS, _integer_arithmetic))
+
+
 def eliminate_common(module: ModuleOp) -> None:
     """An op without effects or regions is replaced by an equal one earlier in its block or a block around it."""
     _share(module.body.block, ChainMap())

@@ -19,11 +19,11 @@ from sparsa.configuration import Options
 from sparsa.dialects import types
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.control_flow import Variable, segments
-from sparsa.dialects.generic import empty
+from sparsa.dialects.generic import converted, empty
 from sparsa.dialects.structured import implied_region
 from sparsa.dialects.types import I1, INDEX
 from sparsa.dialects.value import Value
-from sparsa.formats.encoding import Encoding, coordinate_list, plain
+from sparsa.formats.encoding import coordinate_list, plain
 from sparsa.formats.levels.dense import Dense
 from sparsa.loops.checks import check_sizes
 from sparsa.loops.emit import emit_kernel
@@ -85,12 +85,6 @@ class _Around:
         return [Value(self.b, mapping[result]) for result in op.results]
 
 
-def _converted(tensor: Value, encoding: Encoding | None) -> Value:
-    return tensor.b.value(
-        "sparse_tensor.convert", [tensor], types.tensor(tensor.element_type, types.shape_of(tensor.type), encoding)
-    )
-
-
 def _sparsified(b: Builder, op: Operation, options: Options, target: Target) -> Sequence[Value] | None:
     if len(op.results) != 1 or not _is_sparse_kernel(op) or not has_plain_buffers(op.results[0].type):
         return None
@@ -105,7 +99,7 @@ def _sparsified(b: Builder, op: Operation, options: Options, target: Target) -> 
     if plan is None:
         return None
     result = _sparse_result(b, plan)
-    return [result if result.type == op.results[0].type else _converted(result, kernel.output.encoding)]
+    return [converted(result, kernel.output.encoding)]
 
 
 def _with_suitable_inputs(op: Operation, options: Options) -> Kernel:
@@ -114,13 +108,13 @@ def _with_suitable_inputs(op: Operation, options: Options) -> Kernel:
         if (encoding := types.encoding_of(operand.type)) and not has_plain_buffers(operand.type):
             kinds = [Dense() if level.type.splits_buffers else level.type for level in encoding.levels]
             with building_at(InsertPoint.before(op), op) as b:
-                op.operands[number] = _converted(Value(b, operand), replace(encoding.with_types(kinds), slices=())).ssa
+                op.operands[number] = converted(Value(b, operand), replace(encoding.with_types(kinds), slices=())).ssa
     may_convert = True
     while (staging := choose_staging(kernel := kernel_of(op), options, may_convert)).inputs:
         may_convert &= not staging.settles
         for number, encoding in staging.inputs.items():
             with building_at(InsertPoint.before(op), op) as b:
-                copy = _converted(Value(b, kernel.inputs[number].tensor), encoding)
+                copy = converted(Value(b, kernel.inputs[number].tensor), encoding)
             for argument in op.regions[0].block.args:
                 if kernel.arguments.get(argument) == number:
                     op.operands[argument.index] = copy.ssa

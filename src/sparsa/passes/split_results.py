@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
@@ -14,7 +13,7 @@ from sparsa.dialects import types
 from sparsa.dialects.affine import evaluate
 from sparsa.dialects.attributes import integer_of, located
 from sparsa.dialects.builder import Builder
-from sparsa.dialects.generic import generic, size_of
+from sparsa.dialects.generic import converted, generic, size_of
 from sparsa.dialects.registry import effects_of
 from sparsa.dialects.structured import indexing_maps, inputs_and_outputs, iterator_types
 from sparsa.dialects.value import Value
@@ -65,18 +64,11 @@ def _split(b: Builder, op: Operation) -> Sequence[Value] | None:
     return [kernel(own, root) for own, root in enumerate(roots, first)]
 
 
-def _converted(value: Value, type: TensorType | None = None) -> Value:
-    """To `type`, or else to a dense tensor."""
-    if isinstance(value.type, TensorType):
-        type = type or types.tensor(value.element_type, types.shape_of(value.type))
-    return value if type in (None, value.type) else value.b.value("sparse_tensor.convert", [value], type or value.type)
-
-
 def _as_loops(b: Builder, op: Operation) -> Sequence[Value]:
     block, maps = op.regions[0].block, indexing_maps(op)
     if any(x.dialect_name() == "sparse_tensor" for x in block.ops):
         raise CompileError(located(op, "semiring ops are not supported in a kernel whose results depend on each other"))
-    operands = [_converted(x) for x in values_of(b, op.operands)]
+    operands = [converted(x, None) if types.encoding_of(x.type) else x for x in values_of(b, op.operands)]
     extents = {
         subscript.position: size_of(operand, dim)
         for operand, indexing in zip(operands, maps)
@@ -96,7 +88,7 @@ def _as_loops(b: Builder, op: Operation) -> Sequence[Value]:
                 output.set(b.value("tensor.insert", [value, output.get(), *place], output.type))
             else:
                 b.op("memref.store", [value, output.get(), *place])
-    return [_converted(output.get(), result.type) for output, result in zip(outputs, list[Any](op.results))]
+    return [converted(output.get(), types.encoding_of(type)) for output, type in zip(outputs, op.result_types)]
 
 
 def _element(operand: Value, place: Sequence[Value]) -> Value:

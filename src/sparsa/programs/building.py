@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping
 from xdsl.dialects.builtin import MemRefType, ModuleOp, TensorType
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from sparsa.backend.llvm_types import is_strided
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, constant_of, located, text_of
 from sparsa.dialects.builder import Builder, function
@@ -178,7 +177,7 @@ def _outward(value: Value, slot: Slot) -> Value:
     if slot.kind == "memref":
         # The array that Python gets takes the place of the `dealloc` that a caller would owe.
         b.op("memref.dealloc", (value,))
-        if is_strided(value.type):
+        if types.is_strided(value.type):
             return b.value("bufferization.to_tensor", (value,), types.tensor(value.element_type, slot.shape))
     return value
 

@@ -78,6 +78,23 @@ OPS = [
         None,
         _NESTS,
     ),
+    *define(
+        "affine.parallel",
+        """mapOperands*=index #reductions:integers #lowerBoundsMap:map #lowerBoundsGroups:typed #upperBoundsMap:map
+        #upperBoundsGroups:typed #steps:integers -> results* {region}""",
+        None,
+        _NESTS,
+    ),
+    *define(
+        "affine.delinearize_index",
+        "linear_index=index dynamic_basis*=index #static_basis:list -> multi_index*=index",
+        "$linear_index into basis($dynamic_basis,$static_basis) attr : type($multi_index)",
+    ),
+    *define(
+        "affine.linearize_index",
+        "multi_index*=index dynamic_basis*=index #static_basis:list #disjoint?:unit -> linear_index=index",
+        "$disjoint [ $multi_index ] by basis($dynamic_basis,$static_basis) attr : type($linear_index)",
+    ),
     *define("affine.if", "operands*=index #condition:set -> results* {thenRegion} {elseRegion}", None, _NESTS),
     *define("affine.yield", "operands*", "attr {{ $operands : type($operands) }}", _ENDS),
 ]

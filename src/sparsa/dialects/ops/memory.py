@@ -18,6 +18,9 @@ OPS = [
         "$source {{ ( $dynamicResultSize ) }} attr : type($source) to type($result)",
         Effect.ANY,
     ),
+    *define("memref.alloca_scope", "-> results* {bodyRegion}", None, Effect.OF_REGIONS),
+    *define("memref.alloca_scope.return", "results*", "attr {{ $results : type($results) }}", Effect.TERMINATES),
+    *define("memref.transpose", "in:memref #permutation:map -> result:memref"),
     *define("memref.dealloc", "memref:any_memref", "$memref attr : type($memref)", Effect.ANY),
     *define(
         "memref.load",

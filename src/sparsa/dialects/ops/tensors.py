@@ -36,6 +36,16 @@ OPS = [
     ),
     *define("tensor.insert_slice", f"source:tensor dest:tensor {SLICE} -> result=dest", _INSERT_FORM),
     *define("tensor.parallel_insert_slice", f"source:tensor dest:tensor {SLICE}", _INSERT_FORM, Effect.ANY),
+    *define(
+        "tensor.gather",
+        "source:tensor indices:tensor #gather_dims:list #unique?:unit -> result:tensor",
+        "$source [ $indices ] gather_dims ( $gather_dims ) $unique attr : functional",
+    ),
+    *define(
+        "tensor.scatter",
+        "source:tensor dest:tensor indices:tensor #scatter_dims:list #unique?:unit -> result=dest",
+        "$source into $dest [ $indices ] scatter_dims ( $scatter_dims ) $unique attr : functional",
+    ),
     *define("tensor.from_elements", "elements*=element(result) -> result:tensor", "$elements attr : type($result)"),
     *define(
         "tensor.generate",

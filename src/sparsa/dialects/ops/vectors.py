@@ -6,6 +6,7 @@ from sparsa.dialects.ops.memory import ACCESS
 _PLACE, _MASKED = "base:memref indices*=index", "mask:flags #alignment?:i64"
 _TRANSFER = "mask?:flags #permutation_map:map #in_bounds:array"
 _CAST_FORM = "$source attr : type($source) to type($result)"
+_KIND = "#kind:vector.kind=add"
 _POSITION = "dynamic_position*=index #static_position:list"
 
 OPS = [
@@ -29,9 +30,29 @@ OPS = [
     ),
     *define(
         "vector.extract_strided_slice",
-        "source:vector #offsets:array #sizes:array #strides:array -> result:vector",
+        "source:vector #offsets:integers #sizes:integers #strides:integers -> result:vector",
         _CAST_FORM,
     ),
+    *define(
+        "vector.insert_strided_slice",
+        "valueToStore:vector dest:vector #offsets:integers #strides:integers -> result=dest",
+        "$valueToStore , $dest attr : type($valueToStore) into type($dest)",
+    ),
+    *define("vector.to_elements", "source:vector -> elements*=element(source)"),
+    *define(
+        "vector.interleave", "lhs:vector rhs=lhs -> result:vector", "$lhs , $rhs attr : type($lhs) -> type($result)"
+    ),
+    *define(
+        "vector.deinterleave",
+        "source:vector -> res1:vector res2=res1",
+        "$source attr : type($source) -> type($res1)",
+    ),
+    *define(
+        "vector.contract", f"lhs:vector rhs:vector acc #indexing_maps:maps #iterator_types:array {_KIND} -> result=acc"
+    ),
+    *define("vector.outerproduct", f"lhs:vector rhs acc?=result {_KIND} -> result:vector"),
+    *define("vector.mask", "mask:vector passthru? -> results* {maskRegion}", None, Effect.OF_REGIONS),
+    *define("vector.yield", "operands*", "attr {{ $operands : type($operands) }}", Effect.TERMINATES),
     *define(
         "vector.shuffle",
         "v1:vector v2:vector #mask:list -> result=shuffled(v1)",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.dialects.diagnostics import showing_source
-from sparsa.dialects.syntax import control, iteration, linalg, memory
+from sparsa.dialects.syntax import affine, control, iteration, linalg, memory, vectors
 from sparsa.dialects.syntax.legacy.ops import SPELLINGS, upgrade
 from sparsa.dialects.syntax.parser import OpParser
 from sparsa.dialects.syntax.printer import OpPrinter
@@ -13,7 +13,7 @@ from sparsa.dialects.verify import verify
 
 __all__ = ["parse", "to_text"]
 
-_CUSTOM = (control, iteration, linalg, memory)
+_CUSTOM = (affine, control, iteration, linalg, memory, vectors)
 _READERS = {name: reader for module in _CUSTOM for name, reader in module.READERS.items()}
 _WRITERS = {name: writer for module in _CUSTOM for name, writer in module.WRITERS.items()}
 

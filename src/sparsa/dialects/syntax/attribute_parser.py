@@ -7,9 +7,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import LocationAttr, NoneAttr, ShapedType, TensorType, UnknownLoc
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, LocationAttr, NoneAttr, ShapedType, TensorType, UnknownLoc
 from xdsl.ir import Attribute, Data, TypeAttribute
 from xdsl.parser import Parser, ParserState
+from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input, Token
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
@@ -158,10 +159,23 @@ class AttributeParser(Parser):
             self.raise_error(error.cause, start + 1 + error.offset)
         except FormatError as error:
             self.raise_error(str(error), start)
-        if encoding.implicit_value and re.search(r"[1-9]", re.split(r"[:eE]", encoding.implicit_value)[0]):
+        if encoding.explicit_value and number_in(encoding.explicit_value) is None:
+            self.raise_error("explicit value must be a number", start)
+        if encoding.implicit_value and number_in(encoding.implicit_value) != 0:
             self.raise_error("implicit value must be zero", start)
         self._resume_from(body.end())
         return EncodingAttr(encoding)
+
+
+def number_in(text: str) -> complex | None:
+    """The number that the text of an attribute, such as an encoding's `explicitVal`, stands for."""
+    try:
+        if parts := re.match(r"#complex\.number<\s*:\s*\w+\s+([^,]+),([^>]+)>", text):
+            return complex(float(parts[1]), float(parts[2]))
+        found = AttributeParser(text, "").parse_attribute()
+    except (ParseError, DiagnosticException, ValueError):
+        return None
+    return found.value.data if isinstance(found, IntegerAttr | FloatAttr) else None
 
 
 def _problem_with(type: Any) -> str | None:

@@ -5,17 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from xdsl.dialects.builtin import (
-    AffineMapAttr,
     ArrayAttr,
     DenseArrayBase,
     DictionaryAttr,
     FunctionType,
-    IntegerAttr,
     StringAttr,
     UnitAttr,
 )
 from xdsl.ir import Attribute, Block, Operation, Region
-from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.parser import UnresolvedOperand
 
 from sparsa.dialects import types
@@ -90,7 +87,7 @@ def _write_function(p: OpPrinter, op: Operation) -> str:
     )
 
 
-def _read_loop_body(p: OpParser, draft: Draft, counter: Any, carried: str) -> None:
+def read_loop_body(p: OpParser, draft: Draft, counter: Any, carried: str) -> None:
     """From `iter_args` on."""
     names, draft.operands[carried] = p.assignments() if p.accept("iter_args") else ([], [])
     draft.types[carried] = draft.types["results"] = p.arrow_types()
@@ -107,7 +104,7 @@ def _read_for(p: OpParser, draft: Draft) -> None:
     for token, name in (("=", "lowerBound"), ("to", "upperBound"), ("step", "step")):
         p.require(token)
         draft.operands[name] = [p.operand()]
-    _read_loop_body(p, draft, counter, "initArgs")
+    read_loop_body(p, draft, counter, "initArgs")
 
 
 def _arrow(p: OpPrinter, op: Operation) -> str:
@@ -132,7 +129,8 @@ def _write_for(p: OpPrinter, op: Operation) -> str:
     )
 
 
-def _read_branches(p: OpParser, draft: Draft) -> None:
+def read_branches(p: OpParser, draft: Draft) -> None:
+    """What follows a condition."""
     draft.types["results"] = p.arrow_types()
     draft.regions.append(p.parse_region())
     draft.regions.append(p.parse_region() if p.accept("else") else Region())
@@ -141,7 +139,7 @@ def _read_branches(p: OpParser, draft: Draft) -> None:
 
 def _read_if(p: OpParser, draft: Draft) -> None:
     draft.operands["condition"] = [p.operand()]
-    _read_branches(p, draft)
+    read_branches(p, draft)
 
 
 def _write_if(p: OpPrinter, op: Operation) -> str:
@@ -255,43 +253,6 @@ def _read_switch(p: OpParser, draft: Draft) -> None:
     draft.attributes.update(p.parse_optional_attr_dict())
 
 
-def _map_operands(p: OpParser) -> list[UnresolvedOperand]:
-    return p.listed("()", p.operand) + (p.listed("[]", p.operand) if p.upcoming == "[" else [])
-
-
-def _read_affine_apply(p: OpParser, draft: Draft) -> None:
-    draft.attributes["map"], draft.operands["operands"] = p.parse_attribute(), _map_operands(p)
-    draft.attributes.update(p.parse_optional_attr_dict())
-
-
-def _write_affine_apply(p: OpPrinter, op: Operation) -> str:
-    count = attribute(op, "map").data.num_dims
-    symbols = f"[{p.values(op.operands[count:])}]" if op.operands[count:] else ""
-    applied = f"{p.attribute(attribute(op, 'map'))}({p.values(op.operands[:count])}){symbols}"
-    return spaced(applied, p.attributes(op, ["map"]))
-
-
-def _read_affine_if(p: OpParser, draft: Draft) -> None:
-    draft.attributes["condition"], draft.operands["operands"] = p.parse_attribute(), _map_operands(p)
-    _read_branches(p, draft)
-
-
-def _read_affine_for(p: OpParser, draft: Draft) -> None:
-    counter = p.name()
-    for token, prefix, name in (("=", "max", "lowerBound"), ("to", "min", "upperBound")):
-        p.require(token)
-        p.accept(prefix)
-        if p.upcoming.startswith("%"):
-            bound, operands = AffineMapAttr(AffineMap(0, 1, (AffineExpr.symbol(0),))), [p.operand()]
-        elif (number := p.parse_optional_integer()) is not None:
-            bound, operands = AffineMapAttr(AffineMap.constant_map(number)), []
-        else:
-            bound, operands = p.parse_attribute(), _map_operands(p)
-        draft.attributes[f"{name}Map"], draft.operands[f"{name}Operands"] = bound, operands
-    draft.attributes["step"] = IntegerAttr(p.parse_integer() if p.accept("step") else 1, INDEX)
-    _read_loop_body(p, draft, counter, "inits")
-
-
 READERS: dict[str, Reader] = {
     "builtin.module": _read_module,
     "func.func": _read_function,
@@ -302,11 +263,9 @@ READERS: dict[str, Reader] = {
     "scf.forall": _read_forall,
     "scf.forall.in_parallel": _read_in_parallel,
     "scf.execute_region": _read_execute_region,
+    "memref.alloca_scope": _read_execute_region,
     "scf.index_switch": _read_index_switch,
     "cf.switch": _read_switch,
-    "affine.for": _read_affine_for,
-    "affine.if": _read_affine_if,
-    **dict.fromkeys(("affine.apply", "affine.min", "affine.max"), _read_affine_apply),
 }
 WRITERS: dict[str, Writer] = {
     "builtin.module": _write_module,
@@ -315,5 +274,4 @@ WRITERS: dict[str, Writer] = {
     "scf.if": _write_if,
     "scf.while": _write_while,
     "scf.parallel": _write_parallel,
-    **dict.fromkeys(("affine.apply", "affine.min", "affine.max"), _write_affine_apply),
 }

@@ -5,7 +5,7 @@ r"""Custom syntax from a format, for reading and for writing. Words are separate
 | `$name` | operands, a property, regions or a successor; a unit property is its name, or `$name:keyword` |
 | `type($name)`, `type(results)`, `functional` | the types of one group, of all results, or `(operands) -> results` |
 | `attr` | the attributes and properties that appear nowhere else |
-| `mixed($operands,$static)` | a list of integers and operands |
+| `mixed($operands,$static)`, `basis(...)` | a list of integers and operands, in brackets or in parentheses |
 | `levels($low,$high)` | a range of levels |
 | `{{ a \|\| b }}` | `a` if its first word comes next, or if its first variable is present; else `b`, if given |
 | `\n` | a line break |
@@ -32,6 +32,9 @@ from sparsa.dialects.property_kinds import kind_named
 if TYPE_CHECKING:
     from sparsa.dialects.syntax.parser import Draft, OpParser
     from sparsa.dialects.syntax.printer import OpPrinter
+
+
+_BRACKETS = {"mixed": "[]", "basis": "()"}
 
 
 @dataclass(frozen=True)
@@ -109,8 +112,8 @@ def _read(parser: OpParser, draft: Draft, words: Sequence[_Word]) -> None:
                 draft.regions += parser.separated(parser.parse_region)
             case "successors":
                 draft.successors.append(parser.parse_successor())
-            case "mixed":
-                draft.operands[name], draft.attributes[word.names[1]] = parser.mixed()
+            case "mixed" | "basis":
+                draft.operands[name], draft.attributes[word.names[1]] = parser.mixed(_BRACKETS[word.kind])
             case "levels":
                 draft.attributes.update(zip(word.names, (IntegerAttr(x, types.INDEX) for x in parse_levels(parser))))
             case "type(results)":
@@ -170,8 +173,8 @@ class _Writing:
                 return ", ".join(printer.region(region, shows_bare_end=shows_bare_end) for region in regions)
             case "successors":
                 return printer.label(op.successors[list(definition.successors).index(name)])
-            case "mixed":
-                return printer.mixed(op, self.values[name], word.names[1])
+            case "mixed" | "basis":
+                return printer.mixed(op, self.values[name], word.names[1]).join(_BRACKETS[word.kind])
             case "levels":
                 return levels_text(*(integer_of(op, bound) for bound in word.names))
             case "type(results)":

@@ -21,7 +21,6 @@ from sparsa.dialects.structured import (
 from sparsa.dialects.syntax.parser import Draft, OpParser, Reader
 from sparsa.dialects.syntax.printer import OpPrinter, Writer, spaced
 
-_ITERATOR = "linalg.iterator_type"
 _TRAIT = ("doc", "indexing_maps", "iterator_types", "library_call")
 _LISTS = {"linalg.reduce": "dimensions", "linalg.broadcast": "dimensions", "linalg.transpose": "permutation"}
 
@@ -40,18 +39,11 @@ def _results(p: OpPrinter, op: Operation) -> str:
     return f"-> {p.result_types(op.results)}" if op.results else ""
 
 
-def _iterator(entry: Attribute) -> Attribute:
-    is_known = isinstance(entry, StringAttr) and entry.data in enums.keyword_class(_ITERATOR).choices
-    return enums.keyword(_ITERATOR, entry.data) if isinstance(entry, StringAttr) and is_known else entry
-
-
 def _read_generic(p: OpParser, draft: Draft) -> None:
     start, trait = p.pos, p.parse_attribute()
     if not isinstance(trait, DictionaryAttr):
         p.raise_error("expected a dictionary with indexing_maps and iterator_types", start)
-    draft.attributes.update(trait.data)
-    if isinstance(iterators := trait.data.get("iterator_types"), ArrayAttr):
-        draft.attributes["iterator_types"] = ArrayAttr(map(_iterator, iterators.data))
+    draft.attributes.update(enums.keywords_in(trait, "iterator_types", "linalg.iterator_type"))
     _read_operands(p, draft)
     if p.accept("attrs"):
         p.require("=")

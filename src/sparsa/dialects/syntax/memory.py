@@ -1,34 +1,22 @@
-"""The custom syntax of constants, selects, globals and the memory accesses that no format describes."""
+"""The custom syntax of constants, selects, and the memref ops that no format describes."""
 
 from __future__ import annotations
 
-from typing import Any
-
 from xdsl.dialects.builtin import (
     AffineMapAttr,
-    ArrayAttr,
     IntegerAttr,
-    ShapedType,
     StringAttr,
     UnitAttr,
-    VectorType,
 )
 from xdsl.ir import Operation
-from xdsl.ir.affine import AffineExpr, AffineMap
-from xdsl.parser import AffineParser, UnresolvedOperand
 
 from sparsa.dialects import types
-from sparsa.dialects.attributes import attribute, integer_of, operand_groups, text_of
+from sparsa.dialects.attributes import attribute, integer_of, text_of
 from sparsa.dialects.enums import parse_choice
 from sparsa.dialects.literals import is_literal
 from sparsa.dialects.syntax.literals import literal_text
 from sparsa.dialects.syntax.parser import Draft, OpParser, Reader
 from sparsa.dialects.syntax.printer import OpPrinter, Writer, spaced
-
-
-def _attributes_and_colon(p: OpParser, draft: Draft) -> None:
-    draft.attributes.update(p.parse_optional_attr_dict())
-    p.require(":")
 
 
 def _read_constant(p: OpParser, draft: Draft) -> None:
@@ -45,7 +33,7 @@ def _write_constant(p: OpPrinter, op: Operation) -> str:
 
 def _read_select(p: OpParser, draft: Draft) -> None:
     start, operands = p.pos, p.operand_list()
-    _attributes_and_colon(p, draft)
+    p.attributes_and_colon(draft)
     listed = p.type_list()
     if len(operands) != 3 or len(listed) not in (1, 2):
         p.raise_error("expected three operands, and one or two types", start)
@@ -94,7 +82,7 @@ def _read_prefetch(p: OpParser, draft: Draft) -> None:
     draft.attributes["localityHint"] = IntegerAttr(p.parse_integer(), types.I32)
     p.require(">", ",")
     draft.attributes["isDataCache"] = IntegerAttr.from_bool(parse_choice(p, ("data", "instr")) == "data")
-    _attributes_and_colon(p, draft)
+    p.attributes_and_colon(draft)
     draft.types["memref"] = [p.parse_type()]
 
 
@@ -109,83 +97,24 @@ def _write_prefetch(p: OpPrinter, op: Operation) -> str:
     )
 
 
-def _read_affine_access(p: OpParser, draft: Draft) -> None:
-    """Every value in the subscripts becomes a dimension, unless it is written `symbol(%x)`."""
-    dims: list[UnresolvedOperand] = []
-    symbols: list[UnresolvedOperand] = []
+def _read_transpose(p: OpParser, draft: Draft) -> None:
+    draft.operands["in"], draft.attributes["permutation"] = [p.operand()], AffineMapAttr(p.parse_affine_map())
+    p.attributes_and_colon(draft)
+    draft.types["in"] = [p.parse_type()]
+    p.require("to")
+    draft.types["result"] = [p.parse_type()]
 
-    def leaf() -> AffineExpr | None:
-        if p.accept("symbol"):
-            symbols.extend(p.listed("()", p.operand)[:1] or p.raise_error("expected an SSA value"))
-            return AffineExpr.symbol(len(symbols) - 1)
-        if not p.upcoming.startswith("%"):
-            return None
-        dims.append(p.operand())
-        return AffineExpr.dimension(len(dims) - 1)
-
-    if "value" in draft.definition.operands:
-        draft.operands["value"] = [p.operand()]
-        p.require(",")
-    draft.operands["memref"] = [p.operand()]
-    subscripts = p.listed("[]", lambda: AffineParser(p._parser_state)._parse_affine_expr(leaf))
-    draft.operands["indices"] = dims + symbols
-    draft.attributes["map"] = AffineMapAttr(AffineMap(len(dims), len(symbols), tuple(subscripts)))
-    _attributes_and_colon(p, draft)
-    draft.types["memref"] = [p.parse_type()]
-
-
-def _transfer_defaults(base: Any, vector: Any) -> dict[str, Any]:
-    rank, lanes = len(base.get_shape()), len(vector.get_shape())
-    return {
-        "permutation_map": AffineMapAttr(AffineMap.minor_identity(rank, min(lanes, rank))),
-        "in_bounds": ArrayAttr([IntegerAttr.from_bool(False)] * lanes),
-    }
-
-
-def _read_transfer(p: OpParser, draft: Draft) -> None:
-    writes = "valueToStore" in draft.definition.operands
-    if writes:
-        draft.operands["valueToStore"] = [p.operand()]
-        p.require(",")
-    draft.operands.update(base=[p.operand()], indices=p.listed("[]", p.operand))
-    if not writes:
-        p.require(",")
-        draft.operands["padding"] = [p.operand()]
-    draft.operands["mask"] = [p.operand()] if p.accept(",") else []
-    _attributes_and_colon(p, draft)
-    start, listed = p.pos, p.type_list()[:: -1 if writes else 1]
-    if len(listed) != 2 or not isinstance(listed[0], ShapedType) or not isinstance(listed[1], VectorType):
-        p.raise_error("expected the types of a ranked tensor or memref and of a vector", start)
-    draft.types.update({"base": listed[:1], "valueToStore" if writes else "vector": listed[1:]})
-    draft.types["result"] = listed[:1] if listed[0].name == "tensor" else []
-    draft.attributes = _transfer_defaults(*listed) | draft.attributes
-
-
-def _write_transfer(p: OpPrinter, op: Operation) -> str:
-    groups = operand_groups(op)
-    (base,), stored = groups["base"], groups.get("valueToStore", ())
-    access = f"{p.values([*stored, base])}[{p.values(groups['indices'])}]"
-    rest = p.values([*groups.get("padding", ()), *groups["mask"]])
-    defaults = _transfer_defaults(base.type, (stored or op.results)[0].type)
-    implied = [name for name, default in defaults.items() if op.properties.get(name) == default]
-    typed = [*stored, base] if stored else [base, *op.results]
-    return spaced(f"{access}, {rest}" if rest else access, p.attributes(op, implied), ":", p.types(typed))
-
-
-_TRANSFERS = ("vector.transfer_read", "vector.transfer_write")
 
 READERS: dict[str, Reader] = {
     "arith.constant": _read_constant,
     "arith.select": _read_select,
     "memref.global": _read_global,
     "memref.prefetch": _read_prefetch,
-    **dict.fromkeys(("affine.load", "affine.store"), _read_affine_access),
-    **dict.fromkeys(_TRANSFERS, _read_transfer),
+    "memref.transpose": _read_transpose,
 }
 WRITERS: dict[str, Writer] = {
     "arith.constant": _write_constant,
     "arith.select": _write_select,
     "memref.global": _write_global,
     "memref.prefetch": _write_prefetch,
-    **dict.fromkeys(_TRANSFERS, _write_transfer),
 }

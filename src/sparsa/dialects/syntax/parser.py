@@ -30,9 +30,10 @@ _DEFAULT_DIALECTS = ("", "func.", "builtin.", "arith.", "cf.")
 """An op may leave out the first three prefixes, and before 2022 had none of the others."""
 _IMPLICIT_TERMINATORS = {
     **dict.fromkeys(("scf.for", "scf.if", "scf.index_switch"), "scf.yield"),
-    **dict.fromkeys(("affine.for", "affine.if"), "affine.yield"),
+    **dict.fromkeys(("affine.for", "affine.if", "affine.parallel"), "affine.yield"),
     **{f"sparse_tensor.{name}": "sparse_tensor.yield" for name in ("foreach", "iterate", "coiterate")},
     "scf.parallel": "scf.reduce",
+    "memref.alloca_scope": "memref.alloca_scope.return",
 }
 
 
@@ -244,6 +245,11 @@ class OpParser(AttributeParser):
         self.require(")")
         return operands, listed
 
+    def attributes_and_colon(self, draft: Draft) -> None:
+        """What stands between most ops' operands and their types."""
+        draft.attributes.update(self.parse_optional_attr_dict())
+        self.require(":")
+
     def name(self) -> Parser.UnresolvedArgument:
         """The `%name` of a block argument whose type is given elsewhere."""
         return self.parse_argument(expect_type=False)
@@ -259,7 +265,7 @@ class OpParser(AttributeParser):
             self.raise_error(f"there are {len(names)} block arguments for {len(listed)} types")
         return self.parse_region([name.resolve(type) for name, type in zip(names, listed)] or None)
 
-    def mixed(self, brackets: str = "[]") -> tuple[list[UnresolvedOperand], Attribute]:
+    def mixed(self, brackets: str) -> tuple[list[UnresolvedOperand], Attribute]:
         """A list of integers and operands, as its operands and its static entries."""
         entries: list[Any] = self.listed(
             brackets, lambda: self.operand() if self.upcoming.startswith("%") else self.parse_integer()

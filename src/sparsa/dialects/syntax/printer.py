@@ -218,7 +218,7 @@ class OpPrinter:
         """The list of integers `static`, with `operands` in its gaps."""
         remaining = iter(operands)
         entries = (self._names[next(remaining)] if x is None else str(x) for x in static_entries(op, static))
-        return f"[{', '.join(entries)}]"
+        return ", ".join(entries)
 
 
 def spaced(*pieces: str) -> str:

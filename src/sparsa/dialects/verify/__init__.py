@@ -14,11 +14,11 @@ from sparsa.dialects.property_kinds import kind_named
 from sparsa.dialects.registry import DEFINITIONS
 from sparsa.dialects.structured import MalformedOpError
 from sparsa.dialects.type_rules import CONSTRAINTS, derived
-from sparsa.dialects.verify import control, linalg, shapes, sparse, values
+from sparsa.dialects.verify import control, linalg, shapes, sparse, values, vectors
 from sparsa.dialects.verify.checks import CHECKS, require
 from sparsa.errors import CompileError
 
-__all__ = ["control", "linalg", "shapes", "sparse", "values", "verify"]
+__all__ = ["control", "linalg", "shapes", "sparse", "values", "vectors", "verify"]
 
 _UNTERMINATED = ("builtin.module", "scf.forall.in_parallel")
 

@@ -12,12 +12,15 @@ from sparsa.dialects.attributes import (
     attribute,
     constant_of,
     integer_of,
+    integers_of,
     located,
     operand_groups,
     static_entries,
     text_of,
 )
-from sparsa.dialects.literals import is_literal
+from sparsa.dialects.enums import ATOMIC_KINDS, atomic_op
+from sparsa.dialects.literals import is_literal, literal_of
+from sparsa.dialects.type_rules import is_float
 from sparsa.dialects.types import I1, INDEX
 from sparsa.dialects.verify.checks import check_region, checks, rank, require, same_types
 from sparsa.errors import CompileError
@@ -151,6 +154,11 @@ def _execute_region(op: Operation) -> None:
             same_types(block.last_op.operand_types, op.result_types, "yielded values")
 
 
+@checks("memref.alloca_scope")
+def _scope(op: Operation) -> None:
+    check_region(op.regions[0], (), "memref.alloca_scope.return", op.result_types)
+
+
 @checks("scf.parallel")
 def _parallel(op: Operation) -> None:
     starts, ends, steps, initial = operand_groups(op).values()
@@ -197,3 +205,28 @@ def _affine_access(op: Operation) -> None:
     groups, indexing = operand_groups(op), attribute(op, "map").data
     _applied(indexing, len(groups["indices"]))
     require(len(indexing.results) == rank(groups["memref"][0]), "needs one subscript for each dimension")
+
+
+@checks("affine.parallel")
+def _affine_parallel(op: Operation) -> None:
+    steps, kinds = integers_of(op, "steps"), integers_of(op, "reductions")
+    check_region(op.regions[0], [INDEX] * len(steps), "affine.yield", op.result_types)
+    require(all(step > 0 for step in steps), "needs positive steps")
+    require(len(kinds) == len(op.results), "needs one reduction for each result")
+    for kind, type in zip(kinds, op.result_types):
+        name = atomic_op(kind) if kind in range(len(ATOMIC_KINDS)) else None
+        require(name and (is_float if name.endswith("f") else types.is_integer)(type), f"cannot reduce {type} so")
+    maps = [attribute(op, f"{side}BoundsMap").data for side in ("lower", "upper")]
+    require(sum(x.num_dims + x.num_symbols for x in maps) == len(op.operands), "has the wrong number of operands")
+    for indexing, groups in zip(maps, (attribute(op, f"{side}BoundsGroups") for side in ("lower", "upper"))):
+        is_list = is_literal(groups) and groups.type == types.tensor(types.I32, (len(steps),))
+        counts = literal_of(groups).elements().tolist() if is_list else [0]
+        require(min(counts, default=1) > 0 and sum(counts) == len(indexing.results), "needs bounds for each loop")
+
+
+@checks("affine.delinearize_index", "affine.linearize_index")
+def _basis(op: Operation) -> None:
+    basis, groups = static_entries(op, "static_basis"), operand_groups(op)
+    count = len(groups.get("multi_index", op.results))
+    require(count and count - len(basis) in (0, 1), "needs a size for each index, or for each but the first")
+    require(basis.count(None) == len(groups["dynamic_basis"]), "needs an operand for each dynamic size")

@@ -155,3 +155,26 @@ def _concatenate(op: Operation) -> None:
             require(agree([_total(extents, sum)], [extent]), "needs the inputs' extents to add up to the result's")
         else:
             require(len({extent, *extents} - {None}) <= 1, f"needs equal extents in dimension {dim}")
+
+
+@checks("tensor.gather", "tensor.scatter")
+def _gather(op: Operation) -> None:
+    part, whole = (op.results[0], op.operands[0]) if op.name == "tensor.gather" else op.operands[:2]
+    dims, indices = list(attribute(op, f"{op.name.removeprefix('tensor.')}_dims").get_values()), op.operands[-1]
+    same_elements(part, whole)
+    require(dims and dims == sorted(set(dims) & set(range(rank(whole)))), "needs ascending dimensions within its rank")
+    is_listed = shape(indices)[-1:] == (len(dims),) and types.is_integer(types.element_of(indices.type))
+    require(is_listed, f"needs indices in rows of {len(dims)} integers")
+    with_ones = [1 if dim in dims else extent for dim, extent in enumerate(shape(whole))]
+    without = [extent for dim, extent in enumerate(shape(whole)) if dim not in dims]
+    require(shape(part) in [(*shape(indices)[:-1], *x) for x in (with_ones, without)], f"cannot have {part.type}")
+
+
+@checks("memref.transpose")
+def _transpose(op: Operation) -> None:
+    order, source, result = attribute(op, "permutation").data, op.operands[0], op.results[0]
+    is_permutation = order.num_dims == len(order.results) == rank(source) and not order.num_symbols
+    require(is_permutation and order.is_projected_permutation(), "needs a permutation of the dimensions")
+    same_elements(source, result)
+    require(shape(result) == tuple(shape(source)[x.position] for x in order.results), "has the wrong result shape")
+    require(rank(source) < 2 or types.is_strided(result.type), "needs a result with a layout")

@@ -12,7 +12,7 @@ from sparsa.dialects.attributes import operand_groups, text_of
 from sparsa.dialects.value import Value
 from sparsa.errors import ExecutionError
 from sparsa.passes.storage import lifetimes, opaque
-from sparsa.passes.storage.lowering import FunctionLowering, handles, unsupported
+from sparsa.passes.storage.lowering import FunctionLowering, handles
 from sparsa.passes.storage.outlining import call
 from sparsa.passes.storage.printing import MEMREF_PRINTER, print_memref
 from sparsa.passes.storage.values import Handle, Lowered, Record, duplicate
@@ -87,8 +87,6 @@ def _checked_step(step: Value) -> Value:
 @handles("scf.for")
 def _for(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     (start, end, step), carried = lowering.scalars(op.operands[:3]), Carried(lowering, op, op.operands[3:])
-    if "unsignedCmp" in op.properties:
-        raise unsupported(op, "with unsigned bounds")
     with lowering.b.for_(start, end, _checked_step(step)) as index:
         carried.iterate([index])
     return carried.results()
@@ -142,8 +140,6 @@ def _select(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 
 @handles("scf.execute_region", "memref.alloca_scope")
 def _inline(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    if len(op.regions[0].blocks) > 1:
-        raise unsupported(op, "with several blocks")
     return lowering.lower_block(op.regions[0].block, [x for x in lowering.dying if x in lowering.owned])
 
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from xdsl.ir import Block, Operation
 
-from sparsa.backend.llvm_types import is_strided
 from sparsa.dialects import types
 from sparsa.dialects.attributes import operand_groups
 from sparsa.dialects.value import Value
@@ -125,7 +124,7 @@ def _to_buffer(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     storage = lowering.take(tensor, op) if is_dense else convert(lowering, op, lowering.borrow(tensor), None)
     storage = exclusive(storage) if lifetimes.is_written(op.results[0]) else storage
     memref = b.reshape(storage.values, storage.sizes, types.shape_of(type))
-    return [b.value("memref.cast", (memref,), type) if is_strided(type) else memref]
+    return [b.value("memref.cast", (memref,), type) if types.is_strided(type) else memref]
 
 
 @handles("bufferization.materialize_in_destination")

@@ -14,7 +14,8 @@ RELEASE = "bufferization.dealloc_tensor"
 """Neither reads nor writes. References are counted, so it only says that a function owns its argument."""
 
 VIEWS = frozenset(
-    f"memref.{name}" for name in ("subview", "cast", "reinterpret_cast", "expand_shape", "collapse_shape", "view")
+    f"memref.{name}"
+    for name in ("subview", "cast", "reinterpret_cast", "expand_shape", "collapse_shape", "view", "transpose")
 )
 """Ops whose result holds no reference, and keeps their source alive instead."""
 

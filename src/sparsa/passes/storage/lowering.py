@@ -46,8 +46,8 @@ Handler = Callable[["FunctionLowering", Operation], Sequence[Lowered]]
 HANDLERS: dict[str, Handler] = {}
 
 _HANDLER_MODULES = """
-    kernels tensors control branches constants dense memrefs vectors sparse insertion moving packing printing files
-    buffers specifiers
+    kernels tensors control branches constants dense memrefs transfers vectors sparse insertion moving packing
+    printing files buffers specifiers contractions
 """
 
 
@@ -61,7 +61,7 @@ def handles(*names: str) -> Callable[[Handler], Handler]:
     return register
 
 
-def _handler(op: Operation) -> Handler | None:
+def handler_of(op: Operation) -> Handler | None:
     """Loads handlers until one fits. Array kernels need only the first few."""
     if is_arithmetic(op) and not any(isinstance(type, TensorType | MemRefType) for type in op.result_types):
         return None
@@ -208,7 +208,7 @@ class FunctionLowering:
         return storage
 
     def _emit(self, op: Operation) -> Sequence[Lowered]:
-        if (handler := _handler(op)) is not None:
+        if (handler := handler_of(op)) is not None:
             return handler(self, op)
         if op.name == "arith.constant" and isinstance(literal := attribute(op, "value"), IntegerAttr):
             return [self.b.constant(literal.value.data, op.results[0].type)]

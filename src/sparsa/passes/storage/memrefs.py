@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StridedLayoutAttr
 from xdsl.ir import Attribute, Operation
 
-from sparsa.backend.llvm_types import byte_size, is_strided
+from sparsa.backend.llvm_types import byte_size
 from sparsa.backend.memory import MANUAL
 from sparsa.dialects import types
 from sparsa.dialects.attributes import integer_of
 from sparsa.dialects.builder import SHARES, static_list
 from sparsa.dialects.control_flow import segments
-from sparsa.dialects.enums import ATOMIC_KINDS
+from sparsa.dialects.enums import atomic_op
 from sparsa.dialects.value import Operand, Value
 from sparsa.errors import ShapeError
 from sparsa.loops.storage import checked_product, product
@@ -36,7 +36,7 @@ def check_same_sizes(op: Operation, left: Sequence[Value], right: Sequence[Value
 
 def _strides(memref: Value) -> list[Value]:
     b, sizes = memref.b, memref_sizes(memref)
-    if not is_strided(memref.type):
+    if not types.is_strided(memref.type):
         return [product(b, sizes[dim + 1 :]) for dim in range(len(sizes))]
     parts = [types.memref(memref.element_type, ()), *[types.INDEX] * (1 + 2 * len(sizes))]
     return b.results(b.op("memref.extract_strided_metadata", (memref,), parts))[2 + len(sizes) :]
@@ -63,8 +63,8 @@ def _checked_cast(memref: Value, type: MemRefType) -> Value:
     b = memref.b
     tensors.checked_sizes(memref_sizes(memref), type)
     result = b.value("memref.cast", (memref,), type)
-    if is_strided(memref.type):
-        expected = type.get_strides() if is_strided(type) else _strides(result)
+    if types.is_strided(memref.type):
+        expected = type.get_strides() if types.is_strided(type) else _strides(result)
         for size, stride, wanted in zip(memref_sizes(memref), _strides(memref), expected or ()):
             if wanted is not None:
                 b.require((size <= 1) | stride.eq(wanted), ShapeError, "a cast changes the strides of a memref")
@@ -101,7 +101,7 @@ def resized(buffer: Value, length: Operand) -> Value:
 @handles("memref.alloc", "memref.alloca")
 def _allocate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     type = op.results[0].type
-    if is_strided(type) and not type.is_contiguous():  # pyright: ignore[reportAttributeAccessIssue]
+    if types.is_strided(type) and not type.is_contiguous():  # pyright: ignore[reportAttributeAccessIssue]
         raise unsupported(op, "with a layout")
     tensors.new_sizes(lowering, type, op.operands[: types.shape_of(type).count(None)])
     return _manual(lowering, op, lowering.scalars(op.operands))
@@ -137,9 +137,9 @@ def _access(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     check_indices(op, indices, memref_sizes(memref))
     if op.name != "memref.atomic_rmw":
         return [duplicate(result) for result in lowering.copy_op(op)]
-    kind, value = ATOMIC_KINDS[integer_of(op, "kind")], lowering.scalar(op.operands[0])
+    name, value = atomic_op(integer_of(op, "kind")), lowering.scalar(op.operands[0])
     old = lowering.b.value("memref.load", (memref, *indices), value.type)
-    new = value if kind == "assign" else old.apply(f"arith.{kind}{'i' * (kind[-1] in 'su')}", value)
+    new = value if name is None else old.apply(name, value)
     lowering.b.op("memref.store", (new, memref, *indices))
     return [old]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from xdsl.dialects.builtin import StringAttr, VectorType
@@ -14,6 +15,7 @@ from sparsa.dialects.builder import Builder
 from sparsa.dialects.enums import keyword
 from sparsa.dialects.value import Value
 from sparsa.formats.layout import layout_of
+from sparsa.formats.levels.structured import Structured
 from sparsa.loops.storage import Storage
 from sparsa.passes.storage.batches import batch_sizes, by_batch, values_in_use
 from sparsa.passes.storage.lowering import FunctionLowering, handles
@@ -87,6 +89,16 @@ def _as_mlir_builds(loose: Value) -> Value:
     return copy
 
 
+def _without_fillers(storage: Storage) -> Storage:
+    """New last coordinates and values, without the zeros that fill up the blocks of a structured level."""
+    b, (*outer, coordinates, values) = storage.b, storage.buffers
+    kept, count = [b.alloc(x.element_type, values.length) for x in (coordinates, values)], b.variable(0)
+    with b.for_(0, values.length) as position, b.when(values[position].ne(0)):
+        kept[0][count.get()], kept[1][count.get()] = coordinates[position], values[position]
+        count.add(1)
+    return replace(storage, buffers=(*outer, *(b.realloc(x, count.get()) for x in kept)))
+
+
 def _show_tensor(outliner: Outliner, storage: Storage, is_built: bool) -> None:
     b, levels, batches = storage.b, storage.encoding.levels, batch_sizes(storage)
 
@@ -117,7 +129,11 @@ def _print_tensor(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered
     is_built = not (isinstance(origin, Operation) and origin.name == "sparse_tensor.assemble")
 
     def body(_: Builder, *parts: Value) -> None:
-        _show_tensor(lowering.outliner, Storage(encoding, parts[:rank], parts[rank:]), is_built)
+        shown = Storage(encoding, parts[:rank], parts[rank:])
+        has_fillers = is_built and isinstance(encoding.levels[-1].type, Structured) and not batch_sizes(shown)
+        shown = _without_fillers(shown) if has_fillers else shown
+        _show_tensor(lowering.outliner, shown, is_built)
+        shown.b.dealloc(*shown.buffers[-2:] if has_fillers else ())
 
     key = layout_of(encoding).fields, encoding.levels, is_built
     lowering.outliner.call("printTensor", key, (*storage.sizes, *storage.buffers), body)

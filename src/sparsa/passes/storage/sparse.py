@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation
 
-from sparsa.backend.llvm_types import is_strided
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, integer_of, text_of
 from sparsa.errors import ShapeError
@@ -97,7 +96,7 @@ def _buffer(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         result = unshared(result)
     if stride > 1:
         result = Box([b.constant(offset or 0)], [result.length // stride], [b.constant(stride)]).view(result)
-    if stride > 1 and not is_strided(type):
+    if stride > 1 and not types.is_strided(type):
         view, result = result, copy_of(lowering, result).values
         b.dealloc(view)
     return [result if result.type == type else b.value("memref.cast", (result,), type)]

@@ -10,6 +10,7 @@ from sparsa.dialects import types
 from sparsa.dialects.attributes import operand_groups, static_entries
 from sparsa.dialects.value import Value
 from sparsa.errors import AxisError, ShapeError
+from sparsa.passes import rewriting
 from sparsa.passes.storage.boundary import is_unranked
 from sparsa.passes.storage.lowering import FunctionLowering, handles
 from sparsa.passes.storage.values import Lowered, Record, Uniform
@@ -17,8 +18,7 @@ from sparsa.passes.storage.values import Lowered, Record, Uniform
 
 def mixed(lowering: FunctionLowering, static: Sequence[int | None], dynamic: Sequence[SSAValue]) -> list[Value]:
     """`static`, with the next of `dynamic` for each `None`."""
-    remaining = map(lowering.scalar, dynamic)
-    return [next(remaining) if entry is None else lowering.b.constant(entry) for entry in static]
+    return rewriting.mixed(lowering.b, static, lowering.scalars(dynamic))
 
 
 def mixed_list(lowering: FunctionLowering, op: Operation, name: str) -> list[Value]:
