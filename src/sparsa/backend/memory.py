@@ -251,10 +251,8 @@ def _fill(w: FunctionWriter, op: Operation) -> None:
 
 @lowers("memref.alloca")
 def _alloca(w: FunctionWriter, op: Operation) -> list[str]:
+    """Of a static shape."""
     result = op.results[0]
     sizes = mixed(types.shape_of(result.type), map(w.one, op.operands))
-    if op.operands:
-        data = w.emit(f"alloca i8, i64 {_checked_bytes(w, result, sizes)}, align 64")
-    else:
-        data = w.stack_slot(f"[{math.prod(map(int, sizes))} x {stored_type(types.element_of(result.type))}]")
+    data = w.stack_slot(f"[{math.prod(map(int, sizes))} x {stored_type(types.element_of(result.type))}]")
     return view_parts(result, "0", data, sizes, row_major_strides(w, sizes))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import reduce
+from functools import partial, reduce
 
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Block, Operation, Region, SSAValue
@@ -62,15 +62,17 @@ def _for(b: Builder, op: Operation) -> Sequence[Value]:
     return [x.get() for x in carried]
 
 
-def _branch(
-    b: Builder, op: Operation, condition: Value, then: Region, otherwise: Callable[[], Sequence[Value]]
-) -> list[Value]:
+def _branch(b: Builder, op: Operation, condition: Value, *arms: Callable[[], Sequence[Value]]) -> list[Value]:
     regions = []
-    for build in (lambda: inline(b, then.block, ()), otherwise):
+    for build in arms:
         with b.inside(Block()) as frame:
             b.op("scf.yield", build())
         regions.append(Region(frame.block))
     return b.results(b.op("scf.if", [condition], op.result_types, regions=regions))
+
+
+def _inlined(b: Builder, region: Region) -> Sequence[Value]:
+    return inline(b, region.block, ()) if region.blocks else ()
 
 
 def _if(b: Builder, op: Operation) -> Sequence[Value]:
@@ -81,16 +83,22 @@ def _if(b: Builder, op: Operation) -> Sequence[Value]:
             constraint.kind, left.eq
         )
         holds &= compare(right)
-    then, otherwise = op.regions
-    return _branch(b, op, holds, then, lambda: inline(b, otherwise.block, ()) if otherwise.blocks else ())
+    return _branch(b, op, holds, *(partial(_inlined, b, region) for region in op.regions))
 
 
-def _switch(b: Builder, op: Operation, number: int = 0) -> Sequence[Value]:
-    cases = attribute(op, "cases").get_values()
-    if number == len(cases):
-        return inline(b, op.regions[0].block, ())
-    condition = Value(b, op.operands[0]).eq(cases[number])
-    return _branch(b, op, condition, op.regions[number + 1], lambda: _switch(b, op, number + 1))
+def _switch(b: Builder, op: Operation) -> Sequence[Value]:
+    """Finds the number of the region, and then halves the range of regions."""
+    chosen = b.constant(0)
+    for number, case in enumerate(attribute(op, "cases").get_values(), 1):
+        chosen = b.select(Value(b, op.operands[0]).eq(case), number, chosen)
+
+    def among(low: int, high: int) -> Sequence[Value]:
+        if high == low + 1:
+            return _inlined(b, op.regions[low])
+        middle = (low + high) // 2
+        return _branch(b, op, chosen < middle, partial(among, low, middle), partial(among, middle, high))
+
+    return among(0, len(op.regions))
 
 
 def _forall(b: Builder, op: Operation) -> Sequence[Value]:

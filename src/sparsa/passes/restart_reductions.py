@@ -6,6 +6,9 @@ what the output held. Elements that no stored entry reaches keep their value.
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
+
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
@@ -13,7 +16,7 @@ from xdsl.rewriter import InsertPoint
 from sparsa.dialects.control_flow import segments
 from sparsa.dialects.generic import scalar_region
 from sparsa.dialects.value import Value
-from sparsa.loops.kernel import Kernel, kernel_of
+from sparsa.loops.kernel import Access, Kernel, kernel_of
 from sparsa.passes.rewriting import building_at, terminator
 
 
@@ -28,25 +31,40 @@ def restart_reductions(module: ModuleOp) -> None:
                 _restart(op, kernel, combiner.identity)
 
 
-def _levels(kernel: Kernel) -> list[list[tuple[bool, bool]]]:
-    """For each level of each sparse input: whether a reduction runs over it, and whether it is dense."""
-    return [
-        [
-            (bool({*x.subscripts[level.dim].variables} & {*kernel.reductions}), level.type.full)
-            for level in x.encoding.levels
-        ]
-        for x in kernel.inputs
-        if x.is_sparse
-    ]
+def _loops_by_level(access: Access) -> list[list[int]]:
+    return [access.subscripts[level.dim].variables for level in access.encoding.levels if not level.modulus]
+
+
+def _mlir_order(kernel: Kernel, accesses: Sequence[Access]) -> list[int] | None:
+    """The loops in the order of these operands' levels, parallel ones first where that leaves a choice."""
+    after = {
+        (inner, outer)
+        for access in accesses
+        for above, below in itertools.pairwise(_loops_by_level(access))
+        for outer, inner in itertools.product(above, below)
+        if inner != outer and outer < kernel.rank
+    }
+    order, waiting = [], sorted(range(kernel.rank), key=kernel.reductions.__contains__)
+    while ready := [x for x in waiting if not any((x, outer) in after for outer in waiting)]:
+        order.append(ready[0])
+        waiting.remove(ready[0])
+    return None if waiting else order
 
 
 def _reduces_innermost(kernel: Kernel) -> bool:
-    orders = [[is_reduced for is_reduced, _ in levels] for levels in _levels(kernel)]
-    return bool(kernel.reductions) and all(order == sorted(order) for order in orders)
+    """MLIR follows the dense operands too, for as long as they agree with the sparse ones."""
+    sparse = [x for x in kernel.inputs if x.is_sparse]
+    choices = (kernel.accesses, kernel.inputs, [*sparse, kernel.output], sparse)
+    order = next(filter(None, (_mlir_order(kernel, accesses) for accesses in choices)), [])
+    return bool(kernel.reductions) and set(order[-len(kernel.reductions) :]) == set(kernel.reductions)
 
 
 def _restart(op: Operation, kernel: Kernel, identity: SSAValue) -> None:
-    reaches_all = all(is_reduced or is_dense for levels in _levels(kernel) for is_reduced, is_dense in levels)
+    reaches_all = all(
+        level.type.full or set(x.subscripts[level.dim].variables) & set(kernel.reductions)
+        for x in kernel.inputs
+        for level in x.encoding.levels
+    )
     source = identity.owner
     if op.is_ancestor(source) and not (isinstance(source, Operation) and source.name.endswith(".constant")):
         return

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 
 from xdsl.dialects.builtin import MemRefType, ModuleOp, TensorType
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -53,9 +55,8 @@ def build(
     prepare(module)
     functions = {text_of(op, "sym_name"): op for op in module.body.block.ops if op.name == "func.func"}
     _check_external_calls(module, functions)
-    for name, op in functions.items():
-        if name in _reachable(functions, _callees(op)):
-            op.attributes["sparsa.recursive"] = Builder.unit
+    for name in _recursive(functions):
+        functions[name].attributes["sparsa.recursive"] = Builder.unit
     signatures = {name: _signature(functions, name) for name in (defined if entry is None else [entry])}
     if entry is not None and not signatures[entry].parameters and _is_brief(module, has_small_files):
         module.attributes["sparsa.brief"] = Builder.unit
@@ -85,6 +86,17 @@ def _reachable(functions: Mapping[str, Operation], roots: Iterable[str]) -> dict
             found[name] = functions[name]
             waiting += _callees(found[name])
     return found
+
+
+def _recursive(functions: Mapping[str, Operation]) -> set[str]:
+    """The functions from which calls may go on without end."""
+    sorter, remaining = TopologicalSorter({name: _callees(op) for name, op in functions.items()}), set(functions)
+    with suppress(CycleError):
+        sorter.prepare()
+    while finite := sorter.get_ready():
+        sorter.done(*finite)
+        remaining.difference_update(finite)
+    return remaining
 
 
 def _check_external_calls(module: ModuleOp, functions: Mapping[str, Operation]) -> None:

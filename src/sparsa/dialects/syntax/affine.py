@@ -70,7 +70,9 @@ class _Expressions:
         self._symbols: list[UnresolvedOperand] = []
 
     def read(self) -> None:
+        start = self._p.pos
         self._results.append(AffineParser(self._p._parser_state)._parse_affine_expr(self._leaf))
+        self._p.require_shallow(self._results[-1:], start)
 
     def read_group(self, keyword: str) -> int:
         """One expression, or several after `keyword`. Gives their number."""

@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, LocationAttr, NoneAttr, ShapedType, TensorType, UnknownLoc
+from xdsl.dialects.builtin import (
+    AnyFloat,
+    FloatAttr,
+    IntegerAttr,
+    LocationAttr,
+    NoneAttr,
+    ShapedType,
+    TensorType,
+    UnknownLoc,
+)
 from xdsl.ir import Attribute, Data, TypeAttribute
+from xdsl.ir.affine import AffineExpr, AffineMap, AffineSet
 from xdsl.parser import Parser, ParserState
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input, Token
@@ -18,6 +28,7 @@ from sparsa.dialects import enums, opaque_types, types
 from sparsa.dialects.encoding_attr import EncodingAttr
 from sparsa.dialects.syntax.legacy.encodings import is_old_encoding, read_old_encoding
 from sparsa.dialects.syntax.literals import BODY, MOST_DIMENSIONS, MOST_LANES, LiteralError, read_literal
+from sparsa.dialects.syntax.nesting import DEEPEST_NESTING, MOST_PARTS, TOO_DEEP, are_shallow, measure
 from sparsa.errors import FormatError
 from sparsa.formats.syntax import EncodingSyntaxError, parse_encoding
 
@@ -61,6 +72,8 @@ class AttributeParser(Parser):
         self._resume_from(ParserState(_Lexer(Input(text, filename))))
         self.text = text
         self._types: dict[str, TypeAttribute] = dict(_SCALARS)
+        self._depths = {"attribute": 0, "type": 0, "region": 0}
+        self._aliases: dict[int, tuple[int, int]] = {}
 
     @property
     def upcoming(self) -> str:
@@ -91,6 +104,40 @@ class AttributeParser(Parser):
         self.require(brackets[1])
         return items
 
+    def nested(self, kind: str, item: Callable[[], _Item]) -> _Item:
+        """Reads one level further down."""
+        if self._depths[kind] >= DEEPEST_NESTING:
+            self.raise_error(TOO_DEEP)
+        self._depths[kind] += 1
+        try:
+            return item()
+        finally:
+            self._depths[kind] -= 1
+
+    def require_shallow(self, expressions: Iterable[AffineExpr], start: int) -> None:
+        """For expressions that have been read from `start` on."""
+        if not are_shallow(expressions):
+            self.raise_error(TOO_DEEP, start)
+
+    def parse_affine_map(self) -> AffineMap:
+        start, indexing = self.pos, super().parse_affine_map()
+        self.require_shallow(indexing.results, start)
+        return indexing
+
+    def parse_affine_set(self) -> AffineSet:
+        start, points = self.pos, super().parse_affine_set()
+        self.require_shallow((side for x in points.constraints for side in (x.lhs, x.rhs)), start)
+        return points
+
+    def alias(self) -> None:
+        """The definition of one."""
+        start, name = self.pos, self.upcoming
+        self._parse_alias_def()
+        value = self.attribute_aliases[name]
+        depth, size = self._aliases[id(value)] = measure(value, self._aliases)
+        if depth > DEEPEST_NESTING or size > MOST_PARTS:
+            self.raise_error(TOO_DEEP if size <= MOST_PARTS else f"an alias may have at most {MOST_PARTS} parts", start)
+
     def parse_optional_type(self) -> TypeAttribute | None:
         """A program repeats few types many times, so each spelling is parsed once."""
         start = self.pos
@@ -99,7 +146,7 @@ class AttributeParser(Parser):
         if spelling in self._types:
             self._resume_from(start + len(spelling))
             return self._types[spelling]
-        type = super().parse_optional_type()
+        type = self.nested("type", super().parse_optional_type)
         if type is not None and (problem := _problem_with(type)):
             self.raise_error(problem, start)
         if match and type is not None:
@@ -119,7 +166,11 @@ class AttributeParser(Parser):
         return UnknownLoc()
 
     def parse_optional_attribute(self) -> Attribute | None:
-        return self.literal() if self.upcoming in ("dense", "sparse") else super().parse_optional_attribute()
+        if self.upcoming in ("dense_resource", "opaque"):
+            self.raise_error(f"'{self.upcoming}' is not supported; write the elements as dense<...>")
+        if self.upcoming in ("dense", "sparse"):
+            return self.literal()
+        return self.nested("attribute", super().parse_optional_attribute)
 
     def literal(self, type: Attribute | None = None) -> Attribute:
         """A `dense<>` or `sparse<>` literal. Its type follows it unless it is given."""
@@ -181,6 +232,8 @@ def number_in(text: str) -> complex | None:
 def _problem_with(type: Any) -> str | None:
     if type.name == "integer_type" and not 0 < type.bitwidth <= 128:
         return "integers of 1 to 128 bits are supported"
+    if isinstance(type, AnyFloat) and type.name not in ("f16", "bf16", "f32", "f64"):
+        return "the floating-point types f16, bf16, f32 and f64 are supported"
     if not isinstance(type, ShapedType):
         return None
     shape, element = types.shape_of(type), types.element_of(type)

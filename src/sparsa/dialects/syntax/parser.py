@@ -6,6 +6,7 @@ import bisect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, FileLineColLoc, IntAttr, ModuleOp, StringAttr
@@ -22,9 +23,8 @@ from sparsa.dialects.registry import DEFINITIONS, op_class
 from sparsa.dialects.structured import MalformedOpError
 from sparsa.dialects.syntax.attribute_parser import AttributeParser
 from sparsa.dialects.syntax.formats import read_format
+from sparsa.dialects.syntax.nesting import TOO_DEEP
 from sparsa.dialects.type_rules import derived
-
-DEEPEST_NESTING = 48
 
 _DEFAULT_DIALECTS = ("", "func.", "builtin.", "arith.", "cf.")
 """An op may leave out the first three prefixes, and before 2022 had none of the others."""
@@ -63,7 +63,6 @@ class OpParser(AttributeParser):
         self._readers, self._spellings = readers, spellings
         self._line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
         self._first_uses: dict[str, int] = {}
-        self._depth = 0
 
     def module(self) -> ModuleOp:
         """The whole text. Ops outside any module get one around them."""
@@ -73,10 +72,10 @@ class OpParser(AttributeParser):
         except ParseError as error:
             position, cause = error.span.start, error.msg[:1].lower() + error.msg[1:].rstrip(".!")
         except RecursionError:
-            position, cause = self.pos, "this is nested too deeply"
+            position, cause = self.pos, TOO_DEEP
         except (DiagnosticException, ValueError, ArithmeticError, NotImplementedError) as error:
             # xDSL's constructors of attributes report bad input in these ways.
-            position, cause = self.pos, str(error).strip().partition("\n")[0]
+            position, cause = self.pos, re.split(r"\n|; use sys", str(error).strip())[0]
         raise error_in(self._source, self._filename.data, *self._place(position), cause)
 
     def _place(self, position: int) -> tuple[int, int]:
@@ -87,7 +86,7 @@ class OpParser(AttributeParser):
         ops = []
         while self.upcoming:
             if self.upcoming[0] in "#!":
-                self._parse_alias_def()
+                self.alias()
             elif (op := self.parse_optional_operation()) is not None:
                 ops.append(op)
             else:
@@ -101,12 +100,7 @@ class OpParser(AttributeParser):
             self.raise_error(f"use of undeclared SSA value name '%{name}'", self._first_uses[name])
 
     def parse_optional_region(self, arguments: Sequence[Parser.Argument] | None = None) -> Region | None:
-        self._depth += 1
-        if self._depth > DEEPEST_NESTING:
-            self.raise_error(f"regions may be nested at most {DEEPEST_NESTING} deep")
-        region = super().parse_optional_region(arguments)
-        self._depth -= 1
-        return region
+        return self.nested("region", partial(super().parse_optional_region, arguments))
 
     def parse_optional_operation(self) -> Operation | None:
         first = self.upcoming[:1]

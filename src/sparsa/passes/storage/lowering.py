@@ -11,6 +11,7 @@ import importlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from xdsl.dialects.builtin import IntegerAttr, MemRefType, ModuleOp, TensorType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
@@ -43,6 +44,7 @@ from sparsa.passes.storage.values import (
 Handler = Callable[["FunctionLowering", Operation], Sequence[Lowered]]
 """Emits an op and gives its results, which come with their references."""
 
+_Lowered = TypeVar("_Lowered", bound=Lowered)
 HANDLERS: dict[str, Handler] = {}
 
 _HANDLER_MODULES = """
@@ -202,10 +204,10 @@ class FunctionLowering:
             self.release(lowered)
         self._temporaries = outer
 
-    def temporary(self, storage: Storage) -> Storage:
-        """Takes `storage`, and lends it until the current op ends."""
-        self._temporaries.append(storage)
-        return storage
+    def temporary(self, lowered: _Lowered) -> _Lowered:
+        """Takes a value, and lends it until the current op ends."""
+        self._temporaries.append(lowered)
+        return lowered
 
     def _emit(self, op: Operation) -> Sequence[Lowered]:
         if (handler := handler_of(op)) is not None:

@@ -7,6 +7,7 @@ any value refers to it. So a missing `dealloc` is a leak, and an early or repeat
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StridedLayoutAttr
 from xdsl.ir import Attribute, Operation
@@ -15,7 +16,7 @@ from sparsa.backend.llvm_types import byte_size
 from sparsa.backend.memory import MANUAL
 from sparsa.dialects import types
 from sparsa.dialects.attributes import integer_of
-from sparsa.dialects.builder import SHARES, static_list
+from sparsa.dialects.builder import SHARES, Builder, static_list
 from sparsa.dialects.control_flow import segments
 from sparsa.dialects.enums import atomic_op
 from sparsa.dialects.value import Operand, Value
@@ -26,6 +27,8 @@ from sparsa.passes.storage.boundary import is_unranked, memref_sizes
 from sparsa.passes.storage.lowering import FunctionLowering, handles, unsupported
 from sparsa.passes.storage.values import Lowered, Record, duplicate
 from sparsa.passes.storage.views import Box, check_indices
+
+MOST_STACK_BUFFER_BYTES = 1 << 14
 
 
 def check_same_sizes(op: Operation, left: Sequence[Value], right: Sequence[Value]) -> None:
@@ -92,6 +95,12 @@ def _manual(lowering: FunctionLowering, op: Operation, operands: Sequence[Value]
     return b.results(b.op(op.name, operands, op.result_types, op.properties, (), {MANUAL: b.unit}))
 
 
+def local_buffer(b: Builder, type: Any, sizes: Sequence[Value] = ()) -> Value:
+    """On the stack if it is small, and else on the heap until its last use."""
+    is_small = not sizes and type.element_count() * byte_size(type.element_type) <= MOST_STACK_BUFFER_BYTES
+    return b.value("memref.alloca" if is_small else "memref.alloc", sizes, type, segments(len(sizes), 0))
+
+
 def resized(buffer: Value, length: Operand) -> Value:
     """`memref.realloc` of a buffer that the program manages."""
     b = buffer.b
@@ -104,7 +113,9 @@ def _allocate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     if types.is_strided(type) and not type.is_contiguous():  # pyright: ignore[reportAttributeAccessIssue]
         raise unsupported(op, "with a layout")
     tensors.new_sizes(lowering, type, op.operands[: types.shape_of(type).count(None)])
-    return _manual(lowering, op, lowering.scalars(op.operands))
+    if op.name == "memref.alloc":
+        return _manual(lowering, op, lowering.scalars(op.operands))
+    return [local_buffer(lowering.b, type, lowering.scalars(op.operands))]
 
 
 @handles("memref.realloc")

@@ -15,13 +15,13 @@ from xdsl.ir import Operation, SSAValue
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, integers_of, located, operand_groups, static_entries
 from sparsa.dialects.builder import Builder
-from sparsa.dialects.control_flow import segments
 from sparsa.dialects.value import Value
 from sparsa.errors import CompileError
 from sparsa.loops.storage import linearize
 from sparsa.passes.storage import tensors
 from sparsa.passes.storage.constants import global_buffer
 from sparsa.passes.storage.lowering import FunctionLowering, handles
+from sparsa.passes.storage.memrefs import local_buffer
 from sparsa.passes.storage.values import Lowered, Record
 from sparsa.passes.storage.views import check_indices
 from sparsa.passes.storage.walking import each_index
@@ -41,12 +41,11 @@ def _position(b: Builder, indices: Sequence[Value], type: Any) -> Value:
     return position
 
 
-def _room(b: Builder, type: Any) -> Value:
-    """An i1 takes a byte in memory and a bit in a vector, so it is kept as i8."""
-    element, count = types.I8 if type.element_type == types.I1 else type.element_type, math.prod(type.get_shape())
-    return b.reshape(
-        b.value("memref.alloca", (), types.memref(element, (count,)), segments(0, 0)), [b.constant(count)], (None,)
-    )
+def _room(lowering: FunctionLowering, type: Any) -> Value:
+    """Until the current op ends. An i1 takes a byte in memory and a bit in a vector, so it is kept as i8."""
+    b, count = lowering.b, math.prod(type.get_shape())
+    room = local_buffer(b, types.memref(types.I8 if type.element_type == types.I1 else type.element_type, (count,)))
+    return lowering.temporary(b.reshape(room, [b.constant(count)], (None,)))
 
 
 def _shaped(vector: Value, type: Any) -> Value:
@@ -58,7 +57,7 @@ def spilled(lowering: FunctionLowering, vector: SSAValue) -> Value:
     b, value = lowering.b, lowering.values[vector]
     if isinstance(value, Record):
         return value.fields[0]
-    room, flat = _room(b, vector.type), lowering.scalar(vector)
+    room, flat = _room(lowering, vector.type), lowering.scalar(vector)
     flat = _shaped(flat, types.vector(flat.element_type, flat.lanes or 1))
     b.store_vector(room, 0, flat.convert("arith.extui", types.I8) if flat.element_type == types.I1 else flat)
     return room
@@ -89,12 +88,12 @@ def generated(lowering: FunctionLowering, op: Operation, element_at: Reader, num
     b, result = lowering.b, op.results[number]
     if not isinstance(result.type, VectorType):
         return [element_at([])]
-    room, is_mask = _room(b, result.type), result.type.element_type == types.I1
+    room, is_mask = _room(lowering, result.type), result.type.element_type == types.I1
     with each_index(extents(b, result.type)) as indices:
         element = element_at(indices)
         room[_position(b, indices, result.type)] = element.convert("arith.extui", types.I8) if is_mask else element
     if all(use.operation.name == "vector.print" for use in result.uses):
-        return [Record((room,))]
+        return [Record((b.share(room),))]
     flat = b.load_vector(room, 0, math.prod(result.type.get_shape()))
     return [_shaped(flat.ne(0) if is_mask else flat, result.type)]
 
