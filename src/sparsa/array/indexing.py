@@ -15,9 +15,9 @@ from sparsa.array.errors import IndexingError
 from sparsa.array.execution import Traced, as_operand, evaluate
 from sparsa.array.graph import Node, derived
 from sparsa.array.kind import SMALLEST_HYPERSPARSE_EXTENT, Kind, kind_of
-from sparsa.array.nests import Loops, converted, rearranged
+from sparsa.array.nests import Loops, converted, rearranged, walkable
 from sparsa.array.reductions import fill_of, sum
-from sparsa.array.result_format import alike, sized
+from sparsa.array.result_format import alike, sized, unblocked
 from sparsa.array.shaping import broadcast_to, expand_dims, moveaxis, ravel, reshape
 from sparsa.array.stored_array import StoredArray, make_array
 from sparsa.errors import AxisError, OperandTypeError
@@ -129,8 +129,9 @@ def _describe_gather(picks: tuple[tuple[Selector, int], ...], node: Node, *indic
     if not node.is_sparse:
         node = node if node.kind.encoding is None else converted(node, row_major(node.ndim))
     else:
-        node = rearranged(node)
-        encoding = sized(node.encoding.with_widths(0, 0), shape, [node.kind])
+        node = walkable(node)
+        encoding = unblocked(node.encoding, node.shape, keeps_dense=True)
+        encoding = sized(encoding.with_widths(0, 0), shape, [node.kind])
         if len(kept) < node.ndim:
             dims = [dim for dim in encoding.dim_order if dim in kept]
             is_rooted = dims[0] == encoding.dim_order[0]
@@ -162,8 +163,7 @@ def _gather(array: Any, items: Sequence[Any]) -> Any:
 
 
 def _describe_lookup(_: None, node: Node, *indices: Node) -> Node:
-    source = rearranged(node) if node.is_sparse and node.encoding.is_padded else node
-    return derived("lookup", (), [source, fill_of(node), *indices], indices[0].shape, node.dtype, None)
+    return derived("lookup", (), [node, fill_of(node), *indices], indices[0].shape, node.dtype, None)
 
 
 def _describe_selection(axes: tuple[int, ...], node: Node, selection: Node) -> Node:

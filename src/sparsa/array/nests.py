@@ -174,6 +174,11 @@ def rearranged(node: Node, dims: Sequence[int] | None = None) -> Node:
     return node if wanted == encoding else converted(node, wanted.with_widths(0, 0))
 
 
+def walkable(node: Node) -> Node:
+    """The array as `loops.walking` takes it, which is as it is unless a level within a block precedes one of blocks."""
+    return rearranged(node) if any(level.modulus for level in node.encoding.levels[: node.ndim]) else node
+
+
 def permuted(node: Node, axes: Sequence[int]) -> Node:
     """Fusion folds this into the subscripts of whatever reads it."""
     if tuple(axes) == tuple(range(node.ndim)):

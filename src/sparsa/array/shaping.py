@@ -174,14 +174,14 @@ def _describe_concatenation(parameters: tuple[int, np.dtype], *nodes: Node) -> N
         return derived("concatenate", (axis,), dense, shape, dtype, None)
     own = unblocked(model.encoding, model.shape, keeps_dense=True)
     is_direct = all(level.type.full for level in own.levels[: own.dim_order.index(axis)])
-    joined = own if is_direct else unblocked(own, shape, [axis, *(dim for dim in own.dim_order if dim != axis)])
-    joined = joined.with_widths(0, 0)
+    # Under an entry that only some arrays have, a last dense level would lack the others' fill value.
+    joined = (own if is_direct else unblocked(own, shape)).with_widths(0, 0)
     sources = [
         x if x.is_sparse and x.encoding.levels == joined.levels else converted(x, joined, model.fill) for x in nodes
     ]
     encoding = sized(joined, shape, [source.kind for source in sources])
     result = derived("concatenate", (axis,), sources, shape, dtype, encoding, model.fill)
-    return result if is_direct else converted(result, own.with_widths(0, 0))
+    return result if joined.levels == own.levels else converted(result, own.with_widths(0, 0))
 
 
 def _check_fills(arrays: Sequence[Any]) -> None:

@@ -1,31 +1,25 @@
-"""Walks chosen parts of one tensor in storage order, and writes their entries somewhere else.
+"""Walks chosen parts of tensors, dimension by dimension in storage order, and writes their entries somewhere else.
 
-A walk costs what it visits: a range of a sparse level is found by bisection. Levels must be sorted
-and without blocks, and entries must reach the `Writer` in the order of its levels.
+A walk costs what it visits: a range of a sparse level is found by bisection. The levels must be sorted, and
+those within blocks must come last. Entries must reach the `Writer` in the order of its levels.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import reduce
 from typing import NamedTuple
 
-from xdsl.ir import Attribute
-
-from sparsa.dialects.builder import Builder
 from sparsa.dialects.value import Value
 from sparsa.errors import CoordinateError
-from sparsa.formats.encoding import Encoding
 from sparsa.formats.selectors import Selector
-from sparsa.loops.appender import Appender
-from sparsa.loops.assembly import Assembly
-from sparsa.loops.estimates import MOST_RESERVED
-from sparsa.loops.storage import Storage, checked_product, linearize
+from sparsa.loops.division import Divisor
+from sparsa.loops.searching import Span, holds_entry, search, segment_under
+from sparsa.loops.storage import Storage
+from sparsa.loops.writer import Coordinates, Writer
 
-Coordinates = Mapping[int, Value]
-"""By dimension. Partway through a walk, some are missing."""
-Span = tuple[Value, Value]
-"""One position, or a run of them that share a coordinate."""
+_EXHAUSTED = (1 << 63) - 1
 
 
 class Choice(NamedTuple):
@@ -41,6 +35,28 @@ class Choice(NamedTuple):
     def whole(size: Value) -> Choice:
         return Choice(Selector.WHOLE, size, size.b.constant(0), size.b.constant(1))
 
+    @property
+    def is_backward(self) -> bool:
+        return self.selector is Selector.BACKWARD
+
+    @property
+    def stride(self) -> Value:
+        return -self.step if self.is_backward else self.step
+
+    @property
+    def reach(self) -> Value:
+        """How many coordinates there are from the first chosen one to the last."""
+        return ((self.length - 1) * self.stride + 1).max(0)
+
+
+class Place(NamedTuple):
+    """Where a walk stands. An entry's `numbers` count the chosen coordinates before its own."""
+
+    span: Span
+    coordinates: Coordinates
+    numbers: Coordinates
+    is_chosen: Value
+
 
 def wrapped(index: Value, size: Value) -> Value:
     """Negative indices count from the end."""
@@ -50,144 +66,169 @@ def wrapped(index: Value, size: Value) -> Value:
     return index
 
 
-class Writer:
-    def __init__(
-        self,
-        b: Builder,
-        encoding: Encoding,
-        sizes: Sequence[Value],
-        element: Attribute,
-        expected: Value,
-        is_narrow: bool,
-    ) -> None:
-        """`expected` is a guess at the number of entries, as f64."""
-        self.b, self.encoding, self.sizes = b, encoding, tuple(sizes)
-        self.appender: Appender | None = None
-        if encoding.is_dense:
-            self.values = b.alloc(element, checked_product(b, self.sizes))
-            return
-        assembly = Assembly(b, encoding, sizes, element, is_narrow)
-        roots = assembly.allocate(0, assembly.roots + 1)
-        b.fill(roots, 0)
-        self.appender = Appender.starting(assembly, roots, expected.min(MOST_RESERVED).float_to_index())
-
-    def _levels(self, coordinates: Coordinates) -> list[Value]:
-        """The coordinates of as many leading levels as are known."""
-        known = []
-        for level in self.encoding.levels:
-            if level.dim not in coordinates:
-                break
-            known.append(coordinates[level.dim])
-        return known
-
-    @contextmanager
-    def entries(self, known: Coordinates, bound: Value) -> Iterator[Callable[[Coordinates, Value], None]]:
-        """For up to `bound` entries that share the coordinates `known`."""
-        if self.appender is None:
-            sizes = [self.sizes[level.dim] for level in self.encoding.levels]
-            yield lambda at, x: self.values.__setitem__(linearize(self._levels(at), sizes, self.b.constant(0)), x)  # pyright: ignore
-            return
-        with self.appender.entries(self._levels(known), bound) as push:
-            yield lambda at, x: push(self._levels(at), x, self.b.flag(False))
-
-    def finish(self) -> Storage:
-        return Storage(self.encoding, self.sizes, (self.values,)) if self.appender is None else self.appender.finish()
-
-
-def search(source: Storage, level: int, parent: Span, coordinate: Value) -> Span:
-    """Where a coordinate is stored under `parent`. The span is empty if it is not, or if `parent` is."""
-    b = source.b
-    if source.encoding.levels[level].type.full:
-        position = parent[0] * source.level_size(level) + coordinate
-        return position, position + (parent[1] - parent[0])
-    is_there = parent[0] < parent[1]
-    start, end = source.segment(level, *(b.select(is_there, edge, 0) for edge in parent))
-    first = source.seek(level, start, b.select(is_there, end, start), coordinate)
-    end = b.select(is_there, end, first)
-    if source.encoding.has_runs(level):
-        return first, source.seek(level, first, end, coordinate + 1)
-    is_inside = first < end
-    return first, first + (
-        is_inside & source.coordinate(level, b.select(is_inside, first, 0)).eq(coordinate)
-    ).to_index()
-
-
 class Walk:
-    """`relocate` takes the numbers of an entry among the chosen coordinates, and gives its place in the result."""
+    """`relocate` takes an entry's numbers, and gives its coordinates in the result."""
 
     def __init__(
         self, source: Storage, choices: Sequence[Choice], relocate: Callable[[Coordinates], Coordinates], writer: Writer
     ) -> None:
         self.b, self.source, self.choices, self.relocate, self.writer = source.b, source, choices, relocate, writer
+        self.levels = source.encoding.levels
+        self.strides = [Divisor(x.stride, size.to_float()) for x, size in zip(choices, source.sizes)]
 
-    def run(self, level: int = 0, parent: Value | None = None, known: Coordinates | None = None) -> None:
-        """Walks all that lies under one position of the level above."""
-        parent = self.b.constant(0) if parent is None else parent
-        self._descend(level, (parent, parent + 1), known or {})
+    def run(self, level: int = 0, parent: Span | None = None, known: Coordinates | None = None) -> None:
+        """Walks all that lies under a span of the level above."""
+        root = self.b.constant(0), self.b.constant(1)
+        self._descend(level, Place(parent or root, known or {}, known or {}, self.b.flag(True)))
 
-    def _descend(self, level: int, parent: Span, known: Coordinates) -> None:
-        source, levels = self.source, self.source.encoding.levels
-        if not levels:
-            with self.writer.entries({}, self.b.constant(1)) as push:
-                push(self.relocate({}), source.values[0])
+    def _descend(self, level: int, parent: Place) -> None:
+        b, source, rank = self.b, self.source, len(self.choices)
+        if not rank:
+            with self.writer.entries({}, b.constant(1)) as push:
+                push(self.relocate({}), source.values[0], b.flag(True))
             return
-        dim = levels[level].dim
-        bound, loop = self._loop(level, parent, self.choices[dim])
-        if level + 1 < len(levels):
-            loop(lambda number, span: self._descend(level + 1, span, {**known, dim: number}))
+        end, bound, loop = self._loop(level, parent)
+        if end < rank:
+            with loop as place, b.when(place.is_chosen):
+                self._descend(end, place._replace(is_chosen=b.flag(True)))
             return
-        with self.writer.entries(self.relocate(known), bound) as push:
-            loop(lambda number, span: push(self.relocate({**known, dim: number}), source.values[span[0]]))
+        with self.writer.entries(self.relocate(parent.numbers), bound) as push, loop as place:
+            span, is_kept = place.span, place.is_chosen
+            for depth, within in list(enumerate(self.levels))[rank:]:
+                span = search(source, depth, span, place.coordinates[within.dim] % within.size(source.sizes))
+                if not within.type.full:
+                    is_kept &= span[0] < span[1]
+                    span = b.select(is_kept, span[0], 0), span[1]
+            push(self.relocate(place.numbers), source.values[span[0]], is_kept)
 
-    def _loop(self, level: int, parent: Span, choice: Choice) -> tuple[Value, Callable[[Callable], None]]:
-        """A bound on the visits, and what makes them."""
-        b, source = self.b, self.source
-        is_full = source.encoding.levels[level].type.full
+    def _loop(self, level: int, parent: Place) -> tuple[int, Value, AbstractContextManager[Place]]:
+        """The level after those that one loop crosses, a bound on its visits, and the loop."""
+        own = self.levels[level]
+        choice, block = self.choices[own.dim], own.divisor or 1
+        if own.type.full or choice.selector in (Selector.LIST, Selector.POINT):
+            return level + 1, choice.length, self._by_number(level, parent)
+        start, end = self.source.segment(level, *parent.span)
+        if choice.selector is not Selector.WHOLE and own.type.lockstep == 1:
+            lowest = choice.start + 1 - choice.reach if choice.is_backward else choice.start
+            start = self.source.seek(level, start, end, lowest.max(0) // block)
+            end = self.source.seek(level, start, end, (lowest + choice.reach + (block - 1)).max(0) // block)
+        crossed = self._crossed_at_once(level)
+        return crossed.stop, (end - start) * block, self._by_position(crossed, parent, start, end)
 
-        def by_number(visit: Callable[[Value, Span], None]) -> None:
-            with b.for_(0, choice.length) as number:
-                coordinate = choice.start + choice.step * number
-                if choice.listed is not None:
-                    coordinate = wrapped(choice.listed[number], source.level_size(level))
-                first, end = search(source, level, parent, coordinate)
-                with b.when(b.flag(True) if is_full else first < end):
-                    visit(number, (first, first + 1 if is_full else end))
-
-        if is_full or choice.selector in (Selector.LIST, Selector.POINT):
-            return choice.length, by_number
-        start, end = source.segment(level, *parent)
-        is_backward = choice.selector is Selector.BACKWARD
-        if choice.selector is not Selector.WHOLE:
-            last = choice.start + choice.step * (choice.length - 1)
-            lowest, highest = (last, choice.start) if is_backward else (choice.start, last)
-            start = source.seek(level, start, end, lowest)
-            end = source.seek(level, start, end, highest + 1)
-
-        def by_position(visit: Callable[[Value, Span], None]) -> None:
-            with self._spans(level, start, end, is_backward) as span:
-                coordinate = source.coordinate(level, span[0])
-                distance = choice.start - coordinate if is_backward else coordinate - choice.start
-                stride = -choice.step if is_backward else choice.step
-                number = distance // stride
-                with b.when(b.flag(True) if stride.constant == 1 else (number * stride).eq(distance)):
-                    visit(number, span)
-
-        return end - start, by_position
+    def _crossed_at_once(self, level: int) -> range:
+        """A list of entries, as in COO, takes one loop if their order stays as it is."""
+        end = level + 1
+        while self.source.encoding.has_runs(end - 1):
+            end += 1
+        keeps_order = not any(
+            own.block or self.choices[own.dim].selector in (Selector.BACKWARD, Selector.LIST)
+            for own in self.levels[level:end]
+        )
+        return range(level, end if keeps_order else level + 1)
 
     @contextmanager
-    def _spans(self, level: int, start: Value, end: Value, is_backward: bool) -> Iterator[Span]:
+    def _by_number(self, level: int, parent: Place) -> Iterator[Place]:
+        b, own = self.b, self.levels[level]
+        choice = self.choices[own.dim]
+        with b.for_(0, choice.length) as number:
+            coordinate = choice.start + choice.step * number
+            if choice.listed is not None:
+                coordinate = wrapped(choice.listed[number], self.source.sizes[own.dim])
+            first, end = search(self.source, level, parent.span, coordinate // (own.divisor or 1))
+            with b.when(b.flag(True) if own.type.full else first < end):
+                span = first, first + 1 if own.type.full else end
+                coordinates, numbers = {**parent.coordinates, own.dim: coordinate}, {**parent.numbers, own.dim: number}
+                yield Place(span, coordinates, numbers, b.flag(True))
+
+    @contextmanager
+    def _by_position(self, crossed: range, parent: Place, start: Value, end: Value) -> Iterator[Place]:
         b, source = self.b, self.source
-        if not source.encoding.has_runs(level):
-            with b.for_(start, end) as position:
-                position = start + end - 1 - position if is_backward else position
+        coordinates, numbers = dict(parent.coordinates), dict(parent.numbers)
+        with ExitStack() as loops:
+            span = loops.enter_context(self._spans(crossed, start, end))
+            is_chosen = holds_entry(source, crossed[0], span[0])
+            for level in crossed:
+                own, coordinate = self.levels[level], source.coordinate(level, span[0])
+                choice = self.choices[own.dim]
+                if own.divisor:
+                    offset = loops.enter_context(b.for_(0, own.divisor))
+                    coordinate = coordinate * own.divisor + (own.divisor - 1 - offset if choice.is_backward else offset)
+                distance = choice.start - coordinate if choice.is_backward else coordinate - choice.start
+                coordinates[own.dim] = coordinate
+                numbers[own.dim], remainder = self.strides[own.dim].divide(distance)
+                was_sought = level == crossed[0] and own.type.lockstep == 1
+                if own.divisor or not (was_sought or choice.selector is Selector.WHOLE):
+                    is_chosen &= distance.within(choice.reach)
+                if choice.stride.constant != 1:
+                    is_chosen &= remainder.eq(0)
+                if choice.selector is Selector.POINT:
+                    # Few entries pass, so a branch costs less than a write that is not counted.
+                    loops.enter_context(b.when(is_chosen))
+            yield Place(span, coordinates, numbers, is_chosen)
+
+    @contextmanager
+    def _spans(self, crossed: range, start: Value, end: Value) -> Iterator[Span]:
+        b, source, level = self.b, self.source, crossed[0]
+        is_backward, step = self.choices[self.levels[level].dim].is_backward, self.levels[level].type.lockstep
+        if not source.encoding.has_runs(crossed[-1]):
+            last = start + (end - start - 1) // step * step
+            with b.for_(start, end, step) as position:
+                position = start + last - position if is_backward else position
                 yield position, position + 1
             return
         low, high = b.variable(start), b.variable(end)
         with b.while_(lambda: low.get() < high.get()):
             first, last = low.get(), high.get()
             if is_backward:
-                high.set(source.seek(level, first, last, source.coordinate(level, last - 1)))
+                coordinate = source.coordinate(level, last - 1)
+                with b.while_(
+                    lambda: (high.get() > first) & source.coordinate(level, (high.get() - 1).max(first)).eq(coordinate)
+                ):
+                    high.set(high.get() - 1)
                 yield high.get(), last
             else:
                 low.set(source.run_end(level, first, last, source.coordinate(level, first)))
                 yield first, low.get()
+
+
+def in_turns(walks: Sequence[Walk], level: int) -> None:
+    """Runs walks of one encoding side by side down to a level, and there one after another."""
+    b = walks[0].b
+
+    def descend(depth: int, spans: Sequence[Span], known: Coordinates) -> None:
+        if depth == level:
+            for walk, span in zip(walks, spans):
+                with b.when(span[0] < span[1]):
+                    walk.run(level, span, known)
+            return
+        with _side_by_side([walk.source for walk in walks], depth, spans) as (coordinate, inner):
+            descend(depth + 1, inner, {**known, walks[0].levels[depth].dim: coordinate})
+
+    descend(0, [(b.constant(0), b.constant(1))] * len(walks), {})
+
+
+@contextmanager
+def _side_by_side(sources: Sequence[Storage], level: int, parents: Sequence[Span]) -> Iterator[tuple[Value, list[Span]]]:
+    """Loops over the coordinates that any of the sources has, with their spans."""
+    b, encoding = sources[0].b, sources[0].encoding
+    if encoding.levels[level].type.full:
+        with b.for_(0, sources[0].level_size(level)) as coordinate:
+            yield coordinate, [search(x, level, parent, coordinate) for x, parent in zip(sources, parents)]
+        return
+    starts, ends = zip(*(segment_under(x, level, parent) for x, parent in zip(sources, parents)))
+    cursors = list(map(b.variable, starts))
+
+    def remaining() -> list[Value]:
+        return [cursor.get() < end for cursor, end in zip(cursors, ends)]
+
+    with b.while_(lambda: reduce(Value.__or__, remaining())):
+        heads = [
+            b.select(remains, x.coordinate(level, b.select(remains, cursor.get(), 0)), _EXHAUSTED)
+            for x, cursor, remains in zip(sources, cursors, remaining())
+        ]
+        least, spans = reduce(Value.min, heads), []
+        for source, cursor, end, head in zip(sources, cursors, ends, heads):
+            first, has_runs = cursor.get(), encoding.has_runs(level)
+            cursor.set(source.run_end(level, first, end, least) if has_runs else first + head.eq(least).to_index())
+            spans.append((first, cursor.get()))
+        yield least, spans

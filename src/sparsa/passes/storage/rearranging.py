@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from contextlib import ExitStack
+from functools import partial
 
 from xdsl.ir import Operation
 
@@ -11,10 +12,14 @@ from sparsa.dialects import types
 from sparsa.dialects.array_ops import detail_of
 from sparsa.dialects.value import Value
 from sparsa.errors import ShapeError
-from sparsa.formats.encoding import row_major
+from sparsa.formats.encoding import Encoding, row_major
 from sparsa.formats.selectors import Selector
+from sparsa.loops.division import Divisor
+from sparsa.loops.searching import search
+from sparsa.loops.slabs import Slab, has_slabs, joined
 from sparsa.loops.storage import Storage, linearize
-from sparsa.loops.walking import Choice, Coordinates, Walk, Writer, search, wrapped
+from sparsa.loops.walking import Choice, Walk, in_turns, wrapped
+from sparsa.loops.writer import Coordinates, Writer
 from sparsa.passes.storage.lowering import FunctionLowering, Lowered, handles
 
 _HEADROOM = 1.1
@@ -24,10 +29,14 @@ def _inputs(lowering: FunctionLowering, op: Operation) -> list[Storage]:
     return [lowering.borrow(operand) for operand in op.operands[:-1]]
 
 
+def _result(lowering: FunctionLowering, op: Operation) -> tuple[Encoding, Sequence[Value]]:
+    sizes = lowering.sizes(op.operands[-1])
+    return types.encoding_of(op.results[0].type) or row_major(len(sizes)), sizes
+
+
 def _writer(lowering: FunctionLowering, op: Operation, expected: Value) -> Writer:
-    type, sizes = op.results[0].type, lowering.sizes(op.operands[-1])
-    encoding = types.encoding_of(type) or row_major(len(sizes))
-    return Writer(lowering.b, encoding, sizes, types.element_of(type), expected, "sparsa.narrow" in op.attributes)
+    element, is_narrow = types.element_of(op.results[0].type), "sparsa.narrow" in op.attributes
+    return Writer(lowering.b, *_result(lowering, op), element, expected, is_narrow)
 
 
 @handles("sparsa.gather")
@@ -45,6 +54,11 @@ def _gather(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
             choice = choice._replace(step=bounds.values[2 * dim + 1].to_index())
         choices.append(choice)
         expected *= choice.length.to_float() / source.sizes[dim].to_float().max(1.0)
+    encoding, sizes = _result(lowering, op)
+    if has_slabs(source.encoding, encoding):
+        first, *others = (choices[dim] for dim in encoding.dim_order)
+        if first.selector in (Selector.WHOLE, Selector.RANGE) and all(x.selector is Selector.WHOLE for x in others):
+            return [joined([Slab(source, first.start, first.length)], encoding, sizes)]
     kept = [dim for dim, choice in enumerate(choices) if choice.selector is not Selector.POINT]
     writer = _writer(lowering, op, expected * _HEADROOM + 1.0)
     Walk(source, choices, lambda at: {new: at[old] for new, old in enumerate(kept) if old in at}, writer).run()
@@ -53,22 +67,22 @@ def _gather(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 
 @handles("sparsa.concatenate")
 def _concatenate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    """The sources have one encoding, whose levels above the joined dimension are dense."""
+    """The sources have the levels of the result."""
     b, sources, (axis,) = lowering.b, _inputs(lowering, op), detail_of(op)
+    encoding, sizes = _result(lowering, op)
+    level = encoding.dim_order.index(axis)
+    if level == 0 and has_slabs(sources[0].encoding, encoding):
+        return [joined([Slab(source, b.constant(0), source.sizes[axis]) for source in sources], encoding, sizes)]
     writer = _writer(lowering, op, sum((source.values.length for source in sources), b.constant(1)).to_float())
-    above = writer.encoding.dim_order[: writer.encoding.dim_order.index(axis)]
-    with ExitStack() as loops:
-        known = {dim: loops.enter_context(b.for_(0, writer.sizes[dim])) for dim in above}
-        parent, offset = b.constant(0), b.constant(0)
-        for dim in above:
-            parent = parent * writer.sizes[dim] + known[dim]
-        for source in sources:
 
-            def shifted(at: Coordinates, offset: Value = offset) -> Coordinates:
-                return {dim: coordinate + offset if dim == axis else coordinate for dim, coordinate in at.items()}
+    def shifted(offset: Value, at: Coordinates) -> Coordinates:
+        return {dim: coordinate + offset if dim == axis else coordinate for dim, coordinate in at.items()}
 
-            Walk(source, list(map(Choice.whole, source.sizes)), shifted, writer).run(len(above), parent, known)
-            offset += source.sizes[axis]
+    walks, offset = [], b.constant(0)
+    for source in sources:
+        walks.append(Walk(source, list(map(Choice.whole, source.sizes)), partial(shifted, offset), writer))
+        offset += source.sizes[axis]
+    in_turns(walks, level)
     return [writer.finish()]
 
 
@@ -80,6 +94,8 @@ def _reshape(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         sizes = lowering.sizes(op.operands[-1])
         return [Storage(row_major(len(sizes)), sizes, (b.realloc(b.share(source.values), source.values.length),))]
     writer = _writer(lowering, op, (source.values.length + 1).to_float())
+    cells = math.prod((size.to_float() for size in source.sizes), start=b.constant(1).to_float())
+    divisors = [Divisor(size, cells) for size in writer.sizes]
 
     def relocate(at: Coordinates) -> Coordinates:
         placed, old, new = {}, range(0), range(0)
@@ -89,7 +105,7 @@ def _reshape(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
                 rest = linearize([at[dim] for dim in old], [source.sizes[dim] for dim in old], b.constant(0))
                 assert isinstance(rest, Value)
                 for dim in reversed(new[1:]):
-                    placed[dim], rest = rest % writer.sizes[dim], rest // writer.sizes[dim]
+                    rest, placed[dim] = divisors[dim].divide(rest)
                 placed.update(dict.fromkeys(new[:1], rest))
         return placed
 

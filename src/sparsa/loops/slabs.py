@@ -1,0 +1,90 @@
+"""Copies slabs: ranges of a tensor's first level with all that lies under them, which is one range of each buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sparsa.dialects.value import Value
+from sparsa.formats.encoding import Encoding
+from sparsa.formats.layout import layout_of
+from sparsa.loops.assembly import Assembly
+from sparsa.loops.storage import Storage, buffer_types
+
+_LANES = 8
+
+
+class Slab(NamedTuple):
+    """`length` coordinates of the first level, from `start` on."""
+
+    source: Storage
+    start: Value
+    length: Value
+
+    def spans(self) -> list[tuple[Value, Value]]:
+        """The slab's positions on each level."""
+        source, b = self.source, self.source.b
+        spans = [(self.start, self.start + self.length)]
+        if not source.encoding.levels[0].type.full:
+            first, end = source.segment(0, b.constant(0), b.constant(1))
+            spans = [(source.seek(0, first, end, spans[0][0]), source.seek(0, first, end, spans[0][1]))]
+        for level in range(1, len(source.encoding.levels)):
+            spans.append(source.segment(level, *spans[-1]))
+        return spans
+
+
+def has_slabs(source: Encoding, result: Encoding) -> bool:
+    """Whether `joined` can make the one of the other."""
+    is_plain = source.is_contiguous and not source.is_blocked and not source.is_padded
+    is_interleaved = any(field.stride > 1 for field in layout_of(source).fields)
+    return bool(source.levels) and source.levels == result.levels and is_plain and not is_interleaved
+
+
+def joined(slabs: Sequence[Slab], encoding: Encoding, sizes: Sequence[Value]) -> Storage:
+    """The slabs, one after another along the first level."""
+    b, layout, element = slabs[0].source.b, layout_of(encoding), slabs[0].source.values.element_type
+    zero, spans = b.constant(0), [slab.spans() for slab in slabs]
+    counts = [sum((own[level][1] - own[level][0] for own in spans), zero) for level in range(len(encoding.levels))]
+    if not encoding.is_dense:
+        assembly = Assembly(b, encoding, sizes, element)
+        for group in assembly.groups:
+            assembly.check_count(group, counts[group.levels.start])
+    parents = [b.constant(1), *counts]
+    lengths = [parents[x.level] + 1 if x.kind == "positions" else counts[x.level] for x in layout.fields]
+    buffers = [
+        b.alloc(type.element_type, length)  # pyright: ignore[reportAttributeAccessIssue]
+        for type, length in zip(buffer_types(encoding, element), [*lengths, counts[-1]])
+    ]
+    for level, field in layout.positions.items():
+        buffers[field][0] = 0
+        if level == 0:
+            buffers[field][1] = counts[0].from_index(buffers[field].element_type)
+    bases, offset = [zero] * len(counts), zero
+    for slab, own in zip(slabs, spans):
+        for field, source, target in zip(layout.fields, slab.source.buffers, buffers):
+            level = field.level
+            if field.kind == "coordinates":
+                copy_shifted(source, own[level], target, bases[level], zero if level else offset - slab.start)
+            elif level:
+                ends = own[level - 1][0] + 1, own[level - 1][1] + 1
+                copy_shifted(source, ends, target, bases[level - 1] + 1, bases[level] - own[level][0])
+        copy_shifted(slab.source.values, own[-1], buffers[-1], bases[-1], zero)
+        bases, offset = [base + (end - first) for base, (first, end) in zip(bases, own)], offset + slab.length
+    return Storage(encoding, tuple(sizes), tuple(buffers))
+
+
+def copy_shifted(source: Value, span: tuple[Value, Value], target: Value, base: Value, shift: Value) -> None:
+    """Copies a range of a buffer to `base`. Indices may also grow by `shift`, and change their width."""
+    b, first, count = source.b, span[0], span[1] - span[0]
+    if shift.constant == 0 and source.element_type == target.element_type:
+        b.copy(b.window(source, first, count), b.window(target, base, count))
+        return
+
+    def shifted(index: Value) -> Value:
+        return (index.to_index() + shift).from_index(target.element_type)
+
+    whole = count & -_LANES
+    with b.for_(0, whole, _LANES) as number:
+        b.store_vector(target, base + number, shifted(b.load_vector(source, first + number, _LANES)))
+    with b.for_(whole, count) as number:
+        target[base + number] = shifted(source[first + number])
