@@ -109,3 +109,23 @@ def test_bad_arguments():
         sa.matmul(A, A.T, mask=A)
     with pytest.raises(ValueError, match="do not match"):
         sa.tensordot(A, A, 1)
+
+
+def test_a_fill_value_costs_only_the_stored_entries():
+    n = 10**6
+    A, x = sa.from_coords([[0, 5], [7, 7]], [2.0, -3.0], (n, n), "csr"), np.arange(n, dtype=float)
+    expected = np.full(n, x.sum())
+    expected[[0, 5]] += [14, -21]
+    assert_close((A + 1) @ x, expected)
+    assert sa.einsum("ij,j->", A + 1, x) == pytest.approx(expected.sum())
+
+
+@pytest.mark.parametrize("outlier", [1.0, 1e30, np.inf])
+def test_a_fill_value_does_not_cancel(outlier):
+    x = np.arange(80.0)
+    x[3] = outlier
+    check(lambda a, x: (a == 0) @ x, sample((70, 80)), x)
+
+
+def test_fill_values_on_both_sides():
+    check(lambda a, b: (a + 100) @ (b - 3), sample((70, 80), dtype=np.int8), sample((80, 60), dtype=np.int8, seed=1))

@@ -1,128 +1,48 @@
 """The array functions of the top-level namespace."""
 
+# ruff: noqa: F403
+from sparsa.array import (
+    creation,
+    diagonals,
+    elementwise,
+    entries,
+    indexing,
+    joining,
+    manipulation,
+    norms,
+    products,
+    reductions,
+    scans,
+    shaping,
+)
 from sparsa.array.assembling import assemble, from_coords
-from sparsa.array.contraction import dot, einsum, inner, kron, matmul, outer, tensordot
-from sparsa.array.creation import asarray, diags, eye, full, full_like, ones_like, random, zeros, zeros_like
-from sparsa.array.elementwise import astype, clip, conj, imag, isclose, nan_to_num, real, round, where
-from sparsa.array.entries import nonzero, prune
-from sparsa.array.indexing import diagonal, flip, take, trace
+from sparsa.array.creation import *
+from sparsa.array.diagonals import *
+from sparsa.array.elementwise import *
+from sparsa.array.entries import *
+from sparsa.array.indexing import *
 from sparsa.array.jit import jit
+from sparsa.array.joining import *
+from sparsa.array.manipulation import *
+from sparsa.array.norms import *
 from sparsa.array.optimizing import optimize
-from sparsa.array.reductions import (
-    all,
-    any,
-    argmax,
-    argmin,
-    count_nonzero,
-    max,
-    mean,
-    min,
-    nanargmax,
-    nanargmin,
-    nanmax,
-    nanmean,
-    nanmin,
-    nanprod,
-    nanstd,
-    nansum,
-    nanvar,
-    norm,
-    prod,
-    std,
-    sum,
-    var,
-)
+from sparsa.array.products import *
+from sparsa.array.reductions import *
+from sparsa.array.scans import *
 from sparsa.array.semirings import Semiring
-from sparsa.array.shaping import (
-    broadcast_to,
-    concatenate,
-    expand_dims,
-    hstack,
-    moveaxis,
-    ravel,
-    reshape,
-    squeeze,
-    stack,
-    swapaxes,
-    transpose,
-    tril,
-    triu,
-    vstack,
-)
+from sparsa.array.shaping import *
 from sparsa.array.sparse_array import SparseArray
 
-__all__ = [
-    "Semiring",
-    "SparseArray",
-    "all",
-    "any",
-    "argmax",
-    "argmin",
-    "asarray",
-    "assemble",
-    "astype",
-    "broadcast_to",
-    "clip",
-    "concatenate",
-    "conj",
-    "count_nonzero",
-    "diagonal",
-    "diags",
-    "dot",
-    "einsum",
-    "expand_dims",
-    "eye",
-    "flip",
-    "from_coords",
-    "full",
-    "full_like",
-    "hstack",
-    "imag",
-    "inner",
-    "isclose",
-    "jit",
-    "kron",
-    "matmul",
-    "max",
-    "mean",
-    "min",
-    "moveaxis",
-    "nan_to_num",
-    "nanargmax",
-    "nanargmin",
-    "nanmax",
-    "nanmean",
-    "nanmin",
-    "nanprod",
-    "nanstd",
-    "nansum",
-    "nanvar",
-    "nonzero",
-    "norm",
-    "ones_like",
-    "optimize",
-    "outer",
-    "prod",
-    "prune",
-    "random",
-    "ravel",
-    "real",
-    "reshape",
-    "round",
-    "squeeze",
-    "stack",
-    "std",
-    "sum",
-    "swapaxes",
-    "take",
-    "tensordot",
-    "trace",
-    "transpose",
-    "tril",
-    "triu",
-    "var",
-    "vstack",
-    "where",
-    "zeros",
-    "zeros_like",
-]
+__all__ = ["Semiring", "SparseArray", "assemble", "from_coords", "jit", "optimize"]
+__all__ += creation.__all__
+__all__ += diagonals.__all__
+__all__ += elementwise.__all__
+__all__ += entries.__all__
+__all__ += indexing.__all__
+__all__ += joining.__all__
+__all__ += manipulation.__all__
+__all__ += norms.__all__
+__all__ += products.__all__
+__all__ += reductions.__all__
+__all__ += scans.__all__
+__all__ += shaping.__all__

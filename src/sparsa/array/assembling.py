@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -29,10 +30,10 @@ MOST_DIMENSIONS = 32
 
 def checked_shape(shape: int | Iterable[int]) -> tuple[int, ...]:
     try:
-        sizes = tuple(map(operator.index, shape if isinstance(shape, Iterable) else (shape,)))
+        sizes = tuple(map(operator.index, shape if hasattr(shape, "__iter__") else (shape,)))  # pyright: ignore
     except TypeError:
         raise OperandTypeError(f"a shape is a tuple of integers, not {shape!r}") from None
-    if len(sizes) > MOST_DIMENSIONS or not all(0 <= size <= LARGEST_EXTENT for size in sizes):
+    if len(sizes) > MOST_DIMENSIONS or (sizes and not 0 <= min(sizes) <= max(sizes) <= LARGEST_EXTENT):
         raise ShapeError(f"a shape has at most {MOST_DIMENSIONS} sizes, each from 0 to 2^62, unlike {sizes}")
     return sizes
 
@@ -49,6 +50,8 @@ def _usable(buffer: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def _narrowed(buffer: np.ndarray, field: Field) -> np.ndarray:
+    if buffer.dtype == field.dtype:
+        return _usable(buffer, field.dtype)
     if buffer.itemsize > field.dtype.itemsize:
         limit = field.limit if field.kind == "positions" else (1 << field.width) - 1
         if (largest := int(buffer.max(initial=0))) > limit:
@@ -66,6 +69,45 @@ def _with_widths(encoding: Encoding, shape: Sequence[int], buffers: Sequence[np.
         if buffer.itemsize == 8:
             widths[field.kind] = 64
     return encoding.with_widths(encoding.pos_width or widths["positions"], encoding.crd_width or widths["coordinates"])
+
+
+def index_dtype(largest: int) -> type[np.signedinteger]:
+    return np.int32 if largest <= INT32_LIMIT else np.int64
+
+
+def from_valid_buffers(
+    encoding: Encoding,
+    shape: tuple[int, ...],
+    levels: Sequence[np.ndarray],
+    values: np.ndarray,
+    is_canonical: bool = True,
+) -> SparseArray:
+    """For buffers that need no check. Unless `is_canonical`, the result can only be converted."""
+    own = _with_widths(encoding, shape, levels)
+    kind = kind_of(own, values.dtype, shape, len(values), is_canonical)
+    return make_array(kind, (*shape, *map(_narrowed, levels, layout_of(own).fields), values))
+
+
+def from_valid_coords(
+    coords: Sequence[np.ndarray], values: np.ndarray, shape: tuple[int, ...], is_canonical: bool = True
+) -> SparseArray:
+    """`from_valid_buffers` for COO."""
+    positions = np.array([0, len(values)], index_dtype(len(values)))
+    return from_valid_buffers(resolve_format("coo", len(shape)), shape, [positions, *coords], values, is_canonical)
+
+
+def without_entries(encoding: Encoding, shape: tuple[int, ...], fill: np.ndarray) -> SparseArray:
+    """A format that stores cells even then, as a dense one does, holds `fill` in them."""
+    first = next((number for number, level in enumerate(encoding.levels) if level.type.has_positions), None)
+    if first is None:
+        return convert(without_entries(resolve_format("coo", len(shape)), shape, fill), encoding)
+    own = _with_widths(encoding, shape, ())
+    counts = {first: math.prod([level.size(shape) for level in own.levels[:first]])}
+    levels = [
+        np.zeros(own.levels[x.level].type.position_count(counts.get(x.level, 0)) * (x.kind == "positions"), x.dtype)
+        for x in layout_of(own).fields
+    ]
+    return make_array(kind_of(own, fill.dtype, shape), (*shape, *levels, np.empty(0, fill.dtype)), fill)
 
 
 def from_buffers(
@@ -86,7 +128,9 @@ def from_buffers(
     own = _with_widths(encoding if structure.is_canonical else encoding.with_widths(0, 0), shape, structure.buffers)
     given = (*structure.buffers, values[: structure.value_count])
     buffers = [*map(_narrowed, given, layout_of(own).fields), _usable(given[-1], checked_dtype(values.dtype))]
-    is_shared = [np.may_share_memory(old, new) or not old.size for old, new in zip(given, buffers)]
+    is_shared = (
+        [] if copy is None else [np.may_share_memory(old, new) or not old.size for old, new in zip(given, buffers)]
+    )
     if copy is False and not (structure.is_canonical and all(is_shared)):
         cause = (
             "buffers are strided or of another type" if structure.is_canonical else "entries are unsorted or duplicated"
@@ -123,7 +167,8 @@ def assemble(
         if buffer.ndim != 1 and buffer.shape[1:] != (field.stride,):
             raise StructureError(f"the {field.kind} of level {field.level} cannot have the shape {buffer.shape}")
     *indices, stored = (buffer.reshape(-1) for buffer in buffers)
-    return with_fill(from_buffers(encoding, sizes, indices, stored, is_exact=encoding.is_contiguous), fill_value)
+    array = from_buffers(encoding, sizes, indices, stored, is_exact=encoding.is_contiguous)
+    return with_fill(array, fill_value) if fill_value else array
 
 
 def disassemble(array: StoredArray) -> tuple[list[np.ndarray], np.ndarray]:
@@ -164,14 +209,7 @@ def from_coords(
         raise ShapeError(f"there are {count} entries in coords, and the values have the shape {stored.shape}")
     for dim, (row, size) in enumerate(zip(rows, sizes)):
         check_coordinates(row, size, f"dimension {dim}")
-    buffers = [np.array([0, count], np.int32 if count <= INT32_LIMIT else np.int64), *rows]
-    listed = _with_widths(resolve_format("coo", len(sizes)), sizes, buffers)
-    fields = (
-        *sizes,
-        *map(_narrowed, buffers, layout_of(listed).fields),
-        stored if stored.ndim else np.full(count, stored),
-    )
-    unsorted = make_array(kind_of(listed, stored.dtype, sizes, count, is_canonical=False), fields)
+    unsorted = from_valid_coords(rows, stored if stored.ndim else np.full(count, stored), sizes, is_canonical=False)
     if encoding.is_dense or (fill_value and stores_zeros(encoding, sizes)):
         return convert(with_fill(convert(unsorted, resolve_format("coo", len(sizes))), fill_value), encoding)
     array = convert(unsorted, encoding)

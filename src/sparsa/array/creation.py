@@ -3,24 +3,35 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from sparsa.array.arguments import integer, optional_dtype
-from sparsa.array.assembling import assemble, checked_shape, from_coords
+from sparsa.array.assembling import (
+    checked_shape,
+    from_coords,
+    from_valid_buffers,
+    from_valid_coords,
+    index_dtype,
+    without_entries,
+)
 from sparsa.array.conversion import convert, has_format
 from sparsa.array.elementwise import astype
 from sparsa.array.execution import Traced, as_operand, is_sparse
 from sparsa.array.foreign import converter_for, is_scipy
-from sparsa.array.kind import INT32_LIMIT
+from sparsa.array.kind import INT32_LIMIT, checked_dtype
 from sparsa.array.scipy_bridge import from_scipy
 from sparsa.array.shaping import broadcast_to
 from sparsa.array.stored_array import StoredArray, checked_fill, make_array, with_fill
 from sparsa.errors import ArgumentError, ShapeError
+from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import resolve_format
+
+__all__ = ["asarray", "diags", "eye", "full", "full_like", "ones_like", "random", "zeros", "zeros_like"]
 
 if TYPE_CHECKING:
     from sparsa.array.sparse_array import SparseArray
@@ -70,11 +81,14 @@ def asarray(
 
 def full(shape: Shape, fill_value: Any, dtype: DTypeLike | None = None, format: str | None = None) -> SparseArray:
     """An array with no stored entries and this fill value. It is CSR at rank 2 if that is affordable, and else CSF."""
-    sizes, value = checked_shape(shape), np.asarray(fill_value, dtype)
-    if not sizes:
-        return asarray(value)
-    format = format or _default_format(sizes)
-    return from_coords(np.zeros((len(sizes), 0), np.int32), value, sizes, format, fill_value=value)
+    sizes = checked_shape(shape)
+    return _full(sizes, np.asarray(fill_value, dtype), resolve_format(format or _default_format(sizes), len(sizes)))
+
+
+def _full(shape: tuple[int, ...], value: np.ndarray, encoding: Encoding) -> SparseArray:
+    if value.ndim:
+        raise ShapeError(f"the fill value must be a scalar, not an array of shape {value.shape}")
+    return without_entries(encoding, shape, as_operand(value)) if shape else asarray(value)
 
 
 def zeros(shape: Shape, dtype: DTypeLike = np.float64, format: str | None = None) -> SparseArray:
@@ -92,15 +106,15 @@ def full_like(
 ) -> Any:
     """As `full`, with the shape, dtype and format of an array unless they are given."""
     array = as_operand(array)
-    sizes, dtype = (
-        array.shape if shape is None else checked_shape(shape),
-        np.dtype(array.dtype if dtype is None else dtype),
-    )
+    sizes = array.shape if shape is None else checked_shape(shape)
+    dtype = array.dtype if dtype is None else np.dtype(dtype)
     if isinstance(array, Traced) and not is_sparse(array):
         value = astype(fill_value, dtype) if isinstance(fill_value, Traced) else np.asarray(fill_value, dtype)
         return broadcast_to(array._trace.lift(value), sizes)
-    is_alike = is_sparse(array) and len(sizes) == array.ndim and not array._encoding.is_padded
-    return full(sizes, np.asarray(fill_value).astype(dtype), dtype, array.format if is_alike else None)
+    value = np.asarray(fill_value).astype(dtype)
+    if not is_sparse(array) or len(sizes) != array.ndim or array._encoding.is_padded:
+        return full(sizes, value)
+    return _full(sizes, value, array._encoding if sizes == array.shape else array._encoding.with_widths(0, 0))
 
 
 def zeros_like(array: Any, *args: Any, **kwargs: Any) -> Any:
@@ -125,19 +139,38 @@ def diags(
     sizes = checked_shape((lines[0].size + abs(offsets[0]),) * 2 if shape is None else shape)
     if len(sizes) != 2:
         raise ShapeError(f"diags makes a matrix, not an array of shape {sizes}")
-    rows = [np.arange(max(-k, 0), min(sizes[0], sizes[1] - k)) for k in offsets]
-    for line, own, k in zip(lines, rows, offsets):
-        if line.ndim > 1 or line.size not in (1, len(own)):
-            raise ShapeError(f"diagonal {k} of the shape {sizes} has {len(own)} values, and {line.shape} are given")
-    if len(lines) == 1 and format == "csr":
-        index_type = np.int32 if max(sizes) + abs(offsets[0]) <= INT32_LIMIT else np.int64
-        first = max(-offsets[0], 0)
-        positions = np.arange(-first, sizes[0] + 1 - first, dtype=index_type).clip(0, len(rows[0]))
-        values = np.array(np.broadcast_to(lines[0], rows[0].shape))
-        return assemble([positions, (rows[0] + offsets[0]).astype(index_type)], values, shape=sizes, format=format)
-    coords = np.concatenate(rows), np.concatenate([own + k for own, k in zip(rows, offsets)])
-    values = np.concatenate([np.broadcast_to(line, own.shape) for line, own in zip(lines, rows)])
-    return from_coords(coords, values, sizes, format)
+    counts = [max(min(sizes[0] + min(k, 0), sizes[1] - max(k, 0)), 0) for k in offsets]
+    for line, count, k in zip(lines, counts, offsets):
+        if line.ndim > 1 or line.size not in (1, count):
+            raise ShapeError(f"diagonal {k} of the shape {sizes} has {count} values, and {line.shape} are given")
+    values = np.empty(sum(counts), checked_dtype(np.result_type(*lines)))
+    for line, start, count in zip(lines, accumulate(counts, initial=0), counts):
+        values[start : start + count] = line
+    starts = [(min(max(-k, 0), sizes[0]), min(max(k, 0), sizes[1])) for k in offsets]
+    encoding, index = resolve_format(format, 2), index_dtype(max(sizes))
+    if len(lines) == 1:
+        return asarray(_one_diagonal(values, starts[0], sizes, encoding), format)
+    coords = [
+        np.concatenate([np.arange(start, start + count, dtype=index) for start, count in zip(own, counts)])
+        for own in zip(*starts)
+    ]
+    return convert(from_valid_coords(coords, values, sizes, is_canonical=False), encoding)
+
+
+def _one_diagonal(values: np.ndarray, start: tuple[int, int], shape: tuple[int, ...], near: Encoding) -> SparseArray:
+    """Its entries are sorted whichever dimension comes first, so it is made in the nearest of CSR, CSC and COO."""
+    count, index, (outer, inner) = len(values), index_dtype(max(shape)), near.dim_order
+
+    def coordinates(dim: int) -> np.ndarray:
+        return np.arange(start[dim], start[dim] + count, dtype=index)
+
+    if not near.levels[0].type.full:
+        return from_valid_coords([coordinates(0), coordinates(1)], values, shape)
+    positions = np.arange(-start[outer], shape[outer] + 1 - start[outer], dtype=index)
+    positions[: start[outer]], positions[start[outer] + count :] = 0, count
+    return from_valid_buffers(
+        resolve_format("csc" if outer else "csr", 2), shape, [positions, coordinates(inner)], values
+    )
 
 
 def eye(
@@ -167,15 +200,7 @@ def random(
     count = round(density * cells) if nnz is None else integer(nnz, "nnz")
     if not 0 <= count <= cells or not 0 <= density <= 1:
         raise ArgumentError(f"the shape {sizes} cannot have {count} entries; the density must be from 0 to 1")
-    if cells < 1 << 63:
-        rest, coords = generator.choice(cells, count, replace=False, shuffle=False), []
-        for size in reversed(sizes):
-            rest, row = np.divmod(rest, max(size, 1))
-            coords.insert(0, row)
-    else:
-        coords = np.zeros((len(sizes), 0), np.int64)
-        while missing := count - coords.shape[1]:
-            coords = np.unique(np.hstack([coords, [generator.integers(size, size=missing) for size in sizes]]), axis=1)
+    coords = _random_places(sizes, count, generator)
     if values is not None:
         stored = values(count)
     elif wanted.kind in "biu":
@@ -184,5 +209,28 @@ def random(
         stored = (
             generator.random(count) + 1j * generator.random(count) if wanted.kind == "c" else generator.random(count)
         )
-    format = format or _default_format(sizes)
-    return from_coords(coords, np.asarray(stored).astype(wanted), sizes, format)
+    stored = as_operand(np.asarray(stored).astype(wanted))
+    if stored.shape not in ((), (count,)):
+        raise ShapeError(f"values({count}) must give that many values, not an array of shape {stored.shape}")
+    listed = from_valid_coords(coords, stored if stored.ndim else np.full(count, stored), sizes)
+    return asarray(listed, format or _default_format(sizes))
+
+
+def _random_places(shape: tuple[int, ...], count: int, generator: np.random.Generator) -> Sequence[np.ndarray]:
+    """The coordinates of distinct cells, in row-major order."""
+    if not shape:
+        raise ShapeError("a random array needs at least one dimension")
+    if math.prod(shape) < 1 << 63:
+        rest, coords = np.sort(generator.choice(math.prod(shape), count, replace=False, shuffle=False)), []
+        for size in reversed(shape):
+            above = rest // max(size, 1)
+            coords.insert(0, (rest - above * size).astype(index_dtype(max(shape))))
+            rest = above
+        return coords
+    coords = [np.zeros(0, index_dtype(max(shape)))] * len(shape)
+    while missing := count - len(coords[0]):
+        drawn = [
+            np.append(own, generator.integers(size, size=missing, dtype=own.dtype)) for own, size in zip(coords, shape)
+        ]
+        coords = from_coords(drawn, True, shape)._buffers[1:-1]
+    return coords

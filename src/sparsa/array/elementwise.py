@@ -19,6 +19,8 @@ from sparsa.array.kind import checked_dtype, real_dtype
 from sparsa.array.nests import Loops
 from sparsa.errors import ArgumentError, OperandTypeError
 
+__all__ = ["astype", "clip", "conj", "imag", "isclose", "nan_to_num", "real", "round", "where"]
+
 _ANNIHILATORS = {
     **dict.fromkeys(("multiply", "logical_and", "bitwise_and"), (0, 1)),
     **dict.fromkeys(("divide", "floor_divide", "left_shift", "right_shift", "ldexp"), (0,)),
@@ -26,6 +28,7 @@ _ANNIHILATORS = {
 """The arguments whose absent zero makes the result an absent zero, whatever the others are."""
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
 _WEAK = (int, float, complex)
+_PLAIN_UFUNCS = {x for x in vars(np).values() if isinstance(x, np.ufunc) and x.nout == 1 and not x.signature}
 
 
 def is_plain_sparse(node: Node) -> bool:
@@ -103,14 +106,8 @@ def typed_scalar(number: Any, dtype: np.dtype) -> np.ndarray:
 
 def elementwise(ufunc: np.ufunc, *values: Any) -> Any:
     """A Python number takes the dtype of the arrays beside it."""
-    if ufunc is np.divmod:
-        return elementwise(np.floor_divide, *values), elementwise(np.remainder, *values)
-    if ufunc is np.modf:
-        whole = elementwise(np.trunc, elementwise(np.multiply, *values, np.float16(1)))
-        fraction = where(elementwise(np.isinf, whole), 0, elementwise(np.subtract, *values, whole))
-        return elementwise(np.copysign, fraction, whole), whole
-    if ufunc.nout != 1 or ufunc.signature or getattr(np, ufunc.__name__, None) is not ufunc:
-        raise OperandTypeError(f"the ufunc {ufunc.__name__!r} is not supported; try A.stored.map(function)")
+    if ufunc not in _PLAIN_UFUNCS:
+        return _of_several_results(ufunc, *values)
     operands = [value if type(value) in _WEAK else as_operand(value) for value in values]
     given = tuple([type(value) if type(value) in _WEAK else value.dtype for value in operands])
     for number, value in enumerate(operands):
@@ -119,18 +116,37 @@ def elementwise(ufunc: np.ufunc, *values: Any) -> Any:
             if ufunc in _COMPARISONS and dtype.kind in "iu" and not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
                 dtype = np.min_scalar_type(value) if -(1 << 63) <= value < 1 << 64 else ex.FLOAT64
             operands[number] = typed_scalar(value, dtype)
-    if (
-        ufunc is np.power
-        and type(values[1]) in (int, float)
-        and values[1] == 2
-        and operands[0].dtype == operands[1].dtype
-    ):
+    is_squared = ufunc is np.power and type(values[1]) in (int, float) and values[1] == 2
+    if is_squared and operands[0].dtype == operands[1].dtype:
         return evaluate(describe_ufunc, np.square, operands[0])
     return evaluate(describe_ufunc, ufunc, *operands)
 
 
+def _of_several_results(ufunc: np.ufunc, *values: Any) -> Any:
+    if ufunc is np.divmod:
+        return elementwise(np.floor_divide, *values), elementwise(np.remainder, *values)
+    if ufunc is np.modf:
+        whole = elementwise(np.trunc, elementwise(np.multiply, *values, np.float16(1)))
+        fraction = where(elementwise(np.isinf, whole), 0, elementwise(np.subtract, *values, whole))
+        return elementwise(np.copysign, fraction, whole), whole
+    raise OperandTypeError(f"the ufunc {ufunc.__name__!r} is not supported; try A.stored.map(function)")
+
+
+def power(base: Any, exponent: Any) -> Any:
+    """The operator `**`, which in NumPy is `square` or `sqrt` for two exponents."""
+    if type(exponent) is int and exponent == 2:
+        return evaluate(describe_ufunc, np.square, base)
+    if type(exponent) is float and exponent == 0.5 and base.dtype.kind in "fc":
+        return evaluate(describe_ufunc, np.sqrt, base)
+    return elementwise(np.power, base, exponent)
+
+
 def describe_cast(dtype: np.dtype, node: Node) -> Node:
     return pointwise(lambda x: ex.cast(x, dtype), [node], keeps_zero=node.fill is None)
+
+
+def in_dtype(node: Node, dtype: np.dtype) -> Node:
+    return node if node.dtype == dtype else describe_cast(dtype, node)
 
 
 def astype(array: Any, dtype: DTypeLike, *, copy: bool = True, casting: Any = "unsafe", order: str = "K") -> Any:
@@ -175,12 +191,16 @@ def describe_where(_: None, condition: Node, then: Node, otherwise: Node) -> Nod
     return pointwise(choose, [condition, then, otherwise], annihilators, keeps_zero)
 
 
+def _typed_alike(*values: Any) -> list[Any]:
+    """Operands, of which Python numbers take the dtype that all promote to."""
+    operands = [value if type(value) in _WEAK else as_operand(value) for value in values]
+    dtype = np.result_type(*(value if type(value) in _WEAK else value.dtype for value in operands))
+    return [typed_scalar(value, dtype) if type(value) in _WEAK else value for value in operands]
+
+
 def where(condition: Any, then: Any, otherwise: Any) -> Any:
     """`then` where the condition holds, and `otherwise` elsewhere."""
-    choices = [value if type(value) in _WEAK else as_operand(value) for value in (then, otherwise)]
-    dtype = np.result_type(*(value if type(value) in _WEAK else value.dtype for value in choices))
-    typed = [typed_scalar(value, dtype) if type(value) in _WEAK else value for value in choices]
-    return evaluate(describe_where, None, as_operand(condition), *typed)
+    return evaluate(describe_where, None, as_operand(condition), *_typed_alike(then, otherwise))
 
 
 def clip(array: Any, min: Any = None, max: Any = None, out: np.ndarray | None = None) -> Any:
@@ -206,6 +226,14 @@ def round(array: Any, decimals: int = 0, out: np.ndarray | None = None) -> Any:
     return deliver(astype(rounded, array.dtype, copy=False), out)
 
 
+def _describe_nan_to_num(_: None, node: Node, *replacements: Node) -> Node:
+    def replaced(value: Expression, nan: Expression, posinf: Expression, neginf: Expression) -> Expression:
+        infinity = ex.where(ex.test("greater", value, ex.zero(value[1])), posinf, neginf)
+        return ex.where(ex.test("isnan", value), nan, ex.where(ex.test("isinf", value), infinity, value))
+
+    return pointwise(replaced, [node, *replacements], keeps_zero=node.fill is None)
+
+
 def nan_to_num(array: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     """The values with NaN and the infinities replaced, by zero and the largest numbers unless given."""
     array = as_operand(array)
@@ -214,17 +242,24 @@ def nan_to_num(array: Any, copy: bool = True, nan: float = 0.0, posinf: Any = No
         return elementwise(np.add, parts[0], elementwise(np.multiply, parts[1], 1j))
     if array.dtype.kind != "f":
         return array
-    result, largest = where(elementwise(np.isnan, array), nan, array), float(np.finfo(array.dtype).max)
-    for infinity, given in (
-        (np.inf, largest if posinf is None else posinf),
-        (-np.inf, -largest if neginf is None else neginf),
-    ):
-        result = where(elementwise(np.equal, array, infinity), given, result)
-    return result
+    largest = np.finfo(array.dtype).max
+    given = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
+    return evaluate(_describe_nan_to_num, None, array, *(np.asarray(x, array.dtype) for x in given))
+
+
+def _describe_closeness(equal_nan: bool, *nodes: Node) -> Node:
+    def is_close(left: Expression, right: Expression, rtol: Expression, atol: Expression) -> Expression:
+        gap, size = (ufunc_expression(np.absolute, x) for x in (ufunc_expression(np.subtract, left, right), right))
+        limit = ufunc_expression(np.add, atol, ufunc_expression(np.multiply, rtol, size))
+        is_near = ex.apply("bitwise_and", ufunc_expression(np.less_equal, gap, limit), ex.test("isfinite", right))
+        return ex.apply("bitwise_or", is_near, ex.same(left, right) if equal_nan else ex.test("equal", left, right))
+
+    dtype = np.result_type(nodes[0].dtype, nodes[1].dtype, 1.0)
+    return pointwise(lambda x, y, *limits: is_close(ex.cast(x, dtype), ex.cast(y, dtype), *limits), nodes)
 
 
 def isclose(left: Any, right: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Any:
     """Where two arrays agree within a tolerance, as in NumPy."""
-    left, right = (astype(x, np.result_type(x.dtype, 1.0), copy=False) for x in map(as_operand, (left, right)))
-    close = ((abs(left - right) <= atol + rtol * abs(right)) & np.isfinite(right)) | (left == right)
-    return close | (np.isnan(left) & np.isnan(right)) if equal_nan else close
+    return evaluate(
+        _describe_closeness, bool(equal_nan), *_typed_alike(left, right, 1.0)[:2], as_operand(rtol), as_operand(atol)
+    )

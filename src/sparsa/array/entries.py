@@ -11,16 +11,20 @@ import numpy as np
 from sparsa.array import expressions as ex
 from sparsa.array.arguments import Axes, integer, normalized_axes, one_axis
 from sparsa.array.conversion import convert
-from sparsa.array.elementwise import describe_cast, pointwise
+from sparsa.array.elementwise import describe_cast, in_dtype, pointwise
 from sparsa.array.execution import Traced, as_operand, evaluate, is_sparse
-from sparsa.array.graph import Node, derived
+from sparsa.array.folds import Over, count_stored, fill_of, mean_dtype, over_stored, precise, sum_dtype, total_dtype
+from sparsa.array.graph import Node, constant, derived
 from sparsa.array.kind import kind_of
-from sparsa.array.nests import Loops, accumulator, converted, rearranged
-from sparsa.array.reductions import Over, count_stored, fill_of, mean_dtype, over_stored, precise, sum_dtype
+from sparsa.array.nests import Loops, accumulator, converted, rearranged, walkable
+from sparsa.array.reductions import count_nonzero
 from sparsa.array.result_format import unblocked
 from sparsa.array.stored_array import StoredArray, checked_fill, make_array
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.formats.names import resolve_format
+from sparsa.formats.selectors import Selector
+
+__all__ = ["find", "nonzero", "prune"]
 
 
 class EntryCount:
@@ -108,24 +112,43 @@ def prune(array: Any, tolerance: float = 0) -> Any:
     return evaluate(_describe_pruning, None, as_operand(array), *[np.asarray(float(tolerance))] * bool(tolerance))
 
 
-def coordinates(array: Any) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
-    """The coordinates and values of the stored entries, in row-major order."""
-    _, *rows, values = convert(array, resolve_format("coo", array.ndim))._buffers
-    return tuple(row.astype(np.intp) for row in rows), values
+def _describe_listing(_: None, node: Node) -> Node:
+    is_in_order = node.encoding.dim_order == tuple(range(node.ndim))
+    source = walkable(node) if is_in_order else rearranged(node, range(node.ndim))
+    listed = resolve_format("coo", node.ndim).with_widths(64, 64)
+    operands = source, constant([0], ex.INT64)
+    return derived("gather", (int(Selector.WHOLE),) * node.ndim, operands, node.shape, node.dtype, listed)
+
+
+def coordinates(array: Any) -> tuple[np.ndarray, ...]:
+    """The coordinates of the stored entries in row-major order, one vector a dimension, and then their values."""
+    return evaluate(_describe_listing, None, array)._buffers[1:]
+
+
+def find(array: Any) -> tuple[np.ndarray, ...]:
+    """The coordinates of the nonzero values in row-major order, one vector a dimension, and then those values."""
+    array = as_operand(array)
+    if isinstance(array, Traced):
+        raise OperandTypeError("under jit, nonzero and find are not supported: the result's shape would depend on data")
+    if not array.ndim:
+        raise ShapeError("an array of 0 dimensions has no coordinates")
+    if not isinstance(array, StoredArray) or not array._kind.is_sparse or array._signature.is_filled:
+        # With a nonzero fill value, the result is itself as large as the dense array.
+        dense = convert(array, None) if isinstance(array, StoredArray) else array
+        places = np.nonzero(dense)
+        return *places, dense[places]
+    columns = coordinates(array)
+    if count_nonzero(columns[-1]) == len(columns[-1]):
+        return columns
+    kept = np.flatnonzero(columns[-1])
+    return tuple(column[kept] for column in columns)
 
 
 def nonzero(array: Any) -> tuple[np.ndarray, ...]:
-    """The coordinates of the nonzero values, one vector a dimension, in row-major order."""
-    array = as_operand(array)
-    if isinstance(array, Traced):
-        raise OperandTypeError("under jit, nonzero is not supported: the result's shape would depend on data")
-    if not isinstance(array, StoredArray) or not array._kind.is_sparse or array.fill_value:
-        # With a nonzero fill value, the result is itself as large as the dense array.
-        return np.nonzero(convert(array, None, ex.BOOL) if isinstance(array, StoredArray) else array)
-    # Pruning comes second, since blocks and dense levels keep their zeros.
-    listed = convert(array, resolve_format("coo", array.ndim))
-    *rows, _ = (listed if listed._buffers[-1].all() else prune(listed))._buffers[1:]
-    return tuple(row.astype(np.intp) for row in rows)
+    """The coordinates of the nonzero values in row-major order, one vector a dimension."""
+    if isinstance(array, np.ndarray):
+        return np.nonzero(array)
+    return find(array)[:-1]
 
 
 def _extreme(name: str, node: Node, over: Over) -> Node:
@@ -148,13 +171,11 @@ def _describe_reduction(parameters: tuple[str, Over], node: Node) -> Node:
         return _extreme(name, node, over)
     if name == "sum":
         dtype = sum_dtype(node.dtype)
-        result = _total(
-            node, over, precise(dtype) if dtype.kind in "fc" and len(over.axes) == node.ndim else accumulator(dtype)
-        )
+        result = _total(node, over, total_dtype(node, over, dtype))
     else:
         dtype, operands = mean_dtype(node.dtype), [_total(node, over, precise(node.dtype)), count_stored(node, over)]
         result = pointwise(lambda total, count: ex.apply("divide", total, ex.cast(count, total[1])), operands)
-    return result if result.dtype == dtype else describe_cast(dtype, result)
+    return in_dtype(result, dtype)
 
 
 def _describe_softmax(axes: tuple[int, ...], node: Node) -> Node:
@@ -166,10 +187,10 @@ def _describe_softmax(axes: tuple[int, ...], node: Node) -> Node:
         reduced = loops.lookup(over_stored(entries, over, lambda _, x: x, name), over.labels(node.ndim))
         return loops.finish(ex.at(entry, function(ex.filled(entry), ex.filled(reduced))), labels)
 
-    scores = node if node.dtype == accumulator(dtype) else describe_cast(accumulator(dtype), node)
+    scores = in_dtype(node, accumulator(dtype))
     weights = with_reduced(scores, "maximum", lambda x, largest: ex.apply("exp", ex.apply("subtract", x, largest)))
     result = with_reduced(weights, "add", lambda x, total: ex.apply("divide", x, total))
-    return result if result.dtype == dtype else describe_cast(dtype, result)
+    return in_dtype(result, dtype)
 
 
 def _describe_topk(parameters: tuple[int, bool], node: Node, k: Node) -> Node:

@@ -1,125 +1,33 @@
-"""`array[key]`, as NumPy reads a key."""
+"""`array[key]`: picks slices, lists and single cells."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from sparsa.array import expressions as ex
-from sparsa.array.arguments import integer, normalized_axes, one_axis
-from sparsa.array.entries import nonzero
-from sparsa.array.errors import IndexingError
+from sparsa.array.arguments import one_axis
 from sparsa.array.execution import Traced, as_operand, evaluate
+from sparsa.array.folds import fill_of
 from sparsa.array.graph import Node, derived
+from sparsa.array.keys import parse_key
 from sparsa.array.kind import SMALLEST_HYPERSPARSE_EXTENT, Kind, kind_of
 from sparsa.array.nests import Loops, converted, rearranged, walkable
-from sparsa.array.reductions import fill_of, sum
 from sparsa.array.result_format import alike, sized, unblocked
 from sparsa.array.shaping import broadcast_to, expand_dims, moveaxis, ravel, reshape
-from sparsa.array.stored_array import StoredArray, make_array
-from sparsa.errors import AxisError, OperandTypeError
+from sparsa.array.stored_array import make_array
+from sparsa.errors import OperandTypeError
 from sparsa.formats.encoding import row_major
 from sparsa.formats.names import resolve_format
 from sparsa.formats.selectors import Selector
 
+__all__ = ["take"]
+
 MOST_SEARCHED_IN_EACH_FIBER = 4
 """A longer list on an inner sparse level is applied as a product with a selection matrix."""
-
-
-class Key(NamedTuple):
-    items: list[Any]
-    """One for each dimension: an int, a range, or an array of ints."""
-    new_axes: list[int]
-    """Where None stands in the result."""
-    place: int
-    """Where the dimensions of the index arrays go, in the result without its new axes."""
-    shape: tuple[int, ...] | None
-    """That of the index arrays, if there are any."""
-
-
-def _index_item(item: Any) -> Any:
-    if item is None or item is Ellipsis or type(item) in (int, slice):
-        return item
-    array: Any = item if isinstance(item, StoredArray | Traced) else np.asarray(item)
-    if isinstance(item, list | tuple) and not array.size:
-        return array.astype(np.int64)
-    if array.dtype.kind not in "biu" or (array.dtype.kind == "b" and not array.ndim):
-        raise IndexingError(
-            f"an index is an integer, a slice, None, ... or an array of integers or booleans, not {item!r}"
-        )
-    if isinstance(array, Traced) and array.dtype.kind == "b":
-        raise OperandTypeError("under jit, a boolean mask cannot index: the result's shape would depend on data")
-    return int(array) if isinstance(array, np.ndarray) and not array.ndim else array
-
-
-def _checked(item: Any, size: int, dim: int) -> Any:
-    if type(item) is slice:
-        try:
-            return range(*item.indices(size))
-        except (TypeError, ValueError) as error:
-            raise IndexingError(f"the slice of axis {dim}: {error}") from None
-    if isinstance(item, Traced):
-        return item.todense().astype(np.int64, copy=False)
-    item = item.todense() if isinstance(item, StoredArray) else item  # pyright: ignore[reportAttributeAccessIssue]
-    lowest, highest = (
-        (item, item) if type(item) is int else (int(item.min()), int(item.max())) if item.size else (0, -1)
-    )
-    if lowest < -size or highest >= size:
-        raise IndexingError(
-            f"index {lowest if lowest < -size else highest} is out of bounds for axis {dim} with size {size}"
-        )
-    item = item if type(item) is int else np.asarray(item, np.int64)
-    return item % size if lowest < 0 else item
-
-
-def parse_key(key: Any, shape: Sequence[int]) -> Key:
-    given: list[Any] = [_index_item(item) for item in (key if type(key) is tuple else (key,))]
-    is_mask = [getattr(item, "dtype", None) == np.bool_ for item in given]
-    ellipses = [number for number, item in enumerate(given) if item is Ellipsis]
-    used = 0
-    for item, masks in zip(given, is_mask):
-        used += item.ndim if masks else item is not None and item is not Ellipsis
-    if len(ellipses) > 1 or used > len(shape):
-        raise IndexingError(
-            "an index has at most one ..." if used <= len(shape) else f"{used} indices for {len(shape)} dimensions"
-        )
-    items: list[Any] = []
-    layout: list[str] = []
-    given += [] if ellipses else [Ellipsis]
-    for item, masks in zip(given, [*is_mask, False]):
-        if item is None:
-            layout.append("new")
-        elif item is Ellipsis:
-            items += map(range, shape[len(items) : len(items) + len(shape) - used])
-            layout += ["gap", *["range"] * (len(shape) - used)]
-        elif masks:
-            if item.shape != (wanted := tuple(shape[len(items) : len(items) + item.ndim])):
-                raise IndexingError(f"a boolean index of shape {item.shape} does not match the sizes {wanted}")
-            items += nonzero(item)
-            layout.append("index")
-        else:
-            items.append(_checked(item, shape[len(items)], len(items)))
-            layout.append("range" if type(item) is slice else "index")
-    shapes = [item.shape for item in items if type(item) not in (int, range)]
-    if not shapes:
-        return Key(items, _places(layout, 0, 0), 0, None)
-    try:
-        common = shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise IndexingError(f"index arrays of the shapes {shapes} do not broadcast") from None
-    first = layout.index("index")
-    first = first if set(layout[first : first + layout.count("index")]) == {"index"} else 0
-    return Key(items, _places(layout, first, len(common)), layout[:first].count("range"), common)
-
-
-def _places(layout: list[str], first: int, count: int) -> list[int]:
-    if "new" not in layout:
-        return []
-    dims = [kind for kind in (*layout[:first], *["range"] * count, *layout[first:]) if kind in ("new", "range")]
-    return [dim for dim, kind in enumerate(dims) if kind == "new"]
 
 
 def _describe_gather(picks: tuple[tuple[Selector, int], ...], node: Node, *indices: Node) -> Node:
@@ -262,42 +170,3 @@ def take(array: Any, indices: Any, axis: int | None = None) -> Any:
         array = indices._trace.lift(array)
     key: Any = (slice(None),) * (0 if axis is None else one_axis(axis, array.ndim)) + (indices,)
     return (ravel(array) if axis is None else array)[key]
-
-
-def flip(array: Any, axis: Any = None) -> Any:
-    """The array with some axes, or all, in reverse."""
-    array = as_operand(array)
-    axes = normalized_axes(axis, array.ndim)
-    return array[tuple(slice(None, None, -1 if dim in axes else 1) for dim in range(array.ndim))]
-
-
-def _describe_diagonal(axes: tuple[int, int], node: Node) -> Node:
-    labels = ["diagonal" if dim in axes else dim for dim in range(node.ndim)]
-    result = [*(dim for dim in range(node.ndim) if dim not in axes), "diagonal"]
-    loops = Loops()
-    diagonal = loops.finish(loops.stored(node, labels), result, fill=node.fill)
-    if diagonal.is_sparse or node.fill is None:
-        return diagonal
-    loops = Loops()
-    return loops.finish(loops.value(node, labels), result)
-
-
-def diagonal(array: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
-    """The entries at `(i, i + offset)` of two axes, along a new last axis."""
-    array, offset = as_operand(array), integer(offset, "the offset")
-    axes = one_axis(axis1, array.ndim), one_axis(axis2, array.ndim)
-    if axes[0] == axes[1]:
-        raise AxisError("a diagonal needs two different axes")
-    if not offset and array.shape[axes[0]] == array.shape[axes[1]]:
-        return evaluate(_describe_diagonal, axes, array)
-    starts = dict(zip(axes, (max(-offset, 0), max(offset, 0))))
-    length = max(min(array.shape[axis] - start for axis, start in starts.items()), 0)
-    square = array[
-        tuple(slice(starts[dim], starts[dim] + length) if dim in starts else slice(None) for dim in range(array.ndim))
-    ]
-    return evaluate(_describe_diagonal, axes, square)
-
-
-def trace(array: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
-    """The sum along a diagonal."""
-    return sum(diagonal(array, offset, axis1, axis2), -1, dtype)

@@ -80,11 +80,17 @@ def kind_of(
     """With a rank for `shape`, the kind of an array whose sizes are unremarkable."""
     if encoding is None or isinstance(shape, int):
         return _interned(encoding, dtype, shape if isinstance(shape, int) else len(shape), False, False, False, True)
+    extent, is_ragged, is_vast = _traits(encoding, tuple(shape))
+    is_hypersparse = extent > SMALLEST_HYPERSPARSE_EXTENT and extent > HYPERSPARSE_RATIO * entries
+    return _interned(encoding, dtype, len(shape), is_ragged, is_hypersparse, is_vast, is_canonical)
+
+
+@lru_cache(maxsize=1024)
+def _traits(encoding: Encoding, shape: tuple[int, ...]) -> tuple[int, bool, bool]:
+    """The longest sparse level's extent, and whether the array is ragged and vast."""
     extent = max((level.size(shape) for level in encoding.levels if not level.type.full), default=0)
     is_ragged = any(level.modulus and shape[level.dim] % level.modulus for level in encoding.levels)
-    is_vast = max(shape, default=0) > INT32_LIMIT
-    is_hypersparse = extent > max(SMALLEST_HYPERSPARSE_EXTENT, HYPERSPARSE_RATIO * entries)
-    return _interned(encoding, dtype, len(shape), is_ragged, is_hypersparse, is_vast, is_canonical)
+    return extent, is_ragged, max(shape, default=0) > INT32_LIMIT
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -8,7 +8,19 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from sparsa.array import contraction, conversion, elementwise, entries, indexing, numpy_protocols, reductions, shaping
+from sparsa.array import (
+    conversion,
+    diagonals,
+    elementwise,
+    entries,
+    indexing,
+    manipulation,
+    numpy_protocols,
+    products,
+    reductions,
+    scans,
+    shaping,
+)
 from sparsa.array.execution import Traced, as_operand, evaluate
 from sparsa.array.foreign import converter_for
 from sparsa.array.stored_array import StoredArray
@@ -26,7 +38,7 @@ _ndarray = np.ndarray
 def _operators(ufunc: np.ufunc) -> tuple[Operator, Operator]:
     """An operator and its reflection. Arrays go straight to `evaluate`; unknown objects get their own turn."""
     is_product = ufunc is np.matmul
-    describe, parameter = (contraction.describe_matmul, None) if is_product else (elementwise.describe_ufunc, ufunc)
+    describe, parameter = (products.describe_matmul, None) if is_product else (elementwise.describe_ufunc, ufunc)
     is_direct = ufunc.nout == 1
 
     def general(left: Any, right: Any, other: Any) -> Any:
@@ -34,6 +46,8 @@ def _operators(ufunc: np.ufunc) -> tuple[Operator, Operator]:
             return NotImplemented
         if is_product:
             return evaluate(describe, None, as_operand(left), as_operand(right))
+        if ufunc is np.power and other is right:
+            return elementwise.power(left, right)
         return elementwise.elementwise(ufunc, left, right)
 
     def forward(self: Any, other: Any) -> Any:
@@ -119,13 +133,15 @@ class ArrayMethods:
         return dense if isinstance(dense, Traced) else np.asarray(dense)
 
     astype, conj, conjugate = elementwise.astype, elementwise.conj, elementwise.conj
-    clip, round, dot = elementwise.clip, elementwise.round, contraction.dot
+    __round__ = elementwise.round
+    clip, round, dot = elementwise.clip, elementwise.round, products.dot
     sum, prod, mean, var, std = reductions.sum, reductions.prod, reductions.mean, reductions.var, reductions.std
     min, max, argmin, argmax = reductions.min, reductions.max, reductions.argmin, reductions.argmax
     any, all, count_nonzero = reductions.any, reductions.all, reductions.count_nonzero
     with_values, prune, nonzero = entries.with_values, entries.prune, entries.nonzero
     swapaxes, squeeze, ravel, flatten = shaping.swapaxes, shaping.squeeze, shaping.ravel, shaping.ravel
-    take, diagonal, trace, __getitem__ = indexing.take, indexing.diagonal, indexing.trace, indexing.getitem
+    cumsum, cumprod, repeat = scans.cumsum, scans.cumprod, manipulation.repeat
+    take, diagonal, trace, __getitem__ = indexing.take, diagonals.diagonal, diagonals.trace, indexing.getitem
 
     __add__, __radd__ = _operators(np.add)
     __sub__, __rsub__ = _operators(np.subtract)

@@ -20,7 +20,7 @@ Labels = Sequence[Hashable]
 
 def accumulator(dtype: np.dtype) -> np.dtype:
     """Half-precision sums are kept in float32, as NumPy keeps them."""
-    return np.dtype(np.float32) if dtype.name in ("float16", "bfloat16") else dtype
+    return np.dtype(np.float32) if dtype.itemsize == 2 and dtype.kind not in "iu" else dtype
 
 
 def combiner_of(name: str, dtype: np.dtype) -> Combiner | None:
@@ -175,7 +175,7 @@ def rearranged(node: Node, dims: Sequence[int] | None = None) -> Node:
 
 
 def walkable(node: Node) -> Node:
-    """The array as `loops.walking` takes it, which is as it is unless a level within a block precedes one of blocks."""
+    """The array with any levels within blocks last, as `loops.walks` needs them."""
     return rearranged(node) if any(level.modulus for level in node.encoding.levels[: node.ndim]) else node
 
 

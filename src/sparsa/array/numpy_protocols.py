@@ -4,25 +4,41 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from sparsa.array import contraction, creation, elementwise, entries, indexing, reductions, shaping
-from sparsa.array.arguments import deliver
+from sparsa.array import (
+    creation,
+    diagonals,
+    elementwise,
+    entries,
+    indexing,
+    joining,
+    manipulation,
+    norms,
+    products,
+    reductions,
+    scans,
+    shaping,
+)
+from sparsa.array.arguments import deliver, one_axis
 from sparsa.array.execution import Traced, as_operand
+from sparsa.array.folds import mean_dtype
 from sparsa.array.stored_array import StoredArray
-from sparsa.errors import OperandTypeError
+from sparsa.errors import OperandTypeError, ShapeError
 
 _KNOWN = (StoredArray, Traced, np.ndarray)
 _REDUCTIONS = {
-    **{
-        np.add: reductions.sum,
-        np.multiply: reductions.prod,
-        np.logical_or: reductions.any,
-        np.logical_and: reductions.all,
-    },
-    **{np.maximum: reductions.max, np.minimum: reductions.min, np.fmax: reductions.nanmax, np.fmin: reductions.nanmin},
+    np.add: reductions.sum,
+    np.multiply: reductions.prod,
+    np.logical_or: reductions.any,
+    np.logical_and: reductions.all,
+    np.maximum: reductions.max,
+    np.minimum: reductions.min,
+    np.fmax: reductions.nanmax,
+    np.fmin: reductions.nanmin,
 }
 
 
@@ -47,26 +63,47 @@ def _array_equal(left: Any, right: Any, equal_nan: bool = False) -> Any:
 
 
 def _vector_norm(array: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
-    return reductions.norm(array, None if ord == 2 else ord, axis, keepdims)
+    return norms.norm(array, None if ord == 2 else ord, axis, keepdims)
 
 
-_SAME_NAMES = {
-    reductions: """
-        sum prod mean var std min max argmin argmax any all count_nonzero norm
-        nansum nanprod nanmean nanvar nanstd nanmin nanmax nanargmin nanargmax
-    """,
-    contraction: "einsum tensordot dot inner outer kron",
-    elementwise: "astype real imag round nan_to_num isclose",
-    shaping: """
-        transpose moveaxis swapaxes reshape ravel expand_dims squeeze broadcast_to concatenate stack vstack hstack
-        tril triu
-    """,
-    indexing: "take flip diagonal trace",
-    entries: "nonzero",
-    creation: "zeros_like ones_like full_like",
-}
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(module, name) for module, names in _SAME_NAMES.items() for name in names.split()},
+def _average(array: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+    if weights is None:
+        return reductions.mean(array, axis, keepdims=keepdims)
+    array, weights = as_operand(array), as_operand(weights)
+    if weights.shape != array.shape:
+        if axis is None or weights.shape != (array.shape[one_axis(axis, array.ndim)],):
+            raise ShapeError(f"weights of shape {weights.shape} fit neither {array.shape} nor its axis {axis}")
+        weights = shaping.reshape(weights, (-1, *[1] * (array.ndim - 1 - one_axis(axis, array.ndim))))
+        weights = shaping.expand_dims(weights, tuple(range(array.ndim - weights.ndim)))
+    weights = elementwise.astype(weights, np.result_type(mean_dtype(array.dtype), weights.dtype), copy=False)
+    total, weight = (reductions.sum(x, axis, keepdims=keepdims) for x in (array * weights, weights))
+    return total / weight
+
+
+def _append(array: Any, values: Any, axis: int | None = None) -> Any:
+    return joining.concatenate([array, values], axis)
+
+
+def _at_least(rank: int, *arrays: Any) -> Any:
+    raised = tuple(shaping.expand_dims(x, tuple(range(rank - x.ndim))) for x in map(as_operand, arrays))
+    return raised[0] if len(raised) == 1 else raised
+
+
+_MODULES = diagonals, elementwise, entries, indexing, joining, manipulation, norms, products, reductions, scans, shaping
+_BY_NAME: dict[str, Callable[..., Any]] = {
+    **{name: getattr(module, name) for module in _MODULES for name in module.__all__},
+    "zeros_like": creation.zeros_like,
+    "ones_like": creation.ones_like,
+    "full_like": creation.full_like,
+    "append": _append,
+    "average": _average,
+    "atleast_1d": partial(_at_least, 1),
+    "atleast_2d": partial(_at_least, 2),
+    "fliplr": partial(manipulation.flip, axis=1),
+    "flipud": partial(manipulation.flip, axis=0),
+    "flatnonzero": lambda array: entries.nonzero(shaping.ravel(array))[0],
+    "isposinf": lambda array: array == np.inf,
+    "isneginf": lambda array: array == -np.inf,
     "amin": reductions.min,
     "amax": reductions.max,
     "around": elementwise.round,
@@ -78,7 +115,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "vector_norm": _vector_norm,
     "allclose": lambda *args, **kwargs: elementwise.isclose(*args, **kwargs).all(),
     "argwhere": lambda array: np.stack(entries.nonzero(array), axis=1),
-    "vdot": lambda left, right: contraction.dot(elementwise.conj(shaping.ravel(left)), shaping.ravel(right)),
+    "vdot": lambda left, right: products.dot(elementwise.conj(shaping.ravel(left)), shaping.ravel(right)),
     "angle": lambda array, deg=False: np.arctan2(array.imag, array.real) * (180 / math.pi if deg else 1),
     "ptp": lambda array, axis=None, keepdims=False: (
         array.max(axis, keepdims=keepdims) - array.min(axis, keepdims=keepdims)
@@ -93,38 +130,48 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "iscomplexobj": lambda array: array.dtype.kind == "c",
     "isrealobj": lambda array: array.dtype.kind != "c",
 }
-"""By the name of NumPy's function."""
-_MODULES = ("numpy", "numpy.linalg")
-_LINALG = ("norm", "vector_norm", "tensordot", "outer", "matrix_transpose")
+_LINALG = ("norm", "vector_norm", "tensordot", "outer", "matmul", "matrix_power", "matrix_transpose")
+_FUNCTIONS = {getattr(np.linalg, name): _BY_NAME[name] for name in _LINALG}
+_FUNCTIONS |= {getattr(np, name): function for name, function in _BY_NAME.items() if name in vars(np)}
 
 
 def array_function(self: Any, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if not all(issubclass(kind, _KNOWN) for kind in types):
-        return NotImplemented
-    name, module = function.__name__, function.__module__
-    if name not in FUNCTIONS or module not in _MODULES or (module == "numpy.linalg" and name not in _LINALG):
+    for kind in types:
+        if not issubclass(kind, _KNOWN):
+            return NotImplemented
+    if (own := _FUNCTIONS.get(function)) is None:
         way_out = "call it outside the jitted function" if isinstance(self, Traced) else "call .todense() first"
-        raise OperandTypeError(f"{module}.{name} is not supported for Sparsa's arrays; {way_out}")
-    return FUNCTIONS[name](*args, **kwargs)
+        raise OperandTypeError(
+            f"{function.__module__}.{function.__name__} is not supported for Sparsa's arrays; {way_out}"
+        )
+    return own(*args, **kwargs)
 
 
 def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = (None,), **kwargs: Any) -> Any:
-    if any(hasattr(value, "__array_ufunc__") and not isinstance(value, _KNOWN) for value in (*inputs, *out)):
-        return NotImplemented
+    for value in (*inputs, *out):
+        if not isinstance(value, _KNOWN) and hasattr(value, "__array_ufunc__"):
+            return NotImplemented
+    if method == "accumulate":
+        return deliver(scans.accumulate(ufunc, *inputs, **kwargs), out[0])
     if method == "reduce" and ufunc in _REDUCTIONS:
         given = {name: value for name, value in kwargs.items() if name != "dtype" or value is not None}
         return _REDUCTIONS[ufunc](*inputs, **{"axis": 0, **given}, out=out[0])
     if method == "outer":
         left, right = map(as_operand, inputs)
         method, inputs = "__call__", (shaping.reshape(left, left.shape + (1,) * right.ndim), right)
-    dtype = kwargs.pop("dtype", None)
+    dtype, where = kwargs.pop("dtype", None), kwargs.pop("where", True)
     if method != "__call__" or kwargs:
         what = f"{ufunc.__name__}.{method}" if method != "__call__" else f"the ufunc argument {next(iter(kwargs))!r}"
         raise OperandTypeError(f"{what} is not supported for Sparsa's arrays")
     if ufunc is np.matmul:
-        return contraction.matmul(*inputs, out=out[0], dtype=dtype)
+        return products.matmul(*inputs, out=out[0], dtype=dtype)
     if dtype is not None and np.dtype(dtype) != bool:
         inputs = tuple(
             x if np.isscalar(x) else elementwise.astype(x, dtype, copy=False, casting="same_kind") for x in inputs
         )
-    return deliver(elementwise.elementwise(ufunc, *inputs), out[0])
+    result = elementwise.elementwise(ufunc, *inputs)
+    if where is not True:
+        if ufunc.nout > 1 or as_operand(where).dtype != bool:
+            raise OperandTypeError("where= takes a boolean mask, and a ufunc with one result")
+        result = elementwise.where(where, result, result.dtype.type(0) if out[0] is None else out[0])
+    return deliver(result, out[0])

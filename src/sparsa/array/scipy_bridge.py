@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparsa.array.assembling import checked_shape, from_buffers, from_coords
+from sparsa.array.assembling import checked_shape, from_buffers, from_coords, index_dtype
 from sparsa.array.conversion import convert, has_format
 from sparsa.array.foreign import register
-from sparsa.array.kind import INT32_LIMIT
+from sparsa.array.kind import Kind
+from sparsa.array.nests import accumulator
 from sparsa.array.stored_array import StoredArray
 from sparsa.errors import FormatError, ShapeError
 from sparsa.formats.names import bsr, format_name, resolve_format
@@ -47,23 +49,28 @@ def to_scipy(array: StoredArray) -> Any:
         raise FormatError(f"SciPy's sparse arrays have no fill value, and this array's is {array.fill_value}")
     if not array.ndim:
         raise ShapeError("SciPy has no sparse array of 0 dimensions")
-    name = format_name(array._encoding.with_widths(0, 0))
-    if name not in ("csr", "csc") and (not name.startswith("bsr") or array._kind.is_ragged):
-        name = (
-            "csr"
-            if array.ndim == 2 and array._encoding.levels[0].type.full and not array._kind.is_hypersparse
-            else "coo"
-        )
+    name = _nearest_format(array._kind)
     encoding = resolve_format(name, array.ndim)
-    # SciPy has no half-precision kernels; float32 holds those values exactly.
-    dtype = np.dtype(np.float32) if array.dtype.name in ("float16", "bfloat16") else array.dtype
     source = array if has_format(array, encoding) else convert(array, encoding)
     *indices, values = source._buffers
-    index_type = np.int64 if max(len(values), *array.shape) > INT32_LIMIT else np.int32
-    indices = [buffer.view(f"u{buffer.itemsize}").astype(index_type) for buffer in indices]
-    values = values.astype(dtype, copy=source is array)
+    index = np.dtype(index_dtype(max(len(values), *array.shape)))
+    indices = [(x if x.dtype == index else x.view(f"u{x.itemsize}")).astype(index) for x in indices]
+    # SciPy has no half-precision kernels; float32 holds those values exactly.
+    values = values.astype(accumulator(array.dtype), copy=source is array)
     if name == "coo":
-        return scipy_sparse.coo_array((values, tuple(indices[1:])), shape=array.shape)
-    blocks = [level.modulus for level in encoding.levels if level.modulus]
-    constructor = getattr(scipy_sparse, f"{name[:3]}_array")
-    return constructor((values.reshape(-1, *blocks), indices[1], indices[0]), shape=array.shape)
+        matrix = scipy_sparse.coo_array((values, tuple(indices[1:])), shape=array.shape)
+    else:
+        blocks = [level.modulus for level in encoding.levels if level.modulus]
+        constructor = getattr(scipy_sparse, f"{name[:3]}_array")
+        matrix = constructor((values.reshape(-1, *blocks), indices[1], indices[0]), shape=array.shape)
+    matrix.has_canonical_format = True
+    return matrix
+
+
+@cache
+def _nearest_format(kind: Kind) -> str:
+    assert kind.encoding is not None
+    name = format_name(kind.encoding.with_widths(0, 0))
+    if name in ("csr", "csc") or (name.startswith("bsr") and not kind.is_ragged):
+        return name
+    return "csr" if kind.ndim == 2 and kind.encoding.levels[0].type.full and not kind.is_hypersparse else "coo"

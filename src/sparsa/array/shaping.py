@@ -1,4 +1,4 @@
-"""Operations that rearrange an array's axes or join arrays."""
+"""Operations that rearrange an array's axes."""
 
 from __future__ import annotations
 
@@ -8,23 +8,19 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from sparsa.array import expressions as ex
 from sparsa.array.arguments import Axes, integer, normalized_axes, one_axis, optional_format
 from sparsa.array.assembling import checked_shape
-from sparsa.array.elementwise import describe_cast
 from sparsa.array.execution import Traced, as_operand, evaluate
 from sparsa.array.graph import Node, derived
-from sparsa.array.kind import Kind, Signature, checked_dtype, kind_of
+from sparsa.array.kind import Kind, Signature, kind_of
 from sparsa.array.nests import Loops, converted, permuted, rearranged
-from sparsa.array.result_format import alike, sized, unblocked
+from sparsa.array.result_format import alike
 from sparsa.array.stored_array import StoredArray, make_array
 from sparsa.errors import ArgumentError, AxisError, ShapeError
 from sparsa.formats.encoding import row_major
 
-MOST_JOINED_AT_ONCE = 4
-"""Longer lists are joined in rounds, so that their length compiles nothing new."""
+__all__ = ["broadcast_to", "expand_dims", "moveaxis", "ravel", "reshape", "squeeze", "swapaxes", "transpose"]
 
 
 def _describe_transpose(axes: tuple[int, ...], node: Node) -> Node:
@@ -160,90 +156,3 @@ def broadcast_to(array: Any, shape: int | Iterable[int]) -> Any:
     """The array repeated to fill this shape. A sparse result stores each repeat."""
     array, sizes = as_operand(array), checked_shape(shape)
     return array if sizes == array.shape else evaluate(_describe_broadcast, sizes, array)
-
-
-def _describe_concatenation(parameters: tuple[int, np.dtype], *nodes: Node) -> Node:
-    axis, dtype = parameters
-    shape = checked_shape(
-        sum(x.shape[axis] for x in nodes) if dim == axis else size for dim, size in enumerate(nodes[0].shape)
-    )
-    nodes = tuple(node if node.dtype == dtype else describe_cast(dtype, node) for node in nodes)
-    model = next((node for node in nodes if node.is_sparse), None)
-    if model is None:
-        dense = [node if node.kind.encoding is None else converted(node, row_major(node.ndim)) for node in nodes]
-        return derived("concatenate", (axis,), dense, shape, dtype, None)
-    own = unblocked(model.encoding, model.shape, keeps_dense=True)
-    is_direct = all(level.type.full for level in own.levels[: own.dim_order.index(axis)])
-    # Under an entry that only some arrays have, a last dense level would lack the others' fill value.
-    joined = (own if is_direct else unblocked(own, shape)).with_widths(0, 0)
-    sources = [
-        x if x.is_sparse and x.encoding.levels == joined.levels else converted(x, joined, model.fill) for x in nodes
-    ]
-    encoding = sized(joined, shape, [source.kind for source in sources])
-    result = derived("concatenate", (axis,), sources, shape, dtype, encoding, model.fill)
-    return result if joined.levels == own.levels else converted(result, own.with_widths(0, 0))
-
-
-def _check_fills(arrays: Sequence[Any]) -> None:
-    fills = [array.fill_value for array in arrays if isinstance(array, StoredArray) and array._kind.is_sparse]
-    traced = {array._node.fill for array in arrays if isinstance(array, Traced) and array._node.is_sparse}
-    differ = any(fill != fills[0] and (fill == fill or fills[0] == fills[0]) for fill in fills)
-    if differ or len(traced) > 1 or (traced and fills and (traced != {None} or fills[0])):
-        raise ArgumentError("sparse arrays can be joined only if they have one fill value")
-
-
-def concatenate(arrays: Iterable[Any], axis: int | None = 0, *, dtype: DTypeLike | None = None) -> Any:
-    """Arrays joined along an axis, in the format of the first sparse one."""
-    parts = [as_operand(array) if axis is not None else ravel(array) for array in arrays]
-    if not parts:
-        raise ArgumentError("concatenate needs at least one array")
-    first = parts[0].shape
-    dim = one_axis(axis or 0, len(first))
-    for number, shape in enumerate(part.shape for part in parts):
-        if len(shape) != len(first) or shape[:dim] + shape[dim + 1 :] != first[:dim] + first[dim + 1 :]:
-            raise ShapeError(f"array {number} has the shape {shape}, which cannot join {first} along axis {dim}")
-    _check_fills(parts)
-    parameters = (
-        dim,
-        checked_dtype(np.result_type(*(part.dtype for part in parts)) if dtype is None else np.dtype(dtype)),
-    )
-    while True:
-        rounds = range(0, len(parts), MOST_JOINED_AT_ONCE)
-        parts = [evaluate(_describe_concatenation, parameters, *parts[n : n + MOST_JOINED_AT_ONCE]) for n in rounds]
-        if len(parts) == 1:
-            return parts[0]
-
-
-def stack(arrays: Iterable[Any], axis: int = 0, *, dtype: DTypeLike | None = None) -> Any:
-    """Arrays of one shape joined along a new axis."""
-    return concatenate([expand_dims(array, axis) for array in arrays], axis, dtype=dtype)
-
-
-def vstack(arrays: Iterable[Any]) -> Any:
-    """Arrays joined along their first axis; vectors become rows."""
-    return concatenate([reshape(x, (1, -1)) if x.ndim < 2 else x for x in map(as_operand, arrays)])
-
-
-def hstack(arrays: Iterable[Any]) -> Any:
-    """Arrays joined along their second axis; vectors along their only one."""
-    parts = [array if array.ndim else ravel(array) for array in map(as_operand, arrays)]
-    return concatenate(parts, int(bool(parts) and parts[0].ndim > 1))
-
-
-def _describe_triangle(comparison: str, node: Node, offset: Node) -> Node:
-    if node.ndim < 2:
-        raise ShapeError(f"a triangle needs two dimensions, and the array has {node.ndim}")
-    loops = Loops()
-    value = loops.stored(node) if node.fill is None else loops.value(node)
-    is_kept = ex.test(comparison, ex.apply("subtract", loops.index(-1), loops.index(-2)), loops.value(offset))
-    return loops.finish(ex.select(is_kept, value))
-
-
-def tril(array: Any, k: int = 0) -> Any:
-    """The entries on and below diagonal `k` of the last two axes."""
-    return evaluate(_describe_triangle, "less_equal", as_operand(array), np.asarray(integer(k, "k"), np.int64))
-
-
-def triu(array: Any, k: int = 0) -> Any:
-    """The entries on and above diagonal `k` of the last two axes."""
-    return evaluate(_describe_triangle, "greater_equal", as_operand(array), np.asarray(integer(k, "k"), np.int64))

@@ -66,8 +66,8 @@ def make_array(kind: Kind, fields: tuple[Any, ...], fill: Any = 0) -> Any:
     array = object.__new__(StoredArray.public)
     array._kind = kind
     array._fields = fields
-    array._signature = signature_of(kind, fields[: kind.ndim], bool(fill))
-    if fill:
+    array._signature = signature = signature_of(kind, fields[: kind.ndim], bool(fill))
+    if signature.is_filled:
         array._fill = np.array(fill, kind.dtype)
     return array
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from sparsa.array import expressions as ex
 from sparsa.array.assembling import from_coords
-from sparsa.array.contraction import matmul
 from sparsa.array.elementwise import astype, typed_scalar
 from sparsa.array.entries import coordinates, with_values
 from sparsa.array.execution import Traced, as_operand, evaluate
 from sparsa.array.expressions import INT64
 from sparsa.array.graph import Node
-from sparsa.array.indexing import Key, parse_key
+from sparsa.array.keys import Key, parse_key
 from sparsa.array.nests import Loops
+from sparsa.array.products import matmul
 from sparsa.array.shaping import broadcast_to, ravel, reshape, squeeze
 from sparsa.array.stored_array import StoredArray
 from sparsa.errors import OperandTypeError
@@ -97,7 +97,7 @@ def _update_sparsely(array: Any, key: Key, values: Any, shape: tuple[int, ...], 
         array = evaluate(_describe_erasure, None, array, *(np.asarray(x, np.int64) for own in bounds for x in own))
     if not isinstance(values, StoredArray) or not all(ranges):
         return array
-    places, stored = coordinates(reshape(broadcast_to(values, shape), list(map(len, ranges))))
+    *places, stored = coordinates(reshape(broadcast_to(values, shape), list(map(len, ranges))))
     return _scatter(array, [x.start + x.step * own for x, own in zip(ranges, places)], stored, adds)
 
 

@@ -12,6 +12,8 @@ from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
 from sparsa.formats.levels.sliced import Sliced
 
+_UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
+
 
 @dataclass(frozen=True)
 class Structure:
@@ -30,13 +32,13 @@ def index_array(source: object, what: str) -> np.ndarray:
         return array.astype(np.int32)
     if array.dtype.kind not in "iu":
         raise OperandTypeError(f"{what} must be integers, not {array.dtype}")
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
 def check_coordinates(coordinates: np.ndarray, size: int, where: str) -> None:
     # Read as unsigned, a negative number is a large one, so one pass checks both ends.
     bound = min(size, 1 << (8 * coordinates.itemsize - (coordinates.dtype.kind == "i")))
-    if coordinates.size and int(coordinates.view(f"u{coordinates.itemsize}").max()) >= bound:
+    if coordinates.size and int(np.maximum.reduce(coordinates.view(_UNSIGNED[coordinates.itemsize]), None)) >= bound:
         entry = int(np.argmax((coordinates < 0) | (coordinates >= size)))
         raise CoordinateError(
             f"coordinate {coordinates[entry]} of entry {entry} is out of range for {where} of size {size}"
@@ -47,7 +49,7 @@ def check_structure(encoding: Encoding, shape: Sequence[int], buffers: Sequence[
     layout = layout_of(encoding)
     checked = list(buffers)
     count, is_canonical = 1, True
-    is_unordered = np.empty(0, bool)  # Whether an entry has yet to prove that it follows its predecessor.
+    starts, columns = np.empty(0, np.intp), []
     used: np.ndarray | slice = slice(None)
     for number, level in enumerate(encoding.levels):
         size, parents = level.size(shape), count
@@ -73,16 +75,23 @@ def check_structure(encoding: Encoding, shape: Sequence[int], buffers: Sequence[
         if not level.type.extends_parent:
             starts, used = _segment_starts(encoding, number, positions, parents, count)
             is_canonical &= isinstance(used, slice)
-            is_unordered = np.ones(count + 1, bool)
-            is_unordered[starts] = False
-            is_unordered = is_unordered[1:count]
+            columns = []
         check_coordinates(coordinates[used], size, f"level {number}")
-        if is_canonical and encoding.has_runs(number):
-            is_canonical = not (is_unordered & (coordinates[1:] < coordinates[:-1])).any()
-            is_unordered &= coordinates[1:] == coordinates[:-1]
-        elif is_canonical:
-            is_canonical = not (is_unordered & (coordinates[1:] <= coordinates[:-1])).any()
+        columns.append(coordinates)
+        if is_canonical and not encoding.has_runs(number):
+            is_canonical = _ascends(columns, starts)
     return Structure(tuple(checked), count, is_canonical)
+
+
+def _ascends(columns: Sequence[np.ndarray], starts: np.ndarray) -> bool:
+    """Whether each entry that starts no segment follows the one before it. A column is a level's coordinates."""
+    is_after = np.empty(len(columns[0]) + 1, bool)
+    inner = np.greater(columns[-1][1:], columns[-1][:-1], out=is_after[1:-1])
+    for column in columns[-2::-1]:
+        inner &= column[1:] >= column[:-1]
+        inner |= column[1:] > column[:-1]
+    is_after[starts.astype(np.intp)] = True
+    return np.count_nonzero(inner) == len(inner)
 
 
 def _checked_positions(encoding: Encoding, number: int, given: np.ndarray, parents: int) -> np.ndarray:
@@ -98,7 +107,7 @@ def _checked_positions(encoding: Encoding, number: int, given: np.ndarray, paren
     decreases = positions[1:] < positions[:-1]
     if not level_type.contiguous:
         decreases[1::2] = False
-    if decreases.any():
+    if np.count_nonzero(decreases):
         at = int(np.argmax(decreases))
         raise StructureError(
             f"the positions of level {number} are not monotonic: "

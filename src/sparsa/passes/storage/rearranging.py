@@ -14,12 +14,12 @@ from sparsa.dialects.value import Value
 from sparsa.errors import ShapeError
 from sparsa.formats.encoding import Encoding, row_major
 from sparsa.formats.selectors import Selector
-from sparsa.loops.division import Divisor
-from sparsa.loops.searching import search
-from sparsa.loops.slabs import Slab, has_slabs, joined
 from sparsa.loops.storage import Storage, linearize
-from sparsa.loops.walking import Choice, Walk, in_turns, wrapped
-from sparsa.loops.writer import Coordinates, Writer
+from sparsa.loops.walks.division import Divisor
+from sparsa.loops.walks.searching import search
+from sparsa.loops.walks.slabs import Slab, has_slabs, joined
+from sparsa.loops.walks.walk import Choice, Walk, in_turns, wrapped
+from sparsa.loops.walks.writer import Coordinates, Writer
 from sparsa.passes.storage.lowering import FunctionLowering, Lowered, handles
 
 _HEADROOM = 1.1
@@ -110,6 +110,14 @@ def _reshape(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         return placed
 
     Walk(source, list(map(Choice.whole, source.sizes)), relocate, writer).run()
+    return [writer.finish()]
+
+
+@handles("sparsa.diagonal")
+def _diagonal(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    (source,) = _inputs(lowering, op)
+    writer = _writer(lowering, op, (source.values.length + 1).to_float())
+    Walk(source, [Choice.whole(source.sizes[0])], lambda at: {0: at[0], 1: at[0]} if at else {}, writer).run()
     return [writer.finish()]
 
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 from sparsa.dialects.value import Value
 from sparsa.errors import CoordinateError
 from sparsa.formats.selectors import Selector
-from sparsa.loops.division import Divisor
-from sparsa.loops.searching import Span, holds_entry, search, segment_under
 from sparsa.loops.storage import Storage
-from sparsa.loops.writer import Coordinates, Writer
+from sparsa.loops.walks.division import Divisor
+from sparsa.loops.walks.searching import Span, holds_entry, search, segment_under
+from sparsa.loops.walks.writer import Coordinates, Writer
 
 _EXHAUSTED = (1 << 63) - 1
 
@@ -208,7 +208,9 @@ def in_turns(walks: Sequence[Walk], level: int) -> None:
 
 
 @contextmanager
-def _side_by_side(sources: Sequence[Storage], level: int, parents: Sequence[Span]) -> Iterator[tuple[Value, list[Span]]]:
+def _side_by_side(
+    sources: Sequence[Storage], level: int, parents: Sequence[Span]
+) -> Iterator[tuple[Value, list[Span]]]:
     """Loops over the coordinates that any of the sources has, with their spans."""
     b, encoding = sources[0].b, sources[0].encoding
     if encoding.levels[level].type.full:

@@ -1,0 +1,1 @@
+"""Moves entries in ways that no kernel describes: slicing, joining and reshaping."""

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from array_checks import assert_close, check, sample
+from support import stored_entries
+
+import sparsa as sa
+
+s = np.s_
+
+
+@pytest.mark.parametrize(("format", "fill"), [("csr", 0), ("coo", 1)])
+def test_functions_made_of_slices_and_joins(format, fill):
+    A = sample((4, 6), format) + fill
+    functions = [
+        lambda a: (np.roll(a, (1, -8), (0, 1)), np.roll(a, 5)),
+        lambda a: (np.pad(a, ((1, 0), (2, 3))), np.pad(a, 1, constant_values=1), np.pad(a, (5, 1), "reflect")),
+        lambda a: (np.tile(a, 3), np.tile(a, (2, 0)), np.repeat(a, 2, 0), np.repeat(a, [1, 0, 2, 1], 0)),
+        lambda a: (np.diff(a, 2), np.diff(a, axis=0, prepend=0.0), np.delete(a, [1, 2], 0), *np.array_split(a, 3)),
+        lambda a: (np.diag(a, -1), np.diag(a[1], 2), np.block([[a, a], [np.ones((1, 12))]])),
+        lambda a: (np.cumsum(a), a.cumprod(1), np.maximum.accumulate(a), np.average(a, 0, np.arange(4))),
+    ]
+    for function in functions:
+        check(function, A)
+
+
+def test_blocks():
+    A, B = sample((2, 3), "csc"), sample((4, 1), "coo", seed=1)
+    expected = np.block([[A.todense(), np.zeros((2, 1))], [np.zeros((4, 3)), B.todense()]])
+    assert_close(sa.block([[A, None], [None, B]]), expected)
+    assert_close(sa.block_diag([A, B.todense()]), expected)
+    with pytest.raises(ValueError, match="cannot join"):
+        sa.block([[A, B]])
+
+
+def test_nothing_costs_an_extent():
+    n = 10**12
+    A = sa.from_coords([[5, n - 1], [n - 1, 0]], [1.0, 2.0], (n, n))
+    assert stored_entries(np.roll(A, 2, 1)) == {(5, 1): 1, (n - 1, 2): 2}
+    assert stored_entries(np.pad(A, 3)) == {(8, n + 2): 1, (n + 2, 3): 2}
+    assert stored_entries(A[:, ::3]) == {(5, (n - 1) // 3): 1, (n - 1, 0): 2}
+    wide = sa.from_coords([[3], [2**60 - 1]], [1.0], (4, 2**60))
+    assert stored_entries(wide.reshape(2**61, 2)) == {(2**61 - 1, 1): 1}
+
+
+@pytest.mark.parametrize("format", [sa.bsr(4, 3), "(i, j) -> (i : dense, j : ell[4])"])
+def test_blocks_and_padding_are_sliced_in_place(format):
+    A = sample((9, 11), format)
+    for key in (s[2:7, 1:10:2], s[[8, 0, 0], ::-1], s[:, 10], s[[0, 8], [10, 3]]):
+        check(lambda a, key=key: a[key], A)
+    assert "conversion" not in (plan := sa.jit(lambda a: a[2:7]).explain(A)) and plan.count(" = ") == 1
+
+
+def test_joining_along_an_inner_level():
+    A, B = sample((3, 4, 5), "csf", density=0.1), sample((3, 2, 5), "csf", seed=1, density=0.1)
+    assert check(lambda a, b: np.concatenate([a, b], axis=1), A, B).format == "csf"
+
+
+def test_a_ufunc_under_a_mask():
+    A, B = sample((4, 6)), sample((4, 6), seed=1)
+    expected = np.divide(A.todense(), B.todense(), out=np.zeros((4, 6)), where=B.todense() != 0)
+    assert_close(np.divide(A, B, where=B != 0), expected)
+    assert_close(np.negative(A, out=np.ones((4, 6)), where=A > 0), np.where(A.todense() > 0, -A.todense(), 1))
+
+
+def test_powers():
+    check(lambda a: ((a > 0) ** 2, np.linalg.matrix_power(a, 5), np.linalg.matrix_power(a, 0)), sample((4, 4)))
+
+
+def test_find():
+    rows, columns, values = sa.find(sa.from_coords([[1, 0, 0], [0, 2, 1]], [5, 0, 7], format="csc"))
+    assert (rows.tolist(), columns.tolist(), values.tolist()) == ([0, 1], [1, 0], [7, 5])
+
+
+@pytest.mark.parametrize("format", ["csr", "csc", "coo", "dcsc", sa.bsr(2, 2), "(i, j) -> (i : dense, j : ell[4])"])
+def test_arrays_made_without_a_check_are_valid(format):
+    made = [(sa.eye(3, 5, k, format=format), np.eye(3, 5, k)) for k in (-4, -1, 3)]
+    for array, expected in [*made, (sa.zeros((3, 5), format=format), np.zeros((3, 5)))]:
+        assert_close(sa.assemble(*array.disassemble(), shape=(3, 5), format=format), expected)
