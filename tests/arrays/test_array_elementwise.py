@@ -139,7 +139,7 @@ def test_arrays_are_immutable():
     with pytest.raises(TypeError, match=r"\.at"):
         A[0, 0] = 1
     with pytest.raises(TypeError, match="todense"):
-        np.cumsum(A)
+        np.sort(A)
     with pytest.raises(ValueError, match=r"\.any\(\)"):
         bool(A)
 

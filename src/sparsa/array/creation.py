@@ -107,7 +107,7 @@ def full_like(
     """As `full`, with the shape, dtype and format of an array unless they are given."""
     array = as_operand(array)
     sizes = array.shape if shape is None else checked_shape(shape)
-    dtype = array.dtype if dtype is None else np.dtype(dtype)
+    dtype = np.dtype(array.dtype if dtype is None else dtype)
     if isinstance(array, Traced) and not is_sparse(array):
         value = astype(fill_value, dtype) if isinstance(fill_value, Traced) else np.asarray(fill_value, dtype)
         return broadcast_to(array._trace.lift(value), sizes)
