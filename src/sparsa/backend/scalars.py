@@ -159,11 +159,11 @@ def _compare(w: FunctionWriter, op: Operation) -> str:
 def _blend(w: FunctionWriter, condition: str, type: str, then: str, otherwise: str) -> str:
     """Selects between floats by their bits. Before AVX-512, x86 has no scalar select and LLVM would branch."""
     bits = {"float": "i32", "double": "i64"}[type]
-    # The empty assembly hides that the mask is a condition.
-    mask = w.emit(f'call {bits} asm "", "=r,0"({bits} {w.emit(f"sext i1 {condition} to {bits}")}) memory(none)')
     x, y = (w.emit(f"bitcast {type} {value} to {bits}") for value in (then, otherwise))
-    difference = w.emit(f"and {bits} {w.emit(f'xor {bits} {x}, {y}')}, {mask}")
-    return w.emit(f"bitcast {bits} {w.emit(f'xor {bits} {difference}, {y}')} to {type}")
+    # The empty assembly keeps LLVM from making it a select of floats again.
+    x = w.emit(f'call {bits} asm "", "=r,0"({bits} {x}) memory(none)')
+    chosen = w.emit(f"select i1 {condition}, {bits} {x}, {bits} {y}, !unpredictable !{{}}")
+    return w.emit(f"bitcast {bits} {chosen} to {type}")
 
 
 @lowers("arith.select")
