@@ -23,14 +23,15 @@ def assembled(positions, coordinates):
 
 
 FAILURES = {
-    "index 1 of 'tensor.extract'": DENSE + "%x = tensor.extract %d[%c0, %c2] : tensor<2x2xf64> vector.print %x : f64",
-    "index 0 of 'tensor.insert'": """%e = tensor.empty() : tensor<4xf64, #SV>
+    "'tensor.extract' is out of range in dimension 1": DENSE
+    + "%x = tensor.extract %d[%c0, %c2] : tensor<2x2xf64> vector.print %x : f64",
+    "'tensor.insert' is out of range in dimension 0": """%e = tensor.empty() : tensor<4xf64, #SV>
         %t = tensor.insert %f1 into %e[%c4] : tensor<4xf64, #SV> sparse_tensor.print %t : tensor<4xf64, #SV>""",
     "in the order of the tensor's levels": """%e = tensor.empty() : tensor<4x4xf64, #CSR>
         %t = tensor.insert %f1 into %e[%c2, %c0] : tensor<4x4xf64, #CSR>
         %u = tensor.insert %f1 into %t[%c1, %c3] : tensor<4x4xf64, #CSR>
         sparse_tensor.print %u : tensor<4x4xf64, #CSR>""",
-    "index 0 of 'memref.store'": "%m = memref.alloc(%c2) : memref<?xf64> memref.store %f1, %m[%c2] : memref<?xf64>",
+    "'memref.store' is out of range in dimension 0": "%m = memref.alloc(%c2) : memref<?xf64> memref.store %f1, %m[%c2] : memref<?xf64>",
     "reaches outside": DENSE
     + """%s = tensor.extract_slice %d[%c1, 0][2, 1][1, 1] : tensor<2x2xf64> to tensor<2xf64>
         %x = tensor.extract %s[%c0] : tensor<2xf64> vector.print %x : f64""",

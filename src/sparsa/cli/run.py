@@ -12,6 +12,7 @@ import click
 
 from sparsa.cli.pass_options import normalized, sparsifier_options
 from sparsa.configuration import Options
+from sparsa.dialects.diagnostics import showing_source
 from sparsa.driver.kernels import caller
 from sparsa.errors import ArgumentError, ExecutionError
 from sparsa.programs import load
@@ -62,7 +63,7 @@ def command(file: BinaryIO, entry: str, sparsifier: str, check_leaks: bool) -> N
     if function.signature.parameters:
         raise ArgumentError(f"'@{entry}' takes arguments; call it from Python, through sparsa.compile")
     before = caller().leaks
-    with _interruptible():
+    with _interruptible(), showing_source(text, str(name)):
         returned = function()
     for result in returned if isinstance(returned, tuple) else () if returned is None else (returned,):
         click.echo(result)

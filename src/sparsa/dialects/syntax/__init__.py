@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.dialects.diagnostics import showing_source
 from sparsa.dialects.syntax import affine, control, iteration, linalg, memory, vectors
-from sparsa.dialects.syntax.legacy.ops import SPELLINGS, upgrade
+from sparsa.dialects.syntax.legacy.upgrading import SPELLINGS, upgrade
 from sparsa.dialects.syntax.parser import OpParser
 from sparsa.dialects.syntax.printer import OpPrinter
 from sparsa.dialects.verify import verify

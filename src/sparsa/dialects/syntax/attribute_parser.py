@@ -8,17 +8,20 @@ from typing import Any, TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
+    AffineMapAttr,
     AnyFloat,
     FloatAttr,
     IntegerAttr,
     LocationAttr,
+    MemRefType,
     NoneAttr,
     ShapedType,
+    StridedLayoutAttr,
     TensorType,
     UnknownLoc,
 )
 from xdsl.ir import Attribute, Data, TypeAttribute
-from xdsl.ir.affine import AffineExpr, AffineMap, AffineSet
+from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr, AffineMap, AffineSet
 from xdsl.parser import Parser, ParserState
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Input, Token
@@ -132,8 +135,11 @@ class AttributeParser(Parser):
     def alias(self) -> None:
         """The definition of one."""
         start, name = self.pos, self.upcoming
-        self._parse_alias_def()
-        value = self.attribute_aliases[name]
+        if name in self.attribute_aliases:
+            self.raise_error(f"redefinition of the alias '{name}'")
+        self.require(name, "=")
+        self.accept("type")  # As was written until 2022.
+        value = self.attribute_aliases[name] = self.parse_attribute()
         depth, size = self._aliases[id(value)] = measure(value, self._aliases)
         if depth > DEEPEST_NESTING or size > MOST_PARTS:
             self.raise_error(TOO_DEEP if size <= MOST_PARTS else f"an alias may have at most {MOST_PARTS} parts", start)
@@ -147,6 +153,8 @@ class AttributeParser(Parser):
             self._resume_from(start + len(spelling))
             return self._types[spelling]
         type = self.nested("type", super().parse_optional_type)
+        if isinstance(type, MemRefType) and isinstance(type.layout, AffineMapAttr):
+            type = _with_strides(type, type.layout.data) or self.raise_error("expected a strided layout", start)
         if type is not None and (problem := _problem_with(type)):
             self.raise_error(problem, start)
         if match and type is not None:
@@ -229,6 +237,22 @@ def number_in(text: str) -> complex | None:
     return found.value.data if isinstance(found, IntegerAttr | FloatAttr) else None
 
 
+def _with_strides(type: MemRefType, layout: AffineMap) -> MemRefType | None:
+    """The same type with `strided<>` in place of an affine map, if that is a sum of multiples of the indices."""
+    rank, zero = type.get_num_dims(), [0] * layout.num_dims
+    if layout == AffineMap.identity(rank):
+        return MemRefType(type.element_type, type.shape)
+    kinds = {x.kind for result in layout.results for x in result.dfs() if isinstance(x, AffineBinaryOpExpr)}
+    if (layout.num_dims, len(layout.results)) != (rank, 1) or kinds - {AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul}:
+        return None
+    # What changes with the symbols is dynamic.
+    points = [zero, *([int(dim == unit) for dim in range(rank)] for unit in range(rank))]
+    samples = [[layout.results[0].eval(x, [value] * layout.num_symbols) for x in points] for value in (0, 1)]
+    terms = ([offset, *(x - offset for x in rest)] for offset, *rest in samples)
+    offset, *strides = (x if x == y else None for x, y in zip(*terms))
+    return MemRefType(type.element_type, type.shape, StridedLayoutAttr(strides, offset))
+
+
 def _problem_with(type: Any) -> str | None:
     if type.name == "integer_type" and not 0 < type.bitwidth <= 128:
         return "integers of 1 to 128 bits are supported"
@@ -242,6 +266,8 @@ def _problem_with(type: Any) -> str | None:
     is_nested = element.name.endswith("memref") and type.name != "memref"
     if is_nested or element.name.endswith(("tensor", "fun", "none", "none_type", "tuple")):
         return f"{element} is not a valid element type"
+    if isinstance(type, MemRefType) and types.is_strided(type) and len(type.get_strides() or ()) != len(shape):
+        return "expected one stride for each dimension"
     if type.name == "vector" and not (all(shape) and type.element_count() <= MOST_LANES):
         return f"a vector has a static shape and 1 to {MOST_LANES} elements"
     if not isinstance(type, TensorType) or isinstance(type.encoding, NoneAttr):

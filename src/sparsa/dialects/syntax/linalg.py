@@ -100,7 +100,7 @@ def _read_inferred(p: OpParser, draft: Draft) -> None:
     if has_body and p.accept("{"):
         start, payload = p.pos, (p.parse_identifier(), p.parse_optional_attr_dict())
         if payload[0] not in DEFINITIONS:
-            p.raise_error(f"the operation '{payload[0]}' is unknown or not supported", start)
+            p.unknown_op(payload[0], start)
         p.require("}")
     start = p.pos
     _read_operands(p, draft)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import bisect
+import difflib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, FileLineColLoc, IntAttr, ModuleOp, StringAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -18,7 +19,7 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 from sparsa.dialects import types
 from sparsa.dialects.control_flow import segments
 from sparsa.dialects.definition import Definition
-from sparsa.dialects.diagnostics import error_in
+from sparsa.dialects.diagnostics import end_of_previous_line, error_in, reworded
 from sparsa.dialects.registry import DEFINITIONS, op_class
 from sparsa.dialects.structured import MalformedOpError
 from sparsa.dialects.syntax.attribute_parser import AttributeParser
@@ -70,7 +71,9 @@ class OpParser(AttributeParser):
             super().__init__(self._source, self._filename.data)
             return self._top_level()
         except ParseError as error:
-            position, cause = error.span.start, error.msg[:1].lower() + error.msg[1:].rstrip(".!")
+            position, cause = error.span.start, reworded(error.msg)
+            is_missing = cause.startswith(("expected '", "floating point value"))
+            position = end_of_previous_line(self._source, position) if is_missing else position
         except RecursionError:
             position, cause = self.pos, TOO_DEEP
         except (DiagnosticException, ValueError, ArithmeticError, NotImplementedError) as error:
@@ -112,7 +115,8 @@ class OpParser(AttributeParser):
         op.location = location
         self.parse_optional_location()
         if bound and sum(count for _, count in bound) != len(op.results):
-            self.raise_error(f"the operation has {len(op.results)} results, which is not the number of names", start)
+            hint = "; is its '-> type' missing?" * bool(op.regions and not op.results)
+            self.raise_error(f"'{op.name}' op has {len(op.results)} results, unlike the names before it{hint}", start)
         taken = 0
         for span, count in bound:
             self._register_ssa_definition(span.text[1:], op.results[taken : taken + count], span)
@@ -133,7 +137,7 @@ class OpParser(AttributeParser):
     def _generic(self) -> Operation:
         start, name = self.pos, self.parse_str_literal()
         if name not in DEFINITIONS:
-            self.raise_error(f"the operation '{name}' is unknown or not supported", start)
+            self.unknown_op(name, start)
         operands = self.listed("()", self.operand)
         successors = self.listed("[]", self.parse_successor) if self.upcoming == "[" else []
         properties = self.parse_optional_properties_dict()
@@ -163,7 +167,7 @@ class OpParser(AttributeParser):
             else:
                 return self._build(draft, start, location)
         if not errors:
-            self.raise_error(f"the operation '{spelled}' is unknown or not supported", start)
+            self.unknown_op(spelled, start)
         raise max(errors, key=lambda error: error.span.start)
 
     def _build(self, draft: Draft, start: int, location: FileLineColLoc) -> Operation:
@@ -195,6 +199,14 @@ class OpParser(AttributeParser):
             self.raise_error(f"'{op.name}' op {error}", start)
         return op
 
+    def unknown_op(self, name: str, start: int) -> NoReturn:
+        """Fails, with the nearest names."""
+        near = [x for x in DEFINITIONS if x.endswith(f".{name}")] or difflib.get_close_matches(
+            name, DEFINITIONS, 2, 0.9
+        )
+        hint = f"; did you mean {' or '.join(near)}?" if near else ""
+        self.raise_error(f"the operation '{name}' is unknown or not supported{hint}", start)
+
     def type_of(self, operand: UnresolvedOperand) -> Attribute:
         """The type of a value that has been defined."""
         values = self.ssa_values.get(operand.operand_name, ())
@@ -214,11 +226,11 @@ class OpParser(AttributeParser):
 
     def operand(self) -> UnresolvedOperand:
         """A `%name`."""
-        return self.parse_unresolved_operand("expected an SSA value")
+        return self.parse_unresolved_operand("expected an SSA value, such as %x")
 
     def operand_list(self) -> list[UnresolvedOperand]:
         """Any number of operands, without brackets."""
-        return self.separated(self.operand) if self.upcoming.startswith("%") else []
+        return self.separated(self.operand) if self.upcoming.startswith("%") or self.upcoming.isdigit() else []
 
     def type_list(self) -> list[Attribute]:
         """Any number of types, without brackets."""

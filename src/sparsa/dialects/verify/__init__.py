@@ -70,7 +70,7 @@ def _check_form(op: Operation) -> None:
     require(definition.effect is not Effect.TERMINATES or op.next_op is None, "must be the last op of its block")
     for block in (block for region in op.regions for block in region.blocks if op.name not in _UNTERMINATED):
         ends = block.last_op is not None and DEFINITIONS[block.last_op.name].effect is Effect.TERMINATES
-        require(ends, "has a block that does not end in a terminator")
+        require(ends, "has a block that does not end in a terminator, such as return or a yield")
 
 
 def _defined_in(block: Block) -> Iterable[SSAValue]:

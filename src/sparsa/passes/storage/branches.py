@@ -131,7 +131,8 @@ def lower_graph(lowering: FunctionLowering, function: Operation) -> Callable[[],
         jump("cf.br", [], [first])
         region.add_block(added)
         signature, outputs = attribute(defined, "function_type"), attribute(function, "function_type").outputs
-        flat = [part for type in outputs for part in lowering.boundary(function).flat_types(type)]
+        slots = zip(outputs, lowering.program.passing_of(function).open_results)
+        flat = [part for slot in slots for part in lowering.boundary(function).flat_types(*slot)]
         defined.properties["function_type"] = signature.from_lists(list(signature.inputs), flat)
 
     return finish

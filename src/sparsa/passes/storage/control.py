@@ -174,10 +174,10 @@ def _call(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         return []
     arguments: list[Value] = []
     wrapped: list[Handle] = []
-    open_arguments, open_results = lowering.open_boundary(callee)
-    for number, (operand, is_open) in enumerate(zip(op.operands, open_arguments)):
+    consumed, open_arguments, open_results = lowering.program.passing_of(callee)
+    for operand, is_consumed, is_open in zip(op.operands, consumed, open_arguments):
         value = lowering.values[operand]
-        if blocks and lifetimes.is_consumed(blocks[0].args[number]):
+        if is_consumed:
             value = lowering.take_any(operand, op)
             value = lowering.opened(value, operand.type) if is_open else lowering.closed(value)
         elif not isinstance(value, Value | Record | Handle):

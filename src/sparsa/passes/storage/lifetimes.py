@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import MemRefType, ModuleOp, TensorType
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
@@ -81,12 +82,22 @@ def is_open(value: SSAValue) -> bool:
     return False
 
 
-def open_boundary(function: Operation) -> tuple[list[bool], list[bool]]:
-    """Which arguments and results are sparse tensors in mid-insertion, as for a helper that inserts one entry."""
-    block, outputs = function.regions[0].blocks[0], attribute(function, "function_type").outputs
-    returned = [_is_sparse(value) and is_open(value) for value in _returned(function)] or [False] * len(outputs)
-    passed_on = [type for type, is_passed_on in zip(outputs, returned) if is_passed_on]
-    return [argument.type in passed_on and is_consumed(argument) for argument in block.args], returned
+class Passing(NamedTuple):
+    """How a function takes each argument and gives each result. Open ones are sparse tensors in mid-insertion."""
+
+    consumed: list[bool]
+    open_arguments: list[bool]
+    open_results: list[bool]
+
+
+def passing_of(function: Operation, may_be_open: bool) -> Passing:
+    """A helper that inserts one entry takes and gives an open tensor."""
+    signature, entry = attribute(function, "function_type"), function.regions[0].blocks.first
+    consumed = list(map(is_consumed, entry.args)) if entry else [False] * len(signature.inputs)
+    returns = _returned(function) if may_be_open else []
+    opens = [any(_is_sparse(x[n]) and is_open(x[n]) for x in returns) for n in range(len(signature.outputs))]
+    passed_on = [type for type, is_passed_on in zip(signature.outputs, opens) if is_passed_on]
+    return Passing(consumed, [type in passed_on and x for type, x in zip(signature.inputs, consumed)], opens)
 
 
 def _is_sparse(value: SSAValue) -> bool:
@@ -94,10 +105,10 @@ def _is_sparse(value: SSAValue) -> bool:
     return encoding is not None and not encoding.is_dense
 
 
-def _returned(function: Operation) -> Sequence[SSAValue]:
-    """What a function of one block returns to another function."""
-    blocks = function.regions[0].blocks
-    return _handed_on(blocks[0]) if len(blocks) == 1 and "sparsa.entry" not in function.attributes else ()
+def _returned(function: Operation) -> list[Sequence[SSAValue]]:
+    """What each `return` of a function gives to another function."""
+    blocks = () if "sparsa.entry" in function.attributes else function.regions[0].blocks
+    return [_handed_on(block) for block in blocks if block.last_op and not block.last_op.successors]
 
 
 def _handed_on(block: Block) -> Sequence[SSAValue]:
@@ -120,7 +131,7 @@ def _sources(value: SSAValue) -> list[SSAValue]:
         module, name = op.get_toplevel_object(), text_of(op, "callee")
         assert isinstance(module, ModuleOp)
         callees = (x for x in module.body.block.ops if text_of(x, "sym_name") == name)
-        return [returned[from_end] for returned in map(_returned, callees) if returned]
+        return [returned[from_end] for callee in callees for returned in _returned(callee)]
     if op.name == "scf.while":
         before, after = (region.block for region in op.regions)
         return [_handed_on(after if value.owner is before else before)[from_end]]

@@ -11,6 +11,7 @@ import importlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
 from xdsl.dialects.builtin import IntegerAttr, MemRefType, ModuleOp, TensorType
@@ -92,6 +93,18 @@ class Program:
     convention: Convention = PLAIN
     definitions: dict[object, str] = field(default_factory=dict)
     """The names of the globals that hold constants, and of the functions that convert."""
+    passings: dict[Operation, lifetimes.Passing] = field(default_factory=dict)
+
+    def passing_of(self, function: Operation) -> lifetimes.Passing:
+        """Decided once, since lowering a function of several blocks changes it. Outside callers see no open tensors."""
+        if function not in self.passings:
+            may_be_open = self.convention is PLAIN or text_of(function, "sym_name") in self._called
+            self.passings[function] = lifetimes.passing_of(function, may_be_open)
+        return self.passings[function]
+
+    @cached_property
+    def _called(self) -> set[str]:
+        return {text_of(op, "callee") for x in self.symbols.values() for op in x.walk() if op.name == "func.call"}
 
 
 class FunctionLowering:
@@ -113,14 +126,14 @@ class FunctionLowering:
     def lower_function(self, op: Operation) -> None:
         """The function gives its results away, and borrows its arguments unless it consumes them."""
         region, signature = op.regions[0], attribute(op, "function_type")
-        opens = self.open_boundary(op)[0]
+        consumed, opens, _ = self.program.passing_of(op)
         inputs = [flat for slot in zip(signature.inputs, opens) for flat in self.boundary(op).flat_types(*slot)]
         name, visibility = text_of(op, "sym_name"), text_of(op, "sym_visibility") or "public"
         with function(self.program.module, name, inputs, *op.attributes, visibility=visibility) as (self.b, parts):
             remaining, entry = iter(parts), region.blocks[0]
-            for argument, is_open in zip(entry.args, opens):
+            for argument, is_open, is_consumed in zip(entry.args, opens, consumed):
                 lowered = self.boundary(op).unflatten(remaining, argument.type, is_open)
-                self.define(argument, lowered, lifetimes.is_consumed(argument))
+                self.define(argument, lowered, is_consumed)
             if len(region.blocks) == 1:
                 self.leave(self.lower_block(entry), op)
                 return
@@ -132,19 +145,12 @@ class FunctionLowering:
     def leave(self, results: Sequence[Lowered], function: Operation) -> None:
         """Returns from the function."""
         parts, convention = [], self.boundary(function)
-        outputs, opens = attribute(function, "function_type").outputs, self.open_boundary(function)[1]
+        outputs, opens = attribute(function, "function_type").outputs, self.program.passing_of(function).open_results
         for result, type, is_open in zip(results, outputs, opens):
             if isinstance(result, Handle) and convention is PLAIN:
                 result = self._finished(result, type)
             parts += convention.flatten(self.opened(result, type) if is_open else self.closed(result), type, is_open)
         self.b.op("func.return", parts)
-
-    def open_boundary(self, function: Operation) -> tuple[list[bool], list[bool]]:
-        """Which arguments and results cross as `Growing` tensors. Only the plain convention has a form for them."""
-        if self.convention is PLAIN and function.regions[0].blocks:
-            return lifetimes.open_boundary(function)
-        signature = attribute(function, "function_type")
-        return [False] * len(signature.inputs), [False] * len(signature.outputs)
 
     def boundary(self, function: Operation) -> Convention:
         """Python passes the buffers themselves, whatever the convention between functions is."""

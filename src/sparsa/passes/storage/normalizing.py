@@ -4,6 +4,7 @@ generic outs(%memref)        =>   %t = generic outs(to_tensor %memref);  copy %t
 C += A * B   (C sparse)      =>   T = A * B;  C = C + T
 fill 1.0 into sparse         =>   generic { yield 1.0 }
 for { expand ... compress }  =>   expand;  for { ... compress }
+for { insert;  load }        =>   for { insert };  load
 """
 
 from __future__ import annotations
@@ -26,11 +27,15 @@ from sparsa.loops.presence import is_literal_zero
 from sparsa.loops.scalar_ops import addition_of, identity_of
 from sparsa.passes.rewriting import building_at, replace, values_of
 
+_GROWING = ("tensor.insert", "sparse_tensor.compress", "scf.for", "scf.yield")
+
 
 def normalize_kernels(module: ModuleOp) -> None:
     """Leaves every `linalg.generic` with one result, on tensors and scalars."""
     for op in [op for op in module.walk() if op.name == "sparse_tensor.expand"]:
         _hoist_expansion(op)
+    for op in [op for op in module.walk() if op.name == "sparse_tensor.load"]:
+        _sink_load(op)
     for op in [op for op in module.walk() if op.name in ("linalg.generic", "linalg.fill")]:
         encoding = types.encoding_of(op.operands[-1].type)
         is_sparse = encoding is not None and not encoding.is_dense
@@ -62,6 +67,22 @@ def _hoist_expansion(op: Operation) -> None:
         op.operands = [tensor]
         op.detach()
         Rewriter.insert_op(op, InsertPoint.before(outer))
+
+
+def _sink_load(op: Operation) -> None:
+    """Finishing a tensor that the next iteration only adds to would cost all its entries each time."""
+    loaded = op.results[0]
+    while loaded.has_one_use() and (loop := op.parent_op()) is not None and loop.name == "scf.for":
+        (use,), block = loaded.uses, loop.regions[0].block
+        if use.operation is not block.last_op:
+            return
+        if any(x.operation.name not in _GROWING for x in block.args[1 + use.index].uses):
+            return
+        loaded.replace_all_uses_with(op.operands[0])
+        op.detach()
+        loop.results[use.index].replace_all_uses_with(loaded)
+        op.operands = [loop.results[use.index]]
+        Rewriter.insert_op(op, InsertPoint.after(loop))
 
 
 def _identity(tensor: Value) -> AffineMap:

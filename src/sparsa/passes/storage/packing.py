@@ -1,10 +1,9 @@
-"""Lowers `assemble`, which borrows and checks a program's buffers, and `disassemble`, which copies into them."""
+"""Lowers `assemble`, which borrows and checks a program's buffers, and `disassemble`, which hands them back."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import reduce
 
 from xdsl.ir import Attribute, Operation
@@ -13,13 +12,13 @@ from sparsa.dialects import types
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.value import Value
 from sparsa.errors import CoordinateError, ShapeError, StructureError
-from sparsa.formats.encoding import Encoding
+from sparsa.formats.encoding import Encoding, row_major
 from sparsa.formats.layout import layout_of
 from sparsa.loops.storage import Storage, checked_product, product
-from sparsa.passes.storage import tensors
+from sparsa.passes.storage import lifetimes, tensors
 from sparsa.passes.storage.batches import batch_depth, batch_sizes, by_batch, joined
 from sparsa.passes.storage.lowering import FunctionLowering, handles, unsupported
-from sparsa.passes.storage.values import Exclusive, Lowered, Uniform
+from sparsa.passes.storage.values import Lowered, Uniform
 
 
 def _checked_lengths(encoding: Encoding, sizes: Sequence[Value], buffers: Sequence[Value]) -> list[Value]:
@@ -120,25 +119,53 @@ def _count_as(count: Value, type: Attribute) -> Lowered:
     return Uniform((), count.from_index(types.element_of(type)))
 
 
+def _room_for(length: Value, sizes: Sequence[Value], type: Attribute) -> tuple[Value, ...]:
+    """The sizes of an output. A first one that is dynamic grows until this many elements fit."""
+    if types.shape_of(type)[:1] != (None,):
+        return tuple(sizes)
+    each = product(length.b, sizes[1:])
+    return sizes[0].max((length + each - 1) // each.max(1)), *sizes[1:]
+
+
+def _resized(buffer: Value, length: Value, fill: Value) -> Value:
+    """Takes a buffer. One of the right length is handed on as it is."""
+    b, result = buffer.b, buffer.b.variable(buffer)
+    with b.when(buffer.length.ne(length)):
+        result.set(b.realloc(buffer, length))
+        b.fill(b.window(result.get(), buffer.length, length - buffer.length), fill)
+    return result.get()
+
+
+def _copied_by_batch(source: Storage, field: int, target: Storage, message: str) -> Value:
+    b, (rows, length) = source.b, by_batch(source, field)
+    count = product(b, batch_sizes(source))
+    room = target.values.length // count.max(1)
+    b.require(length <= room, ShapeError, message)
+    with b.for_(0, count) as batch:
+        b.copy(b.window(rows, batch * length, length), b.window(target.values, batch * room, length))
+    b.dealloc(rows)
+    return length
+
+
 @handles("sparse_tensor.disassemble")
 def _disassemble(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    """The part of each buffer that is not needed keeps its contents. One whose first extent is dynamic may grow."""
-    b, source = lowering.b, lowering.borrow(op.operands[0])
-    filled, lengths, batches = [], [], batch_sizes(source)
-    for field, operand in enumerate(op.operands[1:]):
-        target, what = lowering.take_writable(operand, op), f"buffer {field} of '{op.name}' is too small"
-        rows, length = by_batch(source, field) if batches else (source.buffers[field], source.buffers[field].length)
-        if not batches and types.shape_of(op.results[field].type)[:1] == (None,):
-            each = product(b, target.sizes[1:])
-            first = target.sizes[0].max((length + each - 1) // each.max(1))
-            target = Exclusive(target.encoding, (first, *target.sizes[1:]), (b.realloc(target.values, first * each),))
-        count = product(b, batches)
-        room = target.values.length // count.max(1)
-        b.require(length <= room, ShapeError, what)
-        with b.for_(0, count) if batches else nullcontext(b.constant(0)) as batch:
-            b.copy(b.window(rows, batch * length, length), b.window(target.values, batch * room, length))
-        if batches:
-            b.dealloc(rows)
-        filled.append(target)
-        lengths.append(length)
+    """The part of each output that is not needed keeps its contents. One that has none gets the tensor's own buffer."""
+    b, source, filled, lengths = lowering.b, lowering.take(op.operands[0], op), [], []
+    for field, (operand, buffer) in enumerate(zip(op.operands[1:], source.buffers)):
+        given, message = lowering.values[operand], f"buffer {field} of '{op.name}' is too small"
+        if batch_sizes(source):
+            filled.append(lowering.take_writable(operand, op))
+            lengths.append(_copied_by_batch(source, field, filled[-1], message))
+            continue
+        lengths.append(length := buffer.length)
+        sizes = _room_for(length, lowering.sizes(operand), operand.type)
+        b.require(length <= (room := checked_product(b, sizes)), ShapeError, message)
+        if isinstance(given, Uniform) and not lifetimes.is_exposed(op.operands[0]):
+            values = _resized(buffer, room, given.value)
+        else:
+            values = b.realloc(lowering.take(operand, op).values, room)
+            b.copy(buffer, b.window(values, 0, length))
+            b.dealloc(buffer)
+        filled.append(Storage(row_major(len(sizes)), sizes, (values,)))
+    b.dealloc(*source.buffers if batch_sizes(source) else ())
     return [*filled, *(_count_as(n, type) for n, type in zip(lengths, op.result_types[len(filled) :]))]

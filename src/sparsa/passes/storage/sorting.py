@@ -55,10 +55,13 @@ def _less(rows: _Rows, left: Value, right: Value) -> Value:
 
 
 def _swap(rows: _Rows, left: Value, right: Value) -> None:
-    columns = [(rows.buffers[0], rows.width, column) for column in range(rows.width)]
-    for buffer, width, column in (*columns, *((buffer, 1, 0) for buffer in rows.buffers[1:])):
-        x, y = left * width + column, right * width + column
+    def exchange(buffer: Value, x: Value, y: Value) -> None:
         buffer[x], buffer[y] = buffer[y], buffer[x]
+
+    with rows.b.for_(0, rows.width, unroll=True) as column:
+        exchange(rows.buffers[0], left * rows.width + column, right * rows.width + column)
+    for buffer in rows.buffers[1:]:
+        exchange(buffer, left, right)
 
 
 def _sort_stable(rows: _Rows, low: Value, high: Value) -> None:

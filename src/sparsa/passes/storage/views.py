@@ -35,7 +35,7 @@ def copy_of(lowering: FunctionLowering, memref: Value) -> Exclusive:
 def check_indices(op: Operation, indices: Sequence[Value], sizes: Sequence[Value]) -> None:
     """Ends the call unless each index is below its size."""
     for dim, (index, size) in enumerate(zip(indices, sizes, strict=True)):
-        index.b.require(index.within(size), CoordinateError, f"index {dim} of '{op.name}' is out of range")
+        index.b.require(index.within(size), CoordinateError, f"'{op.name}' is out of range in dimension {dim}")
 
 
 @dataclass(frozen=True)
