@@ -31,7 +31,8 @@ FAILURES = {
         %t = tensor.insert %f1 into %e[%c2, %c0] : tensor<4x4xf64, #CSR>
         %u = tensor.insert %f1 into %t[%c1, %c3] : tensor<4x4xf64, #CSR>
         sparse_tensor.print %u : tensor<4x4xf64, #CSR>""",
-    "'memref.store' is out of range in dimension 0": "%m = memref.alloc(%c2) : memref<?xf64> memref.store %f1, %m[%c2] : memref<?xf64>",
+    "'memref.store' is out of range in dimension 0": """%m = memref.alloc(%c2) : memref<?xf64>
+        memref.store %f1, %m[%c2] : memref<?xf64>""",
     "reaches outside": DENSE
     + """%s = tensor.extract_slice %d[%c1, 0][2, 1][1, 1] : tensor<2x2xf64> to tensor<2xf64>
         %x = tensor.extract %s[%c0] : tensor<2xf64> vector.print %x : f64""",
