@@ -10,9 +10,13 @@ def levels(graph, source):
     level, is_new = np.full(graph.shape[0], -1), np.ones(graph.shape[0], bool)
     frontier, depth = sa.from_coords([[source]], True, level.shape, "csf"), 0
     while frontier.nnz:
-        reached = frontier.disassemble()[0][1]
+        reached = frontier.nonzero()[0]
         level[reached], is_new[reached] = depth, False
-        frontier, depth = sa.matmul(frontier, graph, semiring="or_and", mask=is_new), depth + 1
+        if frontier.nnz * 100 < len(level):
+            frontier = sa.matmul(frontier, graph, semiring="or_and", mask=is_new)
+        else:  # So many edges leave the frontier that a sweep over all vertices is cheap beside them.
+            frontier = sa.asarray(sa.matmul(frontier, graph, semiring="or_and", format="dense") & is_new)
+        depth += 1
     return level
 
 

@@ -27,7 +27,7 @@ _ANNIHILATORS = {
 }
 """The arguments whose absent zero makes the result an absent zero, whatever the others are."""
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
-_WEAK = (int, float, complex)
+_WEAK = frozenset((int, float, complex))
 _PLAIN_UFUNCS = {x for x in vars(np).values() if isinstance(x, np.ufunc) and x.nout == 1 and not x.signature}
 
 
@@ -108,14 +108,19 @@ def elementwise(ufunc: np.ufunc, *values: Any) -> Any:
     """A Python number takes the dtype of the arrays beside it."""
     if ufunc not in _PLAIN_UFUNCS:
         return _of_several_results(ufunc, *values)
-    operands = [value if type(value) in _WEAK else as_operand(value) for value in values]
-    given = tuple([type(value) if type(value) in _WEAK else value.dtype for value in operands])
-    for number, value in enumerate(operands):
+    operands, given, numbers = list(values), (), ()
+    for number, value in enumerate(values):
         if type(value) in _WEAK:
-            dtype = loop_dtypes(ufunc, given)[number]
-            if ufunc in _COMPARISONS and dtype.kind in "iu" and not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
-                dtype = np.min_scalar_type(value) if -(1 << 63) <= value < 1 << 64 else ex.FLOAT64
-            operands[number] = typed_scalar(value, dtype)
+            given += (type(value),)
+            numbers += (number,)
+        else:
+            operands[number] = value = as_operand(value)
+            given += (value.dtype,)
+    for number in numbers:
+        value, dtype = values[number], loop_dtypes(ufunc, given)[number]
+        if dtype.kind in "iu" and ufunc in _COMPARISONS and not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
+            dtype = np.min_scalar_type(value) if -(1 << 63) <= value < 1 << 64 else ex.FLOAT64
+        operands[number] = typed_scalar(value, dtype)
     is_squared = ufunc is np.power and type(values[1]) in (int, float) and values[1] == 2
     if is_squared and operands[0].dtype == operands[1].dtype:
         return evaluate(describe_ufunc, np.square, operands[0])

@@ -47,7 +47,8 @@ def as_operand(value: Any) -> Any:
         if (convert := converter_for(value)) is not None:
             return as_operand(convert(value, None))
         value = np.asarray(value)
-    return value.astype(checked_dtype(value.dtype), copy=False)
+    dtype = checked_dtype(value.dtype)
+    return value if dtype is value.dtype else value.astype(dtype, copy=False)
 
 
 def is_sparse(array: Any) -> bool:

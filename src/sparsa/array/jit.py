@@ -66,11 +66,15 @@ class Tracer(ArrayMethods, Traced):
 
 
 Trace.tracer = Tracer
+_LEAVES = frozenset((Tracer, np.ndarray, np.float64, float, int))
+"""The common ones, which skip the tests for containers."""
 
 
 def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
     """Applies the function to the leaves of nested tuples, lists, dicts and dataclasses."""
     kind: Any = type(value)
+    if kind in _LEAVES:
+        return function(value)
     if kind is tuple or kind is list:
         return kind([_mapped(function, item) for item in value])
     if kind is dict:

@@ -18,6 +18,8 @@ from sparsa.array.expressions import Expression
 from sparsa.array.graph import Node
 from sparsa.errors import OperandTypeError
 
+_new = object.__new__
+
 active: ContextVar[Trace | None] = ContextVar("sparsa_trace", default=None)
 
 
@@ -34,7 +36,7 @@ class Trace:
         self._seen: dict[int, Node] = {}
 
     def _wrap(self, node: Node) -> Any:
-        tracer = object.__new__(self.tracer)
+        tracer = _new(self.tracer)
         tracer._node = node
         tracer._trace = self
         return tracer
@@ -64,8 +66,15 @@ class Trace:
         return self._wrap(self.node_of(array))
 
     def record(self, describe: Describe, parameters: Hashable, operands: Sequence[Any]) -> Any:
-        key = (describe, parameters, *map(self.node_of, operands))
-        return self._wrap(self.known.get(key) or self.known.setdefault(key, describe(parameters, *key[2:])))
+        key = (describe, parameters)
+        # `node_of` and `_wrap`, written out for the common case: this is most of a jitted call's overhead.
+        for array in operands:
+            is_own = type(array) is self.tracer and array._trace is self and self.is_open
+            key += (array._node if is_own else self.node_of(array),)
+        tracer = _new(self.tracer)
+        tracer._node = self.known.get(key) or self.known.setdefault(key, describe(parameters, *key[2:]))
+        tracer._trace = self
+        return tracer
 
 
 def scalar_function(function: Callable[..., Any], *arguments: Expression) -> Expression:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from sparsa.dialects.value import Value
@@ -10,6 +11,7 @@ from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
 from sparsa.loops.assembly import Assembly
 from sparsa.loops.storage import Storage, buffer_types
+from sparsa.loops.walks.searching import Span
 
 _LANES = 8
 
@@ -21,13 +23,14 @@ class Slab(NamedTuple):
     start: Value
     length: Value
 
-    def spans(self) -> list[tuple[Value, Value]]:
+    def spans(self) -> list[Span]:
         """The slab's positions on each level."""
         source, b = self.source, self.source.b
         spans = [(self.start, self.start + self.length)]
         if not source.encoding.levels[0].type.full:
             first, end = source.segment(0, b.constant(0), b.constant(1))
-            spans = [(source.seek(0, first, end, spans[0][0]), source.seek(0, first, end, spans[0][1]))]
+            first = source.seek(0, first, end, self.start)
+            spans = [(first, source.seek(0, first, end, self.start + self.length))]
         for level in range(1, len(source.encoding.levels)):
             spans.append(source.segment(level, *spans[-1]))
         return spans
@@ -64,24 +67,29 @@ def joined(slabs: Sequence[Slab], encoding: Encoding, sizes: Sequence[Value]) ->
         for field, source, target in zip(layout.fields, slab.source.buffers, buffers):
             level = field.level
             if field.kind == "coordinates":
-                copy_shifted(source, own[level], target, bases[level], zero if level else offset - slab.start)
+                _copy(source, own[level], target, bases[level], None if level else partial(_moved, slab, offset))
             elif level:
                 ends = own[level - 1][0] + 1, own[level - 1][1] + 1
-                copy_shifted(source, ends, target, bases[level - 1] + 1, bases[level] - own[level][0])
-        copy_shifted(slab.source.values, own[-1], buffers[-1], bases[-1], zero)
+                _copy(source, ends, target, bases[level - 1] + 1, partial(Value.__add__, bases[level] - own[level][0]))
+        _copy(slab.source.values, own[-1], buffers[-1], bases[-1], None)
         bases, offset = [base + (end - first) for base, (first, end) in zip(bases, own)], offset + slab.length
     return Storage(encoding, tuple(sizes), tuple(buffers))
 
 
-def copy_shifted(source: Value, span: tuple[Value, Value], target: Value, base: Value, shift: Value) -> None:
-    """Copies a range of a buffer to `base`. Indices may also grow by `shift`, and change their width."""
+def _moved(slab: Slab, offset: Value, coordinate: Value) -> Value:
+    """Stays within the slab even if the owner of shared buffers has unsorted them."""
+    return (coordinate - slab.start).max(0).min(slab.length - 1) + offset
+
+
+def _copy(source: Value, span: Span, target: Value, base: Value, change: Callable[[Value], Value] | None) -> None:
+    """Copies a range of a buffer to `base`. Indices may also pass through `change`, and take another width."""
     b, first, count = source.b, span[0], span[1] - span[0]
-    if shift.constant == 0 and source.element_type == target.element_type:
+    if change is None and source.element_type == target.element_type:
         b.copy(b.window(source, first, count), b.window(target, base, count))
         return
 
     def shifted(index: Value) -> Value:
-        return (index.to_index() + shift).from_index(target.element_type)
+        return (change(index.to_index()) if change else index.to_index()).from_index(target.element_type)
 
     whole = count & -_LANES
     with b.for_(0, whole, _LANES) as number:

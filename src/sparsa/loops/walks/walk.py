@@ -156,8 +156,8 @@ class Walk:
                 distance = choice.start - coordinate if choice.is_backward else coordinate - choice.start
                 coordinates[own.dim] = coordinate
                 numbers[own.dim], remainder = self.strides[own.dim].divide(distance)
-                was_sought = level == crossed[0] and own.type.lockstep == 1
-                if own.divisor or not (was_sought or choice.selector is Selector.WHOLE):
+                # Also where bisection has found the range: the owner of shared buffers may have unsorted them.
+                if own.divisor or choice.selector is not Selector.WHOLE:
                     is_chosen &= distance.within(choice.reach)
                 if choice.stride.constant != 1:
                     is_chosen &= remainder.eq(0)

@@ -11,17 +11,17 @@ from sparsa.dialects.array_ops import detail_of
 from sparsa.dialects.value import Value
 from sparsa.formats.layout import layout_of
 from sparsa.loops.storage import Storage, product
+from sparsa.loops.walks.slabs import Slab
 from sparsa.passes.storage.lowering import FunctionLowering, Lowered, handles
-from sparsa.plan.row_blocks import ENTRIES_A_THREAD, RESULT_CELLS_A_THREAD
+from sparsa.plan.block_sizes import CELLS_COPIED_BY_A_THREAD, rows_in_a_block
 
 
 def _rows_of(source: Storage, first: Value, end: Value) -> tuple[Storage, list[Value]]:
     """A view of these rows, and the position buffers that it needs of its own."""
     b, layout, sizes = source.b, layout_of(source.encoding), (end - first, *source.sizes[1:])
-    buffers, own = list(source.buffers), []
+    buffers, own, spans = list(source.buffers), [], Slab(source, first, end - first).spans()
     for number, level in list(enumerate(source.encoding.levels))[1:]:
-        parents = first, end
-        first, end = source.segment(number, *parents)
+        parents, (first, end) = spans[number - 1 : number + 1]
         if level.type.has_positions:
             field, count = layout.positions[number], parents[1] - parents[0] + 1
             own.append(b.alloc(buffers[field].element_type, count))
@@ -46,10 +46,9 @@ def _by_rows(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     inputs = list(zip(map(lowering.borrow, op.operands[:-1]), detail_of(op)))
     result, width = lowering.new_dense(sizes, types.element_of(op.results[0].type)), product(b, sizes[1:])
     entries = sum((x.values.length for x, is_cut in inputs if is_cut and not x.encoding.is_dense), b.constant(0))
-    rows = (b.constant(ENTRIES_A_THREAD) // (entries // sizes[0].max(1) + 1)).min(
-        b.constant(RESULT_CELLS_A_THREAD) // width.max(1)
-    )
-    step = rows.max(1) * b.call("sparsa.core.thread_count", (), [types.INDEX])[0]
+    whole = sum((x.values.length for x, is_cut in inputs if not is_cut), b.constant(0))
+    threads = b.call("sparsa.core.thread_count", (), [types.INDEX])[0]
+    step = rows_in_a_block(sizes[0], entries, width, whole, threads)
     with b.for_(0, sizes[0], step) as first:
         end, own = (first + step).min(sizes[0]), []
         for argument, (source, is_cut) in zip(block.args, inputs):
@@ -58,6 +57,12 @@ def _by_rows(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
             own += positions
         (part,) = lowering.lower_block(block)
         assert isinstance(part, Storage)
-        b.copy(part.values, b.window(result.values, first * width, (end - first) * width))
+        cells = (end - first) * width
+        tasks = (cells // CELLS_COPIED_BY_A_THREAD).min(threads).max(1)
+        with b.parallel(tasks) as task:
+            start, stop = cells * task // tasks, cells * (task + 1) // tasks
+            b.copy(
+                b.window(part.values, start, stop - start), b.window(result.values, first * width + start, stop - start)
+            )
         b.dealloc(part.values, *own)
     return [result]
