@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from sparsa.dialects import types
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.value import Value
 from sparsa.loops import lanes
 from sparsa.loops.kernel import Derived, Subscript
 from sparsa.loops.lanes import Index
+from sparsa.loops.position_table import PositionTable
 from sparsa.loops.presence import evaluate
-from sparsa.loops.schedule import Plan, Prefetch
+from sparsa.loops.schedule import Plan, Tail
 from sparsa.loops.scope import Place, Scope
 from sparsa.loops.storage import Storage
 
@@ -34,20 +34,33 @@ class Binder:
             else:
                 self.extents[variable] = (sizes[extent.operand][extent.dim] + (extent.divisor - 1)) // extent.divisor
 
-        self._tables: dict[tuple[int, int], Value] = {}
+        self.tables: dict[tuple[int, int], PositionTable] = {}
+        self.reach: Value | None = None
+        """How far the tails of a walk in vectors may read; see `strips`."""
 
     @contextmanager
     def root(self) -> Iterator[Scope]:
         """The scope outside all loops."""
         b = self.b
         self.last_lengths = b.variable(0)
-        for operand, level in sorted(self.plan.indexed):
-            storage = self.inputs[operand]
-            element = types.I32 if 0 < storage.encoding.pos_width <= 32 else types.INDEX
-            self._tables[operand, level] = b.alloc(element, storage.level_size(level))
+        self.tables = {(x, level): PositionTable(self.inputs[x], level) for x, level in sorted(self.plan.indexed)}
+        self.reach = self._reach()
         with self.settle(Scope({}, tuple(Place(0, b.constant(0), b.flag(True)) for _ in self.inputs))) as scope:
             yield scope
-        b.dealloc(*self._tables.values())
+        b.dealloc(*(table.slots for table in self.tables.values()))
+
+    def _reach(self) -> Value | None:
+        vectors = self.plan.vectors
+        if vectors is None or vectors.tail not in (Tail.OVERREAD, Tail.REPEATED):
+            return None
+        (walked,) = [
+            storage
+            for storage, subscripts in zip(self.inputs, self.space.levels)
+            if subscripts and subscripts[-1].bare == vectors.variable and not storage.encoding.levels[-1].type.full
+        ]
+        if vectors.irregular_from is None:
+            return walked.entry_count()
+        return self.b.select(walked.is_irregular(vectors.irregular_from), walked.entry_count(), 0)
 
     def index(self, scope: Scope, subscript: Subscript) -> Index:
         index = subscript.at(scope.indices)
@@ -85,25 +98,6 @@ class Binder:
             for operand in range(len(self.inputs)):
                 scope = self._index(self._load(scope, operand), operand)
             yield scope
-
-    def upcoming(self, prefetch: Prefetch, position: Value) -> Value:
-        """The coordinate some positions on, in whichever segment that is."""
-        storage = self.inputs[prefetch.operand]
-        return storage.coordinate(prefetch.level, (position + prefetch.distance).min(storage.values.length - 1))
-
-    def prefetch_rows(self, scope: Scope, operand: int, level: int, positions: Sequence[Value]) -> None:
-        prefetch = self.plan.prefetch
-        if prefetch is None or (prefetch.operand, prefetch.level) != (operand, level):
-            return
-        for dense in (self.inputs[number] for number in prefetch.rows_of):
-            per_line, width = 512 // types.bit_width(dense.values.element_type), dense.level_size(1)
-            if scope.lanes is not None and scope.lanes.count < prefetch.lines * per_line:
-                continue
-            with self.b.when(dense.values.length >= prefetch.smallest // 64 * per_line):
-                for position in positions:
-                    row = self.upcoming(prefetch, position) * width
-                    for line in range(0, prefetch.lines * per_line, per_line):
-                        self.b.prefetch(dense.values, row + line + (0 if scope.lanes is None else scope.lanes.start))
 
     def _is_ready(self, scope: Scope, derived: Derived) -> bool:
         return derived.variable not in scope.indices and scope.knows(derived.source)
@@ -146,24 +140,20 @@ class Binder:
         return scope.with_place(operand, place)
 
     def _index(self, scope: Scope, operand: int) -> Scope:
+        """Fills the table of a segment that the loops inside hold still."""
         place = scope.places[operand]
-        table = self._tables.get((operand, place.depth))
+        table = self.tables.get((operand, place.depth))
         if table is None or place.indexed is not None:
             return scope
-        segment = self.segment(operand, place)
-        with self.b.for_(*segment) as position:
-            table[self.inputs[operand].coordinate(place.depth, position)] = position.from_index(table.element_type)
-        return scope.with_place(operand, replace(place, indexed=segment))
+        # A loop that comes next fills the table itself, with what it has not taken otherwise.
+        if self.space.levels[operand][place.depth].bare == next(x for x in self.plan.order if x not in scope.indices):
+            return scope
+        return scope.with_place(operand, replace(place, indexed=table.fill(*self.segment(operand, place))))
 
     def _search(self, operand: int, place: Place, coordinate: Value) -> Place:
         storage, level = self.inputs[operand], place.depth
         if place.indexed is not None:
-            # The table is never cleared: an entry counts only if the segment confirms it.
-            (start, end), position = place.indexed, self._tables[operand, level][coordinate].to_index()
-            present = self.b.variable(self.b.flag(False))
-            with self.b.when((position - start).within(end - start)):
-                present.set(storage.coordinate(level, position).eq(coordinate))
-            return Place(level + 1, position, present.get(), is_valid=False)
+            return Place(level + 1, *self.tables[operand, level].find(place.indexed, coordinate), is_valid=False)
         start, end = self.segment(operand, place)
         position = storage.seek(level, start, end, coordinate)
         is_inside = position < end

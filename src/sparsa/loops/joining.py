@@ -1,4 +1,7 @@
-"""Builds a sparse result in parallel: each task appends to its own buffers, and then all are joined."""
+"""Builds a sparse result in parallel: each task appends to its own buffers, and then all are joined.
+
+The first task takes the first chunks, so its buffers can become the result's and its entries need not move.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,8 @@ from sparsa.loops.assembly import Assembly, Part
 from sparsa.loops.coiteration import Window
 from sparsa.loops.nest import Nest, Sink
 from sparsa.loops.partition import Partition
+from sparsa.loops.schedule import Method
+from sparsa.loops.sinks.expand import workspace_size
 from sparsa.loops.storage import Storage
 
 OpenSink = Callable[[Nest, Appender], AbstractContextManager[Sink]]
@@ -40,7 +45,7 @@ class _Joiner:
 
     def __init__(self, nest: Nest, assembly: Assembly, roots: Value) -> None:
         self.nest, self.b, self.assembly, self.roots = nest, nest.b, assembly, roots
-        self.partition = Partition(nest)
+        self.partition = Partition(nest, workspace_size(nest) if nest.plan.output.method is Method.EXPAND else None)
         self.parts = [part for group in assembly.groups for part in group.parts]
         self.pieces = {
             part.field: self.b.alloc(assembly.types[part.field], self.partition.tasks) for part in self.parts
@@ -52,17 +57,16 @@ class _Joiner:
         b, partition = self.b, self.partition
         self._append(open_sink)
         counts = self._place_chunks()
-        is_alone, buffers = partition.tasks.eq(1), {0: self.roots}
+        buffers, are_kept = {0: self.roots}, {}
         for group, count in zip(self.assembly.groups, counts):
             self.assembly.check_count(group, count)
             for part in group.parts:
-                buffers[part.field] = self._target(part, count, is_alone)
-        with b.parallel(partition.tasks) as task:
-            sources = {field: b.select(is_alone, buffers[field], pieces[task]) for field, pieces in self.pieces.items()}
-            with b.for_(0, partition.chunk_count) as chunk, b.when(self.records[chunk * self.stride].eq(task)):
-                self._move(chunk, sources, buffers, is_alone)
-            with b.when(~is_alone):
-                b.dealloc(*sources.values())
+                buffers[part.field], are_kept[part.field] = self._target(part, count)
+        with b.parallel(partition.tasks) as task, b.for_(task, partition.chunk_count, partition.tasks) as chunk:
+            self._move(chunk, buffers, are_kept)
+        for field, pieces in self.pieces.items():
+            with b.for_(are_kept[field].to_index(), partition.tasks) as task:
+                b.dealloc(pieces[task])
         b.dealloc(self.records, *self.pieces.values())
         partition.release()
         return self.assembly.finish([buffers[field] for field in sorted(buffers)], counts)
@@ -79,10 +83,11 @@ class _Joiner:
     def _append(self, open_sink: OpenSink) -> None:
         b, partition = self.b, self.partition
         entries = estimates.result_entries(self.nest)
-        expected = entries.min(entries * _HEADROOM / partition.tasks.to_float()).float_to_index()
+        share = entries.min(entries * _HEADROOM / partition.tasks.to_float())
         with partition.each_task() as task:
+            expected = b.select(task.eq(0), entries, share).float_to_index()
             appender = Appender.starting(self.assembly, self.roots, expected)
-            with open_sink(self.nest, appender) as sink, partition.each_chunk(task) as chunk:
+            with open_sink(self.nest, appender) as sink, partition.each_chunk_from_the_ends(task) as chunk:
                 if self.assembly.groups[0].dense_above:
                     first, count = self._root_parents(chunk.window)
                     b.fill(b.window(self.roots, first + 1, count), 0)
@@ -105,30 +110,32 @@ class _Joiner:
                 total.add(self.records[slot + 1])
         return [total.get() for total in totals]
 
-    def _target(self, part: Part, count: Value, is_alone: Value) -> Value:
-        """A lone task's buffer becomes the result."""
-        b, length = self.b, part.length(count)
-        target = b.variable(self.pieces[part.field][0])
+    def _target(self, part: Part, count: Value) -> tuple[Value, Value]:
+        """The result's buffer, and whether that is the first task's. It is, unless it would be copied by one thread."""
+        b, length, pieces = self.b, part.length(count), self.pieces[part.field]
+        target = b.variable(pieces[0])
+        is_kept = self.partition.tasks.eq(1) | (target.get().length - length).within(length)
         b.branch(
-            is_alone,
+            is_kept,
             lambda: target.set(b.realloc(target.get(), length)),
             lambda: target.set(self.assembly.allocate(part.field, length)),
         )
-        return target.get()
+        pieces[0] = b.select(is_kept, target.get(), pieces[0])
+        return target.get(), is_kept
 
-    def _move(self, chunk: Value, sources: dict[int, Value], targets: dict[int, Value], is_alone: Value) -> None:
-        b, groups = self.b, self.assembly.groups
+    def _move(self, chunk: Value, targets: dict[int, Value], are_kept: dict[int, Value]) -> None:
+        b, groups, task = self.b, self.assembly.groups, self.records[chunk * self.stride]
         spans = [[self.records[self._slot(chunk, group) + word] for word in range(3)] for group in range(len(groups))]
         if groups[0].dense_above:
             first, count = self._root_parents(self.partition.window(chunk))
             self.assembly.seal(self.roots, first, count, spans[0][0], self.roots, first, spans[0][2])
         for number, group in enumerate(groups):
             for part in group.parts:
-                source, target = sources[part.field], targets[part.field]
+                source, target = self.pieces[part.field][task], targets[part.field]
                 start, length, base = (word * part.each for word in spans[number])
                 if part.is_positions:
                     child_start, _, child_base = spans[number + 1]
                     self.assembly.seal(source, start, length, child_start, target, base, child_base)
                 else:
-                    with b.when(~is_alone):
+                    with b.when(task.ne(0) | ~are_kept[part.field]):
                         b.copy(b.window(source, start, length), b.window(target, base, length))

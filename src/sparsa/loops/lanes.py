@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sparsa.dialects import types
-from sparsa.dialects.builder import Builder
+from sparsa.dialects.builder import static_list
 from sparsa.dialects.value import Operand, Value
-from sparsa.loops.schedule import Vectors
 
 
 @dataclass(frozen=True)
@@ -17,6 +15,7 @@ class Lanes:
     """`start + step * lane`; or `start` plus the vector `offsets`; or the indices in `each`.
 
     Lanes outside `mask` touch no memory. Lanes that are listed in `each` have no mask.
+    The upper half of the lanes lies `overlap` earlier. Lanes outside `wanted` are read, and do not count.
     """
 
     count: int
@@ -25,8 +24,17 @@ class Lanes:
     mask: Value | None = None
     each: tuple[Value, ...] = ()
     offsets: Value | None = None
+    overlap: Value | None = None
+    wanted: Value | None = None
+
+    def halves(self) -> tuple[Lanes, Lanes]:
+        assert self.overlap is not None
+        lower = replace(self, count=self.count // 2, overlap=None)
+        return lower, lower + (self.step * lower.count - self.overlap)
 
     def listed(self) -> Sequence[Value]:
+        if self.overlap is not None:
+            return [index for half in self.halves() for index in half.listed()]
         return self.each or [self.start + self.step * lane for lane in range(self.count)]
 
     def __add__(self, other: Operand | Lanes) -> Lanes:
@@ -39,7 +47,8 @@ class Lanes:
         if self.each or other.each:
             return replace(self, each=tuple(x + y for x, y in zip(self.listed(), other.listed())))
         mask = other.mask if self.mask is None else self.mask
-        return replace(self, start=self.start + other.start, step=self.step + other.step, mask=mask)
+        overlap = None if self.overlap is None or other.overlap is None else self.overlap + other.overlap
+        return replace(self, start=self.start + other.start, step=self.step + other.step, mask=mask, overlap=overlap)
 
     def __mul__(self, factor: Operand) -> Lanes:
         if isinstance(factor, int) and factor == 1:
@@ -47,7 +56,8 @@ class Lanes:
         if self.each:
             return replace(self, each=tuple(index * factor for index in self.each))
         offsets = None if self.offsets is None else self.offsets.to_index() * factor
-        return replace(self, start=self.start * factor, step=self.step * factor, offsets=offsets)
+        overlap = None if self.overlap is None else self.overlap * factor
+        return replace(self, start=self.start * factor, step=self.step * factor, offsets=offsets, overlap=overlap)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -58,10 +68,11 @@ class Lanes:
     def as_vector(self) -> Value:
         b = self.start.b
         if self.each:
-            return _from_elements(b, self.each)
-        return (
-            b.lane_numbers(self.count) * self.step if self.offsets is None else self.offsets.to_index()
-        ) + self.start
+            return from_elements(self.each)
+        if self.overlap is not None:
+            return _joined(*(half.as_vector() for half in self.halves()))
+        offsets = b.lane_numbers(self.count) * self.step if self.offsets is None else self.offsets.to_index()
+        return offsets + self.start
 
     @property
     def is_listable(self) -> bool:
@@ -74,54 +85,48 @@ class Lanes:
 Index = Value | Lanes
 
 
-def _from_elements(b: Builder, elements: Sequence[Value]) -> Value:
-    return b.value("vector.from_elements", elements, types.vector(elements[0].type, len(elements)))
+def from_elements(elements: Sequence[Value]) -> Value:
+    return elements[0].b.value("vector.from_elements", elements, types.vector(elements[0].type, len(elements)))
+
+
+def picked(first: Value, second: Value, lanes: Sequence[int]) -> Value:
+    """Some lanes of two vectors, which are numbered one after the other."""
+    type = types.vector(first.element_type, len(lanes))
+    return first.b.value("vector.shuffle", (first, second), type, {"mask": static_list(*lanes)})
+
+
+def _joined(lower: Value, upper: Value) -> Value:
+    return picked(lower, upper, range(2 * (lower.lanes or 1)))
 
 
 def load(buffer: Value, index: Index) -> Value:
     if isinstance(index, Value):
         return buffer[index]
+    if index.overlap is not None:
+        return _joined(*(load(buffer, half) for half in index.halves()))
     if index.is_consecutive:
         return buffer.b.load_vector(buffer, index.start, index.count, index.mask)
     if index.each or index.is_listable:
-        return _from_elements(buffer.b, [buffer[position] for position in index.listed()])
+        return from_elements([buffer[position] for position in index.listed()])
     return buffer.b.gather(buffer, *index.base_and_offsets(), index.mask)
 
 
-def store(buffer: Value, index: Index, value: Value) -> None:
+def store(buffer: Value, index: Index, value: Value, streams: bool = False) -> None:
+    """With `streams`, whole vectors go past the caches."""
     b = buffer.b
     if isinstance(index, Value):
         buffer[index] = value
+        return
+    value = b.broadcast(value, index.count)
+    if index.overlap is not None:
+        for first, half in zip((0, index.count // 2), index.halves()):
+            store(buffer, half, b.shuffle(value, range(first, first + half.count)), streams)
+    elif index.is_consecutive and streams and index.mask is None:
+        b.stream_vector(buffer, index.start, value)
     elif index.is_consecutive:
-        b.store_vector(buffer, index.start, b.broadcast(value, index.count), index.mask)
+        b.store_vector(buffer, index.start, value, index.mask)
     elif index.each:
         for lane, position in enumerate(index.each):
-            buffer[position] = b.lane(b.broadcast(value, index.count), lane)
+            buffer[position] = b.lane(value, lane)
     else:
-        b.scatter(buffer, *index.base_and_offsets(), index.mask, b.broadcast(value, index.count))
-
-
-def strips(b: Builder, start: Value, end: Value, vectors: Vectors | None) -> Iterator[AbstractContextManager[Index]]:
-    """The loops that together cover a range, widest first. Enter each before asking for the next."""
-
-    @contextmanager
-    def whole(start: Value, end: Value, width: int | None) -> Iterator[Index]:
-        with b.for_(start, end, 1 if width is None else b.lane_count(width), unroll=is_static) as index:
-            yield index if width is None else Lanes(width, index, b.constant(1))
-
-    @contextmanager
-    def masked(start: Value, vectors: Vectors) -> Iterator[Index]:
-        with b.when(start < end):
-            lanes, rest = vectors.lanes, end - start
-            mask = b.first_lanes(rest, lanes) if vectors.has_narrow_masks else b.lane_numbers(lanes) < rest
-            yield Lanes(lanes, start, b.constant(1), mask)
-
-    is_static = start.constant is not None and end.constant is not None
-    for width in vectors.widths if vectors else ():
-        count = b.lane_count(width)
-        stop = start + (end - start) // count * count
-        if (start < stop).constant != 0:
-            yield whole(start, stop, width)
-        start = stop
-    if (start < end).constant != 0:
-        yield masked(start, vectors) if vectors and vectors.masks_tail else whole(start, end, None)
+        b.scatter(buffer, *index.base_and_offsets(), index.mask, value)

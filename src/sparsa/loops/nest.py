@@ -42,6 +42,11 @@ class Sink:
         """Writes the one entry, or vector of entries, that `scope` names."""
         raise NotImplementedError
 
+    def update_all(self, entries: Sequence[tuple[Scope, Compute]]) -> None:
+        """Writes a batch. A load waits for the addresses of earlier stores, so a sink may read for all first."""
+        for scope, compute in entries:
+            self.update(scope, compute)
+
 
 class Nest:
     def __init__(
@@ -74,15 +79,18 @@ class Nest:
 
     def _descend(self, scope: Scope, depth: int, sink: Sink, window: Window | None = None) -> None:
         cell_depth = self.plan.output.cell_depth
-        if depth == cell_depth:
-            self._update(scope, sink, lambda previous: self.reducer.reduce(scope, depth, previous, window))
+        if depth == cell_depth or depth > self.plan.innermost:
+            self._update(scope, sink, partial(self.reducer.reduce, scope, depth, window=window))
             return
         loop = Loop(self.binder, scope, depth, window)
         with sink.enclose(scope, depth, loop.bound) as inner, self._shared_out(loop, depth):
             if depth == cell_depth - 1 and self.plan.vectors is not None and self.plan.vectors.jam > 1:
                 self._jam(loop, inner, self.plan.vectors)
-            else:
-                loop.run(lambda scope: self._descend(scope, depth + 1, inner))
+                return
+            if loop.is_innermost and self.plan.batch > 1:
+                with loop.in_batches(self.plan.batch) as scopes:
+                    inner.update_all([(scope, partial(self.evaluator.step, scope)) for scope in scopes])
+            loop.run(lambda scope: self._descend(scope, depth + 1, inner))
 
     def _update(self, scope: Scope, sink: Sink, compute: Compute) -> None:
         with sink.enclose(scope, self.plan.output.cell_depth, lambda: self.b.constant(1)) as inner:

@@ -5,12 +5,12 @@ The chunks depend on the operands and the thread count alone, never on timing.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 from sparsa.dialects.types import INDEX
-from sparsa.dialects.value import Value
+from sparsa.dialects.value import Operand, Value
 from sparsa.loops import estimates
 from sparsa.loops.coiteration import Window
 from sparsa.loops.nest import Nest
@@ -39,8 +39,9 @@ class Partition:
         b, threads, work = self.b, self.threads, estimates.work(nest, self.threads.point_cost)
         tasks, available = work * (1 / threads.grain), b.call("sparsa.core.thread_count", (), [INDEX])[0]
         self.most_tasks = tasks.float_to_index().min(available).max(1)
-        if threads.is_private and private_size is not None:
+        if threads.work_per_private_entry and private_size is not None:
             tasks = tasks.min(work / (private_size.to_float() * threads.work_per_private_entry) + 1.0)
+        if threads.is_private and private_size is not None:
             # Private results that are tiny can be many, which evens out the threads' loads.
             is_tiny = (private_size <= threads.most_chunks) & (available > 1)
             available = b.select(is_tiny, available * threads.most_chunks, available)
@@ -97,17 +98,36 @@ class Partition:
         with self.b.parallel(self.tasks) as task:
             yield task
 
+    def each_chunk(self, task: Value) -> AbstractContextManager[Chunk]:
+        victims = 1 if self.threads is None or self.threads.is_private else self.tasks
+        return self._each(lambda: self._claim(task, self.tasks, self.share, victims))
+
+    def each_chunk_from_the_ends(self, task: Value) -> AbstractContextManager[Chunk]:
+        """The first task takes chunks from the start, and the others from the end, until they meet."""
+        b, count, front = self.b, self.chunk_count, self.b.variable(0)
+
+        def claim() -> Value:
+            chunk = b.variable(self._claim(0, 1, count, 1))
+            with b.when(chunk.get() >= 0):
+                b.branch(
+                    task.eq(0),
+                    lambda: chunk.set(front.get()),
+                    lambda: chunk.set(count * 2 - 1 - self._claim(1, 2, count, 1)),
+                )
+            front.add(1)
+            return chunk.get()
+
+        return self._each(claim)
+
+    def _claim(self, *arguments: Operand) -> Value:
+        return self.b.call("sparsa.core.claim", (self._table, *arguments), [INDEX])[0]
+
     @contextmanager
-    def each_chunk(self, task: Value) -> Iterator[Chunk]:
+    def _each(self, claim: Callable[[], Value]) -> Iterator[Chunk]:
         b = self.b
         if self.threads is None:
             yield Chunk(b.constant(0), None)
             return
-        victims = 1 if self.threads.is_private else self.tasks
-
-        def claim() -> Value:
-            return b.call("sparsa.core.claim", (self._table, task, self.tasks, self.share, victims), [INDEX])[0]
-
         chunk = b.variable(claim())
         with b.while_(lambda: chunk.get() >= 0):
             yield Chunk(chunk.get(), self.window(chunk.get()))

@@ -4,14 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 from sparsa.dialects.control_flow import Variable
 from sparsa.dialects.value import Value
 from sparsa.loops.binding import Binder
 from sparsa.loops.coiteration import Loop, Window
 from sparsa.loops.evaluation import Evaluator, Term
-from sparsa.loops.schedule import Vectors
+from sparsa.loops.schedule import Tail, Vectors
 from sparsa.loops.scope import Scope
+
+
+class _Turns:
+    """Partial results that take turns, so that each step need not wait for the one before."""
+
+    def __init__(self, starts: Sequence[Value]) -> None:
+        self._variables = [start.b.variable(start) for start in starts]
+
+    def partials(self) -> list[Value]:
+        return [variable.get() for variable in self._variables]
+
+    def get(self) -> Value:
+        return self._variables[0].get()
+
+    def set(self, value: Value) -> None:
+        for variable, following in zip(self._variables, [*self.partials()[1:], value]):
+            variable.set(following)
 
 
 class Reducer:
@@ -21,18 +39,20 @@ class Reducer:
     def reduce(self, scope: Scope, depth: int, previous: Value, window: Window | None = None) -> Term:
         """The entry's value after the loops from `depth` on."""
         b = self.b
-        if depth == len(self.plan.order):
+        if depth > self.plan.innermost:
             return self.evaluator.step(scope, previous)
-        total = b.variable(b.broadcast(previous, scope.lanes and scope.lanes.count))
-        has_any = b.variable(b.flag(False))
+        vectors, lanes = self.plan.vectors, scope.lanes and scope.lanes.count
+        alternates = vectors is not None and lanes is not None and lanes <= vectors.alternates_up_to
+        starts = (previous, self.evaluator.neutral()) if alternates else (previous,)
+        total, has_any = _Turns([b.broadcast(start, lanes) for start in starts]), b.variable(b.flag(False))
         self._accumulate(scope, depth, total, has_any, window)
-        return Term(total.get(), has_any.get())
+        return Term(reduce(self.evaluator.merge, total.partials()), has_any.get())
 
     def _accumulate(
-        self, scope: Scope, depth: int, total: Variable, has_any: Variable, window: Window | None = None
+        self, scope: Scope, depth: int, total: _Turns, has_any: Variable, window: Window | None = None
     ) -> None:
         b, evaluator = self.b, self.evaluator
-        if depth < len(self.plan.order):
+        if depth <= self.plan.innermost:
             loop = Loop(self.binder, scope, depth, window)
             if loop.vectors is None:
                 loop.run(lambda inner: self._accumulate(inner, depth + 1, total, has_any))
@@ -73,8 +93,8 @@ class Reducer:
             total, value = scalars[number], b.select(present, value, neutral)
             if scope.lanes is not None:
                 total, value = partials[number], b.broadcast(value, scope.lanes.count)
-                if scope.lanes.mask is not None:
-                    value = b.select(scope.lanes.mask, value, neutral)
+                for counted in (scope.lanes.mask, scope.lanes.wanted):
+                    value = value if counted is None else b.select(counted, value, neutral)
             total.set(evaluator.merge(total.get(), self._fold(value, vectors.lanes)))
             has_any[number].set(has_any[number].get() | present)
 
@@ -90,7 +110,7 @@ class Reducer:
         terms = []
         for (_, factors), partial, scalar, present in zip(hoisted, partials, scalars, has_any):
             value = evaluator.merge_lanes(partial.get())
-            value = value if vectors.masks_tail else evaluator.merge(value, scalar.get())
+            value = value if vectors.tail is Tail.MASKED else evaluator.merge(value, scalar.get())
             for factor in factors:
                 value = b.select(present.get(), value * factor, neutral)
             terms.append(Term(value, present.get()))

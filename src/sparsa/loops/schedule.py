@@ -40,16 +40,32 @@ class Output:
     """With `SCATTER`, a bucket's entries may arrive out of order or twice."""
     slab: int | None = None
     """One step of the outermost loop is this many coordinates of the result's first level."""
+    bucket_source: tuple[int, int] | None = None
+    """With `SCATTER`, the input and level whose stored coordinates are exactly the buckets of all entries."""
+
+
+class Tail(Enum):
+    """How a vector loop takes what is left after its whole strips."""
+
+    SCALAR = "one by one"
+    MASKED = "in a vector whose other lanes touch no memory"
+    OVERLAPPED = "the two halves of a strip overlap as far as it is too wide"
+    OVERREAD = "in a vector that runs into the next segment, whose lanes a reduction then drops"
+    REPEATED = "in a vector that repeats the last position"
 
 
 @dataclass(frozen=True)
 class Vectors:
-    """A loop runs in strips of each of `widths` in turn, then in one masked vector or as scalars."""
+    """A loop runs in strips of each of `widths` in turn, and then takes its tail."""
 
     variable: int
     lanes: int
     widths: tuple[int, ...]
-    masks_tail: bool
+    tail: Tail = Tail.SCALAR
+    irregular_from: int | None = None
+    """A walk takes its tails one by one, unless it has this many segments and their lengths keep changing."""
+    alternates_up_to: int = 0
+    """A strip of up to this many lanes takes turns between two partial results, so that its sums overlap."""
     gathers: bool = False
     """Indirect accesses are gather and scatter ops, not one scalar access a lane."""
     has_narrow_offsets: bool = False
@@ -80,6 +96,7 @@ class Threads:
     is_private: bool = False
     """Each thread needs its own copy of something as large as the result, and fixed chunks."""
     work_per_private_entry: float = 0.0
+    """What a task must have to do for each entry of a buffer that it needs for itself."""
     merging: Vectors | None = None
     """How private results are merged."""
 
@@ -94,7 +111,7 @@ class Prefetch:
     smallest: int
     """Bytes. A buffer under this is taken to be in the cache."""
     rows_of: tuple[int, ...] = ()
-    """The dense inputs whose rows the coordinates select. With none, they select the result's buckets."""
+    """The inputs whose rows the coordinates select. With none, they select the result's buckets."""
     lines: int = 1
     """How many cache lines of each row."""
 
@@ -108,6 +125,12 @@ class Plan:
     """Pairs of an input and a level that are looked up, though they could be walked."""
     indexed: frozenset[tuple[int, int]] = frozenset()
     """Those of them that are looked up in a table of positions, filled as each segment comes up."""
+    riders: tuple[int, ...] = ()
+    """The innermost loops, if the one around them steps through a list of entries and binds them too."""
+    batch: int = 1
+    """The innermost walk reads this many entries before it writes any."""
+    shares_prefixes: bool = False
+    """Segments of one length are first walked side by side, for as long as their coordinates agree."""
     gallops: bool = False
     """Intersections skip ahead by searching, since their sides may differ much in length."""
     speculates: bool = False
@@ -127,6 +150,11 @@ class Plan:
     flat: Plan | None = None
     """The same work as one dense loop over stored values, when no coordinate matters."""
 
+    @property
+    def innermost(self) -> int:
+        """The depth of the last loop that steps by itself."""
+        return len(self.order) - len(self.riders) - 1
+
     def __str__(self) -> str:
         if self.flat is not None:
             return f"over the stored values: {self.flat}"
@@ -138,4 +166,6 @@ class Plan:
             loops[0] += " (threads, each with a private result)" if self.threads.is_private else " (threads)"
         if self.inner_threads is not None:
             loops[self.inner_threads] += " (threads)"
+        if self.riders:
+            loops[self.innermost :] = [" with ".join(loops[self.innermost :])]
         return f"loops {', '.join(loops) or 'none'}; result {self.output.method.value}"

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from sparsa.dialects.value import Value
 from sparsa.loops.kernel import Subscript
 from sparsa.loops.lanes import Index, Lanes
+from sparsa.loops.position_table import Filled
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Place:
     is_valid: bool = True
     """The position can be read through even where the input is absent."""
     value: Value | None = None
-    indexed: tuple[Value, Value] | None = None
+    indexed: Filled | None = None
     """The next level's segment, once its positions are in the level's table."""
 
 

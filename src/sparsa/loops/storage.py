@@ -16,6 +16,9 @@ from sparsa.formats.layout import layout_of
 from sparsa.loops.lanes import Index, Lanes, load
 from sparsa.loops.schedule import Vectors
 
+_RUN_LANES = 16
+_SAMPLED_SEGMENTS = 48
+
 
 def product(b: Builder, factors: Iterable[Operand]) -> Value:
     return b.operand(math.prod(factors))  # pyright: ignore[reportCallIssue, reportArgumentType]
@@ -120,12 +123,36 @@ class Storage:
 
     def run_end(self, level: int, start: Value, end: Value, coordinate: Value) -> Value:
         """The first position from `start` on that does not hold `coordinate`."""
-        b = self.b
+        b, words = self.b, self.words(level)
         position, limit = b.variable(start), b.variable(end)
+        if words.stride == 1:
+            # Comparing many at once spares a branch on the length of a short run.
+            last = b.variable(end - _RUN_LANES)
+            with b.while_(lambda: position.get() <= last.get()):
+                some = b.load_vector(words.buffer, position.get(), _RUN_LANES)
+                others = some.ne(coordinate.from_index(some.element_type))
+                bits = b.lane(b.value("vector.bitcast", (others,), types.vector(types.integer(_RUN_LANES), 1)), 0)
+
+                def finish() -> None:
+                    position.add(bits.to_index().convert("math.cttz", types.INDEX))
+                    last.set(-1)
+                    limit.set(0)
+
+                b.branch(bits.eq(0), lambda: position.add(_RUN_LANES), finish)
         with b.while_(lambda: position.get() < limit.get()):
             is_same = self.coordinate(level, position.get()).eq(coordinate)
             b.branch(is_same, lambda: position.add(1), lambda: limit.set(0))
         return position.get()
+
+    def is_irregular(self, fewest: int) -> Value:
+        """Whether the last level has this many segments, whose lengths keep changing in a sample."""
+        b, positions = self.b, self._positions(len(self.encoding.levels) - 1)
+        if positions is None:
+            return self.values.length >= fewest
+        changes, middle = b.variable(0), positions.buffer.length // 2
+        with b.when(middle * 2 > fewest), b.for_(middle, (middle + _SAMPLED_SEGMENTS).min(middle * 2 - 2)) as parent:
+            changes.add((positions[parent + 1] * 2).ne(positions[parent] + positions[parent + 2]))
+        return changes.get() * 3 > _SAMPLED_SEGMENTS
 
 
 def linearize(coordinates: Sequence[Index], sizes: Sequence[Value], start: Index) -> Index:

@@ -17,6 +17,9 @@ EFFORT = 1
 
 MOST_RANKED = 128
 """Up to here, comparing every key with every other in vectors beats any sort with branches."""
+MOST_RANKED_KEYS = 16
+LARGEST_SCANNED = 1 << 20
+"""Marks give more keys than that in order faster, unless they span more than this many bytes."""
 MOST_INSERTED = 24
 LANES = 8
 RADIX_BITS = 11
@@ -27,7 +30,7 @@ _INDICES = types.memref(INDEX)
 
 def build(module: ModuleOp) -> None:
     _define_permutation(module)
-    _define_marked(module)
+    _define_filled(module)
 
 
 def on_stack(b: Builder, element: types.Attribute, count: int) -> Value:
@@ -132,19 +135,38 @@ def _radix(b: Builder, scratch: Value, count: Value) -> None:
         b.copy(b.window(scratch, source.get(), count), b.window(scratch, 0, count))
 
 
-def _define_marked(module: ModuleOp) -> None:
-    """`marked(marks, middle, top, keys)` lists the marked keys in order, clears the marks, and gives their count.
+def _define_filled(module: ModuleOp) -> None:
+    """`filled(marks, middle, top, keys, count)` sorts distinct keys, and may clear their marks.
 
-    `marks` has a byte a key; from `middle` on, one for every 64 keys; and from `top` on, one for every 4096.
+    `marks` has a byte a key, set for just these. It has room, cleared, for one byte for every 64 keys from
+    `middle` on, and for one for every 4096 from `top` on.
     """
-    with function(module, "sparsa.sort.marked", [types.memref(types.I8), INDEX, INDEX, _INDICES]) as (b, arguments):
-        marks, middle, top, keys = arguments
-        count = b.variable(0)
-        with b.for_(0, (marks.length - top) >> 6) as block, _taken(marks, top, block) as large:
-            with _taken(marks, middle, large) as small, _taken(marks, b.constant(0), small) as key:
-                keys[count.get()] = key
-                count.add(1)
-        b.op("func.return", (count.get(),))
+    inputs = [types.memref(types.I8), INDEX, INDEX, _INDICES, INDEX]
+    with function(module, "sparsa.sort.filled", inputs) as (b, (marks, middle, top, keys, count)):
+        listed = b.variable(0)
+
+        def take_group(group: Value) -> None:
+            with _taken(marks, b.constant(0), group) as key:
+                keys[listed.get()] = key
+                listed.add(1)
+
+        def by_all_groups() -> None:
+            with b.for_(0, middle >> 6) as group:
+                take_group(group)
+
+        def by_marked_groups() -> None:
+            with b.for_(0, count) as number:
+                key = keys[number]
+                marks[middle + (key >> 6)] = marks[top + (key >> 12)] = 1
+            with b.for_(0, (marks.length - top) >> 6) as block, _taken(marks, top, block) as large:
+                with _taken(marks, middle, large) as group:
+                    take_group(group)
+
+        def by_ranks() -> None:
+            rank(b, keys.__getitem__, count, lambda slot, key, _: keys.__setitem__(slot, key))
+
+        is_few = (count <= b.select(middle > LARGEST_SCANNED, MOST_RANKED, MOST_RANKED_KEYS)) & (middle < 1 << 31)
+        b.branch(is_few, by_ranks, lambda: b.branch(middle >> 5 <= count, by_all_groups, by_marked_groups))
 
 
 @contextmanager

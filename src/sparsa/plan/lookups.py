@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sparsa.plan.order import OrderPlanner
-from sparsa.plan.output import LARGEST_DENSE_EXTENT
 from sparsa.plan.walks import walked_levels
 
 SEARCH_RATIO = 4.0
@@ -29,10 +28,9 @@ def choose_lookups(orders: OrderPlanner, order: Sequence[int]) -> tuple[Levels, 
             continue
         freshness = {x: max(map(order.index, orders.needs[x][loop]), default=-1) for x in required}
         leader = min(required, key=lambda x: (-freshness[x], fans[x]))
-        is_bounded = not kernel.hints.hypersparse and (space.static_extent(loop) or 0) <= LARGEST_DENSE_EXTENT
         for operand in fans.keys() - {leader}:
             level = walked_levels(space, operand)[loop]
-            if depth and is_bounded and not kernel.inputs[operand].encoding.has_runs(level):
+            if depth and not kernel.inputs[operand].encoding.has_runs(level):
                 indexed.add((operand, level))
             elif fans[operand] > SEARCH_RATIO * fans[leader]:
                 searched.add((operand, level))

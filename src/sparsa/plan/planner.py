@@ -19,6 +19,7 @@ from sparsa.plan.lookups import choose_lookups
 from sparsa.plan.order import OrderPlanner
 from sparsa.plan.output import OutputPlanner
 from sparsa.plan.prefetching import choose_prefetch
+from sparsa.plan.streams import choose_batch, choose_bucket_source, choose_riders
 from sparsa.plan.threads import INNER_GRAIN, choose_inner_threads, choose_threads
 from sparsa.plan.vectors import VectorPlanner
 
@@ -84,8 +85,9 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
     is_steered = options.parallelization_strategy not in (None, "none") or options.vectorization_strategy is not None
     if not is_steered and (flat := _flattened(space, output)) is not None:
         return Plan(space, order, output, flat=choose_plan(flat, options, target))
-    vectors = None
-    if not orders.discordant(order):
+    vectors, is_concordant = None, not orders.discordant(order)
+    riders = choose_riders(space, order, output) if is_concordant and not is_steered and options.vl is None else ()
+    if is_concordant and not riders:
         order, vectors = VectorPlanner(space, options, target).choose(order, output)
         output = outputs.choose(order)[0]
     is_dense_vector = vectors is not None and not any(vectors.variable in fans for fans in orders.fans.values())
@@ -95,9 +97,12 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
     return Plan(
         space,
         order,
-        output,
+        replace(output, bucket_source=choose_bucket_source(space, order, output)),
         searched=searched,
         indexed=indexed,
+        riders=riders,
+        batch=choose_batch(space, order, output, riders) if is_concordant and threads and not vectors else 1,
+        shares_prefixes=threads is not None and _is_elementwise(kernel),
         gallops=any(len(kernel.inputs[operand].shape) < kernel.rank for operand in orders.sparse),
         speculates=_speculates(kernel, order, output, bool(searched)),
         merges_blocks_apart=threads is not None and not kernel.reductions and _has_only_blocks_inside(space, order),
@@ -109,6 +114,11 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
         inner_grain=INNER_GRAIN,
         contracts=options.reassociate_fp_reductions and bool(kernel.reductions),
     )
+
+
+def _is_elementwise(kernel: Kernel) -> bool:
+    sparse = [access for access in kernel.inputs if access.is_sparse]
+    return kernel.body.is_arithmetic and all(len(access.shape) == kernel.rank for access in sparse)
 
 
 def _has_only_blocks_inside(space: Space, order: tuple[int, ...]) -> bool:

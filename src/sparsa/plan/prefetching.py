@@ -11,33 +11,57 @@ SMALLEST_SCATTERED = 1 << 20
 ROW_DISTANCE = 8
 ROW_LINES = 4
 SMALLEST_GATHERED = 12 << 20
+SEGMENT_DISTANCE = 4
+SEGMENT_LINES = 2
+SMALLEST_SEGMENTED = 1 << 20
 
 
 def choose_prefetch(space: Space, output: Output, vectors: Vectors | None) -> Prefetch | None:
-    kernel, sparse = space.kernel, sparse_inputs(space.kernel)
-    if len(sparse) != 1 or not space.is_required(sparse[0]):
+    sparse = sparse_inputs(space.kernel)
+    if len(sparse) > 1:
+        return next(filter(None, (_of_segments(space, operand) for operand in sparse)), None)
+    if not sparse or not (leaves := _leaves(space, sparse[0])):
         return None
-    operand, encoding = sparse[0], kernel.inputs[sparse[0]].encoding
-    if encoding.is_padded or not encoding.is_contiguous:
-        return None
-    # Only on these levels is a position also that of a value, which bounds it.
-    leaves = {
-        loop: level
-        for loop, level in walked_levels(space, operand).items()
-        if all(below.type.extends_parent for below in encoding.levels[level + 1 :])
-    }
     if output.method is Method.SCATTER:
         bucket = space.levels[-1][0].bare
-        is_one_level = not kernel.output.encoding.levels[1].type.full
+        is_one_level = not space.kernel.output.encoding.levels[1].type.full
         if bucket is None or bucket not in leaves or not is_one_level:
             return None
-        return Prefetch(operand, leaves[bucket], BUCKET_DISTANCE, SMALLEST_SCATTERED)
-    loop = space.levels[operand][-1].bare
+        return Prefetch(sparse[0], leaves[bucket], BUCKET_DISTANCE, SMALLEST_SCATTERED)
+    loop = space.levels[sparse[0]][-1].bare
     if vectors is None or loop is None or loop not in leaves or loop == vectors.variable:
         return None
     rows_of = tuple(
         number
         for number, levels in enumerate(space.levels[:-1])
-        if number != operand and [subscript.bare for subscript in levels] == [loop, vectors.variable]
+        if number != sparse[0] and [subscript.bare for subscript in levels] == [loop, vectors.variable]
     )
-    return Prefetch(operand, leaves[loop], ROW_DISTANCE, SMALLEST_GATHERED, rows_of, ROW_LINES) if rows_of else None
+    return Prefetch(sparse[0], leaves[loop], ROW_DISTANCE, SMALLEST_GATHERED, rows_of, ROW_LINES) if rows_of else None
+
+
+def _leaves(space: Space, operand: int) -> dict[int, int]:
+    """The walked levels, by their loops, on which a position is also that of a value, which bounds it."""
+    encoding = space.kernel.inputs[operand].encoding
+    if encoding.is_padded or not encoding.is_contiguous or not space.is_required(operand):
+        return {}
+    return {
+        loop: level
+        for loop, level in walked_levels(space, operand).items()
+        if all(below.type.extends_parent for below in encoding.levels[level + 1 :])
+    }
+
+
+def _of_segments(space: Space, operand: int) -> Prefetch | None:
+    """For an input whose last coordinates select the compressed rows of others."""
+    loop, leaves = space.levels[operand][-1].bare, _leaves(space, operand)
+    rows_of = tuple(
+        number
+        for number, access in enumerate(space.kernel.inputs)
+        if [level.type.full for level in access.encoding.levels] == [True, False]
+        and space.levels[number][0].bare == loop
+        and access.encoding.levels[1].type.has_positions
+        and _leaves(space, number)
+    )
+    if loop is None or loop not in leaves or not rows_of:
+        return None
+    return Prefetch(operand, leaves[loop], SEGMENT_DISTANCE, SMALLEST_SEGMENTED, rows_of, SEGMENT_LINES)

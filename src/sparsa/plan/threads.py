@@ -22,6 +22,7 @@ CHUNKS_PER_GRAIN = 0.5
 MOST_CHUNKS = 8
 LONGEST_CHUNK = 2.0**25
 WORK_PER_PRIVATE_ENTRY = 2.0
+WORK_PER_WORKSPACE_ENTRY = 0.25
 INNER_GRAIN = 4096
 """Iterations of an inner loop that pay for a thread."""
 
@@ -59,10 +60,12 @@ def choose_threads(
         if order[0] in outputs.named and (output.method is Method.SHARED or order[0] not in outputs.untidy):
             return threads
         lanes = int(lanes_for(kernel, options, target))
-        merging = Vectors(order[0], lanes, (lanes,), masks_tail=False) if lanes else None
+        merging = Vectors(order[0], lanes, (lanes,)) if lanes else None
         return replace(private, merging=merging) if may_reassociate(kernel, options) else None
     has_dense_root = outputs.encoding.levels[0].type.full
     is_divisible = output.slab is not None if has_dense_root else bool(space.levels[-1][0].terms)
+    if output.method is Method.EXPAND:
+        threads = replace(threads, work_per_private_entry=WORK_PER_WORKSPACE_ENTRY)
     return threads if output.ordered_depth and is_divisible else None
 
 

@@ -11,12 +11,16 @@ from sparsa.backend.target import Target
 from sparsa.configuration import Options
 from sparsa.dialects import types
 from sparsa.loops.kernel import Kernel, Subscript
-from sparsa.loops.schedule import Method, Output, Vectors
+from sparsa.loops.schedule import Method, Output, Tail, Vectors
 from sparsa.loops.space import Space
 from sparsa.plan.walks import sparse_inputs, walked_levels
 
 TILE_REGISTERS = (8, 4, 2, 1)
 """A tile of the result stays in this many registers while the loops under it reduce into it."""
+NARROWEST_TILE = 4
+MOST_TILE_WIDTHS = 6
+ALTERNATING_REGISTERS = 2
+"""So few sums leave the adders idle, unless two sets of them take turns."""
 STREAM_REGISTERS = (4, 1)
 JAM = 4
 JAMMED_REGISTERS = (2, 1)
@@ -25,6 +29,9 @@ SMALLEST_STREAMED = 24 << 20
 MOST_OPS_UNROLLED = 12
 MOST_GATHERED_LANES = 4
 """Left to itself, the planner loads these one by one, which beats the gather instructions of most CPUs."""
+SUMMED_LANES = 8
+FEWEST_UNPREDICTABLE = 12_000
+"""Segments. A branch predictor can learn the lengths of fewer."""
 SCALABLE_BITS = 128
 
 
@@ -84,25 +91,39 @@ class VectorPlanner:
             return order, None
         if walkers:
             is_allowed = self.options.vectorization_strategy != "dense-inner-loop"
-            return order, self._over_positions(loop, walkers, output) if is_allowed else None
+            return order, self._over_positions(loop, walkers, output, is_reduction) if is_allowed else None
         if not all(self._is_consecutive(levels, loop) for levels in self.space.levels[:-1]):
             return order, None
-        tiled = order if is_reduction else self._tiled(order)
-        registers = STREAM_REGISTERS if tiled == order else TILE_REGISTERS
         if is_reduction and self._can_jam(order, output):
             vectors = self._strips(loop, JAMMED_REGISTERS)
             return order, vectors and replace(vectors, jam=JAM)
-        vectors = self._strips(loop, registers)
-        is_written_once = not is_reduction and output.method is Method.DENSE and tiled != order and tiled[1] == loop
-        if (
-            vectors
-            and is_written_once
-            and not self.is_prescribed
-            and self.target.is_x86
-            and len(self.space.levels[-1]) == 2
-        ):
+        tiled = order if is_reduction else self._tiled(order, output)
+        if tiled == order or self.is_prescribed:
+            return tiled, self._strips(loop, STREAM_REGISTERS)
+        return tiled, self._tile(loop, tiled, output)
+
+    def _tile(self, loop: int, order: Sequence[int], output: Output) -> Vectors | None:
+        """The strips of a loop with others inside it, which run once for each strip."""
+        vectors = self._strips(loop, TILE_REGISTERS)
+        if vectors is None:
+            return None
+        extent, inner = self.space.static_extent(loop), order[order.index(loop) + 1 :]
+        is_exact = extent is not None and extent % vectors.lanes == 0
+        if not is_exact and vectors.lanes >= NARROWEST_TILE and len(vectors.widths) > 1:
+            widths = [vectors.widths[0] >> shift for shift in range(MOST_TILE_WIDTHS)]
+            vectors = replace(vectors, widths=tuple(x for x in widths if x >= NARROWEST_TILE), tail=Tail.OVERLAPPED)
+        if not self._kept().isdisjoint(inner):
+            return vectors
+        if may_reassociate(self.kernel, self.options) and not types.is_integer(self.kernel.output.element):
+            vectors = replace(vectors, alternates_up_to=ALTERNATING_REGISTERS * vectors.lanes)
+        is_written_once = output.method is Method.DENSE and order[1] == loop and order[0] in self._kept()
+        if is_written_once and self.target.is_x86 and len(self.space.levels[-1]) == 2:
             vectors = replace(vectors, streams_from=SMALLEST_STREAMED)
-        return tiled, vectors
+        return vectors
+
+    def _kept(self) -> set[int]:
+        """The loops that the result's coordinates depend on."""
+        return set().union(*map(self.space.loops_under, self.space.levels[-1]))
 
     def _can_jam(self, order: Sequence[int], output: Output) -> bool:
         """Whether the loop around the reduction can run in groups, and some operand would be shared by them."""
@@ -121,9 +142,13 @@ class VectorPlanner:
             )
             if len(walkers) > 1 or not is_plain or not space.is_required(operand):
                 return False
-        loops = [set().union(*map(space.loops_under, levels)) for levels in space.levels[:-1]]
         is_long = (space.static_extent(outer) or JAM) >= JAM and (space.static_extent(order[-1]) or JAM) >= JAM
-        return is_long and any(order[-1] in own and outer not in own for own in loops)
+        return is_long and self._is_held(order[-1], outer)
+
+    def _is_held(self, loop: int, other: int) -> bool:
+        """Whether some input varies with `loop`, and not with `other`."""
+        loops = [set().union(*map(self.space.loops_under, levels)) for levels in self.space.levels[:-1]]
+        return any(loop in own and other not in own for own in loops)
 
     def _in_lockstep(self, order: Sequence[int], output: Output) -> Vectors | None:
         """The loop over a sliced level's parents, if the walk under it only reduces into a dense result."""
@@ -134,7 +159,7 @@ class VectorPlanner:
         is_walked = len(order) == 2 and [subscript.bare for subscript in self.space.levels[sparse[0]]] == list(order)
         if lanes == 1 or not is_walked or output.method is not Method.DENSE or output.cell_depth != 1:
             return None
-        return Vectors(order[0], lanes, (lanes,), masks_tail=False, is_lockstep=True)
+        return Vectors(order[0], lanes, (lanes,), is_lockstep=True)
 
     def _is_linear(self, loop: int) -> bool:
         """Whether all that is derived from the loop is a plain sum, with no guard."""
@@ -171,31 +196,35 @@ class VectorPlanner:
         has_positions = is_in_block or output.method in (Method.DENSE, Method.SHARED)
         return has_positions and not walkers and self._is_consecutive(self.space.levels[-1], loop)
 
-    def _tiled(self, order: tuple[int, ...]) -> tuple[int, ...]:
-        """Moves the innermost loop out of the reductions around it, but leaves the outermost to threads."""
-        kept = set().union(*map(self.space.loops_under, self.space.levels[-1]))
-        depth = len(order) - 1
+    def _tiled(self, order: tuple[int, ...], output: Output) -> tuple[int, ...]:
+        """Moves the innermost loop out of the reductions around it, but leaves the outermost to threads.
+
+        Else it leaves a walk that scatters, if some operand's strip can then stay in registers.
+        """
+        kept, depth = self._kept(), len(order) - 1
         while depth > 1 and order[depth - 1] not in kept:
             depth -= 1
+        if depth == len(order) - 1 > 1 and output.method is Method.DENSE and not self.space.derived:
+            walks = any(order[-2] in walked_levels(self.space, x) for x in sparse_inputs(self.kernel))
+            depth -= walks and self._is_held(order[-1], order[-2])
         return (*order[:depth], order[-1], *order[depth:-1])
 
     def _strips(self, loop: int, registers: Sequence[int]) -> Vectors | None:
         lanes, extent = self.lanes, self.space.static_extent(loop)
         if self.is_prescribed:
-            return Vectors(loop, lanes, (lanes,), True, has_narrow_masks=self.options.enable_index_optimizations)
+            return Vectors(loop, lanes, (lanes,), Tail.MASKED, has_narrow_masks=self.options.enable_index_optimizations)
         if len(self.kernel.body.block.ops) > MOST_OPS_UNROLLED:
             registers = (1,)
         if extent is not None and extent < lanes:
             if extent < 2 or extent & (extent - 1):
                 return None
             lanes = extent
-        masks_tail = self.target.has_masked_memory and all(
-            types.bit_width(x.element) >= 32 for x in self.kernel.accesses
-        )
+        is_maskable = all(types.bit_width(access.element) >= 32 for access in self.kernel.accesses)
+        tail = Tail.MASKED if self.target.has_masked_memory and is_maskable else Tail.SCALAR
         widths = tuple(lanes * count for count in registers)
-        return Vectors(loop, lanes, widths, masks_tail, has_narrow_masks=self.options.enable_index_optimizations)
+        return Vectors(loop, lanes, widths, tail, has_narrow_masks=self.options.enable_index_optimizations)
 
-    def _over_positions(self, loop: int, walkers: Sequence[int], output: Output) -> Vectors | None:
+    def _over_positions(self, loop: int, walkers: Sequence[int], output: Output, reduces: bool) -> Vectors | None:
         """A walk over the last level of one input, with anything else gathered by its coordinates."""
         operand, space = walkers[0], self.space
         last = len(space.levels[operand]) - 1
@@ -208,9 +237,15 @@ class VectorPlanner:
         others = [subscript for x, levels in enumerate(addressed) if x != operand for subscript in levels]
         read = [*others, *map(Subscript.of, self.kernel.indices_read)]
         vectors = self._strips(loop, (1,))
-        if vectors is None or not any(loop in space.loops_under(subscript) for subscript in read):
-            return vectors
-        if self.gathers:
-            return replace(vectors, gathers=True, has_narrow_offsets=self.options.enable_simd_index32)
+        is_gathered = any(loop in space.loops_under(subscript) for subscript in read)
+        if vectors is None or self.gathers:
+            narrow = {"gathers": True, "has_narrow_offsets": self.options.enable_simd_index32}
+            return replace(vectors, **narrow) if vectors is not None and is_gathered else vectors
+        is_contiguous = self.kernel.inputs[operand].encoding.is_contiguous
+        if not is_gathered:
+            is_overread = reduces and is_contiguous and not self.target.has("avx512f")
+            widths = (max(vectors.lanes, SUMMED_LANES),)
+            return replace(vectors, widths=widths, tail=Tail.OVERREAD) if is_overread else vectors
         lanes = min(self.lanes, MOST_GATHERED_LANES)
-        return Vectors(loop, lanes, (lanes,), masks_tail=False)
+        tail = Tail.SCALAR if not is_contiguous else Tail.OVERREAD if reduces else Tail.REPEATED
+        return Vectors(loop, lanes, (lanes,), tail, irregular_from=FEWEST_UNPREDICTABLE)

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 
-from sparsa.dialects.control_flow import Variable
 from sparsa.dialects.types import I8, INDEX
 from sparsa.dialects.value import Value
 from sparsa.loops.appender import Appender
@@ -19,77 +19,90 @@ from sparsa.loops.scope import Scope
 from sparsa.loops.storage import checked_product, linearize
 
 
-@dataclass(frozen=True)
 class Expansion:
-    """MLIR's values, filled and added buffers. `values` holds `fresh` wherever `filled` is false."""
+    """MLIR's values, filled and added buffers. `values` holds `fresh` wherever `filled` is 0."""
 
-    values: Value
-    filled: Value
-    added: Value
-    fresh: Value
+    def __init__(self, fresh: Value, size: Value, filled_length: Value) -> None:
+        b = self.b = fresh.b
+        self.fresh, self.count = fresh, b.variable(0)
+        self.values, self.filled = b.alloc(fresh.type, size, fresh), b.alloc(I8, filled_length, 0)
+        self.added = b.alloc(INDEX, size + 1)
 
-    def touch(self, index: Value, count: Variable, compute: Compute) -> None:
-        previous = self.values[index]
-        value, present = compute(previous)
-        self.values[index] = index.b.select(present, value, previous)
-        was_filled = self.filled[index]
-        self.filled[index] = was_filled | present
-        self.added[count.get()] = index
-        count.add(present & ~was_filled)
+    def touch(self, entries: Sequence[tuple[Value, Compute]]) -> None:
+        """Updates the entries at these indices, which differ from each other."""
+        b, indices = self.b, [index for index, _ in entries]
+        previous = [self.values[index] for index in indices]
+        terms = [compute(value) for (_, compute), value in zip(entries, previous)]
+        were_filled = [self.filled[index] for index in indices]
+        for index, (value, present), before in zip(indices, terms, previous):
+            self.values[index] = b.select(present, value, before)
+        with b.when(reduce(Value.__and__, were_filled).eq(0) if len(entries) > 1 else b.flag(True)):
+            for index, (_, present), was_filled in zip(indices, terms, were_filled):
+                self.filled[index] = b.select(present, 1, was_filled)
+                self.added[self.count.get()] = index
+                self.count.add(present & was_filled.eq(0))
+
+    @contextmanager
+    def drain(self) -> Iterator[tuple[Value, Value]]:
+        """Loops over the indices and values in the order of `added`, and clears them."""
+        with self.b.for_(0, self.count.get()) as number:
+            index = self.added[number]
+            yield index, self.values[index]
+            self.values[index], self.filled[index] = self.fresh, 0
+        self.count.set(0)
+
+    def release(self) -> None:
+        self.b.dealloc(self.values, self.filled, self.added)
 
 
 @dataclass(frozen=True)
 class Expand(Sink):
-    """Marks a touched entry, its group of 64 and its group of 4096, and reads the marks back in order.
-
-    Unlike a list of added entries, marks are stores whose addresses depend on no earlier mark.
-    """
-
     nest: Nest
     appender: Appender
-    values: Value
-    fresh: Value
-    marks: Value
+    expansion: Expansion
     tiers: tuple[Value, Value]
-    """Where the marks of the groups of 64, and of 4096, start."""
-    touched: Value
+    """Where `filled` has room for the marks that sorting needs; see `sparsa.sort.filled`."""
 
     @contextmanager
     def enclose(self, scope: Scope, depth: int, bound: Callable[[], Value]) -> Iterator[Sink]:
         output = self.nest.plan.output
         yield self
         if depth == output.ordered_depth:
-            (count,) = self.nest.b.call("sparsa.sort.marked", (self.marks, *self.tiers, self.touched), [INDEX])
-            self._drain(self.nest.coordinates(scope, slice(output.ordered_levels)), count)
+            self._drain(self.nest.coordinates(scope, slice(output.ordered_levels)))
 
-    def _drain(self, known: Sequence[Value], count: Value) -> None:
-        b, sizes = self.nest.b, self.nest.level_sizes[len(known) :]
-        with self.appender.entries(known, count) as push, b.for_(0, count) as number:
-            index = rest = self.touched[number]
+    def _drain(self, known: Sequence[Value]) -> None:
+        b, sizes, expansion = self.nest.b, self.nest.level_sizes[len(known) :], self.expansion
+        count = expansion.count.get()
+        with b.when(count > 1):
+            b.call("sparsa.sort.filled", (expansion.filled, *self.tiers, expansion.added, count))
+        with self.appender.entries(known, count) as push, expansion.drain() as (rest, value):
             coordinates = []
             for size in reversed(sizes[1:]):
                 coordinates.insert(0, rest % size)
                 rest //= size
-            push([*known, rest, *coordinates], self.values[index], b.flag(False))
-            self.values[index] = self.fresh
+            push([*known, rest, *coordinates], value, b.flag(False))
+
+    def _index(self, scope: Scope) -> Value:
+        nest, rest = self.nest, slice(self.nest.plan.output.ordered_levels, None)
+        index = linearize(nest.coordinates(scope, rest), nest.level_sizes[rest], nest.b.constant(0))
+        assert isinstance(index, Value)
+        return index
 
     def update(self, scope: Scope, compute: Compute) -> None:
-        b, rest = self.nest.b, slice(self.nest.plan.output.ordered_levels, None)
-        index = linearize(self.nest.coordinates(scope, rest), self.nest.level_sizes[rest], b.constant(0))
-        assert isinstance(index, Value)
-        value, present = compute(self.values[index])
-        with b.when(present):
-            self.values[index] = value
-            with b.when(self.marks[index].eq(0)):
-                for mark in (index, self.tiers[0] + (index >> 6), self.tiers[1] + (index >> 12)):
-                    self.marks[mark] = 1
+        self.update_all([(scope, compute)])
+
+    def update_all(self, entries: Sequence[tuple[Scope, Compute]]) -> None:
+        self.expansion.touch([(self._index(scope), compute) for scope, compute in entries])
+
+
+def workspace_size(nest: Nest) -> Value:
+    return checked_product(nest.b, nest.level_sizes[nest.plan.output.ordered_levels :])
 
 
 @contextmanager
 def open_expand(nest: Nest, appender: Appender) -> Iterator[Sink]:
-    b, fresh = nest.b, nest.evaluator.fresh()
-    size = checked_product(b, nest.level_sizes[nest.plan.output.ordered_levels :])
-    lengths = [((size >> shift) + 64) & -64 for shift in (0, 6, 12)]
-    values, marks, touched = b.alloc(fresh.type, size, fresh), b.alloc(I8, sum(lengths), 0), b.alloc(INDEX, size)
-    yield Expand(nest, appender, values, fresh, marks, (lengths[0], lengths[0] + lengths[1]), touched)
-    b.dealloc(values, marks, touched)
+    size = workspace_size(nest)
+    keys, groups, top = (((size >> shift) + 64) & -64 for shift in (0, 6, 12))
+    expansion = Expansion(nest.evaluator.fresh(), size, keys + groups + top)
+    yield Expand(nest, appender, expansion, (keys, keys + groups))
+    expansion.release()

@@ -10,8 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sparsa.dialects.control_flow import Variable
-from sparsa.dialects.types import I1, INDEX
+from sparsa.dialects.types import INDEX
 from sparsa.dialects.value import Value
 from sparsa.loops.appender import Appender
 from sparsa.loops.nest import Compute, Nest, Sink
@@ -111,38 +110,37 @@ class Rank(Sink):
     best: Best
     fresh: Value
     expansion: Expansion | None
-    touched: Variable
 
     @contextmanager
     def enclose(self, scope: Scope, depth: int, bound: Callable[[], Value]) -> Iterator[Sink]:
-        b, expansion = self.nest.b, self.expansion
+        expansion = self.expansion
         yield self
         if depth != self.nest.plan.output.ordered_depth - (expansion is None):
             return
         if expansion is not None:
-            with b.for_(0, self.touched.get()) as number:
-                index = expansion.added[number]
-                self.best.offer(Entry(index, expansion.values[index]))
-                expansion.values[index], expansion.filled[index] = self.fresh, False
-            self.touched.set(0)
+            with expansion.drain() as entry:
+                self.best.offer(Entry(*entry))
         self.best.flush(self.appender, self.nest.coordinates(scope, slice(-1)))
 
     def update(self, scope: Scope, compute: Compute) -> None:
-        coordinate = self.nest.coordinates(scope)[-1]
         if self.expansion is not None:
-            self.expansion.touch(coordinate, self.touched, compute)
+            self.update_all([(scope, compute)])
             return
         value, present = compute(self.fresh)
         with self.nest.b.when(present):
-            self.best.offer(Entry(coordinate, value))
+            self.best.offer(Entry(self.nest.coordinates(scope)[-1], value))
+
+    def update_all(self, entries: Sequence[tuple[Scope, Compute]]) -> None:
+        assert self.expansion is not None, "only a workspace is planned with batches"
+        self.expansion.touch([(self.nest.coordinates(scope)[-1], compute) for scope, compute in entries])
 
 
 @contextmanager
 def open_rank(k: Value, is_worse: Less, nest: Nest, appender: Appender) -> Iterator[Sink]:
-    b, fresh, size = nest.b, nest.evaluator.fresh(), nest.level_sizes[-1]
-    best, buffers = Best(fresh, k, is_worse), ()
-    if nest.plan.output.method is Method.EXPAND:
-        buffers = b.alloc(fresh.type, size, fresh), b.alloc(I1, size, False), b.alloc(INDEX, size + 1)
-    yield Rank(nest, appender, best, fresh, Expansion(*buffers, fresh) if buffers else None, b.variable(0))
+    fresh, size = nest.evaluator.fresh(), nest.level_sizes[-1]
+    best = Best(fresh, k, is_worse)
+    expansion = Expansion(fresh, size, size) if nest.plan.output.method is Method.EXPAND else None
+    yield Rank(nest, appender, best, fresh, expansion)
     best.release()
-    b.dealloc(*buffers)
+    if expansion is not None:
+        expansion.release()

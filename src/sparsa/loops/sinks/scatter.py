@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from sparsa.dialects import types
 from sparsa.dialects.value import Value
 from sparsa.loops.assembly import Assembly
-from sparsa.loops.coiteration import part_of
+from sparsa.loops.coiteration import Loop, Window, part_of
 from sparsa.loops.nest import Compute, Nest, Sink
 from sparsa.loops.partition import Partition
+from sparsa.loops.prefetch import is_large, upcoming
 from sparsa.loops.scope import Scope
 from sparsa.loops.sinks.buckets import sort_buckets
 from sparsa.loops.storage import Storage, linearize
@@ -31,28 +32,37 @@ class Tally(Sink):
     targets: Sequence[tuple[Value, Value]] = ()
     """The buffers that `place` writes, each with its elements an entry."""
 
-    def _prefetch(self, scope: Scope) -> None:
+    def _prefetch(self, scopes: Sequence[Scope]) -> None:
         b, prefetch = self.nest.b, self.nest.plan.prefetch
         if prefetch is None or not self.targets:
             return
-        values, position = self.targets[-1][0], scope.places[prefetch.operand].position
-        assert isinstance(position, Value)
-        with b.when(values.length * (types.bit_width(values.element_type) // 8) >= prefetch.smallest):
-            entry = self.counters[self.nest.binder.upcoming(prefetch, position) + self.start].to_index()
-            for buffer, each in self.targets:
-                b.prefetch(buffer, entry * each, is_write=True)
+        with b.when(is_large(self.targets[-1][0], prefetch)):
+            for position in (scope.places[prefetch.operand].position for scope in scopes):
+                assert isinstance(position, Value)
+                entry = self.counters[upcoming(self.nest.binder, prefetch, position) + self.start].to_index()
+                for buffer, each in self.targets:
+                    b.prefetch(buffer, entry * each, is_write=True)
+
+    def _next_place(self, coordinates: list[Value], present: Value) -> Value:
+        levels = slice(self.bucket_levels)
+        bucket = linearize(coordinates[levels], self.nest.level_sizes[levels], self.nest.b.constant(0)) + self.start
+        assert isinstance(bucket, Value)
+        counter = self.counters[bucket].to_index()
+        self.counters[bucket] = (counter + present.to_index()).from_index(self.counters.element_type)
+        return counter
 
     def update(self, scope: Scope, compute: Compute) -> None:
-        nest, levels = self.nest, slice(self.bucket_levels)
-        coordinates = nest.coordinates(scope)
-        value, present = compute(nest.evaluator.fresh())
-        bucket = linearize(coordinates[levels], nest.level_sizes[levels], nest.b.constant(0)) + self.start
-        assert isinstance(bucket, Value)
-        self._prefetch(scope)
-        with nest.b.when(present):
-            counter = self.counters[bucket]
-            self.counters[bucket] = counter + 1
-            self.place(counter.to_index(), coordinates, value)
+        self.update_all([(scope, compute)])
+
+    def update_all(self, entries: Sequence[tuple[Scope, Compute]]) -> None:
+        nest, scopes = self.nest, [scope for scope, _ in entries]
+        terms = [compute(nest.evaluator.fresh()) for _, compute in entries]
+        coordinates = [nest.coordinates(scope) for scope in scopes]
+        self._prefetch(scopes)
+        places = [self._next_place(own, term.present) for own, term in zip(coordinates, terms)]
+        for place, own, (value, present) in zip(places, coordinates, terms):
+            with nest.b.when(present):
+                self.place(place, own, value)
 
 
 def build_by_scattering(nest: Nest) -> Storage:
@@ -68,7 +78,11 @@ def build_by_scattering(nest: Nest) -> Storage:
 
     with partition.each_task() as task:
         b.fill(b.window(counters, task * buckets, buckets), 0)
-        sweep(task, lambda *_: None)
+        if nest.plan.output.bucket_source is None:
+            sweep(task, lambda *_: None)
+        else:
+            with partition.each_chunk(task) as chunk:
+                _count_stored(nest, nest.plan.output.bucket_source, chunk.window, counters, task * buckets)
     positions = assembly.allocate(group.positions, buckets + 1)
     total = _start_counters(partition, counters, buckets, positions)
     assembly.check_count(group, total)
@@ -88,6 +102,20 @@ def build_by_scattering(nest: Nest) -> Storage:
         for part in group.parts:
             buffers[part.field] = b.realloc(buffers[part.field], part.length(total))
     return assembly.finish(buffers, [total])
+
+
+def _count_stored(nest: Nest, source: tuple[int, int], window: Window | None, counters: Value, first: Value) -> None:
+    """Counts a level's coordinates in one loop, with no regard to the segments that they are in."""
+    b, storage, batch = nest.b, nest.inputs[source[0]], nest.plan.batch
+    with nest.binder.root() as scope:
+        loop = Loop(nest.binder, scope, 0, window)
+        outer = loop.cursors[0] if loop.cursors else loop
+        start, end = storage.first_leaf(0, outer.start), storage.first_leaf(0, outer.end)
+        stop = start + ((end - start) & -batch)
+        for bounds, size in (((start, stop), batch), ((stop, end), 1)):
+            with b.for_(*bounds, size) as position:
+                for slot in [storage.coordinate(source[1], position + step) + first for step in range(size)]:
+                    counters[slot] = counters[slot] + 1
 
 
 def _start_counters(partition: Partition, counters: Value, buckets: Value, positions: Value) -> Value:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from sparsa.dialects import types
 from sparsa.dialects.control_flow import Variable
@@ -16,6 +17,7 @@ from sparsa.loops.partition import Partition
 from sparsa.loops.schedule import Method
 from sparsa.loops.scope import Scope
 from sparsa.loops.storage import Storage, checked_product, linearize, product
+from sparsa.loops.strips import strips
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,8 @@ class Store(Sink):
         if self.streams is None or isinstance(position, Value) or position.mask is not None:
             lanes.store(self.values, position, value)
         else:
-            whole = b.broadcast(value, position.count)
-            b.branch(
-                self.streams,
-                lambda: b.stream_vector(self.values, position.start, whole),
-                lambda: lanes.store(self.values, position, whole),
-            )
+            store = partial(lanes.store, self.values, position, value)
+            b.branch(self.streams, partial(store, streams=True), store)
         if self.has_any is not None:
             self.has_any.set(self.has_any.get() | present)
 
@@ -115,7 +113,7 @@ def _reduce_privately(
         parts = partition.parts_for(values.length)
         with b.parallel(parts) as part, b.for_(1, partition.tasks) as other:
             copy, (first, end) = copies[other], part_of(b.constant(0), values.length, part, parts)
-            for strip in lanes.strips(b, first, end, nest.plan.threads.merging):
+            for strip in strips(first, end, nest.plan.threads.merging):
                 with strip as index:
                     lanes.store(values, index, evaluator.merge(lanes.load(values, index), lanes.load(copy, index)))
         with b.for_(1, partition.tasks) as other:

@@ -1,0 +1,48 @@
+"""Walks a sliced level, for one parent or for a whole slice of them in lockstep."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from sparsa.dialects import types
+from sparsa.dialects.value import Value
+from sparsa.formats.levels.sliced import Sliced
+from sparsa.loops.cursor import Cursor
+from sparsa.loops.lanes import Index, Lanes
+from sparsa.loops.scope import Place
+
+Visit = Callable[[Index, Place, Value | None], None]
+"""Takes the coordinates, their place, and which lanes hold an entry unless all do."""
+
+
+def walk_slots(cursor: Cursor, level_type: Sliced, parent: Index, visit: Visit) -> None:
+    b, width, words = cursor.start.b, level_type.lockstep, cursor.storage.words(cursor.level)
+    with b.for_(cursor.start // width, cursor.end // width) as slot:
+        mask = level_type.mask(words, slot)
+        if isinstance(parent, Value):
+            lane = parent % width
+            with b.when((mask >> lane & 1).ne(0)):
+                place = cursor.place(slot * width + lane, b.flag(True))
+                visit(level_type.slot_coordinate(words, slot, lane), place, None)
+        else:
+            _visit_slot(cursor, level_type, slot, mask, visit)
+
+
+def _visit_slot(cursor: Cursor, level_type: Sliced, slot: Value, mask: Value, visit: Visit) -> None:
+    b, width, words = slot.b, level_type.lockstep, cursor.storage.words(cursor.level)
+    one = b.constant(1)
+    place = cursor.place(Lanes(width, slot * width, one), b.flag(True))
+    lanes = range(width if level_type.lane_step is None else 1)
+    each = tuple(level_type.slot_coordinate(words, slot, lane) for lane in lanes)
+
+    def visit_lanes(stored: Value | None) -> None:
+        by_step = {0: each[0], 1: Lanes(width, each[0], one, stored), None: Lanes(width, one, one, each=each)}
+        visit(by_step[level_type.lane_step], place, stored)
+
+    def visit_some() -> None:
+        word = types.integer(types.bit_width(cursor.storage.values.element_type))
+        bits = b.constant(1, types.vector(word, width)) << b.lane_numbers(width, word)
+        visit_lanes((bits & mask.from_index(word)).eq(bits))
+
+    is_full = b.flag(False) if level_type.lane_step is None else mask.eq((1 << width) - 1)
+    b.branch(is_full, lambda: visit_lanes(None), visit_some)

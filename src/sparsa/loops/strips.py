@@ -1,0 +1,89 @@
+"""Cuts a range into the loops that cover it: strips of vectors, widest first, and a tail."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from sparsa.dialects.value import Value
+from sparsa.loops.lanes import Index, Lanes
+from sparsa.loops.schedule import Tail, Vectors
+
+Strips = Iterator[AbstractContextManager[Index]]
+"""Enter each before asking for the next."""
+
+
+def strips(start: Value, end: Value, vectors: Vectors | None, reach: Value | None = None) -> Strips:
+    """A walk gives its `reach`, the first position that a tail may not read. At 0, tails are scalar."""
+    if vectors is not None and vectors.tail is Tail.OVERLAPPED:
+        return _overlapping(start, end, vectors)
+    if vectors is not None and reach is not None:
+        return _with_whole_tail(start, end, vectors, reach)
+    return _disjoint(start, end, vectors)
+
+
+def _disjoint(start: Value, end: Value, vectors: Vectors | None) -> Strips:
+    for width in vectors.widths if vectors else ():
+        count = start.b.lane_count(width)
+        stop = start + (end - start) // count * count
+        if (start < stop).constant != 0:
+            yield _whole(start, stop, width)
+        start = stop
+    if (start < end).constant != 0:
+        yield _masked(start, end, vectors) if vectors and vectors.tail is Tail.MASKED else _whole(start, end)
+
+
+def _overlapping(start: Value, end: Value, vectors: Vectors) -> Strips:
+    """Each strip takes more than half its width, so the loops inside run as seldom as they can."""
+    for width in vectors.widths:
+        least = width // 2 + (width != vectors.widths[-1])
+        stop = start + (end - start + (width - least)) // width * width
+        if (start < stop).constant != 0:
+            yield _overlapped(start, stop, end, width, repeats=width == vectors.widths[0])
+        start = stop.min(end)
+    if (start < end).constant != 0:
+        yield _whole(start, end)
+
+
+def _with_whole_tail(start: Value, end: Value, vectors: Vectors, reach: Value) -> Strips:
+    """The last strip is the tail, full or not, which saves a branch on the remainder."""
+    b, (width,) = start.b, vectors.widths
+    stop = start + ((end - start - (reach > 0).to_index()).max(0) & -width)
+    yield _whole(start, stop, width)
+    fits = (stop < end) & (stop + width <= reach)
+    yield _past_the_end(stop, end, width, fits, vectors.tail)
+    yield _whole(b.select(fits, end, stop), end)
+
+
+@contextmanager
+def _whole(start: Value, end: Value, width: int | None = None) -> Iterator[Index]:
+    b, is_static = start.b, start.constant is not None and end.constant is not None
+    with b.for_(start, end, 1 if width is None else b.lane_count(width), unroll=is_static) as index:
+        yield index if width is None else Lanes(width, index, b.constant(1))
+
+
+@contextmanager
+def _masked(start: Value, end: Value, vectors: Vectors) -> Iterator[Index]:
+    b, lanes = start.b, vectors.lanes
+    with b.when(start < end):
+        rest = end - start
+        mask = b.first_lanes(rest, lanes) if vectors.has_narrow_masks else b.lane_numbers(lanes) < rest
+        yield Lanes(lanes, start, b.constant(1), mask)
+
+
+@contextmanager
+def _overlapped(start: Value, stop: Value, end: Value, width: int, repeats: bool) -> Iterator[Index]:
+    b = start.b
+    with b.for_(start, stop, width) if repeats else b.when(start < stop) as index:
+        first = start if index is None else index
+        yield Lanes(width, first, b.constant(1), overlap=(first + width - end).max(0))
+
+
+@contextmanager
+def _past_the_end(start: Value, end: Value, width: int, fits: Value, tail: Tail) -> Iterator[Index]:
+    b, one = start.b, start.b.constant(1)
+    with b.when(fits):
+        if tail is Tail.OVERREAD:
+            yield Lanes(width, start, one, wanted=b.first_lanes(end - start, width))
+        else:
+            yield Lanes(width, start, one, each=(start, *((start + lane).min(end - 1) for lane in range(1, width))))
