@@ -155,13 +155,16 @@ class ControlFlow:
         self._close("scf.while", [variable.get() for variable in carried], [Region(before.block), body], carried)
 
     @contextmanager
-    def when(self, condition: Value) -> Iterator[None]:
+    def when(self, condition: Value, is_rare: bool = False) -> Iterator[None]:
+        """`is_rare` keeps the body out of the way, and its values out of the registers."""
         if condition.constant == 1:
             yield
             return
         with self.inside(Block()) as frame:
             yield
-        self._close_branches(condition, frame, Frame(Block()))
+        op = self._close_branches(condition, frame, Frame(Block()))
+        if is_rare:
+            op.attributes["sparsa.rare"] = self._builder.unit
 
     def branch(self, condition: Value, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
         if condition.constant is not None:
@@ -173,11 +176,11 @@ class ControlFlow:
             otherwise()
         self._close_branches(condition, first, second)
 
-    def _close_branches(self, condition: Value, then: Frame, otherwise: Frame) -> None:
+    def _close_branches(self, condition: Value, then: Frame, otherwise: Frame) -> Operation:
         changed = list(then.assigned | otherwise.assigned)
         has_else = bool(changed) or otherwise.block.first_op is not None
         regions = [self._yield(then, changed), self._yield(otherwise, changed) if has_else else Region()]
-        self._close("scf.if", [condition], regions, changed)
+        return self._close("scf.if", [condition], regions, changed)
 
     @contextmanager
     def parallel(self, count: Value, attributes: Mapping[str, Attribute] = {}) -> Iterator[Value]:

@@ -15,12 +15,14 @@ from sparsa.native.runtime_functions import define_runtime_functions
 from sparsa.passes.stage_conversions import stage_conversions
 from sparsa.passes.storage import lower_storage
 from sparsa.passes.storage.normalizing import normalize_kernels
+from sparsa.passes.transpose_dense import transpose_dense
 from sparsa.runtime.linker import ObjectCode, Result
 
 
 def lower(module: ModuleOp, options: Options, target: Target) -> ModuleOp:
     """Consumes `module`, and gives its loops over buffers, with the runtime functions that they call."""
     normalize_kernels(module)
+    transpose_dense(module, options, target)
     stage_conversions(module, options, keeps_converts=True)
     return _completed(lower_storage(module, options, target))
 

@@ -48,7 +48,7 @@ class Appender:
     def reserve(self, number: int, more: Operand) -> None:
         """Makes room for `more` entries in a group."""
         capacity, needed = self._capacities[number], self.counts[number].get() + more
-        with self.b.when(needed > capacity.get()):
+        with self.b.when(needed > capacity.get(), is_rare=True):
             capacity.set(needed.max(capacity.get() * 2))
             for part in self.groups[number].parts:
                 buffer = self._buffers[part.field]

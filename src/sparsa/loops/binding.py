@@ -51,7 +51,7 @@ class Binder:
 
     def _reach(self) -> Value | None:
         vectors = self.plan.vectors
-        if vectors is None or vectors.tail not in (Tail.OVERREAD, Tail.REPEATED):
+        if vectors is None or vectors.tail is not Tail.OVERREAD:
             return None
         (walked,) = [
             storage

@@ -112,10 +112,11 @@ class Loop:
             yield group + [(self._at(step.min(end - 1)), step < end) for step in steps[1:]]
 
     @contextmanager
-    def in_batches(self, size: int) -> Iterator[list[Scope]]:
+    def in_batches(self, size: int, shortest: int = 0) -> Iterator[list[Scope]]:
         """As `in_groups`, for one cursor and whole groups. The loop keeps the rest, to be `run`."""
         (cursor,) = self.cursors
-        stop = cursor.start + (cursor.length & -size)
+        is_worth = cursor.length >= shortest if shortest else self.b.flag(True)
+        stop = cursor.start + self.b.select(is_worth, cursor.length & -size, 0)
         with self.b.for_(cursor.start, stop, size) as first:
             yield [self._at(first + step) for step in range(size)]
         self.cursors = [replace(cursor, start=stop)]

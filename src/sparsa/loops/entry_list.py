@@ -25,7 +25,7 @@ class EntryList:
 
     def reserve(self, needed: Value) -> None:
         b, capacity = self.b, self._capacity
-        with b.when(needed > capacity.get()):
+        with b.when(needed > capacity.get(), is_rare=True):
             capacity.set(needed.max(capacity.get() * 2))
             self._keys.set(b.realloc(self._keys.get(), capacity.get() * self.width))
             self._values.set(b.realloc(self._values.get(), capacity.get()))

@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 
-from sparsa.dialects.control_flow import Variable
 from sparsa.dialects.value import Value
 from sparsa.loops.cursor import Cursor
 from sparsa.loops.scope import Place
@@ -81,22 +80,9 @@ class Merge:
 
     def pair_by_flags(self, is_admitted: bool) -> None:
         """Merges two cursors while both last, with no branch on their coordinates."""
-        b = self.b
-
-        def head(cursor: Cursor, position: Value) -> Value:
-            return cursor.coordinate(position.min(cursor.end - 1))
-
-        with b.when(self._all_remain()):
-            heads: list[Variable] = [b.variable(coordinate) for coordinate in self._coordinates()]
-            with b.while_(self._all_remain):
-                left, right = heads[0].get(), heads[1].get()
-                flags = (left <= right, right <= left)
-                # The next coordinate is loaded before the comparison says whether it is needed.
-                ahead = [head(cursor, cursor.start + 1) for cursor in self.rest()]
-                self._take(left.min(right), flags, is_admitted)
-                for cursor, variable, flag, following in zip(self.rest(), heads, flags, ahead):
-                    moved = head(cursor, cursor.start) if cursor.has_runs else b.select(flag, following, variable.get())
-                    variable.set(moved)
+        with self.b.while_(self._all_remain):
+            left, right = self._coordinates()
+            self._take(left.min(right), (left <= right, right <= left), is_admitted)
 
     def pair_by_branches(self) -> None:
         """As `pair_by_flags`, with a body for each case, which is faster where the cases can be predicted."""

@@ -82,6 +82,9 @@ class Nest:
         if depth == cell_depth or depth > self.plan.innermost:
             self._update(scope, sink, partial(self.reducer.reduce, scope, depth, window=window))
             return
+        if depth == cell_depth - 1 and self.plan.jammed is not None:
+            self._update_block(scope, sink, self.plan.jammed[0])
+            return
         loop = Loop(self.binder, scope, depth, window)
         with sink.enclose(scope, depth, loop.bound) as inner, self._shared_out(loop, depth):
             if depth == cell_depth - 1 and self.plan.vectors is not None and self.plan.vectors.jam > 1:
@@ -95,6 +98,11 @@ class Nest:
     def _update(self, scope: Scope, sink: Sink, compute: Compute) -> None:
         with sink.enclose(scope, self.plan.output.cell_depth, lambda: self.b.constant(1)) as inner:
             inner.update(scope, compute)
+
+    def _update_block(self, scope: Scope, sink: Sink, extent: int) -> None:
+        for number, term in enumerate(self.reducer.reduce_block(scope, extent)):
+            with self.reducer.member(scope, number) as member:
+                self._update(member, sink, partial(self._combined, *term))
 
     def _jam(self, loop: Loop, sink: Sink, vectors: Vectors) -> None:
         """Reduces several entries in one run of the innermost loop, so that they share its loads."""

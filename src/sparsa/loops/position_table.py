@@ -50,7 +50,7 @@ class PositionTable:
         position, present = b.variable(self.slots[coordinate & mask].to_index()), b.variable(b.flag(False))
         with b.when((position.get() - start).within(end - start)):
             present.set(True)
-            with b.when(storage.coordinate(self.level, position.get()).ne(coordinate)):
+            with b.when(storage.coordinate(self.level, position.get()).ne(coordinate), is_rare=True):
                 position.set(storage.seek(self.level, start, end - 1, coordinate))
                 present.set(storage.coordinate(self.level, position.get()).eq(coordinate))
         return position.get(), present.get()

@@ -34,7 +34,7 @@ def prefetch_rows(binder: Binder, scope: Scope, cursor: Cursor, positions: Seque
         lines = prefetch.lines if scope.lanes is None else min(prefetch.lines, scope.lanes.count // per_line)
         if not lines:
             continue
-        with b.when(is_large(rows.values, prefetch)):
+        with b.when(is_large(rows.values, prefetch), is_rare=True):
             for position in positions:
                 row = upcoming(binder, prefetch, position)
                 if rows.encoding.is_dense:

@@ -3,33 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import reduce
 
-from sparsa.dialects.control_flow import Variable
 from sparsa.dialects.value import Value
 from sparsa.loops.binding import Binder
 from sparsa.loops.coiteration import Loop, Window
 from sparsa.loops.evaluation import Evaluator, Term
+from sparsa.loops.lanes import picked
 from sparsa.loops.schedule import Tail, Vectors
 from sparsa.loops.scope import Scope
 
+_BATCH = 4
 
-class _Turns:
-    """Partial results that take turns, so that each step need not wait for the one before."""
 
-    def __init__(self, starts: Sequence[Value]) -> None:
-        self._variables = [start.b.variable(start) for start in starts]
+class _Sum:
+    """An entry's value so far. Where the innermost loop runs in vectors, more of it may wait in `lanes`."""
 
-    def partials(self) -> list[Value]:
-        return [variable.get() for variable in self._variables]
+    def __init__(self, start: Value, lanes: Value | None) -> None:
+        b = start.b
+        self.total, self.has_any = b.variable(start), b.variable(b.flag(False))
+        self.lanes = None if lanes is None else b.variable(lanes)
 
-    def get(self) -> Value:
-        return self._variables[0].get()
-
-    def set(self, value: Value) -> None:
-        for variable, following in zip(self._variables, [*self.partials()[1:], value]):
-            variable.set(following)
+    def set(self, value: Value, present: Value) -> None:
+        self.total.set(value)
+        self.has_any.set(self.has_any.get() | present)
 
 
 class Reducer:
@@ -38,35 +37,81 @@ class Reducer:
 
     def reduce(self, scope: Scope, depth: int, previous: Value, window: Window | None = None) -> Term:
         """The entry's value after the loops from `depth` on."""
-        b = self.b
         if depth > self.plan.innermost:
             return self.evaluator.step(scope, previous)
-        vectors, lanes = self.plan.vectors, scope.lanes and scope.lanes.count
-        alternates = vectors is not None and lanes is not None and lanes <= vectors.alternates_up_to
-        starts = (previous, self.evaluator.neutral()) if alternates else (previous,)
-        total, has_any = _Turns([b.broadcast(start, lanes) for start in starts]), b.variable(b.flag(False))
-        self._accumulate(scope, depth, total, has_any, window)
-        return Term(reduce(self.evaluator.merge, total.partials()), has_any.get())
+        entry = self._open(scope, depth, previous)
+        self._accumulate(scope, depth, [entry], window)
+        return self._close(entry)
 
-    def _accumulate(
-        self, scope: Scope, depth: int, total: _Turns, has_any: Variable, window: Window | None = None
-    ) -> None:
-        b, evaluator = self.b, self.evaluator
-        if depth <= self.plan.innermost:
-            loop = Loop(self.binder, scope, depth, window)
-            if loop.vectors is None:
-                loop.run(lambda inner: self._accumulate(inner, depth + 1, total, has_any))
-                return
-            ((term, present),) = self.lanewise([scope], loop, loop.vectors)
-            value = evaluator.combine(total.get(), term)
+    def reduce_block(self, scope: Scope, extent: int) -> list[Term]:
+        """The merged terms of each step of the jammed loop."""
+        depth = self.plan.output.cell_depth
+        entries = [self._open(scope, depth, self.evaluator.neutral()) for _ in range(extent)]
+        self._accumulate(scope, depth, entries)
+        return [self._close(entry) for entry in entries]
+
+    def member(self, scope: Scope, number: int) -> AbstractContextManager[Scope]:
+        """One step of the jammed loop."""
+        variable = self.plan.order[self.plan.output.cell_depth - 1]
+        return self.binder.settle(scope.with_index(variable, self.b.constant(number)))
+
+    def _open(self, scope: Scope, depth: int, start: Value) -> _Sum:
+        vectors, lanes = self.plan.vectors, None
+        if vectors is not None and vectors.keeps_lanes and depth < self.plan.innermost:
+            lanes = self.b.broadcast(self.evaluator.neutral(), vectors.lanes)
+        return _Sum(self.b.broadcast(start, scope.lanes and scope.lanes.count), lanes)
+
+    def _close(self, entry: _Sum) -> Term:
+        value = entry.total.get()
+        if entry.lanes is not None:
+            value = self.evaluator.combine(value, self.evaluator.merge_lanes(entry.lanes.get()))
+        return Term(value, entry.has_any.get())
+
+    def _accumulate(self, scope: Scope, depth: int, entries: Sequence[_Sum], window: Window | None = None) -> None:
+        b, evaluator, entry = self.b, self.evaluator, entries[0]
+        if len(entries) > 1 and self.plan.jammed is not None and depth == self.plan.jammed[1]:
+            for number, entry in enumerate(entries):
+                with self.member(scope, number) as member:
+                    self._accumulate(member, depth, [entry])
+        elif depth <= self.plan.innermost:
+            self._run(Loop(self.binder, scope, depth, window), depth, entries)
         elif scope.stored_lanes is not None:
             term, present = evaluator.term(scope)
-            value = evaluator.combine(total.get(), b.select(scope.stored_lanes & present, term, evaluator.neutral()))
-            present = b.flag(True)
+            term = b.select(scope.stored_lanes & present, term, evaluator.neutral())
+            entry.set(evaluator.combine(entry.total.get(), term), b.flag(True))
         else:
-            value, present = self._step(scope, total.get())
-        total.set(value)
-        has_any.set(has_any.get() | present)
+            entry.set(*self._step(scope, entry.total.get()))
+
+    def _run(self, loop: Loop, depth: int, entries: Sequence[_Sum]) -> None:
+        evaluator, entry = self.evaluator, entries[0]
+        if loop.vectors is not None and entry.lanes is not None:
+            (part,) = self._in_lanes([loop.scope], loop, loop.vectors, entry.lanes.get())
+            assert part.lanes is not None
+            entry.lanes.set(part.lanes.get())
+            has_scalars = loop.vectors.tail is Tail.SCALAR and (loop.end % loop.vectors.lanes).constant != 0
+            total = evaluator.combine(entry.total.get(), part.total.get()) if has_scalars else entry.total.get()
+            entry.set(total, part.has_any.get())
+        elif loop.vectors is not None:
+            ((term, present),) = self.lanewise([loop.scope], loop, loop.vectors)
+            entry.set(evaluator.combine(entry.total.get(), term), present)
+        elif loop.is_innermost and self.plan.sums_blocks_apart and loop.scope.lanes is None:
+            part = _Sum(evaluator.neutral(), None)
+            loop.run(lambda inner: self._accumulate(inner, depth + 1, [part]))
+            entry.set(evaluator.merge(entry.total.get(), part.total.get()), part.has_any.get())
+        else:
+            self._sum_batches(loop, entry)
+            loop.run(lambda inner: self._accumulate(inner, depth + 1, entries))
+
+    def _sum_batches(self, loop: Loop, entry: _Sum) -> None:
+        vectors, lanes, evaluator = self.plan.vectors, loop.scope.lanes, self.evaluator
+        if vectors is None or vectors.batches_from is None or lanes is None or not loop.is_innermost:
+            return
+        if lanes.count == vectors.lanes and lanes.overlap is None and lanes.mask is None:
+            with loop.in_batches(_BATCH, vectors.batches_from) as scopes:
+                terms = [evaluator.term(scope) for scope in scopes]
+                values = [self.b.select(present, value, evaluator.neutral()) for value, present in terms]
+                has_any = reduce(Value.__or__, (present for _, present in terms))
+                entry.set(evaluator.combine(entry.total.get(), reduce(evaluator.merge, values)), has_any)
 
     def _step(self, scope: Scope, total: Value) -> Term:
         evaluator, combiner = self.evaluator, self.evaluator.body.combiner
@@ -82,39 +127,56 @@ class Reducer:
 
         Gives the merged terms of each scope, which are neutral if it had none.
         """
-        b, evaluator, neutral = self.b, self.evaluator, self.evaluator.neutral()
+        evaluator, neutral = self.evaluator, self.evaluator.neutral()
         hoisted = [self._hoist_factors(scope) for scope in scopes]
-        partials = [b.variable(b.broadcast(neutral, vectors.lanes)) for _ in scopes]
-        scalars = [b.variable(neutral) for _ in scopes]
-        has_any = [b.variable(b.flag(False)) for _ in scopes]
+        parts = self._in_lanes([scope for scope, _ in hoisted], loop, vectors, self.b.broadcast(neutral, vectors.lanes))
+        totals, terms = self._merge_lanes([part.lanes.get() for part in parts if part.lanes is not None]), []
+        for (_, factors), value, part in zip(hoisted, totals, parts):
+            value = value if vectors.tail is Tail.MASKED else evaluator.merge(value, part.total.get())
+            for factor in factors:
+                value = self.b.select(part.has_any.get(), value * factor, neutral)
+            terms.append(Term(value, part.has_any.get()))
+        return terms
 
-        def take(number: int, scope: Scope) -> None:
+    def _in_lanes(self, scopes: Sequence[Scope], loop: Loop, vectors: Vectors, start: Value) -> list[_Sum]:
+        """For each scope, the terms of the loop's vectors merged into `start`, and apart, those of its scalars."""
+        b, evaluator, neutral = self.b, self.evaluator, self.evaluator.neutral()
+        parts = [_Sum(neutral, start) for _ in scopes]
+
+        def take(part: _Sum, scope: Scope) -> None:
             value, present = evaluator.term(scope)
-            total, value = scalars[number], b.select(present, value, neutral)
-            if scope.lanes is not None:
-                total, value = partials[number], b.broadcast(value, scope.lanes.count)
+            total, value = part.total, b.select(present, value, neutral)
+            if scope.lanes is not None and part.lanes is not None:
+                total, value = part.lanes, b.broadcast(value, scope.lanes.count)
                 for counted in (scope.lanes.mask, scope.lanes.wanted):
                     value = value if counted is None else b.select(counted, value, neutral)
             total.set(evaluator.merge(total.get(), self._fold(value, vectors.lanes)))
-            has_any[number].set(has_any[number].get() | present)
+            part.has_any.set(part.has_any.get() | present)
 
         def body(first: Scope) -> None:
-            take(0, first)
-            for number, (other, _) in enumerate(hoisted[1:], 1):
+            take(parts[0], first)
+            for part, other in zip(parts[1:], scopes[1:]):
                 bound = replace(other.with_index(loop.variable, first.indices[loop.variable]), lanes=first.lanes)
                 with self.binder.settle(bound) as settled:
-                    take(number, settled)
+                    take(part, settled)
 
-        loop.scope = hoisted[0][0]
+        loop.scope = scopes[0]
         loop.run(body)
-        terms = []
-        for (_, factors), partial, scalar, present in zip(hoisted, partials, scalars, has_any):
-            value = evaluator.merge_lanes(partial.get())
-            value = value if vectors.tail is Tail.MASKED else evaluator.merge(value, scalar.get())
-            for factor in factors:
-                value = b.select(present.get(), value * factor, neutral)
-            terms.append(Term(value, present.get()))
-        return terms
+        return parts
+
+    def _merge_lanes(self, vectors: Sequence[Value]) -> list[Value]:
+        """Merges the lanes of each. Four go through the steps together, with shuffles that stay within four lanes."""
+        if len(vectors) != 4 or (vectors[0].lanes or 1) < 4:
+            return [self.evaluator.merge_lanes(vector) for vector in vectors]
+
+        def paired(first: Value, second: Value, pattern: Sequence[int], step: int) -> Value:
+            count = first.lanes or 1
+            lanes = [start + (x if x < 4 else x - 4 + count) for start in range(0, count, 4) for x in pattern]
+            return self.evaluator.merge(*(picked(first, second, [x + shift for x in lanes]) for shift in (0, step)))
+
+        halves = [paired(*vectors[first : first + 2], (0, 4, 2, 6), 1) for first in (0, 2)]
+        together = self._fold(paired(halves[0], halves[1], (0, 1, 4, 5), 2), 4)
+        return [self.b.lane(together, number) for number in range(4)]
 
     def _hoist_factors(self, scope: Scope) -> tuple[Scope, list[Value]]:
         """Puts 1 in place of each factor of a sum's term that is known already, and gives those factors."""

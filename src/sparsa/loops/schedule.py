@@ -51,7 +51,6 @@ class Tail(Enum):
     MASKED = "in a vector whose other lanes touch no memory"
     OVERLAPPED = "the two halves of a strip overlap as far as it is too wide"
     OVERREAD = "in a vector that runs into the next segment, whose lanes a reduction then drops"
-    REPEATED = "in a vector that repeats the last position"
 
 
 @dataclass(frozen=True)
@@ -64,8 +63,10 @@ class Vectors:
     tail: Tail = Tail.SCALAR
     irregular_from: int | None = None
     """A walk takes its tails one by one, unless it has this many segments and their lengths keep changing."""
-    alternates_up_to: int = 0
-    """A strip of up to this many lanes takes turns between two partial results, so that its sums overlap."""
+    batches_from: int | None = None
+    """Inside a tile of one register, a segment this long is summed in batches, which do not wait for each other."""
+    keeps_lanes: bool = False
+    """The lanes of a reduction are merged after the reducing loops around it, and not after each run."""
     gathers: bool = False
     """Indirect accesses are gather and scatter ops, not one scalar access a lane."""
     has_narrow_offsets: bool = False
@@ -127,6 +128,13 @@ class Plan:
     """Those of them that are looked up in a table of positions, filled as each segment comes up."""
     riders: tuple[int, ...] = ()
     """The innermost loops, if the one around them steps through a list of entries and binds them too."""
+    jammed: tuple[int, int] | None = None
+    """The last loop over the result, of static extent, is unrolled at this depth of the reduction under it.
+
+    Its entries then share the walks above that depth. Holds the loop's extent, and the depth.
+    """
+    sums_blocks_apart: bool = False
+    """The innermost loop reduces a block by itself, so that the blocks' sums do not wait for each other."""
     batch: int = 1
     """The innermost walk reads this many entries before it writes any."""
     shares_prefixes: bool = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from sparsa.dialects.value import Value
 from sparsa.loops.lanes import Index, Lanes
@@ -14,11 +14,11 @@ Strips = Iterator[AbstractContextManager[Index]]
 
 
 def strips(start: Value, end: Value, vectors: Vectors | None, reach: Value | None = None) -> Strips:
-    """A walk gives its `reach`, the first position that a tail may not read. At 0, tails are scalar."""
+    """A walk gives its `reach`, the first position that a tail may not read."""
     if vectors is not None and vectors.tail is Tail.OVERLAPPED:
         return _overlapping(start, end, vectors)
     if vectors is not None and reach is not None:
-        return _with_whole_tail(start, end, vectors, reach)
+        return _overreading(start, end, vectors, reach)
     return _disjoint(start, end, vectors)
 
 
@@ -36,6 +36,10 @@ def _disjoint(start: Value, end: Value, vectors: Vectors | None) -> Strips:
 def _overlapping(start: Value, end: Value, vectors: Vectors) -> Strips:
     """Each strip takes more than half its width, so the loops inside run as seldom as they can."""
     for width in vectors.widths:
+        if width == vectors.lanes and (end - start).constant in (None, width):
+            is_exact = (end - start).eq(width)
+            yield _once(start, width, is_exact)
+            start = start.b.select(is_exact, end, start)
         least = width // 2 + (width != vectors.widths[-1])
         stop = start + (end - start + (width - least)) // width * width
         if (start < stop).constant != 0:
@@ -45,14 +49,16 @@ def _overlapping(start: Value, end: Value, vectors: Vectors) -> Strips:
         yield _whole(start, end)
 
 
-def _with_whole_tail(start: Value, end: Value, vectors: Vectors, reach: Value) -> Strips:
-    """The last strip is the tail, full or not, which saves a branch on the remainder."""
+def _overreading(start: Value, end: Value, vectors: Vectors, reach: Value) -> Strips:
+    """Where it may, the last strip is the tail, full or not, which saves the branches on the remainder."""
     b, (width,) = start.b, vectors.widths
-    stop = start + ((end - start - (reach > 0).to_index()).max(0) & -width)
-    yield _whole(start, stop, width)
-    fits = (stop < end) & (stop + width <= reach)
-    yield _past_the_end(stop, end, width, fits, vectors.tail)
-    yield _whole(b.select(fits, end, stop), end)
+    may_overread = (end + width <= reach) & (start < end)
+    with b.when(may_overread):
+        stop = start + ((end - 1 - start) & -width)
+        yield _whole(start, stop, width)
+        yield nullcontext(Lanes(width, stop, b.constant(1), wanted=b.first_lanes(end - stop, width)))
+    with b.when(~may_overread):
+        yield from _disjoint(start, end, vectors)
 
 
 @contextmanager
@@ -60,6 +66,12 @@ def _whole(start: Value, end: Value, width: int | None = None) -> Iterator[Index
     b, is_static = start.b, start.constant is not None and end.constant is not None
     with b.for_(start, end, 1 if width is None else b.lane_count(width), unroll=is_static) as index:
         yield index if width is None else Lanes(width, index, b.constant(1))
+
+
+@contextmanager
+def _once(start: Value, width: int, applies: Value) -> Iterator[Index]:
+    with start.b.when(applies):
+        yield Lanes(width, start, start.b.constant(1))
 
 
 @contextmanager
@@ -77,13 +89,3 @@ def _overlapped(start: Value, stop: Value, end: Value, width: int, repeats: bool
     with b.for_(start, stop, width) if repeats else b.when(start < stop) as index:
         first = start if index is None else index
         yield Lanes(width, first, b.constant(1), overlap=(first + width - end).max(0))
-
-
-@contextmanager
-def _past_the_end(start: Value, end: Value, width: int, fits: Value, tail: Tail) -> Iterator[Index]:
-    b, one = start.b, start.b.constant(1)
-    with b.when(fits):
-        if tail is Tail.OVERREAD:
-            yield Lanes(width, start, one, wanted=b.first_lanes(end - start, width))
-        else:
-            yield Lanes(width, start, one, each=(start, *((start + lane).min(end - 1) for lane in range(1, width))))

@@ -58,7 +58,7 @@ def options_for(kernel: Operation, options: Options) -> Options:
         raise CompileError(located(kernel, str(error))) from None
 
 
-def _copy(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> Value:
+def copy_as(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> Value:
     """Keeps a sparse source's stored zeros, and drops a dense one's."""
     encoding = types.encoding_of(type)
     drops_zeros = types.encoding_of(source.type) is None and encoding is not None and not encoding.is_dense
@@ -72,7 +72,7 @@ def _copy(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> Val
     return generic((source, target), (identity, identity), body, attributes)
 
 
-def _encoded(type: Any, encoding: Encoding) -> Attribute:
+def encoded(type: Any, encoding: Encoding) -> Attribute:
     return types.tensor(type.element_type, types.shape_of(type), encoding)
 
 
@@ -84,7 +84,7 @@ def _producer(value: Value) -> Operation:
 def _expand(convert: Operation) -> list[Operation]:
     with building_at(InsertPoint.before(convert), convert) as b:
         source, type = Value(b, convert.operands[0]), convert.results[0].type
-        result = source if source.type == type else _copy(source, type, hints_of(convert))
+        result = source if source.type == type else copy_as(source, type, hints_of(convert))
     replace(convert, [result])
     return [] if result is source else [_producer(result)]
 
@@ -104,7 +104,7 @@ def _stage(op: Operation, options: Options) -> list[Operation]:
     for number, encoding in staging.inputs.items():
         tensor = kernel.inputs[number].tensor
         with building_at(InsertPoint.before(op), op) as b:
-            copies.append(_copy(Value(b, tensor), _encoded(tensor.type, encoding), hints_of(op)))
+            copies.append(copy_as(Value(b, tensor), encoded(tensor.type, encoding), hints_of(op)))
         for argument, read in kernel.arguments.items():
             if read == number:
                 op.operands[op.regions[0].block.args.index(argument)] = copies[-1].ssa
@@ -113,13 +113,13 @@ def _stage(op: Operation, options: Options) -> list[Operation]:
 
 def _stage_result(op: Operation, encoding: Encoding) -> list[Operation]:
     type = op.results[0].type
-    staged = _encoded(type, encoding)
+    staged = encoded(type, encoding)
     with building_at(InsertPoint.before(op), op) as b:
         output = Value(b, op.operands[-1])
         op.operands[len(op.operands) - 1] = empty(b, staged, lambda dim: size_of(output, dim)).ssa
     result = Rewriter.replace_value_with_new_type(op.results[0], staged)
     uses = set(result.uses)
     with building_at(InsertPoint.after(op), op) as b:
-        final = _copy(Value(b, result), type, hints_of(op))
+        final = copy_as(Value(b, result), type, hints_of(op))
     result.replace_uses_with_if(final.ssa, uses.__contains__)
     return [_producer(final)]

@@ -27,9 +27,11 @@ CONVERSION_COST = 10.0
 """Steps for each entry converted. The other costs are for each update of the result."""
 METHOD_COSTS = {Method.APPEND: 0.5, Method.EXPAND: 3.0, Method.SCATTER: 6.0, Method.SORT: 25.0}
 STAGED_COST = 15.0
-REVISIT_COST = 1.0
+REVISIT_COST = 0.2
 STRIDE_COST = 2.0
 VECTOR_GAIN = 4.0
+INVERTED_BLOCK_FACTOR = 3.0
+"""A loop within a block that runs outside the loop over the blocks reads all their memory on each step."""
 MOST_LOOPS_PERMUTED = 4
 _IMPOSSIBLE = 1e100
 
@@ -95,15 +97,23 @@ class OrderPlanner:
     def _entries(self, operand: int) -> float:
         return math.prod(self.fans[operand].get(loop, self.extents[loop]) for loop in self.loops_of[operand])
 
+    def _converted_fans(self, operand: int, order: Sequence[int]) -> dict[int, float]:
+        """A conversion leaves as many entries as there were."""
+        loops = [loop for loop in order if loop in self.loops_of[operand]]
+        has_dense_root = not self.kernel.hints.hypersparse
+        fans = self._fans(loops[has_dense_root:], has_dense_root)
+        entries = math.prod(fans.get(loop, self.extents[loop]) for loop in loops)
+        if fans:
+            fans[max(reversed(fans), key=self.extents.__getitem__)] *= max(1.0, self._entries(operand) / entries)
+        return fans
+
     def cost(self, order: Sequence[int]) -> float:
         total, fans = 0.0, dict(self.fans)
         if [loop for loop in order if loop in self.sequence] != self.sequence:
             total += _IMPOSSIBLE if self.may_convert or not self.sparse else _IMPOSSIBLE**0.5
         for operand in self.discordant(order):
             total += CONVERSION_COST * self._entries(operand) if self.may_convert else _IMPOSSIBLE
-            loops = [loop for loop in order if loop in self.loops_of[operand]]
-            has_dense_root = not self.kernel.hints.hypersparse
-            fans[operand] = self._fans(loops[has_dense_root:], has_dense_root)
+            fans[operand] = self._converted_fans(operand, order)
         visits = [1.0]
         for loop in order:
             steps, survivors = self._steps(loop, {x: fan[loop] for x, fan in fans.items() if loop in fan})
@@ -114,7 +124,9 @@ class OrderPlanner:
             strided = sum(self._is_strided(operand, order[-1]) for operand in range(len(self.space.levels)))
             gain = 1.0 if strided else min(VECTOR_GAIN, self.extents[order[-1]])
             total += visits[-1] * (strided * STRIDE_COST + 1 / gain - 1)
-        return total + self._output_cost(order, visits, gain)
+        blocks = [loops for *loops, _ in self.space.splits.values() if set(loops) <= set(order)]
+        inversions = sum(order.index(inner) < order.index(outer) for outer, inner in blocks)
+        return (total + self._output_cost(order, visits, gain)) * INVERTED_BLOCK_FACTOR**inversions
 
     def _steps(self, loop: int, fans: dict[int, float]) -> tuple[float, float]:
         """How often one run of the loop goes round, and how often it enters its body."""

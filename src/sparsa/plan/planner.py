@@ -14,14 +14,14 @@ from sparsa.loops.kernel import Access, Kernel, Subscript
 from sparsa.loops.presence import Stored
 from sparsa.loops.schedule import Method, Output, Plan
 from sparsa.loops.space import Space
-from sparsa.plan import walks
+from sparsa.plan import blocks, walks
 from sparsa.plan.lookups import choose_lookups
 from sparsa.plan.order import OrderPlanner
 from sparsa.plan.output import OutputPlanner
 from sparsa.plan.prefetching import choose_prefetch
 from sparsa.plan.streams import choose_batch, choose_bucket_source, choose_riders
 from sparsa.plan.threads import INNER_GRAIN, choose_inner_threads, choose_threads
-from sparsa.plan.vectors import VectorPlanner
+from sparsa.plan.vectors import VectorPlanner, may_reassociate
 
 
 @dataclass(frozen=True)
@@ -87,8 +87,14 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
         return Plan(space, order, output, flat=choose_plan(flat, options, target))
     vectors, is_concordant = None, not orders.discordant(order)
     riders = choose_riders(space, order, output) if is_concordant and not is_steered and options.vl is None else ()
+    may_regroup = is_concordant and not is_steered and options.vl is None and may_reassociate(kernel, options)
+    block = blocks.jammable(space, order, output) if may_regroup else None
+    if block is not None:
+        order = blocks.with_block_outside(space, order, block)
+        output = outputs.choose(order)[0]
     if is_concordant and not riders:
-        order, vectors = VectorPlanner(space, options, target).choose(order, output)
+        order, vectors = VectorPlanner(space, options, target, block).choose(order, output)
+        order = order if block is None else blocks.with_block_outside(space, order, block)
         output = outputs.choose(order)[0]
     is_dense_vector = vectors is not None and not any(vectors.variable in fans for fans in orders.fans.values())
     threads = choose_threads(outputs, order, output, is_dense_vector, options, target)
@@ -101,6 +107,8 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
         searched=searched,
         indexed=indexed,
         riders=riders,
+        jammed=blocks.choose_jam(space, order, output, block) if threads and inner_threads is None else None,
+        sums_blocks_apart=may_regroup and output.cell_depth < len(order) - 1 and order[-1] in blocks.block_loops(space),
         batch=choose_batch(space, order, output, riders) if is_concordant and threads and not vectors else 1,
         shares_prefixes=threads is not None and _is_elementwise(kernel),
         gallops=any(len(kernel.inputs[operand].shape) < kernel.rank for operand in orders.sparse),
@@ -124,7 +132,7 @@ def _is_elementwise(kernel: Kernel) -> bool:
 def _has_only_blocks_inside(space: Space, order: tuple[int, ...]) -> bool:
     """Whether one loop walks all sparse levels, and those inside it just cross a block."""
     walked = {loop for x in walks.sparse_inputs(space.kernel) for loop in walks.walked_levels(space, x)}
-    inner = {variable for _, variable, _ in space.splits.values()}
+    inner = set(blocks.block_loops(space))
     return len(walked) == 1 and inner.issuperset(order[order.index(walked.pop()) + 1 :])
 
 

@@ -43,26 +43,23 @@ def choose_riders(space: Space, order: Sequence[int], output: Output) -> tuple[i
     return () if saves_updates else tuple(order[1 - len(listed) :])
 
 
+def can_batch(space: Space, loop: int, riders: Sequence[int] = ()) -> bool:
+    """Whether the loop steps through entries that each have a result, with a short body and no guard."""
+    body, walker = space.kernel.body, _sole_walker(space, loop)
+    if walker is None or not body.is_arithmetic or len(body.block.ops) > MOST_OPS_BATCHED:
+        return False
+    operand, level = walker
+    others = [space.levels[other] for other in sparse_inputs(space.kernel) if other != operand]
+    is_alone = all(loop not in space.loops_under(subscript) for levels in others for subscript in levels)
+    return is_alone and level + len(riders) == len(space.levels[operand]) - 1
+
+
 def choose_batch(space: Space, order: Sequence[int], output: Output, riders: Sequence[int]) -> int:
     """Batches pay where the entries' coordinates address the stores."""
-    body = space.kernel.body
+    depth = len(order) - len(riders)
     is_scattered = output.method in (Method.SCATTER, Method.EXPAND) or bool(riders and output.method is Method.DENSE)
-    is_simple = body.is_arithmetic and len(body.block.ops) <= MOST_OPS_BATCHED
-    if not is_scattered or not is_simple or output.cell_depth < len(order) - len(riders):
-        return 1
-    loop = order[-1 - len(riders)]
-    walker = _sole_walker(space, loop)
-    if walker is None or output.ordered_depth >= len(order) - len(riders):
-        return 1
-    operand, level = walker
-    is_last = level + len(riders) == len(space.levels[operand]) - 1
-    # Any other sparse level that came to be known here would need a search, and so a guard.
-    is_alone = all(
-        loop not in space.loops_under(subscript)
-        for other in sparse_inputs(space.kernel)
-        for subscript in (space.levels[other] if other != operand else ())
-    )
-    return BATCH if is_last and is_alone else 1
+    is_per_entry = output.ordered_depth < depth <= output.cell_depth
+    return BATCH if is_scattered and is_per_entry and can_batch(space, order[depth - 1], riders) else 1
 
 
 def choose_bucket_source(space: Space, order: Sequence[int], output: Output) -> tuple[int, int] | None:

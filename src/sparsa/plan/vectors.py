@@ -13,14 +13,15 @@ from sparsa.dialects import types
 from sparsa.loops.kernel import Kernel, Subscript
 from sparsa.loops.schedule import Method, Output, Tail, Vectors
 from sparsa.loops.space import Space
+from sparsa.plan.blocks import JAMMED_TILE_REGISTERS, block_loops
+from sparsa.plan.streams import can_batch
 from sparsa.plan.walks import sparse_inputs, walked_levels
 
 TILE_REGISTERS = (8, 4, 2, 1)
 """A tile of the result stays in this many registers while the loops under it reduce into it."""
 NARROWEST_TILE = 4
 MOST_TILE_WIDTHS = 6
-ALTERNATING_REGISTERS = 2
-"""So few sums leave the adders idle, unless two sets of them take turns."""
+SHORTEST_BATCHED = 16
 STREAM_REGISTERS = (4, 1)
 JAM = 4
 JAMMED_REGISTERS = (2, 1)
@@ -71,7 +72,9 @@ def _has_lanewise_body(kernel: Kernel) -> bool:
 class VectorPlanner:
     """Only the innermost loop is a candidate. Over the result, it may then move out as a register tile."""
 
-    def __init__(self, space: Space, options: Options, target: Target) -> None:
+    def __init__(self, space: Space, options: Options, target: Target, jammed: int | None = None) -> None:
+        self.rows = 1 if jammed is None else space.static_extent(jammed) or 1
+        """How many tiles are in registers at once."""
         self.space, self.kernel, self.options, self.target = space, space.kernel, options, target
         self.lanes = lanes_for(self.kernel, options, target) if _has_lanewise_body(self.kernel) else 0
         self.is_prescribed = options.vl is not None or isinstance(self.lanes, types.Scalable)
@@ -99,12 +102,14 @@ class VectorPlanner:
             return order, vectors and replace(vectors, jam=JAM)
         tiled = order if is_reduction else self._tiled(order, output)
         if tiled == order or self.is_prescribed:
-            return tiled, self._strips(loop, STREAM_REGISTERS)
+            vectors = self._strips(loop, STREAM_REGISTERS)
+            keeps_lanes = is_reduction and loop in block_loops(self.space) and not self.is_prescribed
+            return tiled, vectors and replace(vectors, keeps_lanes=keeps_lanes)
         return tiled, self._tile(loop, tiled, output)
 
     def _tile(self, loop: int, order: Sequence[int], output: Output) -> Vectors | None:
         """The strips of a loop with others inside it, which run once for each strip."""
-        vectors = self._strips(loop, TILE_REGISTERS)
+        vectors = self._strips(loop, [x for x in TILE_REGISTERS if x * self.rows <= JAMMED_TILE_REGISTERS])
         if vectors is None:
             return None
         extent, inner = self.space.static_extent(loop), order[order.index(loop) + 1 :]
@@ -114,8 +119,8 @@ class VectorPlanner:
             vectors = replace(vectors, widths=tuple(x for x in widths if x >= NARROWEST_TILE), tail=Tail.OVERLAPPED)
         if not self._kept().isdisjoint(inner):
             return vectors
-        if may_reassociate(self.kernel, self.options) and not types.is_integer(self.kernel.output.element):
-            vectors = replace(vectors, alternates_up_to=ALTERNATING_REGISTERS * vectors.lanes)
+        if may_reassociate(self.kernel, self.options) and can_batch(self.space, inner[-1]):
+            vectors = replace(vectors, batches_from=SHORTEST_BATCHED)
         is_written_once = output.method is Method.DENSE and order[1] == loop and order[0] in self._kept()
         if is_written_once and self.target.is_x86 and len(self.space.levels[-1]) == 2:
             vectors = replace(vectors, streams_from=SMALLEST_STREAMED)
@@ -219,7 +224,7 @@ class VectorPlanner:
             if extent < 2 or extent & (extent - 1):
                 return None
             lanes = extent
-        is_maskable = all(types.bit_width(access.element) >= 32 for access in self.kernel.accesses)
+        is_maskable = extent is None and all(types.bit_width(access.element) >= 32 for access in self.kernel.accesses)
         tail = Tail.MASKED if self.target.has_masked_memory and is_maskable else Tail.SCALAR
         widths = tuple(lanes * count for count in registers)
         return Vectors(loop, lanes, widths, tail, has_narrow_masks=self.options.enable_index_optimizations)
@@ -247,5 +252,5 @@ class VectorPlanner:
             widths = (max(vectors.lanes, SUMMED_LANES),)
             return replace(vectors, widths=widths, tail=Tail.OVERREAD) if is_overread else vectors
         lanes = min(self.lanes, MOST_GATHERED_LANES)
-        tail = Tail.SCALAR if not is_contiguous else Tail.OVERREAD if reduces else Tail.REPEATED
+        tail = Tail.OVERREAD if reduces and is_contiguous else Tail.SCALAR
         return Vectors(loop, lanes, (lanes,), tail, irregular_from=FEWEST_UNPREDICTABLE)
