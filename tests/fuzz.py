@@ -37,10 +37,10 @@ SECONDS_BETWEEN_REPORTS = 60
 
 # For each fault: a file of the emitter, a piece of it, and what to plant in its place.
 FAULTS = {
-    "a merge skips ties": ("coiteration", "(left <= right, right <= left)", "(left <= right, right < left)"),
-    "a table is trusted": ("binding", "(position - start).within(end - start)", "position.within(end)"),
-    "a masked tail is too long": ("lanes", "vectors.lanes, end - start", "vectors.lanes, end - start + 1"),
-    "a workspace stays dirty": ("sinks/expand", "self.values[index] = self.fresh", "pass"),
+    "a merge skips ties": ("merging", "(left <= right, right <= left)", "(left <= right, right < left)"),
+    "a table is trusted": ("position_table", "(position.get() - start).within", "(start - start).within"),
+    "a masked tail is too long": ("strips", "rest = end - start", "rest = end - start + 1"),
+    "a workspace stays dirty": ("sinks/expand", "= self.fresh, 0", "= self.values[index], 0"),
     "chunks are joined unshifted": ("assembly", "shift = base - start", "shift = 0"),
     "block edges are not masked": ("space", "is_bounded=is_ragged", "is_bounded=False"),
 }

@@ -138,8 +138,11 @@ class ControlFlow:
             op.attributes["sparsa.unroll"] = b.unit
 
     @contextmanager
-    def while_(self, condition: Callable[[], Value]) -> Iterator[None]:
-        """Repeats while `condition()` holds; it may read variables and set none."""
+    def while_(self, condition: Callable[[], Value], is_pass: bool = False) -> Iterator[None]:
+        """Repeats while `condition()` holds; it may read variables and set none.
+
+        `is_pass` promises that it steps through a buffer, so that memory bounds its length.
+        """
         b = self._builder
         with self.inside(Block(), repeats=True) as before:
             proceeds = condition()
@@ -152,7 +155,9 @@ class ControlFlow:
         self.frames.pop()
         before.carry(carried)
         after.carry(carried)
-        self._close("scf.while", [variable.get() for variable in carried], [Region(before.block), body], carried)
+        op = self._close("scf.while", [variable.get() for variable in carried], [Region(before.block), body], carried)
+        if is_pass:
+            op.attributes["sparsa.pass"] = b.unit
 
     @contextmanager
     def when(self, condition: Value, is_rare: bool = False) -> Iterator[None]:

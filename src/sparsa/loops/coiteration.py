@@ -189,7 +189,7 @@ class Loop:
         is_admitted = self._suffices([operand]) or (len(self.cursors) == 1 and self._is_intersection)
         if cursor.has_runs:
             position = b.variable(cursor.start)
-            with b.while_(lambda: position.get() < cursor.end):
+            with b.while_(lambda: position.get() < cursor.end, is_pass=True):
                 here = position.get()
                 coordinate = cursor.coordinate(here)
                 position.set(cursor.after(here, coordinate, present))
@@ -227,7 +227,7 @@ class Loop:
             stored = self._presence({cursor.operand: cursor.start < cursor.end for cursor in merge.rest()})
             return b.select(self.is_everywhere, counter.get() < self.end, stored)
 
-        with b.while_(may_have_more):
+        with b.while_(may_have_more, is_pass=self.is_everywhere.constant == 0):
             heads = merge.heads()
             coordinate = b.select(self.is_everywhere, counter.get(), reduce(Value.min, heads))
             counter.add(1)

@@ -58,7 +58,7 @@ class Merge:
         b, (first, *others), position = self.b, self.cursors, self._positions[0]
         is_alike = reduce(Value.__and__, (first.length.eq(other.length) for other in others))
         limit = b.variable(b.select(is_alike, first.end, 0))
-        with b.while_(lambda: position.get() < limit.get()):
+        with b.while_(lambda: position.get() < limit.get(), is_pass=True):
             coordinate, *heads = self._coordinates()
             b.branch(
                 reduce(Value.__and__, map(coordinate.eq, heads)),
@@ -68,7 +68,7 @@ class Merge:
 
     def intersect(self, gallops: bool) -> None:
         b = self.b
-        with b.while_(self._all_remain):
+        with b.while_(self._all_remain, is_pass=True):
             heads = self._coordinates()
             lowest, highest = reduce(Value.min, heads), reduce(Value.max, heads)
             flags = [heads[0] <= heads[1], heads[1] <= heads[0]] if len(heads) == 2 else [x.eq(lowest) for x in heads]
@@ -80,14 +80,14 @@ class Merge:
 
     def pair_by_flags(self, is_admitted: bool) -> None:
         """Merges two cursors while both last, with no branch on their coordinates."""
-        with self.b.while_(self._all_remain):
+        with self.b.while_(self._all_remain, is_pass=True):
             left, right = self._coordinates()
             self._take(left.min(right), (left <= right, right <= left), is_admitted)
 
     def pair_by_branches(self) -> None:
         """As `pair_by_flags`, with a body for each case, which is faster where the cases can be predicted."""
         b = self.b
-        with b.while_(self._all_remain):
+        with b.while_(self._all_remain, is_pass=True):
             left, right = self._coordinates()
 
             def case(coordinate: Value, *flags: bool) -> Callable[[], None]:

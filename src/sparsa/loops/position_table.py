@@ -12,9 +12,9 @@ from sparsa.dialects import types
 from sparsa.dialects.value import Value
 from sparsa.loops.storage import Storage
 
-_FEWEST_SLOTS = 1 << 12
-_MOST_SLOTS = 1 << 22
-_SLOTS_AN_ENTRY = 128
+FEWEST_SLOTS = 1 << 12
+MOST_SLOTS = 1 << 22
+SLOTS_AN_ENTRY = 128
 
 
 class Filled(NamedTuple):
@@ -33,12 +33,12 @@ def _mask_over(count: Value) -> Value:
 class PositionTable:
     def __init__(self, storage: Storage, level: int) -> None:
         self.b, self.storage, self.level = storage.b, storage, level
-        wanted = (storage.values.length * _SLOTS_AN_ENTRY).min(storage.level_size(level))
-        self._widest = _mask_over(wanted.min(_MOST_SLOTS - 1))
+        wanted = (storage.values.length * SLOTS_AN_ENTRY).min(storage.level_size(level))
+        self._widest = _mask_over(wanted.min(MOST_SLOTS - 1))
         self.slots = self.b.alloc(types.I32 if 0 < storage.encoding.pos_width <= 32 else types.INDEX, self._widest + 1)
 
     def fill(self, start: Value, end: Value) -> Filled:
-        mask = _mask_over((end - start) * _SLOTS_AN_ENTRY | (_FEWEST_SLOTS - 1)) & self._widest
+        mask = _mask_over((end - start) * SLOTS_AN_ENTRY | (FEWEST_SLOTS - 1)) & self._widest
         with self.b.for_(start, end) as position:
             slot = self.storage.coordinate(self.level, position) & mask
             self.slots[slot] = position.from_index(self.slots.element_type)

@@ -17,7 +17,7 @@ from sparsa.loops.lanes import Index, Lanes, load
 from sparsa.loops.schedule import Vectors
 
 _RUN_LANES = 16
-_SAMPLED_SEGMENTS = 48
+SAMPLED_SEGMENTS = 48
 
 
 def product(b: Builder, factors: Iterable[Operand]) -> Value:
@@ -128,7 +128,7 @@ class Storage:
         if words.stride == 1:
             # Comparing many at once spares a branch on the length of a short run.
             last = b.variable(end - _RUN_LANES)
-            with b.while_(lambda: position.get() <= last.get()):
+            with b.while_(lambda: position.get() <= last.get(), is_pass=True):
                 some = b.load_vector(words.buffer, position.get(), _RUN_LANES)
                 others = some.ne(coordinate.from_index(some.element_type))
                 bits = b.lane(b.value("vector.bitcast", (others,), types.vector(types.integer(_RUN_LANES), 1)), 0)
@@ -139,7 +139,7 @@ class Storage:
                     limit.set(0)
 
                 b.branch(bits.eq(0), lambda: position.add(_RUN_LANES), finish)
-        with b.while_(lambda: position.get() < limit.get()):
+        with b.while_(lambda: position.get() < limit.get(), is_pass=True):
             is_same = self.coordinate(level, position.get()).eq(coordinate)
             b.branch(is_same, lambda: position.add(1), lambda: limit.set(0))
         return position.get()
@@ -150,9 +150,9 @@ class Storage:
         if positions is None:
             return self.values.length >= fewest
         changes, middle = b.variable(0), positions.buffer.length // 2
-        with b.when(middle * 2 > fewest), b.for_(middle, (middle + _SAMPLED_SEGMENTS).min(middle * 2 - 2)) as parent:
+        with b.when(middle * 2 > fewest), b.for_(middle, (middle + SAMPLED_SEGMENTS).min(middle * 2 - 2)) as parent:
             changes.add((positions[parent + 1] * 2).ne(positions[parent] + positions[parent + 2]))
-        return changes.get() * 3 > _SAMPLED_SEGMENTS
+        return changes.get() * 3 > SAMPLED_SEGMENTS
 
 
 def linearize(coordinates: Sequence[Index], sizes: Sequence[Value], start: Index) -> Index:
@@ -167,7 +167,7 @@ def bisect(start: Value, end: Value, is_before: Callable[[Value], Value]) -> Val
     """The first number of a range at which `is_before` no longer holds."""
     b = start.b
     low, high = b.variable(start), b.variable(end)
-    with b.while_(lambda: low.get() < high.get()):
+    with b.while_(lambda: low.get() < high.get(), is_pass=True):
         middle = (low.get() + high.get()) >> 1
         goes_right = is_before(middle)
         low.set(b.select(goes_right, middle + 1, low.get()))
