@@ -20,6 +20,8 @@ def _machine(target: Target, effort: int) -> llvm.TargetMachine:
     if target.triple != host().triple:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
+    # Merging the tails of a function's many failure exits takes time that grows with their square.
+    llvm.set_option("sparsa", "-enable-tail-merge=false")
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(target.triple).create_target_machine(

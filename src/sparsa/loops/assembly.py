@@ -84,6 +84,11 @@ class Assembly:
     def size_of(self, levels: range) -> Value:
         return checked_product(self.b, self.level_sizes[levels.start : levels.stop])
 
+    def parents_under(self, start: Value, end: Value) -> tuple[Value, Value]:
+        """The first of the roots under these coordinates of the first level, and their number."""
+        each = self.size_of(range(1, self.groups[0].levels.start))
+        return start * each, (end - start) * each
+
     def allocate(self, field: int, length: Operand) -> Value:
         return self.b.alloc(self.types[field].element_type, length)  # pyright: ignore[reportAttributeAccessIssue]
 

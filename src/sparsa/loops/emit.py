@@ -13,6 +13,7 @@ from sparsa.loops.checks import check_sizes
 from sparsa.loops.evaluation import Surroundings
 from sparsa.loops.joining import OpenSink, build_by_appending
 from sparsa.loops.nest import Nest
+from sparsa.loops.placing import build_by_placing
 from sparsa.loops.schedule import Method, Plan
 from sparsa.loops.sinks.append import open_append
 from sparsa.loops.sinks.collect import open_collect
@@ -47,6 +48,8 @@ def emit_kernel(
     method = plan.output.method
     if plan.output.expands_from is not None:
         return _sort_or_expand(nest, plan.output.expands_from)
+    if plan.output.place_source is not None:
+        return build_by_placing(nest, inputs[plan.output.place_source])
     if method in _APPENDING:
         return build_by_appending(nest, _APPENDING[method])
     if method is Method.SCATTER:

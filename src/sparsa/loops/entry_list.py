@@ -10,6 +10,8 @@ from sparsa.dialects.value import Value
 
 _FIRST_CAPACITY = 256
 _SCRATCH_WORDS = 4
+_MOST_CACHED = 1 << 14
+_PREFETCH_DISTANCE = 16
 
 
 class EntryList:
@@ -47,6 +49,10 @@ class EntryList:
             b.call("sparsa.sort.permutation", (keys, self.width, count, order))
         last, total = [b.variable(-1) for _ in range(self.width)], b.variable(self.blank)
         with b.for_(0, count) as number:
+            with b.when(count > _MOST_CACHED, is_rare=True):
+                upcoming = order[(number + _PREFETCH_DISTANCE).min(count - 1)]
+                b.prefetch(keys, upcoming * self.width)
+                b.prefetch(self._values.get(), upcoming)
             entry = order[number]
             coordinates, value = [keys[entry * self.width + x] for x in range(self.width)], self._values.get()[entry]
             repeats = reduce(Value.__and__, (x.eq(y.get()) for x, y in zip(coordinates, last)))

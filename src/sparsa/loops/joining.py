@@ -13,7 +13,6 @@ from sparsa.dialects.value import Value
 from sparsa.loops import estimates
 from sparsa.loops.appender import Appender
 from sparsa.loops.assembly import Assembly, Part
-from sparsa.loops.coiteration import Window
 from sparsa.loops.nest import Nest, Sink
 from sparsa.loops.partition import Partition
 from sparsa.loops.schedule import Method
@@ -74,12 +73,6 @@ class _Joiner:
     def _slot(self, chunk: Value, group: int) -> Value:
         return chunk * self.stride + (1 + 3 * group)
 
-    def _root_parents(self, window: Window | None) -> tuple[Value, Value]:
-        """The first of a chunk's parents in the leading dense levels, and their number."""
-        start, end = self.partition.slab(window)
-        each = self.assembly.size_of(range(1, self.assembly.groups[0].levels.start))
-        return start * each, (end - start) * each
-
     def _append(self, open_sink: OpenSink) -> None:
         b, partition = self.b, self.partition
         entries = estimates.result_entries(self.nest)
@@ -89,7 +82,7 @@ class _Joiner:
             appender = Appender.starting(self.assembly, self.roots, expected)
             with open_sink(self.nest, appender) as sink, partition.each_chunk_from_the_ends(task) as chunk:
                 if self.assembly.groups[0].dense_above:
-                    first, count = self._root_parents(chunk.window)
+                    first, count = self.assembly.parents_under(*partition.slab(chunk.window))
                     b.fill(b.window(self.roots, first + 1, count), 0)
                 starts = [count.get() for count in appender.counts]
                 self.nest.run(sink, chunk.window)
@@ -127,7 +120,7 @@ class _Joiner:
         b, groups, task = self.b, self.assembly.groups, self.records[chunk * self.stride]
         spans = [[self.records[self._slot(chunk, group) + word] for word in range(3)] for group in range(len(groups))]
         if groups[0].dense_above:
-            first, count = self._root_parents(self.partition.window(chunk))
+            first, count = self.assembly.parents_under(*self.partition.slab(self.partition.window(chunk)))
             self.assembly.seal(self.roots, first, count, spans[0][0], self.roots, first, spans[0][2])
         for number, group in enumerate(groups):
             for part in group.parts:

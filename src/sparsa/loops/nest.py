@@ -77,6 +77,13 @@ class Nest:
         with self.binder.root() as scope:
             self._descend(scope, 0, sink, window)
 
+    def entries_of(self, storage: Storage, window: Window | None) -> Window:
+        """The positions of the values in `window`, for the one sparse input, whose first level is the first loop."""
+        with self.binder.root() as scope:
+            loop = Loop(self.binder, scope, 0, window)
+        outer = loop.cursors[0] if loop.cursors else loop
+        return storage.first_leaf(0, outer.start), storage.first_leaf(0, outer.end)
+
     def _descend(self, scope: Scope, depth: int, sink: Sink, window: Window | None = None) -> None:
         cell_depth = self.plan.output.cell_depth
         if depth == cell_depth or depth > self.plan.innermost:

@@ -40,6 +40,8 @@ class Output:
     """With `SCATTER`, a bucket's entries may arrive out of order or twice."""
     slab: int | None = None
     """One step of the outermost loop is this many coordinates of the result's first level."""
+    place_source: int | None = None
+    """With `APPEND`, the input whose entries are the result's, one for one and in order."""
     bucket_source: tuple[int, int] | None = None
     """With `SCATTER`, the input and level whose stored coordinates are exactly the buckets of all entries."""
 

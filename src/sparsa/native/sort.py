@@ -1,182 +1,235 @@
-"""Puts a workspace's coordinates in order."""
+"""Sorts tuples of coordinates: by the leading bits of the first, and then each group that those leave tied."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.dialects import types
 from sparsa.dialects.builder import Builder, function
-from sparsa.dialects.control_flow import segments
-from sparsa.dialects.types import I32, INDEX
+from sparsa.dialects.types import INDEX
 from sparsa.dialects.value import Value
+from sparsa.native.ranks import MOST_RANKED, on_stack, rank
 
 EFFORT = 1
 
-MOST_RANKED = 128
-"""Up to here, comparing every key with every other in vectors beats any sort with branches."""
-MOST_RANKED_KEYS = 16
-LARGEST_SCANNED = 1 << 20
-"""Marks give more keys than that in order faster, unless they span more than this many bytes."""
 MOST_INSERTED = 24
-LANES = 8
 RADIX_BITS = 11
+MOST_PASSES = 2
+SHARED_BITS = 8
+"""A long list is first dealt into buckets by this many bits. Threads share them, and each stays in a cache."""
+FEWEST_A_TASK = 1 << 14
 
 _RANK_BITS = (MOST_RANKED - 1).bit_length()
+_FRAMES_A_COLUMN = 8
+"""A group that is too long to insert is sorted by ten bits or more."""
+_FRAME_WORDS = 5
 _INDICES = types.memref(INDEX)
+_LIST = [_INDICES, INDEX, INDEX, _INDICES]
+
+
+class _List(NamedTuple):
+    """`scratch` has `count` entry numbers, then the key that each is being sorted by, and room for both again."""
+
+    keys: Value
+    width: Value
+    count: Value
+    scratch: Value
+
+    def key(self, slot: Value) -> Value:
+        return self.scratch[self.count + slot]
+
+    def put(self, slot: Value, entry: Value, key: Value) -> None:
+        self.scratch[slot], self.scratch[self.count + slot] = entry, key
 
 
 def build(module: ModuleOp) -> None:
-    _define_permutation(module)
-    _define_filled(module)
+    """`permutation(keys, width, count, scratch)` stably sorts `count` tuples of `width` keys.
 
+    It writes their numbers, in order, to the start of `scratch`, which holds four times `count`.
+    """
+    with function(module, "sparsa.sort.range", [*_LIST, INDEX, INDEX]) as (b, (*fields, start, end)):
+        _sort_range(b, _List(*fields), start, end)
+    with function(module, "sparsa.sort.permutation", _LIST) as (b, fields):
+        entries = _List(*fields)
 
-def on_stack(b: Builder, element: types.Attribute, count: int) -> Value:
-    return b.value("memref.alloca", (), types.memref(element, (count,)), segments(0, 0))
+        def sort_whole() -> None:
+            with b.for_(0, entries.count) as number:
+                entries.put(number, number, entries.keys[number * entries.width])
+            b.call("sparsa.sort.range", (*entries, 0, entries.count))
+
+        with b.when(~_rank_few(b, entries)):
+            b.branch(entries.count < 2 * FEWEST_A_TASK, sort_whole, lambda: _sort_in_buckets(b, entries))
 
 
 def _bit_length(value: Value) -> Value:
     return 64 - value.convert("math.ctlz", INDEX)
 
 
-def _key_range(b: Builder, key: Callable[[Value], Value], count: Value) -> tuple[Value, Value]:
+def _key_range(key: Callable[[Value], Value], start: Value, end: Value) -> tuple[Value, Value]:
+    b = start.b
     lowest, highest = b.variable((1 << 63) - 1), b.variable(0)
-    with b.for_(0, count) as number:
+    with b.for_(start, end) as number:
         value = key(number)
         lowest.set(lowest.get().min(value))
         highest.set(highest.get().max(value))
     return lowest.get(), highest.get()
 
 
-def rank(b: Builder, key: Callable[[Value], Value], count: Value, place: Callable[[Value, Value, Value], None]) -> None:
-    """Calls `place(rank, key, number)` for each of a few keys below 2^31. Equal keys get one rank."""
-    keys, ranks = on_stack(b, I32, MOST_RANKED + 2 * LANES), on_stack(b, I32, MOST_RANKED + 2 * LANES)
-    with b.for_(0, count) as number:
-        keys[number] = key(number).from_index(I32)
-    with b.for_(0, count, 2 * LANES) as start:
-        some = b.load_vector(keys, start, 2 * LANES)
-        smaller = b.variable(b.constant(0, some.type))
-        with b.for_(0, count) as other:
-            smaller.set(smaller.get() - (some > keys[other]).convert("arith.extsi", I32))
-        b.store_vector(ranks, start, smaller.get())
-    with b.for_(0, count) as number:
-        place(ranks[number].to_index(), keys[number].to_index(), number)
+def _rank_few(b: Builder, entries: _List) -> Value:
+    """Tells whether the list was short and narrow enough."""
+    keys, width, count, scratch = entries
+    is_done = b.variable(b.flag(False))
+    with b.when(width.eq(1) & (count <= MOST_RANKED)):
+        lowest, highest = _key_range(keys.__getitem__, b.constant(0), count)
+        with b.when(highest - lowest < 1 << (31 - _RANK_BITS)):
+
+            def place(slot: Value, tagged: Value, _: Value) -> None:
+                scratch[slot] = tagged & (MOST_RANKED - 1)
+
+            rank(b, lambda number: (keys[number] - lowest) << _RANK_BITS | number, count, place)
+            is_done.set(True)
+    return is_done.get()
 
 
-def _define_permutation(module: ModuleOp) -> None:
-    """`permutation(keys, width, count, scratch)` stably sorts `count` tuples of `width` keys.
+def _sort_in_buckets(b: Builder, entries: _List) -> None:
+    count, buckets = entries.count, 1 << SHARED_BITS
+    tasks = (count // FEWEST_A_TASK).min(b.call("sparsa.core.thread_count", (), [INDEX])[0])
+    counters, ends, each = b.alloc(INDEX, tasks * buckets, 0), b.alloc(INDEX, tasks * 2), count // tasks + 1
 
-    It writes their numbers, in order, to the start of `scratch`, which holds four times `count`.
-    """
-    with function(module, "sparsa.sort.permutation", [_INDICES, INDEX, INDEX, _INDICES]) as (b, arguments):
-        keys, width, count, scratch = arguments
-        is_done = b.variable(b.flag(False))
-        with b.when(width.eq(1) & (count <= MOST_RANKED)):
-            lowest, highest = _key_range(b, keys.__getitem__, count)
-            with b.when(highest - lowest < 1 << (31 - _RANK_BITS)):
+    def first_key(number: Value) -> Value:
+        return entries.keys[number * entries.width]
 
-                def place(slot: Value, tagged: Value, _: Value) -> None:
-                    scratch[slot] = tagged & (MOST_RANKED - 1)
+    def share(task: Value) -> tuple[Value, Value]:
+        return task * each, (task * each + each).min(count)
 
-                rank(b, lambda number: (keys[number] - lowest) << _RANK_BITS | number, count, place)
-                is_done.set(True)
-        with b.when(~is_done.get()):
-            with b.for_(0, count) as number:
-                scratch[number] = number
-            with b.for_(0, width) as passes:
-                with b.for_(0, count) as number:
-                    scratch[count + number] = keys[scratch[number] * width + (width - 1 - passes)]
-                b.branch(count <= MOST_INSERTED, lambda: _insert(b, scratch, count), lambda: _radix(b, scratch, count))
+    with b.parallel(tasks) as task:
+        ends[task * 2], ends[task * 2 + 1] = _key_range(first_key, *share(task))
+    lowest, highest = _key_range(ends.__getitem__, b.constant(0), tasks * 2)
+    shift = (_bit_length(highest - lowest) - SHARED_BITS).max(0)
+
+    def deal(place: Callable[[Value, Value, Value], None]) -> None:
+        with b.parallel(tasks) as task, b.for_(*share(task)) as number:
+            key = first_key(number)
+            counter = task * buckets + ((key - lowest) >> shift)
+            slot = counters[counter]
+            counters[counter] = slot + 1
+            place(slot, number, key)
+
+    deal(lambda *_: None)
+    total = b.variable(0)
+    with b.for_(0, buckets) as bucket, b.for_(bucket, tasks * buckets, buckets) as counter:
+        size, counters[counter] = counters[counter], total.get()
+        total.add(size)
+    deal(entries.put)
+    with b.parallel(b.constant(buckets)) as bucket:
+        last_task = (tasks - 1) * buckets
+        start = b.select(bucket > 0, counters[last_task + (bucket - 1).max(0)], 0)
+        b.call("sparsa.sort.range", (*entries, start, counters[last_task + bucket]))
+    b.dealloc(counters, ends)
 
 
-def _insert(b: Builder, scratch: Value, count: Value) -> None:
-    """Sorts the numbers at the start of `scratch` by the keys after them."""
-    with b.for_(1, count) as number:
-        entry, key, hole = scratch[number], scratch[count + number], b.variable(number)
-        with b.while_(lambda: (hole.get() > 0) & (scratch[count + hole.get() - 1] > key)):
-            for half in (hole.get(), count + hole.get()):
-                scratch[half] = scratch[half - 1]
+def _sort_range(b: Builder, entries: _List, first: Value, last: Value) -> None:
+    """A frame is a range that is sorted but for some low bits of one column, and how far its ties are resolved."""
+    frames, depth = b.alloc(INDEX, entries.width * (_FRAMES_A_COLUMN * _FRAME_WORDS)), b.variable(0)
+    counters = on_stack(b, INDEX, 1 << RADIX_BITS)
+    start, end, column = b.variable(first), b.variable(last), b.variable(0)
+    with b.while_(lambda: end.get() - start.get() > 1):
+        lowest, shift = _sort_by_leading_bits(entries, start.get(), end.get(), counters)
+        for word, value in enumerate((start.get(), end.get(), column.get(), lowest, shift)):
+            frames[depth.get() + word] = value
+        depth.add(b.select((shift > 0) | (column.get() + 1 < entries.width), _FRAME_WORDS, 0))
+        end.set(0)
+        with b.while_(lambda: (depth.get() > 0) & (end.get() - start.get() <= 1)):
+            top = depth.get() - _FRAME_WORDS
+            cursor, limit, sorted_column, lowest, shift = (frames[top + word] for word in range(_FRAME_WORDS))
+            tie = _next_tie(lambda slot: (entries.key(slot) - lowest) >> shift, cursor, limit)
+            start.set(tie[0])
+            end.set(tie[1])
+            frames[top] = tie[1]
+            depth.set(b.select(tie[1] < limit, depth.get(), top))
+            column.set(sorted_column + shift.eq(0).to_index())
+            with b.when(shift.eq(0)), b.for_(*tie) as slot:
+                entry = entries.scratch[slot]
+                entries.put(slot, entry, entries.keys[entry * entries.width + column.get()])
+    b.dealloc(frames)
+
+
+def _next_tie(key: Callable[[Value], Value], start: Value, end: Value) -> tuple[Value, Value]:
+    """The first run of equal keys that is longer than one, or else the last key."""
+    b, last = start.b, end - 1
+    first = b.variable(start)
+    with b.while_(lambda: (first.get() < last) & key(first.get()).ne(key((first.get() + 1).min(last))), is_pass=True):
+        first.add(1)
+    after, tied = b.variable(first.get() + 1), key(first.get())
+    with b.while_(lambda: (after.get() < end) & key(after.get().min(last)).eq(tied), is_pass=True):
+        after.add(1)
+    return first.get(), after.get()
+
+
+def _sort_by_leading_bits(entries: _List, start: Value, end: Value, counters: Value) -> tuple[Value, Value]:
+    """Gives `lowest` and `shift`: the range is then in the order of `(key - lowest) >> shift`."""
+    b = start.b
+    lowest, shift = b.variable(0), b.variable(0)
+
+    def by_digits() -> None:
+        low, high = _key_range(entries.key, start, end)
+        bits, widest = _bit_length(high - low), _bit_length(end - start).min(RADIX_BITS)
+        passes = ((bits + widest - 1) // widest).min(MOST_PASSES)
+        digit_bits = ((bits + passes - 1) // passes.max(1)).min(widest)
+        lowest.set(low)
+        shift.set((bits - digit_bits * passes).max(0))
+        _radix(entries, start, end, lambda key: (key - low) >> shift.get(), passes, digit_bits, counters)
+
+    b.branch(end - start <= MOST_INSERTED, lambda: _insert(entries, start, end), by_digits)
+    return lowest.get(), shift.get()
+
+
+def _insert(entries: _List, start: Value, end: Value) -> None:
+    b = start.b
+    with b.for_(start + 1, end) as slot:
+        entry, key, hole = entries.scratch[slot], entries.key(slot), b.variable(slot)
+        with b.while_(lambda: (hole.get() > start) & (entries.key((hole.get() - 1).max(start)) > key), is_pass=True):
+            entries.put(hole.get(), entries.scratch[hole.get() - 1], entries.key(hole.get() - 1))
             hole.add(-1)
-        scratch[hole.get()], scratch[count + hole.get()] = entry, key
+        entries.put(hole.get(), entry, key)
 
 
-def _radix(b: Builder, scratch: Value, count: Value) -> None:
-    """As `_insert`, least significant digit first, going back and forth between the halves of `scratch`."""
-    starts = on_stack(b, INDEX, 1 << RADIX_BITS)
-    lowest, highest = _key_range(b, lambda number: scratch[count + number], count)
-    bits, widest = _bit_length(highest - lowest), _bit_length(count).min(RADIX_BITS)
-    passes = (bits + widest - 1) // widest
-    digit_bits = (bits + passes - 1) // passes.max(1)
+def _radix(
+    entries: _List,
+    start: Value,
+    end: Value,
+    leading: Callable[[Value], Value],
+    passes: Value,
+    digit_bits: Value,
+    counters: Value,
+) -> None:
+    """Least significant digit first, going back and forth between the halves of `scratch`."""
+    b, count, scratch = start.b, entries.count, entries.scratch
     buckets, source = b.constant(1) << digit_bits, b.variable(0)
     with b.for_(0, passes) as number:
         origin, target = source.get(), count * 2 - source.get()
 
         def digit(key: Value) -> Value:
-            return ((key - lowest) >> (number * digit_bits & 63)) & (buckets - 1)
+            return (leading(key) >> (number * digit_bits)) & (buckets - 1)
 
-        b.fill(b.window(starts, 0, buckets), 0)
-        with b.for_(0, count) as entry:
-            bucket = digit(scratch[origin + count + entry])
-            starts[bucket] = starts[bucket] + 1
-        running = b.variable(target)
+        b.fill(b.window(counters, 0, buckets), 0)
+        with b.for_(origin + start, origin + end) as slot:
+            bucket = digit(entries.key(slot))
+            counters[bucket] = counters[bucket] + 1
+        running = b.variable(target + start)
         with b.for_(0, buckets) as bucket:
-            size, starts[bucket] = starts[bucket], running.get()
+            size, counters[bucket] = counters[bucket], running.get()
             running.add(size)
-        with b.for_(0, count) as entry:
-            key = scratch[origin + count + entry]
+        with b.for_(origin + start, origin + end) as slot:
+            key = entries.key(slot)
             bucket = digit(key)
-            slot = starts[bucket]
-            starts[bucket] = slot + 1
-            scratch[slot], scratch[slot + count] = scratch[origin + entry], key
+            place = counters[bucket]
+            counters[bucket] = place + 1
+            entries.put(place, scratch[slot], key)
         source.set(target)
     with b.when(source.get().ne(0)):
-        b.copy(b.window(scratch, source.get(), count), b.window(scratch, 0, count))
-
-
-def _define_filled(module: ModuleOp) -> None:
-    """`filled(marks, middle, top, keys, count)` sorts distinct keys, and may clear their marks.
-
-    `marks` has a byte a key, set for just these. It has room, cleared, for one byte for every 64 keys from
-    `middle` on, and for one for every 4096 from `top` on.
-    """
-    inputs = [types.memref(types.I8), INDEX, INDEX, _INDICES, INDEX]
-    with function(module, "sparsa.sort.filled", inputs) as (b, (marks, middle, top, keys, count)):
-        listed = b.variable(0)
-
-        def take_group(group: Value) -> None:
-            with _taken(marks, b.constant(0), group) as key:
-                keys[listed.get()] = key
-                listed.add(1)
-
-        def by_all_groups() -> None:
-            with b.for_(0, middle >> 6) as group:
-                take_group(group)
-
-        def by_marked_groups() -> None:
-            with b.for_(0, count) as number:
-                key = keys[number]
-                marks[middle + (key >> 6)] = marks[top + (key >> 12)] = 1
-            with b.for_(0, (marks.length - top) >> 6) as block, _taken(marks, top, block) as large:
-                with _taken(marks, middle, large) as group:
-                    take_group(group)
-
-        def by_ranks() -> None:
-            rank(b, keys.__getitem__, count, lambda slot, key, _: keys.__setitem__(slot, key))
-
-        is_few = (count <= b.select(middle > LARGEST_SCANNED, MOST_RANKED, MOST_RANKED_KEYS)) & (middle < 1 << 31)
-        b.branch(is_few, by_ranks, lambda: b.branch(middle >> 5 <= count, by_all_groups, by_marked_groups))
-
-
-@contextmanager
-def _taken(marks: Value, tier: Value, block: Value) -> Iterator[Value]:
-    """Loops over the marks that are set among a block of 64, and clears them."""
-    b, first = block.b, block << 6
-    found = b.load_vector(marks, tier + first, 64)
-    b.store_vector(marks, tier + first, b.constant(0, found.type))
-    word = b.value("vector.bitcast", (found.ne(0),), types.vector(types.I64, 1))
-    bits = b.variable(b.lane(word, 0).to_index())
-    with b.while_(lambda: bits.get().ne(0)):
-        yield first + bits.get().convert("math.cttz", INDEX)
-        bits.set(bits.get() & (bits.get() - 1))
+        for first in (start, count + start):
+            b.copy(b.window(scratch, source.get() + first, end - start), b.window(scratch, first, end - start))

@@ -19,7 +19,7 @@ from sparsa.plan.lookups import choose_lookups
 from sparsa.plan.order import OrderPlanner
 from sparsa.plan.output import OutputPlanner
 from sparsa.plan.prefetching import choose_prefetch
-from sparsa.plan.streams import choose_batch, choose_bucket_source, choose_riders
+from sparsa.plan.streams import choose_batch, choose_riders, with_sources
 from sparsa.plan.threads import INNER_GRAIN, choose_inner_threads, choose_threads
 from sparsa.plan.vectors import VectorPlanner, may_reassociate
 
@@ -103,7 +103,7 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
     return Plan(
         space,
         order,
-        replace(output, bucket_source=choose_bucket_source(space, order, output)),
+        with_sources(space, order, output),
         searched=searched,
         indexed=indexed,
         riders=riders,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sparsa.loops.schedule import Method, Output, Prefetch, Vectors
 from sparsa.loops.space import Space
-from sparsa.plan.walks import sparse_inputs, walked_levels
+from sparsa.plan.walks import leaf_levels, sparse_inputs
 
 BUCKET_DISTANCE = 16
 SMALLEST_SCATTERED = 1 << 20
@@ -20,7 +20,7 @@ def choose_prefetch(space: Space, output: Output, vectors: Vectors | None) -> Pr
     sparse = sparse_inputs(space.kernel)
     if len(sparse) > 1:
         return next(filter(None, (_of_segments(space, operand) for operand in sparse)), None)
-    if not sparse or not (leaves := _leaves(space, sparse[0])):
+    if not sparse or not (leaves := leaf_levels(space, sparse[0])):
         return None
     if output.method is Method.SCATTER:
         bucket = space.levels[-1][0].bare
@@ -39,28 +39,16 @@ def choose_prefetch(space: Space, output: Output, vectors: Vectors | None) -> Pr
     return Prefetch(sparse[0], leaves[loop], ROW_DISTANCE, SMALLEST_GATHERED, rows_of, ROW_LINES) if rows_of else None
 
 
-def _leaves(space: Space, operand: int) -> dict[int, int]:
-    """The walked levels, by their loops, on which a position is also that of a value, which bounds it."""
-    encoding = space.kernel.inputs[operand].encoding
-    if encoding.is_padded or not encoding.is_contiguous or not space.is_required(operand):
-        return {}
-    return {
-        loop: level
-        for loop, level in walked_levels(space, operand).items()
-        if all(below.type.extends_parent for below in encoding.levels[level + 1 :])
-    }
-
-
 def _of_segments(space: Space, operand: int) -> Prefetch | None:
     """For an input whose last coordinates select the compressed rows of others."""
-    loop, leaves = space.levels[operand][-1].bare, _leaves(space, operand)
+    loop, leaves = space.levels[operand][-1].bare, leaf_levels(space, operand)
     rows_of = tuple(
         number
         for number, access in enumerate(space.kernel.inputs)
         if [level.type.full for level in access.encoding.levels] == [True, False]
         and space.levels[number][0].bare == loop
         and access.encoding.levels[1].type.has_positions
-        and _leaves(space, number)
+        and leaf_levels(space, number)
     )
     if loop is None or loop not in leaves or not rows_of:
         return None

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from sparsa.loops.assembly import level_groups
 from sparsa.loops.presence import Stored
 from sparsa.loops.schedule import Method, Output
 from sparsa.loops.space import Space
-from sparsa.plan.walks import sparse_inputs, untidy_loops, walked_levels
+from sparsa.plan.walks import leaf_levels, sparse_inputs, untidy_loops, walked_levels
 
 BATCH = 4
 MOST_OPS_BATCHED = 8
@@ -31,7 +33,8 @@ def _sole_walker(space: Space, loop: int) -> tuple[int, int] | None:
 def choose_riders(space: Space, order: Sequence[int], output: Output) -> tuple[int, ...]:
     """The loops over a coordinate list's later levels, unless its runs would save updates of the result."""
     sparse = sparse_inputs(space.kernel)
-    if len(sparse) != 1 or output.method not in (Method.DENSE, Method.SHARED, Method.SCATTER):
+    is_one_workspace = output.method is Method.EXPAND and not output.ordered_depth
+    if len(sparse) != 1 or not (is_one_workspace or output.method in (Method.DENSE, Method.SHARED, Method.SCATTER)):
         return ()
     levels = space.kernel.inputs[sparse[0]].encoding.levels
     first = max(number for number, level in enumerate(levels) if not level.type.extends_parent)
@@ -57,20 +60,32 @@ def can_batch(space: Space, loop: int, riders: Sequence[int] = ()) -> bool:
 def choose_batch(space: Space, order: Sequence[int], output: Output, riders: Sequence[int]) -> int:
     """Batches pay where the entries' coordinates address the stores."""
     depth = len(order) - len(riders)
-    is_scattered = output.method in (Method.SCATTER, Method.EXPAND) or bool(riders and output.method is Method.DENSE)
+    # A workspace needs the entries of a batch to be distinct, which those of a list are not.
+    is_scattered = output.method in (Method.SCATTER, Method.DENSE if riders else Method.EXPAND)
     is_per_entry = output.ordered_depth < depth <= output.cell_depth
     return BATCH if is_scattered and is_per_entry and can_batch(space, order[depth - 1], riders) else 1
 
 
-def choose_bucket_source(space: Space, order: Sequence[int], output: Output) -> tuple[int, int] | None:
-    kernel = space.kernel
-    presence, bucket = kernel.body.presence, space.levels[-1][0].bare if space.levels[-1] else None
-    if output.method is not Method.SCATTER or not isinstance(presence, Stored) or not kernel.body.is_exact:
+def _copied_input(space: Space, order: Sequence[int]) -> int | None:
+    """The one sparse input, if the loops go through its values in order and each makes one entry."""
+    kernel, presence = space.kernel, space.kernel.body.presence
+    if not isinstance(presence, Stored) or not kernel.body.is_exact or kernel.reductions or space.derived:
         return None
-    walker = None if bucket is None or kernel.output.encoding.levels[1].type.full else _sole_walker(space, bucket)
-    if walker is None or sparse_inputs(kernel) != [walker[0]]:
-        return None
-    encoding = kernel.inputs[walker[0]].encoding
-    is_leaf = all(level.type.extends_parent for level in encoding.levels[walker[1] + 1 :])
-    is_walked_whole = [subscript.bare for subscript in space.levels[walker[0]]] == list(order)
-    return walker if is_leaf and is_walked_whole and encoding.is_contiguous else None
+    encoding = kernel.inputs[presence.operand].encoding
+    is_walked_whole = [subscript.bare for subscript in space.levels[presence.operand]] == list(order)
+    is_plain = encoding.is_contiguous and not encoding.is_padded and not encoding.levels[-1].type.full
+    return presence.operand if is_walked_whole and is_plain and sparse_inputs(kernel) == [presence.operand] else None
+
+
+def with_sources(space: Space, order: Sequence[int], output: Output) -> Output:
+    """Notes where an input's own buffers tell the entries' places, or their buckets."""
+    operand, result = _copied_input(space, order), space.kernel.output.encoding
+    if operand is None or output.method not in (Method.APPEND, Method.SCATTER):
+        return output
+    if output.method is Method.APPEND:
+        is_one_list = len(level_groups(result)) == 1 and not result.levels[-1].type.full
+        return replace(output, place_source=operand) if is_one_list else output
+    bucket = space.levels[-1][0].bare
+    if bucket is None or result.levels[1].type.full or bucket not in (leaves := leaf_levels(space, operand)):
+        return output
+    return replace(output, bucket_source=(operand, leaves[bucket]))

@@ -30,6 +30,18 @@ def walked_levels(space: Space, operand: int) -> dict[int, int]:
     return walked
 
 
+def leaf_levels(space: Space, operand: int) -> dict[int, int]:
+    """The walked levels, by their loops, on which a position is also that of a value, which bounds it."""
+    encoding = space.kernel.inputs[operand].encoding
+    if encoding.is_padded or not encoding.is_contiguous or not space.is_required(operand):
+        return {}
+    return {
+        loop: level
+        for loop, level in walked_levels(space, operand).items()
+        if all(below.type.extends_parent for below in encoding.levels[level + 1 :])
+    }
+
+
 def predecessors(space: Space, operand: int) -> dict[int, set[int]]:
     """For each of those loops, the loops that must enclose it."""
     return {

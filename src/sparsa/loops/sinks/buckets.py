@@ -8,7 +8,7 @@ from sparsa.loops.assembly import Assembly
 from sparsa.loops.entry_list import EntryList
 from sparsa.loops.nest import Nest
 from sparsa.loops.storage import Storage, bisect
-from sparsa.native.sort import MOST_RANKED, on_stack, rank
+from sparsa.native.ranks import MOST_RANKED, on_stack, rank
 
 
 def sort_buckets(nest: Nest, assembly: Assembly, buffers: list[Value], total: Value, tasks: Value) -> Value:

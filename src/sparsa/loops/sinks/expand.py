@@ -33,11 +33,12 @@ class Expansion:
         b, indices = self.b, [index for index, _ in entries]
         previous = [self.values[index] for index in indices]
         terms = [compute(value) for (_, compute), value in zip(entries, previous)]
-        were_filled = [self.filled[index] for index in indices]
+        all_filled = reduce(Value.__and__, (self.filled[x] for x in indices)) if len(entries) > 1 else None
         for index, (value, present), before in zip(indices, terms, previous):
             self.values[index] = b.select(present, value, before)
-        with b.when(reduce(Value.__and__, were_filled).eq(0) if len(entries) > 1 else b.flag(True)):
-            for index, (_, present), was_filled in zip(indices, terms, were_filled):
+        with b.when(b.flag(True) if all_filled is None else all_filled.eq(0)):
+            for index, (_, present) in zip(indices, terms):
+                was_filled = self.filled[index]
                 self.filled[index] = b.select(present, 1, was_filled)
                 self.added[self.count.get()] = index
                 self.count.add(present & was_filled.eq(0))
@@ -61,7 +62,7 @@ class Expand(Sink):
     appender: Appender
     expansion: Expansion
     tiers: tuple[Value, Value]
-    """Where `filled` has room for the marks that sorting needs; see `sparsa.sort.filled`."""
+    """Where `filled` has room for the marks that sorting needs; see `sparsa.marks.order`."""
 
     @contextmanager
     def enclose(self, scope: Scope, depth: int, bound: Callable[[], Value]) -> Iterator[Sink]:
@@ -74,7 +75,7 @@ class Expand(Sink):
         b, sizes, expansion = self.nest.b, self.nest.level_sizes[len(known) :], self.expansion
         count = expansion.count.get()
         with b.when(count > 1):
-            b.call("sparsa.sort.filled", (expansion.filled, *self.tiers, expansion.added, count))
+            b.call("sparsa.marks.order", (expansion.filled, *self.tiers, expansion.added, count))
         with self.appender.entries(known, count) as push, expansion.drain() as (rest, value):
             coordinates = []
             for size in reversed(sizes[1:]):

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from sparsa.dialects import types
 from sparsa.dialects.value import Value
 from sparsa.loops.assembly import Assembly
-from sparsa.loops.coiteration import Loop, Window, part_of
+from sparsa.loops.coiteration import Window, part_of
 from sparsa.loops.nest import Compute, Nest, Sink
 from sparsa.loops.partition import Partition
 from sparsa.loops.prefetch import is_large, upcoming
@@ -34,7 +34,7 @@ class Tally(Sink):
 
     def _prefetch(self, scopes: Sequence[Scope]) -> None:
         b, prefetch = self.nest.b, self.nest.plan.prefetch
-        if prefetch is None or not self.targets:
+        if prefetch is None or prefetch.rows_of or not self.targets:
             return
         with b.when(is_large(self.targets[-1][0], prefetch)):
             for position in (scope.places[prefetch.operand].position for scope in scopes):
@@ -107,15 +107,12 @@ def build_by_scattering(nest: Nest) -> Storage:
 def _count_stored(nest: Nest, source: tuple[int, int], window: Window | None, counters: Value, first: Value) -> None:
     """Counts a level's coordinates in one loop, with no regard to the segments that they are in."""
     b, storage, batch = nest.b, nest.inputs[source[0]], nest.plan.batch
-    with nest.binder.root() as scope:
-        loop = Loop(nest.binder, scope, 0, window)
-        outer = loop.cursors[0] if loop.cursors else loop
-        start, end = storage.first_leaf(0, outer.start), storage.first_leaf(0, outer.end)
-        stop = start + ((end - start) & -batch)
-        for bounds, size in (((start, stop), batch), ((stop, end), 1)):
-            with b.for_(*bounds, size) as position:
-                for slot in [storage.coordinate(source[1], position + step) + first for step in range(size)]:
-                    counters[slot] = counters[slot] + 1
+    start, end = nest.entries_of(storage, window)
+    stop = start + ((end - start) & -batch)
+    for bounds, size in (((start, stop), batch), ((stop, end), 1)):
+        with b.for_(*bounds, size) as position:
+            for slot in [storage.coordinate(source[1], position + step) + first for step in range(size)]:
+                counters[slot] = counters[slot] + 1
 
 
 def _start_counters(partition: Partition, counters: Value, buckets: Value, positions: Value) -> Value:
