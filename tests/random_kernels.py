@@ -1,12 +1,14 @@
 """Seeded random kernels over random formats, dtypes, shapes and options, checked against dense NumPy."""
 
+import re
 import warnings
 
 import ml_dtypes
 import numpy as np
-from support import FORMATS, assert_equals, pattern_of, random_dense, stores_only_entries
+from support import FORMATS, assert_equals, assert_safe_to_read, pattern_of, random_dense, stores_only_entries
 
 import sparsa as sa
+from sparsa.errors import FormatError
 
 EINSUMS = """
     ij,j->i ij,i->j ij,jk->ik ij,kj->ik ji,jk->ik ij,ij->ij ij,ji->ij ij,ij-> ij->i ij->j ij-> ij->ji ij->ij
@@ -17,6 +19,11 @@ EINSUMS = """
 EXTENTS = (0, 1, 2, 3, 5, 6, 7, 8, 12, 12, 13, 16, 37)
 DTYPES = "float64 float64 float64 float32 float32 int64 int32 int16 int8 uint64 uint16 uint8 complex128 complex64 bool"
 HALVES = [np.float16, ml_dtypes.bfloat16]
+ANY_LEVELS = """
+    dense dense dense batch compressed compressed loose_compressed singleton singleton(soa) structured[2,2]
+    structured[3,3] ell[2] columns[4] diagonals[2] compressed(nonunique) compressed(nonordered) singleton(nonunique)
+    loose_compressed(nonunique,nonordered) singleton(nonordered)
+""".split()
 OPTIONS = {
     "vl": [0, 2, 4, 16],
     "parallelization_strategy": range(5),
@@ -49,9 +56,13 @@ def random_options(rng):
 
 
 def random_format(rng, rank):
-    """A row of the format matrix, or any order and blocking of any level types, with any widths."""
+    """A row of the format matrix, or levels in any order and blocking, with any widths."""
     if rank in FORMATS and rng.random() < 0.45:
         return pick(rng, FORMATS[rank])
+    return random_encoding(rng, rank)
+
+
+def random_encoding(rng, rank):
     dims = list("ijkl"[:rank])
     levels, inner = list(rng.permutation(dims)), []
     for number, dim in enumerate(levels):
@@ -151,6 +162,34 @@ class Case:
         got = self.run(f"transpose{axes} to {format}", lambda: array.transpose(axes).asformat(format))
         assert_equals(got, dense.transpose(axes), pattern_of(array).transpose(axes))
 
+    def check_any_levels(self):
+        """Level types and properties at random: the format is refused, or it holds the array."""
+        rng, term = self.rng, pick(self.rng, ["i", "ij", "ij", "ijk"])
+        dense = random_dense(rng, [self.extents[letter] for letter in term], self.density, self.dtype)
+        for _ in range(20):
+            format = re.sub(r"(?<=: )\w+", lambda _: pick(rng, ANY_LEVELS), random_encoding(rng, len(term)))
+            try:
+                array = self.run(f"{dense.shape} as {format}", sa.asarray, dense, format)
+            except FormatError:
+                continue
+            assert_equals(array, dense)
+            assert_equals(self.run("its square, as COO", lambda x: sa.asarray(x * x, "coo"), array), dense * dense)
+            return
+
+    def check_scrambled(self):
+        """SciPy's in-place methods can leave shared buffers unsorted. Values are then lost, and safety is not."""
+        rng, operands = self.rng, []
+        terms, result = pick(rng, [x for x in EINSUMS if len(x.split("-")[0].split(",")[0]) == 2]).split("->")
+        for term in terms.split(","):
+            dense = random_dense(rng, [self.extents[letter] for letter in term], self.density, self.dtype)
+            operands.append(sa.asarray(dense, pick(rng, ["csr", "csc", sa.bsr(2, 2)])) if len(term) == 2 else dense)
+            if len(term) == 2:
+                positions, coordinates, _ = operands[-1]._buffers
+                positions[1:] = np.sort(rng.integers(len(coordinates) + 1, size=len(positions) - 1))
+                coordinates[:] = rng.choice(coordinates, len(coordinates))
+        subscripts, format = f"{terms}->{result}", self.result_format(len(result))
+        assert_safe_to_read(self.run(f"{subscripts} of {operands}", sa.einsum, subscripts, *operands, format=format))
+
     def expression(self, patterns, depth):
         """Gives Python text over `x[0]`, `x[1]`, ..., and the pattern of its value if that is certain."""
         if not depth:
@@ -189,7 +228,7 @@ def check_random_kernel(seed):
     case = Case(seed)
     checks = [case.check_einsum] * 11 + [case.check_expression] * 5 + [case.check_conversion] * 3
     try:
-        pick(case.rng, [*checks, case.check_semiring])()
+        pick(case.rng, [*checks, case.check_semiring, case.check_any_levels, case.check_scrambled])()
     except Exception as error:
         error.add_note("\n  ".join(case.steps))
         raise

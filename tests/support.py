@@ -5,6 +5,7 @@ import numpy as np
 import sparsa as sa
 from sparsa.formats.layout import layout_of
 from sparsa.formats.names import resolve_format
+from sparsa.formats.validation import check_structure
 
 VECTOR_FORMATS = [
     "csf",
@@ -106,6 +107,13 @@ def stores_only_entries(array):
     """Whether the format stores no zero that it was not given."""
     last = resolve_format(array.format, array.ndim).levels[-1].type
     return not last.full and last.keyword != "structured"
+
+
+def assert_safe_to_read(array):
+    """Positions and coordinates are in range, though they may be out of order."""
+    if isinstance(array, sa.SparseArray):
+        *levels, values = array._buffers
+        assert check_structure(array._encoding, array.shape, levels).value_count <= len(values)
 
 
 def assert_equals(result, expected, pattern=None):

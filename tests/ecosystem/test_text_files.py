@@ -27,7 +27,7 @@ def save(request, tmp_path, monkeypatch):
         monkeypatch.setattr(table, "SMALLEST_BULK_BLOCK", 0)
     if request.param == "in small blocks":
         monkeypatch.setattr(lines, "BLOCK_BYTES", 13)
-        monkeypatch.setattr(table, "MOST_ENTRIES_ON_TRUST", 1)
+        monkeypatch.setattr(table, "MOST_BYTES_ON_TRUST", 1)
 
     def save(text, name="a.mtx"):
         (tmp_path / name).write_bytes(text.encode("latin-1"))

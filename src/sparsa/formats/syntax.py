@@ -12,6 +12,10 @@ from sparsa.formats.levels import LevelType
 
 _TOKEN = re.compile(r"//[^\n]*|(->|#?[A-Za-z_][\w.$]*|\d+|\S)", re.ASCII)
 _MAX_DIGITS = 18
+MOST_LISTED = 128
+"""Dimensions, or levels."""
+_SHOWN = 120
+"""Characters on each side of an error."""
 
 _Item = TypeVar("_Item")
 
@@ -20,7 +24,9 @@ class EncodingSyntaxError(FormatError):
     """Carries the cause and its offset in the text, for callers that report places themselves."""
 
     def __init__(self, cause: str, text: str = "", offset: int = 0) -> None:
-        super().__init__(f"{cause} at column {offset + 1} of the format {text!r}" if text else cause)
+        start, end = max(offset - _SHOWN, 0), offset + _SHOWN
+        excerpt = "..." * (start > 0) + text[start:end] + "..." * (end < len(text))
+        super().__init__(f"{cause} at column {offset + 1} of the format {excerpt!r}" if text else cause)
         self.cause = cause
         self.offset = offset
 
@@ -126,12 +132,16 @@ class _Reader:
         while self.peek() and (depth or self.peek() not in ",)}"):
             depth += (self.peek() in "(<[{") - (self.peek() in ")>]}")
             self.next += 1
+        if depth or self.tokens[self.next][1] == start:
+            self.fail(f"expected a value with balanced brackets, found {self.found()}")
         return " ".join(re.sub(r"//.*", "", self.text[start : self.tokens[self.next][1]]).split())
 
     def listed(self, opener: str, item: Callable[[], _Item], closer: str) -> list[_Item]:
         self.expect(opener)
         items = [item()]
         while self.accept(","):
+            if len(items) == MOST_LISTED:
+                self.fail(f"a list has at most {MOST_LISTED} items")
             items.append(item())
         self.expect(closer)
         return items

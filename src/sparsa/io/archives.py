@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import errno
+import math
+import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,25 +23,41 @@ from sparsa.io.errors import FileFormatError, Malformed
 
 @contextmanager
 def _as_malformed() -> Iterator[None]:
+    """NumPy and `zipfile` raise a dozen kinds of error for bad bytes. A seek before the start gives EINVAL."""
     try:
         yield
     except KeyError as error:
         raise Malformed(f"it is not a sparse array of SciPy or pydata/sparse: it has no member {error}") from None
-    except (ValueError, TypeError, MemoryError) as error:
-        raise Malformed(f"the array in it cannot be read: {error}") from None
+    except Exception as error:
+        if isinstance(error, Malformed | MemoryError) or getattr(error, "errno", None) not in (None, errno.EINVAL):
+            raise
+        raise Malformed(f"it is damaged, or the array in it cannot be read: {error}") from None
+
+
+def _read_array(stream: IO[bytes], size: int) -> np.ndarray:
+    """Tells an array that is too large from a header that only says so."""
+    npy = np.lib.format
+    try:
+        return npy.read_array(stream, allow_pickle=False)
+    except MemoryError:
+        stream.seek(0)
+        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(stream)
+        if math.prod(shape) * dtype.itemsize > size:
+            raise Malformed(f"an array of {size} bytes declares the shape {shape}") from None
+        raise
 
 
 def read_npy(stream: IO[bytes]) -> np.ndarray:
     with _as_malformed():
-        array = np.lib.format.read_array(stream, allow_pickle=False)
+        array = _read_array(stream, os.fstat(stream.fileno()).st_size)
         return array.astype(checked_dtype(array.dtype), copy=False)
 
 
 def read_npz(stream: IO[bytes]) -> SparseArray:
     with _as_malformed(), zipfile.ZipFile(stream) as archive:
         members = {
-            name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
-            for name in archive.namelist()
+            x.filename.removesuffix(".npy"): _read_array(archive.open(x), x.file_size) for x in archive.infolist()
         }
         return _from_members(members)
 

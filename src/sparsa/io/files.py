@@ -28,9 +28,20 @@ def _default_format(shape: tuple[int, ...], entries: int) -> str:
     return "csr" if len(shape) == 2 and not is_huge(max(shape), entries) else "csf"
 
 
-def _from_entries(entries: Entries, format: str | None, dtype: np.dtype | None) -> tuple[SparseArray, str]:
+def _narrowed(path: PathLike, values: np.ndarray, dtype: np.dtype | None) -> np.ndarray:
+    """Real numbers are rounded. Nothing else may be lost: a fraction, high bits or an imaginary part."""
+    if dtype is None or np.can_cast(values.dtype, dtype) or dtype.kind in "bc":
+        return np.asarray(values, dtype)
+    with np.errstate(invalid="ignore"):
+        narrow = np.real(values).astype(dtype)
+    if (is_lost := narrow != values if dtype.kind in "iu" else np.imag(values) != 0).any():
+        raise FileFormatError(f"{path}: the value {values.flat[is_lost.argmax()]} does not fit {dtype}")
+    return narrow
+
+
+def _from_entries(entries: Entries, values: np.ndarray, format: str | None) -> tuple[SparseArray, str]:
     """The array, in the format to read it in or in one that is cheaper to make, and the format to read it in."""
-    shape, coordinates, values = entries.shape, entries.coordinates, np.asarray(entries.values, dtype)
+    shape, coordinates = entries.shape, entries.coordinates
     format = format or _default_format(shape, len(values))
     # Most matrices are saved row by row or column by column, and then the lists are the buffers.
     for major, name in enumerate(("csr", "csc") if len(shape) == 2 and format in ("csr", "csc") else ()):
@@ -51,9 +62,12 @@ def read(path: PathLike, format: str | None = None, dtype: DTypeLike | None = No
     if suffix in (".npy", ".npz"):
         with reading(path) as (stream, _):
             array = archives.read_npy(stream) if suffix == ".npy" else archives.read_npz(stream)
-        format = format or _default_format(array.shape, array.size if isinstance(array, np.ndarray) else array.nnz)
+        values = array if isinstance(array, np.ndarray) else array.disassemble()[1]
+        _narrowed(path, values, wanted)
+        format = format or _default_format(array.shape, values.size)
     else:
-        array, format = _from_entries(read_entries(path, wanted), format, wanted)
+        entries = read_entries(path, wanted)
+        array, format = _from_entries(entries, _narrowed(path, entries.values, wanted), format)
     if resolve_format(format, array.ndim).is_dense:
         return np.asarray(array if isinstance(array, np.ndarray) else array.todense(), wanted)
     return asarray(array, format, wanted)

@@ -21,7 +21,7 @@ from sparsa.runtime.threads import get_num_threads
 SMALLEST_BULK_BLOCK = 1 << 18
 """Below this, parsing line by line is over before Arrow has been imported."""
 MOST_THREADS = 8
-MOST_ENTRIES_ON_TRUST = 1 << 24
+MOST_BYTES_ON_TRUST = 1 << 28
 """Room beyond this is made as entries arrive, since a header may declare any number."""
 LINES_A_BLOCK = 1 << 16
 
@@ -111,7 +111,8 @@ def read_table(
     is_complex, is_pattern = len(columns) == rank + 2, len(columns) == rank
     dtypes = [column.dtype for column in columns[:rank]] + [np.complex128] * is_complex
     dtypes += [] if is_complex or is_pattern else [columns[rank].dtype]
-    arrays, count = [np.empty(min(declared or 0, MOST_ENTRIES_ON_TRUST), dtype) for dtype in dtypes], 0
+    room = min(declared or 0, MOST_BYTES_ON_TRUST // sum(np.dtype(dtype).itemsize for dtype in dtypes))
+    arrays, count = [np.empty(room, dtype) for dtype in dtypes], 0
     for parsed in _checked_blocks(lines, columns, declared, check):
         end = count + len(parsed[0])
         if end > len(arrays[0]):
