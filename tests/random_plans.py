@@ -88,7 +88,7 @@ def _shuffle_plans(seed):
     disk_cache._IDENTITY += f"shuffled by {seed}".encode()
 
 
-def _skip_optimization():
+def skip_optimization():
     """LLVM's optimizing code generator takes two thirds of a checked kernel's time."""
     from sparsa.backend.machine_code import to_object
 
@@ -100,7 +100,7 @@ def steer(seed):
     """Gives a description of what was drawn. One seed in five leaves the planner alone, and one in four LLVM."""
     rng, drawn = random.Random(seed), {}
     if seed % 4:
-        _skip_optimization()
+        skip_optimization()
     if seed % 5 == 0:
         return "the planner's own choices"
     if rng.random() < 0.7:

@@ -23,7 +23,7 @@ def allow_only(more_bytes):
 
 def python(code, **environment):
     """The words that the code prints. It must end cleanly, and write no errors."""
-    paths = os.pathsep.join([str(Path(sa.__file__).parents[1]), str(Path(__file__).parents[1])])
+    paths = os.pathsep.join([str(Path(sa.__file__).parents[1]), *map(str, Path(__file__).parents[:2])])
     settings = {**os.environ, "PYTHONPATH": paths, **{name: str(value) for name, value in environment.items()}}
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", PRELUDE + textwrap.dedent(code)]
     done = subprocess.run(command, env=settings, capture_output=True, text=True, timeout=600)

@@ -72,6 +72,9 @@ OPERATIONS = {
 }
 
 
+UNGUARDED = ["slices"]
+
+
 def edited(rng, format):
     dense = (rng.random((SIZE, SIZE)) < rng.choice([0.1, 0.5, 1])) * 1.0
     source = sp.bsr_array(dense, blocksize=(2, 2)) if format == "bsr" else sp.coo_array(dense).asformat(format)
@@ -84,14 +87,10 @@ def edited(rng, format):
     return array
 
 
-def stray_accesses(format, names, rounds):
-    """The operations that leave their buffers, in the checked mode. Their values may be anything."""
-    found = set()
-    for name in names:
-        for seed in range(rounds):
-            rng = np.random.default_rng(seed)
-            try:
-                assert_safe_to_read(OPERATIONS[name](edited(rng, format), edited(rng, format)))
-            except Exception as error:
-                found.add((name, repr(error)[:100]))
-    return found
+def compute_after_edits(format, names):
+    """The values may be anything. The checked mode raises if a kernel leaves its buffers."""
+    rng = np.random.default_rng(0)
+    pairs = [(edited(rng, format), edited(rng, format)) for _ in range(60)]
+    for name in (x for x in names if x not in UNGUARDED):
+        for pair in pairs:
+            assert_safe_to_read(OPERATIONS[name](*pair))

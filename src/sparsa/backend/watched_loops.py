@@ -13,10 +13,13 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from sparsa.dialects.attributes import text_of
+from sparsa.dialects.types import INDEX
 
 MOST_UNWATCHED_STEPS = 1 << 12
 """Loops that are known to take no more steps than this between them need no look."""
 
+_MARKED_PASS = "sparsa.pass"
+"""The emitter marks a `while` that is a pass: a merge, a scan or a search."""
 _LOOPS = ("scf.for", "scf.while")
 _UNBOUNDED = ("scf.while", "scf.parallel", "func.call", "memref.copy", "memref.alloc", "memref.realloc", "linalg.fill")
 _READS = ("memref.load", "vector.load", "vector.maskedload")
@@ -35,7 +38,7 @@ def looks_of(loop: Operation) -> Looks:
     around = list(_ancestors(loop))
     if any("sparsa.native" in op.attributes for op in around) or _steps(loop) is not None:
         return Looks.NEVER
-    if loop.name != "scf.for":
+    if loop.name != "scf.for" and _MARKED_PASS not in loop.attributes:
         return Looks.NEVER if _takes_chunks(loop) else Looks.EACH_ITERATION
     outer = [op for op in around if op.name in _LOOPS]
     is_in_chunk = any(map(_takes_chunks, outer))
@@ -44,6 +47,8 @@ def looks_of(loop: Operation) -> Looks:
             return Looks.NEVER
         is_one_pass = is_in_chunk and all(_is_pass(op) and _moves_with(op, loop) for op in inner)
         return Looks.NEVER if is_one_pass else Looks.EACH_ITERATION
+    if loop.name != "scf.for":
+        return Looks.NEVER if outer else Looks.EACH_ITERATION
     # Page faults and cache misses make a pass slow. Over a kernel's short segments, strips would cost a fifth.
     if outer and _constant(loop.operands[0]) is None:
         is_quick = is_in_chunk or not any(op.name in _WRITES for op in _inside(loop))
@@ -120,7 +125,8 @@ def _addresses(loop: Operation) -> list[SSAValue]:
 
 
 def _is_pass(op: Operation) -> bool:
-    if op.name != "scf.for" or not any(_index(op) in _sources(address) for address in _addresses(op)):
+    steps_through = op.name == "scf.for" and any(_index(op) in _sources(address) for address in _addresses(op))
+    if not steps_through and _MARKED_PASS not in op.attributes:
         return False
     return not any(_steps(x) is None or x.name.startswith(_SLOW_MATH) for x in _inside(op))
 
@@ -131,9 +137,18 @@ def _misses_caches(loop: Operation) -> bool:
 
 def _moves_with(inner: Operation, outer: Operation) -> bool:
     """Whether each iteration of `outer` has `inner` pass over another part of a buffer: the two are one pass."""
-    through, both = (*_LINEAR, *_READS), {_index(inner), _index(outer)}
-    starts_elsewhere = _index(outer) in _sources(inner.operands[0], through)
-    return starts_elsewhere or any(both <= _sources(address, through) for address in _addresses(inner))
+    through, moving = (*_LINEAR, *_READS, "arith.select"), {*outer.regions[-1].block.args}
+
+    def moves(value: SSAValue) -> bool:
+        return not moving.isdisjoint(_sources(value, through))
+
+    if inner.name != "scf.for":
+        # Within a merge, a marked loop scans a run, or merges what lies under the entries that met.
+        starts = [x for x in inner.operands if x.type == INDEX and _constant(x) is None]
+        return outer.name != "scf.for" or all(map(moves, starts))
+    return moves(inner.operands[0]) or any(
+        moves(x) and _index(inner) in _sources(x, through) for x in _addresses(inner)
+    )
 
 
 def _is_hard_to_estimate(op: Operation) -> bool:

@@ -13,6 +13,7 @@ from llvmlite.binding.orcjit import ResourceTracker
 from sparsa.backend.target import host
 from sparsa.configuration import Options
 from sparsa.driver import disk_cache
+from sparsa.formats.levels import LevelType
 from sparsa.runtime.abi import ENTRY_PREFIX
 from sparsa.runtime.calls import Caller, Kernel
 from sparsa.runtime.linker import ObjectCode, Result, link
@@ -62,6 +63,10 @@ def _link(code: ObjectCode) -> ResourceTracker:
 
 
 def _cached(key: str, compile_source: Callable[[], ObjectCode]) -> ObjectCode:
+    # The cache's keys cover this package's source, and not that of a user's level type.
+    others = [x for x in LevelType.by_keyword.values() if not x.__module__.startswith("sparsa.")]
+    if any(level.keyword in key or level.__name__ in key for level in others):
+        return compile_source()
     code = disk_cache.load(key)
     if code is None:
         code = compile_source()

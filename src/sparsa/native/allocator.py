@@ -124,7 +124,16 @@ def _free(data: Value) -> None:
     c_call(data.b, "free", Words(data)[Header.BLOCK], result=None)
 
 
+def _free_all_kept(b: Builder) -> None:
+    kept = _kept(b)
+    with kept.locked(Kept.LOCK), b.while_(lambda: kept[Kept.COUNT] > 0):
+        _free(c_call(b, "sparsa.core.withdraw", 0))
+
+
 def _define_allocate(module: ModuleOp) -> None:
+    with c_function(module, "sparsa.core.fresh", 2) as (b, (size, zeroed)):
+        returns(_fresh(b, size, zeroed.ne(0)))
+
     with c_function(module, "sparsa.core.allocate", 3, public=True) as (b, (call, size, zeroed)):
         context, data = Words(call), b.variable(0)
         is_possible, is_zeroed = size.within(LARGEST), zeroed.ne(0)
@@ -133,7 +142,10 @@ def _define_allocate(module: ModuleOp) -> None:
             with b.when(data.get().ne(0) & is_zeroed):
                 c_call(b, "memset", data.get(), b.constant(0, I32), size)
         with b.when(is_possible & data.get().eq(0)):
-            data.set(_fresh(b, size, is_zeroed))
+            data.set(c_call(b, "sparsa.core.fresh", size, zeroed))
+            with b.when(data.get().eq(0)):
+                _free_all_kept(b)
+                data.set(c_call(b, "sparsa.core.fresh", size, zeroed))
 
         def enlist() -> None:
             header = Words(data.get())

@@ -66,8 +66,11 @@ def define(module: ModuleOp) -> None:
             with b.when(is_long):
                 c_call(b, "PyEval_RestoreThread", context[Context.PYTHON_STATE], result=None)
         result, status = b.variable(0), context[Context.STATUS]
-        b.branch(status.eq(0), lambda: result.set(_gather(signature, outputs)), lambda: _raise(status))
+        with b.when(status.eq(0)):
+            result.set(_gather(context, signature, outputs))
         _free_the_rest(context, result.get().ne(0))
+        with b.when(status.ne(0)):
+            _raise(status)
         with b.for_(0, copy_count) as number:
             _drop(copies[number])
         returns(result.get())
@@ -117,21 +120,15 @@ def _spread(context: Words, arguments: Words, count: Value, words: Words, copies
     return weight.get(), copy_count.get()
 
 
-def _gather(signature: Words, words: Words) -> Value:
+def _gather(context: Words, signature: Words, words: Words) -> Value:
     """The one result, a tuple of several, or 0 if Python has raised."""
     b, count = signature.b, signature[Signature.RESULT_COUNT]
     result, cursor = b.variable(0), b.variable(words.address)
     with b.when(count.ne(1)):
         result.set(c_call(b, "PyTuple_New", count))
-    with b.for_(0, count) as number, b.when(count.eq(1) | result.get().ne(0)):
+    with b.for_(0, count) as number:
         dtype, rank = (signature[number * 2 + (Signature.RESULTS + word)] for word in (0, 1))
-        item = b.variable(0)
-        b.branch(
-            dtype.eq(0),
-            lambda: item.set(c_call(b, "PyLong_FromLongLong", Words(cursor.get())[0])),
-            lambda: item.set(c_call(b, "sparsa.core.wrap", cursor.get(), dtype, rank)),
-        )
-        cursor.add(b.select(dtype.eq(0), 1, rank + 2) * WORD)
+        item, first = b.variable(0), Words(cursor.get())[0]
 
         def replace() -> None:
             _drop(result.get())
@@ -140,7 +137,16 @@ def _gather(signature: Words, words: Words) -> Value:
         def append() -> None:
             Words(result.get())[number + _TUPLE_ITEMS] = item.get()
 
-        b.branch(count.eq(1) | item.get().eq(0), replace, append)
+        with b.when(count.eq(1) | result.get().ne(0)):
+            b.branch(
+                dtype.eq(0),
+                lambda: item.set(c_call(b, "PyLong_FromLongLong", first)),
+                lambda: item.set(c_call(b, "sparsa.core.wrap", cursor.get(), dtype, rank)),
+            )
+            b.branch(count.eq(1) | item.get().eq(0), replace, append)
+        with b.when(item.get().eq(0) & dtype.ne(0)):
+            c_call(b, "sparsa.core.release", context.address, first, result=None)
+        cursor.add(b.select(dtype.eq(0), 1, rank + 2) * WORD)
     return result.get()
 
 
@@ -167,8 +173,11 @@ def _define_wrap(module: ModuleOp) -> None:
             c_call(b, "Py_IncRef", base.get(), result=None)
 
         def copy() -> None:
+            # Data that lives in the code is copied. An owner has no base only if Python has raised.
             view = array.get()
-            array.set(c_call(b, host[Host.ARRAY_COPY], view, b.constant(0, I32)))
+            array.set(0)
+            with b.when(owner.eq(0)):
+                array.set(c_call(b, host[Host.ARRAY_COPY], view, b.constant(0, I32)))
             _drop(view)
 
         with b.when(array.get().ne(0)):

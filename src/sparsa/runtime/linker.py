@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
 import llvmlite.binding as llvm
+from llvmlite.binding.ffi import lib
 from llvmlite.binding.orcjit import LLJIT, ResourceTracker
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
+
+# Any thread may be inside LLVM, unloading a kernel that it has collected. A child must not inherit that lock held.
+_llvm_lock = lib._lock._lock
+os.register_at_fork(before=_llvm_lock.acquire, after_in_parent=_llvm_lock.release, after_in_child=_llvm_lock.release)
 
 _serial = itertools.count()
 

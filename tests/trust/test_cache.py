@@ -1,0 +1,121 @@
+"""The disk cache never gives a wrong kernel, whatever happens to its folder."""
+
+import errno
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from processes import python
+
+from sparsa.driver import disk_cache
+from sparsa.runtime.linker import ObjectCode
+
+PRODUCT = "print((band(1000) @ np.ones(1000)).sum(), 'xdsl' in sys.modules)"
+CODE = ObjectCode(bytes(range(250)) * 4, (), (), {})
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPARSA_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def test_ten_processes_race_on_an_empty_cache(folder):
+    code = """
+        import sparsa.driver.pipeline
+        children = [os.fork() or os._exit(int((band(9) @ np.ones(9)).sum())) for _ in range(10)]
+        print(*(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) for child in children))
+    """
+    assert python(code) == ["9"] * 10
+    assert python(PRODUCT) == ["1000.0", "False"]
+    assert {path.suffix for path in folder.iterdir()} == {disk_cache.SUFFIX}
+    assert not any(path.stat().st_mode & 0o077 for path in (folder, *folder.iterdir()))
+
+
+def test_a_full_disk_and_a_killed_writer(folder):
+    code = f"""
+        import resource, sparsa.driver.pipeline
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if os.fork() == 0:
+            signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+            band(9) @ np.ones(9)
+        print(os.WTERMSIG(os.wait()[1]) == signal.SIGXFSZ)
+        {PRODUCT}
+    """
+    assert python(code) == ["True", "1000.0", "True"]
+    assert [(path.suffix, path.stat().st_size) for path in folder.iterdir()] == [(".partial", 100)]
+
+
+@pytest.mark.parametrize("code", [errno.EROFS, errno.EACCES])
+def test_a_read_only_cache_is_still_read(folder, monkeypatch, code):
+    def refuse(*_):
+        raise OSError(code, os.strerror(code))
+
+    disk_cache.store("old", CODE)
+    monkeypatch.setattr(os, "open", refuse)
+    disk_cache.store("new", CODE)
+    assert (disk_cache.load("old"), disk_cache.load("new")) == (CODE, None)
+
+
+def test_a_folder_that_cannot_be_made(folder):
+    folder.touch()
+    disk_cache.store("key", CODE)
+    assert disk_cache.load("key") is None
+
+
+def test_a_damaged_entry_is_a_miss_and_is_replaced(folder):
+    disk_cache.store("key", CODE)
+    (entry,) = folder.iterdir()
+    whole = entry.read_bytes()
+    for place in [*range(64), *range(64, len(whole), 97), len(whole) - 1]:
+        for damaged in (whole[:place], whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]):
+            entry.write_bytes(damaged)
+            assert disk_cache.load("key") is None
+    disk_cache.store("key", CODE)
+    assert disk_cache.load("key") == CODE
+
+
+def test_an_entry_is_good_only_under_its_own_name_and_owner(folder):
+    disk_cache.store("key", CODE)
+    (entry,) = folder.iterdir()
+    disk_cache._path("other").hardlink_to(entry)
+    assert disk_cache.load("other") is None
+    entry.chmod(0o660)
+    assert disk_cache.load("key") is None
+
+
+def test_the_cap_and_threads_that_store_at_once(folder, monkeypatch):
+    monkeypatch.setattr(disk_cache, "MOST_BYTES", 10_000)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: disk_cache.store(str(number // 2), CODE), range(600)))
+    assert len(list(folder.iterdir())) < 80
+    assert disk_cache.load("299") == CODE
+
+
+def test_another_cpu_or_source_has_other_keys(monkeypatch, tmp_path):
+    source = tmp_path / "sparsa/driver/disk_cache.py"
+    source.parent.mkdir(parents=True)
+    monkeypatch.setattr(disk_cache, "__file__", str(source))
+    identities = set()
+    for text, cpu in [("x = 1", "a"), ("x = 2", "a"), ("x = 1", "b"), ("x = 1", "a")]:
+        source.write_text(text)
+        monkeypatch.setattr(disk_cache, "host", lambda cpu=cpu: cpu)
+        identities.add(disk_cache._compiler_identity())
+    assert len(identities) == 3
+
+
+def test_an_edit_to_a_users_level_type_shows():
+    code = """
+        from sparsa.formats.levels.base import LevelBuffers, LevelType
+        class Single(LevelType):
+            keyword, repacked = "single", True
+            def first_child(self, positions, size, parent):
+                return parent
+            def repack(self, b, compressed, parents, size):
+                b.dealloc(compressed.positions)
+                compressed.values[0] = b.constant({}, compressed.values.element_type)
+                return LevelBuffers(None, compressed.coordinates, compressed.values)
+        print(sa.asarray(np.eye(2), "(i, j) -> (i : dense, j : single)").disassemble()[1][0])
+    """
+    assert [python(code.format(value)) for value in (5.0, 6.0)] == [["5.0"], ["6.0"]]
