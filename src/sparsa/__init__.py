@@ -5,6 +5,7 @@ from typing import Any
 
 from sparsa.array import api as _api
 from sparsa.array.api import *  # noqa: F403
+from sparsa.array.numpy_protocols import is_implemented as _is_implemented
 from sparsa.configuration import options
 from sparsa.errors import SparsaError
 from sparsa.formats.names import bsr
@@ -21,8 +22,13 @@ __all__ += _api.__all__
 
 def __getattr__(name: str) -> Any:
     if name not in _ON_USE:
-        raise AttributeError(f"module 'sparsa' has no attribute {name!r}")
+        hint = f"; numpy.{name} takes sparse arrays" if _is_implemented(name) else ""
+        raise AttributeError(f"module 'sparsa' has no attribute {name!r}{hint}")
     return getattr(importlib.import_module(_ON_USE[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_ON_USE]
 
 
 register_with_libraries()

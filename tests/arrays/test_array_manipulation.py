@@ -76,3 +76,26 @@ def test_arrays_made_without_a_check_are_valid(format):
     made = [(sa.eye(3, 5, k, format=format), np.eye(3, 5, k)) for k in (-4, -1, 3)]
     for array, expected in [*made, (sa.zeros((3, 5), format=format), np.zeros((3, 5)))]:
         assert_close(sa.assemble(*array.disassemble(), shape=(3, 5), format=format), expected)
+
+
+def test_vector_ufuncs():
+    A, x = sample((3, 3), dtype=np.complex128), np.array([1j, 2, 3])
+    check(lambda a, x: (np.vecdot(a, x), np.matvec(a, x), np.vecmat(x, a)), A, x)
+
+
+def test_the_spellings_of_other_libraries_name_ours():
+    A = sample((3, 3))
+    with pytest.raises(AttributeError, match="todense"):
+        A.toarray()
+    with pytest.raises(AttributeError, match=r"numpy\.isnan"):
+        sa.isnan(A)
+    with pytest.raises(ValueError, match="from_coords"):
+        sa.asarray(([1.0], ([0], [1])))
+    with pytest.raises(TypeError, match="to_scipy"):
+        A.to_scipy().multiply(A)
+    assert "toarray" not in dir(A)
+
+
+def test_every_public_name_has_a_docstring():
+    owners = [(sa, [*sa.__all__, "read", "write", "compile"]), (sa.SparseArray, dir(sample((3, 3))))]
+    assert not [x for owner, names in owners for x in names if x[0] != "_" and not getattr(owner, x).__doc__]

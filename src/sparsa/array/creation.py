@@ -27,7 +27,7 @@ from sparsa.array.kind import INT32_LIMIT, checked_dtype
 from sparsa.array.scipy_bridge import from_scipy
 from sparsa.array.shaping import broadcast_to
 from sparsa.array.stored_array import StoredArray, checked_fill, make_array, with_fill
-from sparsa.errors import ArgumentError, ShapeError
+from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import resolve_format
 
@@ -41,6 +41,13 @@ Shape = int | Iterable[int]
 
 def _default_format(shape: tuple[int, ...]) -> str:
     return "csr" if len(shape) == 2 and shape[0] <= INT32_LIMIT else "csf"
+
+
+def _from_lists(obj: Any, dtype: np.dtype | None) -> np.ndarray:
+    try:
+        return np.asarray(obj, dtype)
+    except ValueError as error:
+        raise ArgumentError(f"{error} For coordinates use from_coords, and for index buffers assemble.") from None
 
 
 def asarray(
@@ -62,7 +69,7 @@ def asarray(
             from_scipy(obj, copy, format) if is_scipy(obj) else read(obj, copy),
             False if copy is False else None,
         )
-    source: Any = as_operand(obj if isinstance(obj, StoredArray | Traced | np.ndarray) else np.asarray(obj, wanted))
+    source: Any = as_operand(obj if isinstance(obj, StoredArray | Traced | np.ndarray) else _from_lists(obj, wanted))
     wanted = wanted or source.dtype
     if is_sparse(source):
         source = source if fill_value is None else with_fill(source, fill_value)
@@ -133,6 +140,9 @@ def diags(
     """A matrix with these diagonals, as SciPy's `diags_array`. A scalar fills its diagonal, and then needs `shape`."""
     if not np.ndim(offsets):
         diagonals, offsets = [diagonals], [offsets]
+    if any(isinstance(line, Traced) for line in diagonals):
+        raise OperandTypeError("under jit, diags takes no traced values; use np.diag(vector, k)")
+    diagonals = [line.todense() if is_sparse(line) else line for line in diagonals]
     lines, offsets = [np.asarray(line, dtype) for line in diagonals], [integer(k, "an offset") for k in offsets]
     if len(lines) != len(offsets) or len(set(offsets)) != len(offsets) or not lines:
         raise ArgumentError(f"diags needs one offset of its own for each of {len(lines)} diagonals, not {offsets}")
@@ -177,7 +187,8 @@ def eye(
     rows: int, columns: int | None = None, k: int = 0, dtype: DTypeLike = np.float64, format: str = "csr"
 ) -> SparseArray:
     """A matrix with ones on diagonal `k`."""
-    return diags(1, k, (rows, rows if columns is None else columns), format, dtype)
+    shape = integer(rows, "the number of rows"), rows if columns is None else columns
+    return diags(1, k, shape, format, dtype)
 
 
 def random(

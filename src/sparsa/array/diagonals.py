@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparsa.array import expressions as ex
-from sparsa.array.arguments import integer, one_axis
+from sparsa.array.arguments import integer, one_axis, optional_format
 from sparsa.array.elementwise import is_plain_sparse
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.graph import Node, derived
@@ -72,20 +72,25 @@ def _describe_spreading(_: None, node: Node) -> Node:
     return derived("diagonal", (), [vector], (size, size), node.dtype, sized(encoding, (size,), [vector.kind]))
 
 
-def _describe_triangle(comparison: str, node: Node, offset: Node) -> Node:
+def _describe_triangle(parameters: tuple[str, str | None], node: Node, offset: Node) -> Node:
+    comparison, format = parameters
     if node.ndim < 2:
         raise ShapeError(f"a triangle needs two dimensions, and the array has {node.ndim}")
     loops = Loops()
     value = loops.stored(node) if node.fill is None else loops.value(node)
     is_kept = ex.test(comparison, ex.apply("subtract", loops.index(-1), loops.index(-2)), loops.value(offset))
-    return loops.finish(ex.select(is_kept, value))
+    return loops.finish(ex.select(is_kept, value), format=optional_format(format, node.ndim))
 
 
-def tril(array: Any, k: int = 0) -> Any:
+def tril(array: Any, k: int = 0, format: str | None = None) -> Any:
     """The entries on and below diagonal `k` of the last two axes."""
-    return evaluate(_describe_triangle, "less_equal", as_operand(array), np.asarray(integer(k, "k"), np.int64))
+    return evaluate(
+        _describe_triangle, ("less_equal", format), as_operand(array), np.asarray(integer(k, "k"), np.int64)
+    )
 
 
-def triu(array: Any, k: int = 0) -> Any:
+def triu(array: Any, k: int = 0, format: str | None = None) -> Any:
     """The entries on and above diagonal `k` of the last two axes."""
-    return evaluate(_describe_triangle, "greater_equal", as_operand(array), np.asarray(integer(k, "k"), np.int64))
+    return evaluate(
+        _describe_triangle, ("greater_equal", format), as_operand(array), np.asarray(integer(k, "k"), np.int64)
+    )

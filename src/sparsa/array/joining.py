@@ -19,7 +19,7 @@ from sparsa.array.graph import Node, derived
 from sparsa.array.kind import checked_dtype
 from sparsa.array.nests import converted
 from sparsa.array.result_format import sized, unblocked
-from sparsa.array.shaping import expand_dims, ravel, reshape
+from sparsa.array.shaping import at_least, expand_dims, ravel, reshape
 from sparsa.array.stored_array import StoredArray
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.formats.encoding import row_major
@@ -60,8 +60,10 @@ def _check_fills(arrays: Sequence[Any]) -> None:
         raise ArgumentError("sparse arrays can be joined only if they have one fill value")
 
 
-def concatenate(arrays: Iterable[Any], axis: int | None = 0, *, dtype: DTypeLike | None = None) -> Any:
-    """Arrays joined along an axis, in the format of the first sparse one."""
+def concatenate(
+    arrays: Iterable[Any], axis: int | None = 0, *, dtype: DTypeLike | None = None, format: str | None = None
+) -> Any:
+    """Arrays joined along an axis, in the format of the first sparse one unless another is given."""
     parts = [as_operand(array) if axis is not None else ravel(array) for array in arrays]
     if not parts:
         raise ArgumentError("concatenate needs at least one array")
@@ -79,7 +81,7 @@ def concatenate(arrays: Iterable[Any], axis: int | None = 0, *, dtype: DTypeLike
         rounds = range(0, len(parts), MOST_JOINED_AT_ONCE)
         parts = [evaluate(_describe_concatenation, parameters, *parts[n : n + MOST_JOINED_AT_ONCE]) for n in rounds]
         if len(parts) == 1:
-            return parts[0]
+            return parts[0] if format is None else asarray(parts[0], format)
 
 
 def stack(arrays: Iterable[Any], axis: int = 0, *, dtype: DTypeLike | None = None) -> Any:
@@ -87,15 +89,15 @@ def stack(arrays: Iterable[Any], axis: int = 0, *, dtype: DTypeLike | None = Non
     return concatenate([expand_dims(array, axis) for array in arrays], axis, dtype=dtype)
 
 
-def vstack(arrays: Iterable[Any]) -> Any:
+def vstack(arrays: Iterable[Any], format: str | None = None, dtype: DTypeLike | None = None) -> Any:
     """Arrays joined along their first axis; vectors become rows."""
-    return concatenate([reshape(x, (1, -1)) if x.ndim < 2 else x for x in map(as_operand, arrays)])
+    return concatenate([at_least(2, array) for array in arrays], dtype=dtype, format=format)
 
 
-def hstack(arrays: Iterable[Any]) -> Any:
+def hstack(arrays: Iterable[Any], format: str | None = None, dtype: DTypeLike | None = None) -> Any:
     """Arrays joined along their second axis; vectors along their only one."""
-    parts = [array if array.ndim else ravel(array) for array in map(as_operand, arrays)]
-    return concatenate(parts, int(bool(parts) and parts[0].ndim > 1))
+    parts = [at_least(1, array) for array in arrays]
+    return concatenate(parts, int(bool(parts) and parts[0].ndim > 1), dtype=dtype, format=format)
 
 
 def column_stack(arrays: Iterable[Any]) -> Any:
@@ -137,7 +139,7 @@ def block(blocks: list[Any], format: str | None = None) -> Any:
     if not given:
         raise ArgumentError("block needs at least one array")
     rank = max(depth, *(part.ndim for part in given.values()))
-    given = {place: expand_dims(part, tuple(range(rank - part.ndim))) for place, part in given.items()}
+    given = {place: at_least(rank, part) for place, part in given.items()}
     model = next(filter(is_sparse, given.values()), next(iter(given.values())))
     sizes = {(axis, n): x.shape[axis] for place, x in given.items() for axis, n in enumerate(place, rank - depth)}
 
@@ -155,7 +157,7 @@ def block(blocks: list[Any], format: str | None = None) -> Any:
 
 def block_diag(blocks: Iterable[Any], format: str = "csr", dtype: DTypeLike | None = None) -> Any:
     """The sparse matrix with these matrices along its diagonal. A vector counts as a row."""
-    parts = [reshape(x, (1, -1)) if x.ndim < 2 else x for x in map(as_operand, blocks)]
+    parts = [at_least(2, part) for part in blocks]
     if not parts or any(part.ndim != 2 for part in parts):
         raise ShapeError(f"block_diag takes one matrix or more, not the shapes {[part.shape for part in parts]}")
     rows, columns, values = zip(*map(find, parts))

@@ -12,7 +12,7 @@ from sparsa.array.arguments import integer, normalized_axes, one_axis
 from sparsa.array.execution import as_operand
 from sparsa.array.indexing import take
 from sparsa.array.joining import concatenate, constant_like
-from sparsa.array.shaping import broadcast_to, expand_dims, ravel, reshape
+from sparsa.array.shaping import at_least, broadcast_to, expand_dims, ravel, reshape
 from sparsa.array.stored_array import StoredArray
 from sparsa.errors import ArgumentError, ShapeError
 
@@ -81,8 +81,8 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
 
 def tile(array: Any, reps: int | Sequence[int]) -> Any:
     """The whole array several times over along its last axes."""
-    array, counts = as_operand(array), [_count(count, "a count") for count in np.atleast_1d(reps)]
-    array = expand_dims(array, tuple(range(len(counts) - array.ndim)))
+    counts = [_count(count, "a count") for count in np.atleast_1d(reps)]
+    array = at_least(len(counts), array)
     for axis, count in enumerate(counts, array.ndim - len(counts)):
         once, array = array, array if count else _along(array, axis, slice(0))
         for digit in f"{count:b}"[1:]:

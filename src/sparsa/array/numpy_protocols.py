@@ -40,6 +40,8 @@ _REDUCTIONS = {
     np.fmax: reductions.nanmax,
     np.fmin: reductions.nanmin,
 }
+_CONTRACTIONS = {"vecdot": "...i,...i->...", "vecmat": "...i,...ij->...j", "matvec": "...ij,...j->...i"}
+"""Ufuncs, of which those whose first operand is a vector conjugate it."""
 
 
 def _like(array: Any) -> Any:
@@ -74,7 +76,7 @@ def _average(array: Any, axis: Any = None, weights: Any = None, *, keepdims: boo
         if axis is None or weights.shape != (array.shape[one_axis(axis, array.ndim)],):
             raise ShapeError(f"weights of shape {weights.shape} fit neither {array.shape} nor its axis {axis}")
         weights = shaping.reshape(weights, (-1, *[1] * (array.ndim - 1 - one_axis(axis, array.ndim))))
-        weights = shaping.expand_dims(weights, tuple(range(array.ndim - weights.ndim)))
+        weights = shaping.at_least(array.ndim, weights)
     weights = elementwise.astype(weights, np.result_type(mean_dtype(array.dtype), weights.dtype), copy=False)
     total, weight = (reductions.sum(x, axis, keepdims=keepdims) for x in (array * weights, weights))
     return total / weight
@@ -85,7 +87,7 @@ def _append(array: Any, values: Any, axis: int | None = None) -> Any:
 
 
 def _at_least(rank: int, *arrays: Any) -> Any:
-    raised = tuple(shaping.expand_dims(x, tuple(range(rank - x.ndim))) for x in map(as_operand, arrays))
+    raised = tuple(shaping.at_least(rank, array) for array in arrays)
     return raised[0] if len(raised) == 1 else raised
 
 
@@ -99,6 +101,8 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "average": _average,
     "atleast_1d": partial(_at_least, 1),
     "atleast_2d": partial(_at_least, 2),
+    "broadcast_arrays": lambda *xs: tuple(shaping.broadcast_to(x, np.broadcast_shapes(*map(np.shape, xs))) for x in xs),
+    "unstack": lambda array, axis=0: tuple(shaping.moveaxis(array, axis, 0)),
     "fliplr": partial(manipulation.flip, axis=1),
     "flipud": partial(manipulation.flip, axis=0),
     "flatnonzero": lambda array: entries.nonzero(shaping.ravel(array))[0],
@@ -135,6 +139,11 @@ _FUNCTIONS = {getattr(np.linalg, name): _BY_NAME[name] for name in _LINALG}
 _FUNCTIONS |= {getattr(np, name): function for name, function in _BY_NAME.items() if name in vars(np)}
 
 
+def is_implemented(name: str) -> bool:
+    """Whether NumPy's function or ufunc of this name takes sparse arrays."""
+    return name in _BY_NAME or isinstance(vars(np).get(name), np.ufunc)
+
+
 def array_function(self: Any, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     for kind in types:
         if not issubclass(kind, _KNOWN):
@@ -165,6 +174,9 @@ def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, out: Any 
         raise OperandTypeError(f"{what} is not supported for Sparsa's arrays")
     if ufunc is np.matmul:
         return products.matmul(*inputs, out=out[0], dtype=dtype)
+    if ufunc.__name__ in _CONTRACTIONS:
+        left = elementwise.conj(inputs[0]) if ufunc.__name__.startswith("vec") else inputs[0]
+        return products.einsum(_CONTRACTIONS[ufunc.__name__], left, inputs[1], out=out[0], dtype=dtype)
     if dtype is not None and np.dtype(dtype) != bool:
         inputs = tuple(
             x if np.isscalar(x) else elementwise.astype(x, dtype, copy=False, casting="same_kind") for x in inputs

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +22,8 @@ from sparsa.runtime.extras import require
 
 if TYPE_CHECKING:
     from sparsa.array.sparse_array import SparseArray
+
+_OPERATOR = re.compile("__(add|sub|mul|matmul|truediv|eq|ne|lt|le|gt|ge)__")
 
 
 def from_scipy(source: Any, copy: bool | None, format: str | None = None) -> SparseArray:
@@ -74,3 +78,16 @@ def _nearest_format(kind: Kind) -> str:
     if name in ("csr", "csc") or (name.startswith("bsr") and not kind.is_ragged):
         return name
     return "csr" if kind.ndim == 2 and kind.encoding.levels[0].type.full and not kind.is_hypersparse else "coo"
+
+
+def is_in_an_operator(frame: FrameType | None) -> bool:
+    """Whether the frame works for an operator of a SciPy array, as in `S @ A`.
+
+    Those heed neither `__array_priority__` nor `__array_ufunc__`. They give the right operand its turn only if
+    NumPy turns it into an object scalar, which `__array__` must refuse to every other caller.
+    """
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("scipy.sparse._"):
+        if _OPERATOR.fullmatch(frame.f_code.co_name):
+            return True
+        frame = frame.f_back
+    return False

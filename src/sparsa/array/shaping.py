@@ -134,6 +134,12 @@ def expand_dims(array: Any, axis: Axes) -> Any:
     return reshape(array, [1 if dim in new else next(sizes) for dim in range(rank)])
 
 
+def at_least(rank: int, array: Any) -> Any:
+    """The array with leading axes of size 1, until it has this many."""
+    array = as_operand(array)
+    return array if array.ndim >= rank else expand_dims(array, tuple(range(rank - array.ndim)))
+
+
 def squeeze(array: Any, axis: Axes = None) -> Any:
     """The array without some axes of size 1, or without all of them."""
     array = as_operand(array)

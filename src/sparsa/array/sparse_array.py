@@ -14,6 +14,7 @@ from sparsa.array import assembling, conversion, scipy_bridge, shaping
 from sparsa.array.creation import asarray
 from sparsa.array.methods import ArrayMethods
 from sparsa.array.stored_array import StoredArray, with_fill
+from sparsa.array.translations import Translations
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.formats.names import format_name, resolve_format
 
@@ -32,7 +33,7 @@ def _unpickle(format: str, shape: tuple[int, ...], fill: Any, *buffers: np.ndarr
     )
 
 
-class SparseArray(StoredArray, ArrayMethods):  # pyright: ignore[reportIncompatibleVariableOverride]
+class SparseArray(StoredArray, ArrayMethods, Translations):  # pyright: ignore[reportIncompatibleVariableOverride]
     """An n-dimensional array that stores some of its entries, and means its fill value at the others.
 
     Make one with `asarray`, `from_coords`, `assemble` or `read`. Its structure never changes.
@@ -130,10 +131,14 @@ class SparseArray(StoredArray, ArrayMethods):  # pyright: ignore[reportIncompati
         return self
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
-        # SciPy's operators give way to ours only for an operand that becomes an object scalar.
-        if sys._getframe(1).f_globals.get("__name__", "").startswith("scipy.sparse._"):
+        if scipy_bridge.is_in_an_operator(sys._getframe(1)):
             return np.empty((), object)
-        raise OperandTypeError("a SparseArray does not become dense silently; call .todense()")
+        raise OperandTypeError(
+            "a SparseArray does not become dense silently; call .todense(), or .to_scipy() for SciPy"
+        )
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
 
     def __repr__(self) -> str:
         fill = f" fill_value={self.fill_value}" if self._signature.is_filled else ""
