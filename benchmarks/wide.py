@@ -37,6 +37,7 @@ def operations_for(format, size):
         for operation in OPERATIONS + ON_FILES * (format == "csr")
         if not (operation.is_for_matrices and format == "csf")
         and not (operation.spans_an_extent and size == "hypersparse")
+        and operation.text != f"A.asformat({format!r})"
         and not (operation.text == "A @ B" and size == "1e7")  # 10^8 entries, and a minute in SciPy.
     ]
 

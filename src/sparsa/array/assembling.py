@@ -97,9 +97,9 @@ def from_valid_coords(
 
 
 def without_entries(encoding: Encoding, shape: tuple[int, ...], fill: np.ndarray) -> SparseArray:
-    """A format that stores cells even then, as a dense one does, holds `fill` in them."""
+    """Plain levels need only zeros for positions. Others are converted to, and any cells that they store hold `fill`."""
     first = next((number for number, level in enumerate(encoding.levels) if level.type.has_positions), None)
-    if first is None:
+    if first is None or any(level.type.repacked for level in encoding.levels):
         return convert(without_entries(resolve_format("coo", len(shape)), shape, fill), encoding)
     own = _with_widths(encoding, shape, ())
     counts = {first: math.prod([level.size(shape) for level in own.levels[:first]])}

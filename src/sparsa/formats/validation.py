@@ -56,7 +56,8 @@ def check_structure(encoding: Encoding, shape: Sequence[int], buffers: Sequence[
         positions = None
         if level.type.has_positions:
             field = layout.positions[number]
-            positions = checked[field] = _checked_positions(encoding, number, buffers[field], parents)
+            positions = _checked_positions(encoding, number, buffers[field], size, parents)
+            checked[field] = buffers[field][: len(positions)]
             count = int(positions[-1] if level.type.contiguous else positions.max(initial=0)) * level.type.lockstep
         else:
             count = level.type.first_child(None, size, parents)
@@ -71,7 +72,7 @@ def check_structure(encoding: Encoding, shape: Sequence[int], buffers: Sequence[
         if isinstance(level.type, Sliced) and positions is not None:
             is_canonical &= _check_sliced(level.type, positions, checked[field], parents, size, f"level {number}")
             continue
-        coordinates = checked[field][offset::stride]
+        coordinates = level.type.coordinate(checked[field][offset::stride], slice(None))
         if not level.type.extends_parent:
             starts, used = _segment_starts(encoding, number, positions, parents, count)
             is_canonical &= isinstance(used, slice)
@@ -94,13 +95,15 @@ def _ascends(columns: Sequence[np.ndarray], starts: np.ndarray) -> bool:
     return np.count_nonzero(inner) == len(inner)
 
 
-def _checked_positions(encoding: Encoding, number: int, given: np.ndarray, parents: int) -> np.ndarray:
+def _checked_positions(encoding: Encoding, number: int, given: np.ndarray, size: int, parents: int) -> np.ndarray:
     level_type = encoding.levels[number].type
     needed = level_type.position_count(parents)
     # MLIR keeps one unused position after those of a level with gaps.
     if len(given) != needed and (level_type.contiguous or len(given) != needed + 1):
         raise StructureError(f"level {number} needs {needed} positions, and {len(given)} are given")
     positions = given[:needed]
+    if level_type.contiguous and level_type.lockstep == 1:
+        positions = level_type.first_child(positions, size, slice(None))
     if needed and (positions[0] != 0 if level_type.contiguous else positions.min() < 0):
         problem = f"start at {positions[0]}, not at 0" if level_type.contiguous else "are negative"
         raise StructureError(f"the positions of level {number} {problem}")

@@ -38,7 +38,7 @@ class Slab(NamedTuple):
 
 def has_slabs(source: Encoding, result: Encoding) -> bool:
     """Whether `joined` can make the one of the other."""
-    is_plain = source.is_contiguous and not source.is_blocked and not source.is_padded
+    is_plain = not source.is_blocked and not any(level.type.repacked for level in source.levels)
     is_interleaved = any(field.stride > 1 for field in layout_of(source).fields)
     return bool(source.levels) and source.levels == result.levels and is_plain and not is_interleaved
 
