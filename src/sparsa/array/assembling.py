@@ -97,7 +97,7 @@ def from_valid_coords(
 
 
 def without_entries(encoding: Encoding, shape: tuple[int, ...], fill: np.ndarray) -> SparseArray:
-    """Plain levels need only zeros for positions. Others are converted to, and any cells that they store hold `fill`."""
+    """Plain levels need only zeros for positions. Others are converted to, and cells that they store hold `fill`."""
     first = next((number for number, level in enumerate(encoding.levels) if level.type.has_positions), None)
     if first is None or any(level.type.repacked for level in encoding.levels):
         return convert(without_entries(resolve_format("coo", len(shape)), shape, fill), encoding)
