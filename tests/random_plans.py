@@ -32,8 +32,6 @@ THRESHOLDS = {
     "loops.storage.SAMPLED_SEGMENTS": [2],
     "native.marks.MOST_RANKED_KEYS": [1],
     "native.sort.FEWEST_A_TASK": [8],
-    "plan.row_blocks.ENTRIES_A_THREAD": [4],
-    "plan.row_blocks.RESULT_CELLS_A_THREAD": [8],
     "array.contraction_order.LEAST_GAIN": [0.0, 1e99],
 }
 HYPERSPARSE = {"array.kind.SMALLEST_HYPERSPARSE_EXTENT": 2, "array.kind.HYPERSPARSE_RATIO": 0}

@@ -51,6 +51,21 @@ class _Words:
 
 
 @dataclass(frozen=True)
+class _VectorWords:
+    """The same for each lane. With `is_narrow`, they stay in 32 bits if they have no more."""
+
+    words: _Words
+    is_narrow: bool
+
+    def __getitem__(self, slots: Lanes) -> Value:
+        loaded = load(self.words.buffer, slots * self.words.stride + self.words.offset)
+        width = types.bit_width(self.words.buffer.element_type)
+        if not self.is_narrow or width > 32:
+            return loaded.to_index()
+        return loaded.convert("arith.extui", types.I32) if width < 32 else loaded
+
+
+@dataclass(frozen=True)
 class Storage:
     """The buffers are one-dimensional and in the order of `layout_of`, with the values last.
 
@@ -108,13 +123,8 @@ class Storage:
     def coordinates(self, level: int, positions: Lanes, vectors: Vectors) -> Lanes:
         if not vectors.gathers:
             return replace(positions, each=tuple(self.coordinate(level, p) for p in positions.listed()))
-        words = self.words(level)
-        offsets = load(words.buffer, positions * words.stride + words.offset)
-        width = types.bit_width(words.buffer.element_type)
-        if not vectors.has_narrow_offsets or width > 32:
-            offsets = offsets.to_index()
-        elif width < 32:
-            offsets = offsets.convert("arith.extui", types.I32)
+        words = _VectorWords(self.words(level), vectors.has_narrow_offsets)
+        offsets = self.encoding.levels[level].type.coordinate(words, positions)
         return replace(positions, start=self.b.constant(0), offsets=offsets)
 
     def seek(self, level: int, start: Value, end: Value, coordinate: Value) -> Value:
