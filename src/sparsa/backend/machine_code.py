@@ -13,6 +13,8 @@ from sparsa.backend.target import Target, host
 _TIDYING_PASSES = """
     simplify_cfg instruction_combine loop_rotate jump_threading instruction_combine aggressive_dce simplify_cfg
 """.split()
+# Merging the tails of many failure exits takes quadratic time, and out-of-order CPUs need no second scheduler.
+_OPTIONS = ("-enable-tail-merge=false", "-post-RA-scheduler=false")
 
 
 @cache
@@ -20,8 +22,8 @@ def _machine(target: Target, effort: int) -> llvm.TargetMachine:
     if target.triple != host().triple:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
-    # Merging the tails of a function's many failure exits takes time that grows with their square.
-    llvm.set_option("sparsa", "-enable-tail-merge=false")
+    for option in _OPTIONS:
+        llvm.set_option("sparsa", option)
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(target.triple).create_target_machine(

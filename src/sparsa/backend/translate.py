@@ -62,12 +62,13 @@ def _write_function(module: ModuleWriter, op: Operation) -> None:
     if "sparsa.native" not in op.attributes:
         parameters.insert(0, ("i64", "%context"))
     is_exported = name.startswith(LIBRARY_PREFIX) and text_of(op, "sym_visibility") != "private"
+    is_setup = "sparsa.setup" in op.attributes
     is_visible = is_exported or "sparsa.visible" in op.attributes
-    w.define(module.symbol(name), aggregate(outputs), parameters, "" if is_visible else "internal")
+    w.define(module.symbol(name), aggregate(outputs), parameters, "" if is_visible else "internal", is_setup)
     if is_exported:
         module.exports.append(name)
     if "sparsa.entry" in op.attributes:
-        _write_entry(module, name, inputs, outputs)
+        _write_entry(module, name, inputs, outputs, is_setup)
 
 
 def _check_stack(w: FunctionWriter, op: Operation) -> None:
@@ -77,7 +78,7 @@ def _check_stack(w: FunctionWriter, op: Operation) -> None:
     w.leave_unless(has_room, "ExecutionError:" + located(op, f"'@{text_of(op, 'sym_name')}' recurs too deeply"))
 
 
-def _write_entry(module: ModuleWriter, name: str, inputs: list[str], outputs: list[str]) -> None:
+def _write_entry(module: ModuleWriter, name: str, inputs: list[str], outputs: list[str], is_setup: bool) -> None:
     """Moves each part of the arguments and results through one 64-bit word."""
     w = FunctionWriter(module)
 
@@ -90,5 +91,5 @@ def _write_entry(module: ModuleWriter, name: str, inputs: list[str], outputs: li
         w.do(f"store {type} {result}, ptr {word('%out', number)}")
     w.do("ret void")
     symbol = "@" + quoted((ENTRY_PREFIX + name).encode())
-    w.define(symbol, "void", [("i64", "%context"), ("ptr", "%in"), ("ptr", "%out")], "")
+    w.define(symbol, "void", [("i64", "%context"), ("ptr", "%in"), ("ptr", "%out")], "", is_setup)
     module.exports.append(ENTRY_PREFIX + name)

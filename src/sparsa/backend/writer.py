@@ -226,9 +226,12 @@ class FunctionWriter:
             self.do("br label %failed")
         self.start(proceed)
 
-    def define(self, name: str, returned: str, parameters: Sequence[Typed], linkage: str = "internal") -> None:
+    def define(
+        self, name: str, returned: str, parameters: Sequence[Typed], linkage: str = "internal", is_setup: bool = False
+    ) -> None:
+        attributes = "noinline optnone #0" if is_setup else "#0"
         if self._can_fail:
             self.start("failed")
             self.do("ret void" if returned == "void" else f"ret {returned} zeroinitializer")
-        header = f"define {linkage} {returned} {name}({', '.join(' '.join(p) for p in parameters)}) #0 {{"
+        header = f"define {linkage} {returned} {name}({', '.join(' '.join(p) for p in parameters)}) {attributes} {{"
         self.module.definitions[name] = "\n".join([header, "entry:", *self.prologue, *self.lines, "}"])

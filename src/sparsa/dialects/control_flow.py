@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import TYPE_CHECKING, cast
 
 from xdsl.dialects.builtin import DenseArrayBase
@@ -14,6 +15,8 @@ from sparsa.dialects.value import Operand, Value
 
 if TYPE_CHECKING:
     from sparsa.dialects.builder import Builder
+
+BOOKKEEPING = "sparsa.bookkeeping"
 
 _SEGMENTS: dict[tuple[int, ...], dict[str, Attribute]] = {}
 
@@ -122,6 +125,16 @@ class ControlFlow:
         for variable, result in zip(variables, op.results):
             variable.set(Value(self._builder, result))
         return op
+
+    @contextmanager
+    def bookkeeping(self) -> Iterator[None]:
+        """Marks the ops built inside: their loops go over tasks or chunks, never over entries."""
+        block = self.frames[-1].block
+        before = block.last_op
+        yield
+        for op in takewhile(lambda op: op is not before, reversed(block.ops)):
+            if op.regions:
+                op.attributes[BOOKKEEPING] = self._builder.unit
 
     @contextmanager
     def for_(self, start: Operand, end: Operand, step: Operand = 1, unroll: bool = False) -> Iterator[Value]:

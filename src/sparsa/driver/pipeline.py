@@ -12,6 +12,7 @@ from sparsa.backend.target import Target
 from sparsa.backend.translate import translate
 from sparsa.configuration import IS_CHECKED, Options
 from sparsa.native.runtime_functions import define_runtime_functions
+from sparsa.passes.mark_setup import mark_setup
 from sparsa.passes.stage_conversions import stage_conversions
 from sparsa.passes.storage import lower_storage
 from sparsa.passes.storage.normalizing import normalize_kernels
@@ -51,7 +52,9 @@ def compile_module(
     has_own_loops = any(op.name.startswith(("scf.", "cf.br", "affine.", "func.call")) for op in module.walk())
     effort = 0 if "sparsa.brief" in module.attributes else 2 if has_own_loops else 1
     options = _for_brief_run(options) if effort == 0 else options
-    translation = translate(lower(module, options, target), target)
+    lowered = lower(module, options, target)
+    mark_setup(lowered)
+    translation = translate(lowered, target)
     image = to_object(translation.text, target, effort)
     return ObjectCode(image, translation.libraries, translation.exports, dict(entries))
 

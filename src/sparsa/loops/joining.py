@@ -64,7 +64,7 @@ class _Joiner:
         with b.parallel(partition.tasks) as task, b.for_(task, partition.chunk_count, partition.tasks) as chunk:
             self._move(chunk, buffers, are_kept)
         for field, pieces in self.pieces.items():
-            with b.for_(are_kept[field].to_index(), partition.tasks) as task:
+            with b.bookkeeping(), b.for_(are_kept[field].to_index(), partition.tasks) as task:
                 b.dealloc(pieces[task])
         b.dealloc(self.records, *self.pieces.values())
         partition.release()
@@ -96,7 +96,7 @@ class _Joiner:
     def _place_chunks(self) -> list[Value]:
         """Gives each group's total count."""
         totals = [self.b.variable(0) for _ in self.assembly.groups]
-        with self.b.for_(0, self.partition.chunk_count) as chunk:
+        with self.b.bookkeeping(), self.b.for_(0, self.partition.chunk_count) as chunk:
             for group, total in enumerate(totals):
                 slot = self._slot(chunk, group)
                 self.records[slot + 2] = total.get()

@@ -53,7 +53,8 @@ class Partition:
         self.chunk_count = self.tasks * self.share
         self._cursor_words = self.tasks * CURSOR_STRIDE
         self._table = b.alloc(INDEX, self._cursor_words + self.chunk_count + 1)
-        self._cut()
+        with b.bookkeeping():
+            self._cut()
 
     def _cut(self) -> None:
         b, nest, variable = self.b, self.nest, self.nest.plan.order[0]
@@ -93,7 +94,7 @@ class Partition:
     def each_task(self) -> Iterator[Value]:
         """Runs the body once a task, in parallel. Between them, the tasks can take each chunk once."""
         if self.threads is not None:
-            with self.b.for_(0, self.tasks) as task:
+            with self.b.bookkeeping(), self.b.for_(0, self.tasks) as task:
                 self._table[task * CURSOR_STRIDE] = 0
         with self.b.parallel(self.tasks) as task:
             yield task

@@ -11,14 +11,16 @@ from sparsa.loops.storage import Storage, bisect
 from sparsa.native.ranks import MOST_RANKED, on_stack, rank
 
 
-def sort_buckets(nest: Nest, assembly: Assembly, buffers: list[Value], total: Value, tasks: Value) -> Value:
-    """Gives the number of entries that are left. The buffers keep their length."""
+def sort_buckets(
+    nest: Nest, assembly: Assembly, buffers: list[Value], total: Value, tasks: Value
+) -> tuple[list[Value], Value]:
+    """Consumes the buffers. Gives those of the entries that are left, and their number."""
     b, (group,), positions, buckets = nest.b, assembly.groups, buffers[0], assembly.roots
     view = Storage(assembly.written, assembly.sizes, tuple(buffers))
     positions[0] = 0
     # For each task and one more: its first bucket, where that starts, and where its entries end once sorted.
     firsts, starts, ends = (b.alloc(INDEX, tasks + 1) for _ in range(3))
-    with b.for_(0, tasks) as task:
+    with b.bookkeeping(), b.for_(0, tasks) as task:
         wanted = (total + buckets) // tasks * task
         first = firsts[task] = bisect(b.constant(0), buckets, lambda x: positions[x].to_index() + x < wanted)
         starts[task] = positions[first].to_index()
@@ -52,20 +54,24 @@ def sort_buckets(nest: Nest, assembly: Assembly, buffers: list[Value], total: Va
             positions[bucket + 1] = written.get().from_index(positions.element_type)
         ends[task] = written.get()
         entries.release()
-    count = b.variable(0)
-    with b.for_(0, tasks) as task:
-        start, length = starts[task], ends[task] - starts[task]
-        with b.when(start.ne(count.get())):
-            for part in group.parts:
-                source, target = (
-                    b.window(buffers[part.field], x * part.each, length * part.each) for x in (start, count.get())
-                )
-                b.copy(source, target)
-            first = firsts[task]
-            assembly.seal(positions, first, firsts[task + 1] - first, start, positions, first, count.get())
-        count.add(length)
-    b.dealloc(firsts, starts, ends)
-    return count.get()
+    places = b.alloc(INDEX, tasks + 1)
+    places[0] = 0
+    with b.bookkeeping(), b.for_(0, tasks) as task:
+        places[task + 1] = places[task] + ends[task] - starts[task]
+    count, kept = places[tasks], [b.variable(buffer) for buffer in buffers]
+    with b.when(count.ne(total)):
+        tight = {part.field: assembly.allocate(part.field, part.length(count)) for part in group.parts}
+        with b.parallel(tasks) as task:
+            start, place, first = starts[task], places[task], firsts[task]
+            for field, each, _ in group.parts:
+                length = (ends[task] - start) * each
+                b.copy(b.window(buffers[field], start * each, length), b.window(tight[field], place * each, length))
+            assembly.seal(positions, first, firsts[task + 1] - first, start, positions, first, place)
+        for field, buffer in tight.items():
+            b.dealloc(buffers[field])
+            kept[field].set(buffer)
+    b.dealloc(firsts, starts, ends, places)
+    return [buffer.get() for buffer in kept], count
 
 
 def _rank_in_place(coordinates: Value, values: Value, start: Value, count: Value) -> Value:

@@ -98,9 +98,7 @@ def build_by_scattering(nest: Nest) -> Storage:
     b.dealloc(counters)
     partition.release()
     if nest.plan.output.sorts_buckets:
-        total = sort_buckets(nest, assembly, buffers, total, partition.most_tasks)
-        for part in group.parts:
-            buffers[part.field] = b.realloc(buffers[part.field], part.length(total))
+        buffers, total = sort_buckets(nest, assembly, buffers, total, partition.most_tasks)
     return assembly.finish(buffers, [total])
 
 
@@ -126,7 +124,7 @@ def _start_counters(partition: Partition, counters: Value, buckets: Value, posit
             total.add(counters[task * buckets + bucket])
         starts[part + 1] = total.get()
     starts[0] = 0
-    with b.for_(1, parts) as part:
+    with b.bookkeeping(), b.for_(1, parts) as part:
         starts[part] = starts[part] + starts[part - 1]
     with b.parallel(parts) as part:
         total = b.variable(starts[part])

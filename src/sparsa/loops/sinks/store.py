@@ -116,6 +116,6 @@ def _reduce_privately(
             for strip in strips(first, end, nest.plan.threads.merging):
                 with strip as index:
                     lanes.store(values, index, evaluator.merge(lanes.load(values, index), lanes.load(copy, index)))
-        with b.for_(1, partition.tasks) as other:
+        with b.bookkeeping(), b.for_(1, partition.tasks) as other:
             b.dealloc(copies[other])
     b.dealloc(copies)
