@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sparsa.dialects.builder import Builder
 
 BOOKKEEPING = "sparsa.bookkeeping"
+HALVES = "sparsa.halves"
 
 _SEGMENTS: dict[tuple[int, ...], dict[str, Attribute]] = {}
 
@@ -151,10 +152,11 @@ class ControlFlow:
             op.attributes["sparsa.unroll"] = b.unit
 
     @contextmanager
-    def while_(self, condition: Callable[[], Value], is_pass: bool = False) -> Iterator[None]:
+    def while_(self, condition: Callable[[], Value], is_pass: bool = False, halves: bool = False) -> Iterator[None]:
         """Repeats while `condition()` holds; it may read variables and set none.
 
         `is_pass` promises that it steps through a buffer, so that memory bounds its length.
+        `halves` promises that each step halves a range.
         """
         b = self._builder
         with self.inside(Block(), repeats=True) as before:
@@ -169,8 +171,7 @@ class ControlFlow:
         before.carry(carried)
         after.carry(carried)
         op = self._close("scf.while", [variable.get() for variable in carried], [Region(before.block), body], carried)
-        if is_pass:
-            op.attributes["sparsa.pass"] = b.unit
+        op.attributes.update({name: b.unit for name, holds in (("sparsa.pass", is_pass), (HALVES, halves)) if holds})
 
     @contextmanager
     def when(self, condition: Value, is_rare: bool = False) -> Iterator[None]:

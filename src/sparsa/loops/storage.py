@@ -177,7 +177,7 @@ def bisect(start: Value, end: Value, is_before: Callable[[Value], Value]) -> Val
     """The first number of a range at which `is_before` no longer holds."""
     b = start.b
     low, high = b.variable(start), b.variable(end)
-    with b.while_(lambda: low.get() < high.get(), is_pass=True):
+    with b.while_(lambda: low.get() < high.get(), halves=True):
         middle = (low.get() + high.get()) >> 1
         goes_right = is_before(middle)
         low.set(b.select(goes_right, middle + 1, low.get()))
