@@ -99,3 +99,14 @@ def test_the_spellings_of_other_libraries_name_ours():
 def test_every_public_name_has_a_docstring():
     owners = [(sa, [*sa.__all__, "read", "write", "compile"]), (sa.SparseArray, dir(sample((3, 3))))]
     assert not [x for owner, names in owners for x in names if x[0] != "_" and not getattr(owner, x).__doc__]
+
+
+def test_long_buffers_are_copied_by_threads(threads):
+    threads(3)
+    A = sa.random((500, 400), 0.5, rng=0)
+    check(lambda a: (np.concatenate([a, a[7:]]), a.copy()), A)
+    matrix = A.to_scipy()
+    assert_close(matrix.toarray(), A.todense())
+    matrix.resize((300, 300))
+    matrix.eliminate_zeros()
+    assert not np.shares_memory(A.copy().values, A.values) and A.nnz == np.count_nonzero(A.todense())

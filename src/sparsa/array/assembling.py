@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from sparsa.array.batches import batch_shape, join_batches, split_batches
 from sparsa.array.conversion import convert
-from sparsa.array.kind import INT32_LIMIT, checked_dtype, kind_of
+from sparsa.array.kind import INT32_LIMIT, Kind, checked_dtype, kind_of
 from sparsa.array.result_format import stores_zeros
 from sparsa.array.stored_array import StoredArray, make_array, with_fill
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError, StructureError, WidthError
@@ -97,17 +99,22 @@ def from_valid_coords(
 
 
 def without_entries(encoding: Encoding, shape: tuple[int, ...], fill: np.ndarray) -> SparseArray:
-    """Plain levels need only zeros for positions. Others are converted to, and cells that they store hold `fill`."""
-    first = next((number for number, level in enumerate(encoding.levels) if level.type.has_positions), None)
-    if first is None or any(level.type.repacked for level in encoding.levels):
+    """Any cells that the format stores even so hold `fill`."""
+    if (blank := _blank_layout(encoding, shape, fill.dtype)) is None:
         return convert(without_entries(resolve_format("coo", len(shape)), shape, fill), encoding)
+    return make_array(blank[0], (*shape, *starmap(np.zeros, blank[1])), fill)
+
+
+@lru_cache(maxsize=256)
+def _blank_layout(encoding: Encoding, shape: tuple[int, ...], dtype: np.dtype) -> tuple[Kind, list[Any]] | None:
+    """The kind of an array without entries, and each buffer's length and dtype, if buffers of zeros make one."""
+    if encoding.is_dense or any(level.type.repacked for level in encoding.levels):
+        return None
     own = _with_widths(encoding, shape, ())
-    counts = {first: math.prod([level.size(shape) for level in own.levels[:first]])}
-    levels = [
-        np.zeros(own.levels[x.level].type.position_count(counts.get(x.level, 0)) * (x.kind == "positions"), x.dtype)
-        for x in layout_of(own).fields
-    ]
-    return make_array(kind_of(own, fill.dtype, shape), (*shape, *levels, np.empty(0, fill.dtype)), fill)
+    first, *others = layout_of(own).fields
+    roots = math.prod(level.size(shape) for level in own.levels[: first.level])
+    buffers = [(roots + 1, first.dtype), *((int(x.kind == "positions"), x.dtype) for x in others), (0, dtype)]
+    return kind_of(own, dtype, shape), buffers
 
 
 def from_buffers(

@@ -14,6 +14,8 @@ from sparsa.array.graph import Node, derived
 from sparsa.array.nests import Loops, converted
 from sparsa.formats.encoding import Encoding, row_major
 
+SMALLEST_COPIED_BY_A_KERNEL = 1 << 16
+
 
 def _describe_conversion(parameters: tuple[Encoding | None, np.dtype], source: Node, fill: Node | None = None) -> Node:
     wanted, dtype = parameters
@@ -30,6 +32,11 @@ def _describe_conversion(parameters: tuple[Encoding | None, np.dtype], source: N
 def convert(source: Any, encoding: Encoding | None, dtype: np.dtype | None = None, *fill: np.ndarray) -> Any:
     """An ndarray if `encoding` is None. A sparse source keeps its stored zeros; a dense one drops `fill`, or zero."""
     return evaluate(_describe_conversion, (encoding, source.dtype if dtype is None else dtype), source, *fill)
+
+
+def copied(buffer: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """A kernel copies with threads, and into memory that needs no page faults if an earlier result has freed it."""
+    return convert(buffer, None, dtype) if buffer.size >= SMALLEST_COPIED_BY_A_KERNEL else buffer.astype(dtype)
 
 
 def has_format(array: Any, encoding: Encoding) -> bool:

@@ -19,7 +19,7 @@ from sparsa.array.assembling import (
     index_dtype,
     without_entries,
 )
-from sparsa.array.conversion import convert, has_format
+from sparsa.array.conversion import convert, copied, has_format
 from sparsa.array.elementwise import astype
 from sparsa.array.execution import Traced, as_operand, is_sparse
 from sparsa.array.foreign import converter_for, is_scipy
@@ -77,7 +77,8 @@ def asarray(
         if has_format(source, encoding) and wanted == source.dtype:
             if not copy or isinstance(source, Traced):
                 return source  # pyright: ignore[reportReturnType]
-            return make_array(source._kind, (*source.shape, *(x.copy() for x in source._buffers)), source.fill_value)
+            buffers = [copied(buffer, buffer.dtype) for buffer in source._buffers]
+            return make_array(source._kind, (*source.shape, *buffers), source.fill_value)
     else:
         encoding = resolve_format(format or _default_format(source.shape), source.ndim)
     if copy is False:
@@ -169,18 +170,16 @@ def diags(
 
 def _one_diagonal(values: np.ndarray, start: tuple[int, int], shape: tuple[int, ...], near: Encoding) -> SparseArray:
     """Its entries are sorted whichever dimension comes first, so it is made in the nearest of CSR, CSC and COO."""
-    count, index, (outer, inner) = len(values), index_dtype(max(shape)), near.dim_order
-
-    def coordinates(dim: int) -> np.ndarray:
-        return np.arange(start[dim], start[dim] + count, dtype=index)
-
+    count, (outer, inner) = len(values), near.dim_order
+    inners = np.arange(start[inner], start[inner] + count + 1, dtype=index_dtype(max(shape) + 1))
     if not near.levels[0].type.full:
-        return from_valid_coords([coordinates(0), coordinates(1)], values, shape)
-    positions = np.arange(-start[outer], shape[outer] + 1 - start[outer], dtype=index)
-    positions[: start[outer]], positions[start[outer] + count :] = 0, count
-    return from_valid_buffers(
-        resolve_format("csc" if outer else "csr", 2), shape, [positions, coordinates(inner)], values
-    )
+        coords = [inners[:-1] + (first - start[inner]) if first != start[inner] else inners[:-1] for first in start]
+        return from_valid_coords(coords, values, shape)
+    positions = inners
+    if any(start) or count < shape[outer]:
+        positions = np.arange(-start[outer], shape[outer] + 1 - start[outer], dtype=inners.dtype)
+        positions[: start[outer]], positions[start[outer] + count :] = 0, count
+    return from_valid_buffers(resolve_format("csc" if outer else "csr", 2), shape, [positions, inners[:-1]], values)
 
 
 def eye(

@@ -91,7 +91,7 @@ def _kernels(block: Block, program: Program, options: Options, names: Sequence[s
             inner = _kernels(op.regions[0].block, step.detail.program, options, _inner_names(name, step, names))
             yield from (f"  {line}" for line in inner)
             continue
-        if not op.regions:
+        if op.name not in ("linalg.generic", "sparsa.ranked_generic"):
             yield f"  {name}: {op.name.removeprefix('sparsa.')}, walking its source in storage order"
             continue
         is_ranked = op.name != "linalg.generic"

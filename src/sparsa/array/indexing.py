@@ -144,7 +144,8 @@ def getitem(array: Any, key: Any) -> Any:
     items, new_axes, place, shape = parse_key(key, array.shape)
     if shape is not None:
         is_list = [type(item) not in (int, range) for item in items]
-        basic = _gather(array, [range(size) if listed else x for x, size, listed in zip(items, array.shape, is_list)])
+        others = [range(size) if listed else x for x, size, listed in zip(items, array.shape, is_list)]
+        basic = array if all(is_list) else _gather(array, others)
         axes = [
             dim for dim, listed in enumerate(x for x, item in zip(is_list, items) if type(item) is not int) if listed
         ]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from sparsa.array.arguments import one_axis
-from sparsa.array.assembling import checked_shape, from_coords
+from sparsa.array.assembling import checked_shape, from_valid_coords, index_dtype
 from sparsa.array.creation import asarray, full_like
 from sparsa.array.elementwise import in_dtype
 from sparsa.array.entries import find
@@ -105,13 +105,19 @@ def column_stack(arrays: Iterable[Any]) -> Any:
     return concatenate([reshape(x, (-1, 1)) if x.ndim < 2 else x for x in map(as_operand, arrays)], 1)
 
 
+def is_fill_of(array: Any, value: Any) -> bool:
+    """Whether the array is sparse, and is known to hold this value where it has no entry."""
+    if not is_sparse(array) or (isinstance(array, Traced) and array._node.fill):
+        return False
+    value, fill = np.asarray(value).astype(array.dtype), array.fill_value
+    return bool(value == fill or (value != value and fill != fill))
+
+
 def constant_like(array: Any, value: Any, shape: Sequence[int]) -> Any:
     """An array of one value to join to `array`. It stores nothing if that is the fill value."""
-    value = np.asarray(value).astype(array.dtype)
-    has_known_fill = is_sparse(array) and not (isinstance(array, Traced) and array._node.fill)
-    if has_known_fill and np.array_equal(value, array.fill_value, equal_nan=array.dtype.kind in "fc"):
+    if is_fill_of(array, value):
         return full_like(array, value, shape=shape)
-    return np.broadcast_to(value, shape)
+    return np.broadcast_to(np.asarray(value).astype(array.dtype), shape)
 
 
 def _nesting(blocks: Any) -> int:
@@ -163,7 +169,10 @@ def block_diag(blocks: Iterable[Any], format: str = "csr", dtype: DTypeLike | No
     rows, columns, values = zip(*map(find, parts))
     ends = [list(accumulate((part.shape[dim] for part in parts), initial=0)) for dim in range(2)]
     shape = checked_shape(own[-1] for own in ends)
-    coords = [
-        np.concatenate([x + start for x, start in zip(own, starts)]) for own, starts in zip((rows, columns), ends)
-    ]
-    return from_coords(coords, np.concatenate(values), shape, format, dtype)
+    coords = [np.empty(sum(map(len, values)), index_dtype(max(shape))) for _ in shape]
+    places = list(pairwise(accumulate(map(len, values), initial=0)))
+    for joined, pieces, starts in zip(coords, (rows, columns), ends):
+        for piece, start, place in zip(pieces, starts, places):
+            np.add(piece, start, out=joined[slice(*place)], casting="unsafe")
+    # Each block's entries are sorted, and follow those of the blocks before it.
+    return asarray(from_valid_coords(coords, np.concatenate(values), shape), format, dtype)

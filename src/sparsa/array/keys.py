@@ -49,20 +49,21 @@ def _checked(item: Any, size: int, dim: int) -> Any:
     if isinstance(item, Traced):
         return item.todense().astype(np.int64, copy=False)
     item = item.todense() if isinstance(item, StoredArray) else item  # pyright: ignore[reportAttributeAccessIssue]
-    lowest, highest = (
-        (item, item) if type(item) is int else (int(item.min()), int(item.max())) if item.size else (0, -1)
-    )
+    if type(item) is int:
+        lowest = highest = item
+    else:
+        lowest, highest = (int(x.reduce(item, None)) for x in (np.minimum, np.maximum)) if item.size else (0, -1)
+        item = np.asarray(item, np.int64)
     if lowest < -size or highest >= size:
         raise IndexingError(
             f"index {lowest if lowest < -size else highest} is out of bounds for axis {dim} with size {size}"
         )
-    item = item if type(item) is int else np.asarray(item, np.int64)
     return item % size if lowest < 0 else item
 
 
 def parse_key(key: Any, shape: Sequence[int]) -> Key:
     given: list[Any] = [_index_item(item) for item in (key if type(key) is tuple else (key,))]
-    is_mask = [getattr(item, "dtype", None) == np.bool_ for item in given]
+    is_mask = [hasattr(item, "dtype") and item.dtype.kind == "b" for item in given]
     ellipses = [number for number, item in enumerate(given) if item is Ellipsis]
     used = 0
     for item, masks in zip(given, is_mask):

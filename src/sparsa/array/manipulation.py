@@ -9,9 +9,14 @@ from typing import Any
 import numpy as np
 
 from sparsa.array.arguments import integer, normalized_axes, one_axis
-from sparsa.array.execution import as_operand
+from sparsa.array.assembling import checked_shape
+from sparsa.array.execution import as_operand, evaluate
+from sparsa.array.expressions import INT64
+from sparsa.array.graph import Node, constant, derived
 from sparsa.array.indexing import take
-from sparsa.array.joining import concatenate, constant_like
+from sparsa.array.joining import concatenate, constant_like, is_fill_of
+from sparsa.array.nests import walkable
+from sparsa.array.result_format import sized, unblocked
 from sparsa.array.shaping import at_least, broadcast_to, expand_dims, ravel, reshape
 from sparsa.array.stored_array import StoredArray
 from sparsa.errors import ArgumentError, ShapeError
@@ -60,6 +65,13 @@ def roll(array: Any, shift: Any, axis: Any = None) -> Any:
     return array
 
 
+def _describe_margins(pairs: tuple[tuple[int, int], ...], node: Node) -> Node:
+    shape = checked_shape(size + sum(pair) for size, pair in zip(node.shape, pairs))
+    encoding = sized(unblocked(node.encoding, shape).with_widths(0, 0), shape, [node.kind])
+    offsets = constant([before for before, _ in pairs], INT64)
+    return derived("shift", (), [walkable(node), offsets], shape, node.dtype, encoding, node.fill)
+
+
 def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
     """The array with a border, as `numpy.pad` in the modes constant, edge, reflect, symmetric and wrap."""
     array = as_operand(array)
@@ -69,8 +81,10 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
         widths, values = (np.broadcast_to(x, (array.ndim, 2)) for x in (pad_width, constant_values))
     except ValueError:
         raise ShapeError(f"pad takes a number, a pair, or a pair for each of {array.ndim} axes") from None
-    for axis, (pair, own) in enumerate(zip(widths, values)):
-        before, after = (_count(width, "a width") for width in pair)
+    pairs = tuple((_count(before, "a width"), _count(after, "a width")) for before, after in widths.tolist())
+    if mode == "constant" and array.ndim and all(is_fill_of(array, value) for value in set(values.flat)):
+        return evaluate(_describe_margins, pairs, array)
+    for axis, ((before, after), own) in enumerate(zip(pairs, values)):
         if (before or after) and mode == "constant":
             first, last = (constant_like(array, x, _resized(array, axis, n)) for x, n in zip(own, (before, after)))
             array = concatenate([first, array, last], axis)

@@ -21,13 +21,13 @@ from sparsa.dialects.control_flow import segments
 from sparsa.dialects.generic import empty, generic, scalar_region, semiring_region, size_of
 from sparsa.dialects.value import Value
 from sparsa.formats.layout import layout_of
-from sparsa.passes.storage import ranking, rearranging, row_blocks
+from sparsa.passes.storage import ranking, rearranging, row_blocks, scanning
 from sparsa.runtime.linker import Result
 
 ENTRY = "kernel"
 STEP = "step"
 """The attribute with the number of the array that an op makes."""
-_HANDLERS = (ranking, rearranging, row_blocks)
+_HANDLERS = (ranking, rearranging, row_blocks, scanning)
 """Importing these teaches storage lowering the ops of `array_ops`."""
 
 
@@ -74,6 +74,11 @@ def _build_step(b: Builder, step: Step, operands: Sequence[Value], sizes: Sequen
         inner, arguments = step.detail.program, [operand.type for operand in operands]
         region = scalar_region(b, arguments, lambda *xs: _build_steps(b, inner, xs)[0], "scf.yield")
         return array_op(step.op, operands, target, step.detail.is_cut, hints, region)
+    if step.op == "scan":
+        axis, combine = step.detail
+        pair = [scalar_ir.element_type(step.result.dtype)] * 2
+        region = scalar_region(b, pair, lambda *xs: scalar_ir.emit(b, combine, xs), "scf.yield")
+        return array_op(step.op, operands, target, (axis,), hints, region)
     if step.op != "nest":
         return array_op(step.op, operands, target, step.detail, hints)
     nest: Nest = step.detail

@@ -7,30 +7,38 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from sparsa.array import expressions as ex
 from sparsa.array.arguments import deliver, one_axis, optional_dtype
-from sparsa.array.conversion import convert
-from sparsa.array.execution import Traced, as_operand
-from sparsa.errors import OperandTypeError
+from sparsa.array.elementwise import ufunc_expression
+from sparsa.array.execution import as_operand, evaluate
+from sparsa.array.graph import Node, derived
+from sparsa.array.nests import Loops
+from sparsa.array.shaping import ravel
+from sparsa.formats.encoding import row_major
 
 __all__ = ["cumprod", "cumsum"]
 
 
-def accumulate(ufunc: np.ufunc, array: Any, axis: int | None = 0, dtype: DTypeLike | None = None) -> np.ndarray:
+def _describe_scan(parameters: tuple[np.ufunc, int, np.dtype | None], node: Node) -> Node:
     """The entries are written to the result, which is then scanned in place."""
-    array = as_operand(array)
-    if isinstance(array, Traced):
-        raise OperandTypeError("under jit, cumsum and other scans are not supported; call them outside")
-    wanted = optional_dtype(dtype) or ufunc.accumulate(np.zeros(1, array.dtype)).dtype
-    result = np.asarray(convert(array, None, wanted))
-    result, axis = (result.reshape(-1), 0) if axis is None else (result, one_axis(axis, result.ndim))
-    return ufunc.accumulate(result, axis, wanted, out=result)
+    ufunc, axis, dtype = parameters
+    dtype = ufunc.accumulate(np.zeros(1, node.dtype if dtype is None else dtype), dtype=dtype).dtype
+    loops = Loops()
+    cells = loops.finish(ex.cast(loops.value(node), dtype), format=row_major(node.ndim))
+    combine = ufunc_expression(ufunc, ex.operand(0, dtype), ex.operand(1, dtype))
+    return derived("scan", (axis, combine), [cells], node.shape, dtype, None)
 
 
-def cumsum(array: Any, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None) -> np.ndarray:
+def accumulate(ufunc: np.ufunc, array: Any, axis: int | None = 0, dtype: DTypeLike | None = None) -> Any:
+    array = ravel(array) if axis is None else as_operand(array)
+    return evaluate(_describe_scan, (ufunc, one_axis(axis or 0, array.ndim), optional_dtype(dtype)), array)
+
+
+def cumsum(array: Any, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None) -> Any:
     """The running sums along an axis, or over the flattened array, as an ndarray."""
     return deliver(accumulate(np.add, array, axis, dtype), out)
 
 
-def cumprod(array: Any, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None) -> np.ndarray:
+def cumprod(array: Any, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None) -> Any:
     """The running products along an axis, or over the flattened array, as an ndarray."""
     return deliver(accumulate(np.multiply, array, axis, dtype), out)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsa.array.assembling import checked_shape, from_buffers, from_coords, index_dtype
-from sparsa.array.conversion import convert, has_format
+from sparsa.array.conversion import convert, copied, has_format
 from sparsa.array.foreign import register
 from sparsa.array.kind import Kind
 from sparsa.array.nests import accumulator
@@ -58,9 +58,10 @@ def to_scipy(array: StoredArray) -> Any:
     source = array if has_format(array, encoding) else convert(array, encoding)
     *indices, values = source._buffers
     index = np.dtype(index_dtype(max(len(values), *array.shape)))
-    indices = [(x if x.dtype == index else x.view(f"u{x.itemsize}")).astype(index) for x in indices]
+    indices = [copied(x if x.dtype == index else x.view(f"u{x.itemsize}"), index) for x in indices]
     # SciPy has no half-precision kernels; float32 holds those values exactly.
-    values = values.astype(accumulator(array.dtype), copy=source is array)
+    dtype = accumulator(array.dtype)
+    values = copied(values, dtype) if source is array or dtype != values.dtype else values
     if name == "coo":
         matrix = scipy_sparse.coo_array((values, tuple(indices[1:])), shape=array.shape)
     else:

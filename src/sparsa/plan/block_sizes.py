@@ -7,7 +7,6 @@ ENTRIES_A_THREAD = 1 << 16
 RESULT_CELLS_A_THREAD = 1 << 17
 WHOLE_OVER_BLOCK = 8
 """Each block pulls the operands that are read whole through the cache again, so blocks grow with those."""
-CELLS_COPIED_BY_A_THREAD = 1 << 15
 
 
 def rows_in_a_block(rows: Value, entries: Value, width: Value, whole: Value, threads: Value) -> Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,9 +11,8 @@ from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
 from sparsa.loops.assembly import Assembly
 from sparsa.loops.storage import Storage, buffer_types
+from sparsa.loops.walks.copying import copy_range, sharing
 from sparsa.loops.walks.searching import Span
-
-_LANES = 8
 
 
 class Slab(NamedTuple):
@@ -62,37 +61,22 @@ def joined(slabs: Sequence[Slab], encoding: Encoding, sizes: Sequence[Value]) ->
         buffers[field][0] = 0
         if level == 0:
             buffers[field][1] = counts[0].from_index(buffers[field].element_type)
-    bases, offset = [zero] * len(counts), zero
-    for slab, own in zip(slabs, spans):
-        for field, source, target in zip(layout.fields, slab.source.buffers, buffers):
-            level = field.level
-            if field.kind == "coordinates":
-                _copy(source, own[level], target, bases[level], None if level else partial(_moved, slab, offset))
-            elif level:
-                ends = own[level - 1][0] + 1, own[level - 1][1] + 1
-                _copy(source, ends, target, bases[level - 1] + 1, partial(Value.__add__, bases[level] - own[level][0]))
-        _copy(slab.source.values, own[-1], buffers[-1], bases[-1], None)
-        bases, offset = [base + (end - first) for base, (first, end) in zip(bases, own)], offset + slab.length
+    with sharing(counts[-1]) as share:
+        bases, offset = [zero] * len(counts), zero
+        for slab, own in zip(slabs, spans):
+            for field, source, target in zip(layout.fields, slab.source.buffers, buffers):
+                level = field.level
+                if field.kind == "coordinates":
+                    change = None if level else partial(_moved, slab, offset)
+                    copy_range(share, source, own[level], target, bases[level], change)
+                elif level:
+                    ends, shift = (own[level - 1][0] + 1, own[level - 1][1] + 1), bases[level] - own[level][0]
+                    copy_range(share, source, ends, target, bases[level - 1] + 1, shift.__add__)
+            copy_range(share, slab.source.values, own[-1], buffers[-1], bases[-1])
+            bases, offset = [base + (end - first) for base, (first, end) in zip(bases, own)], offset + slab.length
     return Storage(encoding, tuple(sizes), tuple(buffers))
 
 
 def _moved(slab: Slab, offset: Value, coordinate: Value) -> Value:
     """Stays within the slab even if the owner of shared buffers has unsorted them."""
     return (coordinate - slab.start).max(0).min(slab.length - 1) + offset
-
-
-def _copy(source: Value, span: Span, target: Value, base: Value, change: Callable[[Value], Value] | None) -> None:
-    """Copies a range of a buffer to `base`. Indices may also pass through `change`, and take another width."""
-    b, first, count = source.b, span[0], span[1] - span[0]
-    if change is None and source.element_type == target.element_type:
-        b.copy(b.window(source, first, count), b.window(target, base, count))
-        return
-
-    def shifted(index: Value) -> Value:
-        return (change(index.to_index()) if change else index.to_index()).from_index(target.element_type)
-
-    whole = count & -_LANES
-    with b.for_(0, whole, _LANES) as number:
-        b.store_vector(target, base + number, shifted(b.load_vector(source, first + number, _LANES)))
-    with b.for_(whole, count) as number:
-        target[base + number] = shifted(source[first + number])

@@ -39,6 +39,10 @@ def _writer(lowering: FunctionLowering, op: Operation, expected: Value) -> Write
     return Writer(lowering.b, *_result(lowering, op), element, expected, is_narrow)
 
 
+def _shifted(offsets: Coordinates, at: Coordinates) -> Coordinates:
+    return {dim: coordinate + offsets.get(dim, 0) for dim, coordinate in at.items()}
+
+
 @handles("sparsa.gather")
 def _gather(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     b, (source, bounds, *lists) = lowering.b, _inputs(lowering, op)
@@ -74,13 +78,9 @@ def _concatenate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]
     if level == 0 and has_slabs(sources[0].encoding, encoding):
         return [joined([Slab(source, b.constant(0), source.sizes[axis]) for source in sources], encoding, sizes)]
     writer = _writer(lowering, op, sum((source.values.length for source in sources), b.constant(1)).to_float())
-
-    def shifted(offset: Value, at: Coordinates) -> Coordinates:
-        return {dim: coordinate + offset if dim == axis else coordinate for dim, coordinate in at.items()}
-
     walks, offset = [], b.constant(0)
     for source in sources:
-        walks.append(Walk(source, list(map(Choice.whole, source.sizes)), partial(shifted, offset), writer))
+        walks.append(Walk(source, list(map(Choice.whole, source.sizes)), partial(_shifted, {axis: offset}), writer))
         offset += source.sizes[axis]
     in_turns(walks, level)
     return [writer.finish()]
@@ -110,6 +110,15 @@ def _reshape(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         return placed
 
     Walk(source, list(map(Choice.whole, source.sizes)), relocate, writer).run()
+    return [writer.finish()]
+
+
+@handles("sparsa.shift")
+def _shift(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    source, listed = _inputs(lowering, op)
+    writer = _writer(lowering, op, (source.values.length + 1).to_float())
+    offsets = [listed.values[dim].to_index() for dim in range(len(source.sizes))]
+    Walk(source, list(map(Choice.whole, source.sizes)), partial(_shifted, dict(enumerate(offsets))), writer).run()
     return [writer.finish()]
 
 

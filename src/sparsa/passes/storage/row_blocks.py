@@ -11,9 +11,10 @@ from sparsa.dialects.array_ops import detail_of
 from sparsa.dialects.value import Value
 from sparsa.formats.layout import layout_of
 from sparsa.loops.storage import Storage, product
+from sparsa.loops.walks.copying import copy_range, sharing
 from sparsa.loops.walks.slabs import Slab
 from sparsa.passes.storage.lowering import FunctionLowering, Lowered, handles
-from sparsa.plan.block_sizes import CELLS_COPIED_BY_A_THREAD, rows_in_a_block
+from sparsa.plan.block_sizes import rows_in_a_block
 
 
 def _rows_of(source: Storage, first: Value, end: Value) -> tuple[Storage, list[Value]]:
@@ -58,11 +59,7 @@ def _by_rows(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         (part,) = lowering.lower_block(block)
         assert isinstance(part, Storage)
         cells = (end - first) * width
-        tasks = (cells // CELLS_COPIED_BY_A_THREAD).min(threads).max(1)
-        with b.parallel(tasks) as task:
-            start, stop = cells * task // tasks, cells * (task + 1) // tasks
-            b.copy(
-                b.window(part.values, start, stop - start), b.window(result.values, first * width + start, stop - start)
-            )
+        with sharing(cells) as share:
+            copy_range(share, part.values, (b.constant(0), cells), result.values, first * width)
         b.dealloc(part.values, *own)
     return [result]
