@@ -12,7 +12,7 @@ from sparsa.backend.memory import MemRef, mixed, row_major_strides, view_parts
 from sparsa.backend.scalars import operand_type, result_type
 from sparsa.backend.writer import FunctionWriter, ModuleWriter, flat_parts, lowers
 from sparsa.dialects import types
-from sparsa.dialects.attributes import attribute, located, static_entries, text_of
+from sparsa.dialects.attributes import attribute, located, reassociation_of, static_entries, text_of
 from sparsa.dialects.literals import is_literal, literal_of
 from sparsa.errors import CompileError
 
@@ -54,14 +54,10 @@ def _metadata(w: FunctionWriter, op: Operation) -> list[str]:
     return [source.owner, source.data, "0", *source.sizes, *source.strides]
 
 
-def _groups(op: Operation) -> list[list[int]]:
-    return [[dim.value.data for dim in group] for group in attribute(op, "reassociation")]
-
-
 @lowers("memref.collapse_shape")
 def _collapse(w: FunctionWriter, op: Operation) -> list[str]:
     source, sizes, strides = MemRef(w, op.operands[0]), [], []
-    for group in _groups(op):
+    for group in reassociation_of(op):
         sizes.append(row_major_strides(w, ["1", *(source.sizes[dim] for dim in group)])[0])
         strides.append(source.strides[max((dim for dim in group if source.sizes[dim] != "1"), default=group[-1])])
     return view_parts(op.results[0], source.owner, source.data, sizes, strides)
@@ -71,7 +67,7 @@ def _collapse(w: FunctionWriter, op: Operation) -> list[str]:
 def _expand(w: FunctionWriter, op: Operation) -> list[str]:
     source, strides = MemRef(w, op.operands[0]), []
     sizes = mixed(static_entries(op, "static_output_shape"), map(w.one, op.operands[1:]))
-    for group, stride in zip(_groups(op), source.strides):
+    for group, stride in zip(reassociation_of(op), source.strides):
         strides += row_major_strides(w, [*(sizes[dim] for dim in group), stride])[:-1]
     return view_parts(op.results[0], source.owner, source.data, sizes, strides or ["1"] * len(sizes))
 

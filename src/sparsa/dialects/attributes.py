@@ -32,6 +32,11 @@ def integers_of(op: Operation, name: str) -> list[int]:
     return [entry.value.data for entry in attribute(op, name)]
 
 
+def reassociation_of(op: Operation) -> list[list[int]]:
+    """The groups of dimensions that a reshape joins or splits."""
+    return [[dim.value.data for dim in group] for group in attribute(op, "reassociation")]
+
+
 def static_entries(op: Operation, name: str) -> list[int | None]:
     """A list of offsets, sizes or strides; `None` where an operand supplies the entry."""
     return [None if entry == DYNAMIC_INDEX else entry for entry in attribute(op, name).get_values()]

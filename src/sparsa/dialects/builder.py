@@ -173,9 +173,8 @@ class Builder(ControlFlow):
 
     def share(self, buffer: Value) -> Value:
         """A second reference to `buffer`, which needs a `dealloc` of its own."""
-        return self.results(self.op("bufferization.clone", (buffer,), (buffer.type,), attributes={SHARES: self.unit}))[
-            0
-        ]
+        clone = self.op("bufferization.clone", (buffer,), (buffer.type,), attributes={SHARES: self.unit})
+        return Value(self, clone.results[0])
 
     def dealloc(self, *buffers: Value) -> None:
         for buffer in buffers:

@@ -25,9 +25,19 @@ def size_of(tensor: Value, dim: int) -> Value:
     )
 
 
+def sizes_of(shaped: Value) -> tuple[Value, ...]:
+    """The extents of a ranked tensor or memref."""
+    return tuple(size_of(shaped, dim) for dim in range(len(types.shape_of(shaped.type))))
+
+
 def empty(b: Builder, type: Attribute, size: Callable[[int], Value]) -> Value:
     """`size` is asked for each dynamic dimension."""
     return b.value("tensor.empty", [size(dim) for dim, x in enumerate(types.shape_of(type)) if x is None], type)
+
+
+def empty_like(model: Value, type: Attribute | None = None) -> Value:
+    """With the model's sizes, and its type unless another is given."""
+    return empty(model.b, type or model.type, lambda dim: size_of(model, dim))
 
 
 def converted(tensor: Value, encoding: Encoding | None) -> Value:
@@ -60,13 +70,16 @@ def generic(
 ) -> Value:
     """The last operand is the output. Loops that its map does not mention are reductions."""
     b, kept = operands[-1].b, maps[-1].used_dims()
-    iterators = [
-        keyword("linalg.iterator_type", "parallel" if d in kept else "reduction") for d in range(maps[-1].num_dims)
-    ]
-    properties = {
-        **segments(len(operands) - 1, 1),
-        "indexing_maps": ArrayAttr([AffineMapAttr(indexing) for indexing in maps]),
-        "iterator_types": ArrayAttr(iterators),
-    }
+    iterators = ["parallel" if loop in kept else "reduction" for loop in range(maps[-1].num_dims)]
+    properties = generic_properties(len(operands) - 1, maps, iterators)
     region = scalar_region(b, [operand.element_type for operand in operands], body, "linalg.yield")
     return b.results(b.op("linalg.generic", operands, (operands[-1].type,), properties, [region], attributes))[0]
+
+
+def generic_properties(inputs: int, maps: Sequence[AffineMap], iterators: Sequence[str]) -> dict[str, Attribute]:
+    """Those of a `linalg.generic` with this many inputs."""
+    return {
+        **segments(inputs, len(maps) - inputs),
+        "indexing_maps": ArrayAttr([AffineMapAttr(indexing) for indexing in maps]),
+        "iterator_types": ArrayAttr([keyword("linalg.iterator_type", kind) for kind in iterators]),
+    }

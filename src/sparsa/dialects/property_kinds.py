@@ -10,9 +10,10 @@ from typing import Any
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DenseArrayBase, IntegerAttr, SymbolRefAttr
 from xdsl.dialects.utils import FastMathAttrBase
-from xdsl.ir import Attribute, TypedAttribute
+from xdsl.ir import Attribute, Operation, TypedAttribute
 
 from sparsa.dialects import enums, types
+from sparsa.dialects.definition import Definition
 from sparsa.dialects.encoding_attr import EncodingAttr
 from sparsa.dialects.literals import is_literal
 
@@ -111,6 +112,15 @@ _KINDS = {
     "cmpf": _numbered(enums.FLOAT_PREDICATES),
     "atomic": _numbered(enums.ATOMIC_KINDS),
 }
+
+
+def unfit_property(op: Operation, definition: Definition) -> str | None:
+    """What the op needs, if one of its properties is missing or of the wrong kind."""
+    for name, entry in definition.properties.items():
+        kind = kind_named(entry.kind)
+        if not kind.admits(op.properties[name]) if name in op.properties else not entry.count:
+            return f"needs {kind.description} as '{name}'"
+    return None
 
 
 @cache

@@ -6,15 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import AffineMapAttr, AnyFloat, ArrayAttr, ModuleOp, ShapedType
+from xdsl.dialects.builtin import AnyFloat, ModuleOp, ShapedType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, operand_groups, text_of
 from sparsa.dialects.builder import Builder
-from sparsa.dialects.control_flow import segments
-from sparsa.dialects.enums import keyword
 from sparsa.dialects.generic import scalar_region
 from sparsa.dialects.literals import literal_of
 from sparsa.dialects.ops.linalg import CONTRACTIONS, ELEMENTWISE, NAMED, WINDOWED
@@ -105,15 +103,6 @@ def iterator_types(op: Operation) -> list[str]:
         return [entry.data for entry in attribute(op, "iterator_types")]
     output = indexing_maps(op)[-1]
     return ["parallel" if used else "reduction" for used in output.used_dims_bit_vector()]
-
-
-def generic_properties(inputs: int, maps: Sequence[AffineMap], iterators: Sequence[str]) -> dict[str, Attribute]:
-    """Those of a `linalg.generic` with this many inputs."""
-    return {
-        **segments(inputs, len(maps) - inputs),
-        "indexing_maps": ArrayAttr([AffineMapAttr(indexing) for indexing in maps]),
-        "iterator_types": ArrayAttr([keyword("linalg.iterator_type", kind) for kind in iterators]),
-    }
 
 
 def _is_quantized(name: str) -> bool:

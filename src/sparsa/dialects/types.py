@@ -77,6 +77,11 @@ def encoding_of(type: Attribute) -> Encoding | None:
     return None
 
 
+def has_sparse_level(type: Attribute) -> bool:
+    encoding = encoding_of(type)
+    return encoding is not None and not encoding.is_dense
+
+
 def is_strided(memref: Any) -> bool:
     return not isinstance(memref.layout, NoneAttr)
 

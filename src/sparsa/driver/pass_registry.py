@@ -22,6 +22,7 @@ from sparsa.passes.reinterpret_map import reinterpret_map
 from sparsa.passes.sparse_assembler import add_assemblers
 from sparsa.passes.sparsification import sparsify
 from sparsa.passes.storage import stages
+from sparsa.passes.storage.specifier_structs import storage_specifier_to_llvm
 
 _FLAG_OFF, _FLAG_ON = ("false", "true"), ("true", "false")
 _TRUTHS = {"": "true", "1": "true", "0": "false"}
@@ -136,7 +137,7 @@ PASSES = {
         "Sparse tensors become buffers and a specifier.", _after_prepare(stages.sparse_tensor_codegen)
     ),
     "sparse-buffer-rewrite": _configured("push_back and sort become loops and calls.", stages.sparse_buffer_rewrite),
-    "sparse-storage-specifier-to-llvm": _configured("Specifiers become structs.", stages.storage_specifier_to_llvm),
+    "sparse-storage-specifier-to-llvm": _plain("Specifiers become structs.", storage_specifier_to_llvm),
     "sparse-assembler": Pass(
         "Public functions take and give plain arrays.",
         lambda module, step, target: add_assemblers(module, step.settings["direct-out"] == "true"),

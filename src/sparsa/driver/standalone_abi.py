@@ -18,6 +18,7 @@ from sparsa.backend.llvm_types import alignment, byte_size
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, text_of
 from sparsa.dialects.builder import Builder, function
+from sparsa.dialects.generic import sizes_of
 from sparsa.dialects.value import Operand, Value
 from sparsa.errors import CompileError
 from sparsa.formats.encoding import Encoding
@@ -25,7 +26,6 @@ from sparsa.formats.layout import layout_of
 from sparsa.loops.storage import buffer_types, product
 from sparsa.native import c_entry
 from sparsa.native.machine import WORD, Words, c_call, c_string, global_words, load, returns, stack_words
-from sparsa.passes.storage.boundary import memref_sizes
 from sparsa.runtime.abi import BORROWED, ENTRY_PREFIX, Context
 
 PREFIX = "_mlir_ciface_"
@@ -254,7 +254,7 @@ def define_import(module: ModuleOp, declaration: Operation) -> None:
 
 def _describe(memref: Value) -> Value:
     """The address of a descriptor on the stack."""
-    b, sizes = memref.b, memref_sizes(memref)
+    b, sizes = memref.b, sizes_of(memref)
     data = b.value("memref.extract_aligned_pointer_as_index", (memref,), types.INDEX)
     target = _Cursor(stack_words(b, Descriptor.SIZES + 2 * len(sizes)).address)
     for word in (data, data, 0, *sizes, *_row_major(b, sizes)):

@@ -137,6 +137,13 @@ class Encoding:
         """Whether the level repeats a coordinate once for each entry below it, as COO does."""
         return number + 1 < len(self.levels) and self.levels[number + 1].type.extends_parent
 
+    def level_shape(self, shape: Sequence[int | None]) -> tuple[int | None, ...]:
+        """The extent of each level; `None` is known at run time only."""
+        return tuple(x.modulus if shape[x.dim] is None else x.size(shape) for x in self.levels)
+
+    def level_coordinates(self, dim_coordinates: Sequence[Any]) -> list[Any]:
+        return [level.coordinate(dim_coordinates) for level in self.levels]
+
     def dim_coordinates(self, level_coordinates: Sequence[Any]) -> list[Any]:
         coordinates: list[Any] = [0] * self.rank
         for level, coordinate in zip(self.levels, level_coordinates):

@@ -15,12 +15,12 @@ from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, located
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.control_flow import segments
+from sparsa.dialects.generic import sizes_of
 from sparsa.dialects.structured import STRUCTURED, indexing_maps, inputs_and_outputs
 from sparsa.dialects.value import Value
 from sparsa.errors import CompileError
 from sparsa.passes.rewriting import building_at, producer, rewrite, values_of
 from sparsa.passes.simplify import same_type_folds
-from sparsa.passes.tensor_views import sizes_of
 
 ALLOCATING = (
     *("bufferization.alloc_tensor", "tensor.empty", "sparse_tensor.new", "sparse_tensor.convert"),

@@ -16,8 +16,9 @@ from sparsa.dialects import types
 from sparsa.dialects.affine import evaluate, loop_indices
 from sparsa.dialects.attributes import integer_of
 from sparsa.dialects.builder import Builder
+from sparsa.dialects.generic import generic_properties
 from sparsa.dialects.registry import effects_of
-from sparsa.dialects.structured import generic_properties, indexing_maps, inputs_and_outputs, iterator_types
+from sparsa.dialects.structured import indexing_maps, inputs_and_outputs, iterator_types
 from sparsa.dialects.value import Value
 from sparsa.passes.rewriting import building_at, copy_ops, producer, replace, terminator, values_of
 

@@ -10,12 +10,11 @@ from xdsl.ir.affine import AffineMap
 
 from sparsa.dialects import types
 from sparsa.dialects.builder import Builder
-from sparsa.dialects.generic import empty, generic, size_of
+from sparsa.dialects.generic import empty_like, generic, generic_properties
 from sparsa.dialects.scalar_table import SCALAR_OPS
 from sparsa.dialects.structured import (
     STRUCTURED,
     cast,
-    generic_properties,
     implied_region,
     indexing_maps,
     inputs_and_outputs,
@@ -68,7 +67,7 @@ def _mapped(b: Builder, op: Operation) -> Sequence[Value] | None:
     elements = [types.element_of(type) for type in op.result_types]
 
     def kernel(number: int) -> Value:
-        output = empty(b, op.results[number].type, lambda dim: size_of(operands[0], dim))
+        output = empty_like(operands[0], op.results[number].type)
         return generic(
             [*operands, output], maps, lambda *x: b.results(b.op(op.name, x[:-1], elements, op.properties))[number]
         )

@@ -11,10 +11,9 @@ from xdsl.ir import Operation
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute
 from sparsa.dialects.builder import Builder
-from sparsa.dialects.generic import converted, empty
+from sparsa.dialects.generic import converted, empty, sizes_of
 from sparsa.dialects.value import Value
 from sparsa.passes.rewriting import rewrite, values_of
-from sparsa.passes.tensor_views import sizes_of
 
 
 def lower_gathers(module: ModuleOp) -> None:

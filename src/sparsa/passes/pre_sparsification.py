@@ -5,24 +5,22 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp, TensorType
-from xdsl.ir import Operation, Region, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute
 from sparsa.dialects.builder import Builder
-from sparsa.dialects.generic import empty, generic, if_nonzero, semiring_region, size_of
+from sparsa.dialects.generic import empty_like, generic
 from sparsa.dialects.literals import is_literal, literal_of
-from sparsa.dialects.structured import indexing_maps, iterator_types
-from sparsa.dialects.syntax.attribute_parser import number_in
+from sparsa.dialects.structured import indexing_maps
 from sparsa.dialects.value import Value
 from sparsa.loops.kernel import is_empty
 from sparsa.loops.presence import is_literal_zero
 from sparsa.passes.rewriting import building_at, copy_ops, is_dead, producer, rewrite, terminator, values_of
-from sparsa.passes.simplify import fold_integers
+from sparsa.passes.stored_zeros import spell_out_zeros
 
 _SUMS, _PRODUCTS = ("arith.addf", "arith.addi"), ("arith.mulf", "arith.muli")
-_EXTREMES = tuple(f"arith.{end}{kind}" for end in ("min", "max") for kind in ("imumf", "numf", "si", "ui"))
 
 
 def pre_sparsification_rewrite(module: ModuleOp) -> None:
@@ -34,19 +32,6 @@ def pre_sparsification_rewrite(module: ModuleOp) -> None:
         if op.name == "linalg.generic" and op.parent is not None and is_dead(op):
             Rewriter.erase_op(op)
     spell_out_zeros(module)
-
-
-def spell_out_zeros(module: ModuleOp) -> None:
-    """Makes explicit what a kernel sees of stored and absent entries, and where it stores no zeros."""
-    for op in [op for op in module.walk() if op.name == "linalg.generic" and len(op.results) == 1]:
-        fold_integers(op)
-        _use_explicit_values(op)
-        (_reduce_over_zeros if "reduction" in iterator_types(op) else _store_only_nonzeros)(op)
-
-
-def _is_sparse(value: SSAValue) -> bool:
-    encoding = types.encoding_of(value.type)
-    return encoding is not None and not encoding.is_dense
 
 
 def _is_zero(tensor: SSAValue) -> bool:
@@ -68,10 +53,6 @@ def _starts_afresh(op: Operation) -> bool:
     return len(op.results) == 1 and (is_ignored or (is_empty(output) and not producer(output, "linalg.fill")))
 
 
-def _like(b: Builder, model: SSAValue, type: TensorType) -> Value:
-    return empty(b, type, lambda dim: size_of(Value(b, model), dim))
-
-
 def _cast_as_conversion(b: Builder, op: Operation) -> Sequence[Value] | None:
     source, result = Value(b, op.operands[0]), op.results[0].type
     before, after = types.encoding_of(source.type), types.encoding_of(result)
@@ -90,7 +71,10 @@ def _cast_as_conversion(b: Builder, op: Operation) -> Sequence[Value] | None:
 def _invariant_zero(b: Builder, op: Operation) -> Sequence[Value] | None:
     """A kernel that writes zeros into an empty sparse tensor leaves it empty."""
     is_idle = (
-        len(op.results) == 1 and _is_sparse(op.results[0]) and is_empty(op.operands[-1]) and _is_zero(op.results[0])
+        len(op.results) == 1
+        and types.has_sparse_level(op.results[0].type)
+        and is_empty(op.operands[-1])
+        and _is_zero(op.results[0])
     )
     return [Value(b, op.operands[-1])] if is_idle else None
 
@@ -103,10 +87,10 @@ def _convert_in_producer(b: Builder, op: Operation) -> Sequence[Value] | None:
         return None
     assert isinstance(result, TensorType) and isinstance(source.type, TensorType)
     is_alike = (result.shape, result.element_type) == (source.type.shape, source.type.element_type)
-    if not is_alike or (kernel.regions[0].block.args[-1].uses and not _is_sparse(op.results[0])):
+    if not is_alike or (kernel.regions[0].block.args[-1].uses and not types.has_sparse_level(op.results[0].type)):
         return None
     with building_at(InsertPoint.before(kernel), kernel) as before:
-        kernel.operands[len(kernel.operands) - 1] = _like(before, kernel.operands[-1], result).ssa
+        kernel.operands[len(kernel.operands) - 1] = empty_like(Value(before, kernel.operands[-1]), result).ssa
     return [Value(b, Rewriter.replace_value_with_new_type(source, result))]
 
 
@@ -131,9 +115,11 @@ def _sample_inside_sum(b: Builder, op: Operation) -> Sequence[Value] | None:
     if len(op.operands) != 3 or not _starts_afresh(op) or any(x != x.identity(x.num_dims) for x in maps):
         return None
     product = producer(terminator(block).operands[0], *_PRODUCTS)
-    sample, dense = op.operands[:2] if _is_sparse(op.operands[0]) else op.operands[1::-1]
+    sample, dense = op.operands[:2] if types.has_sparse_level(op.operands[0].type) else op.operands[1::-1]
     source = producer(dense, "linalg.generic")
-    if not (product and set(product.operands) == set(block.args[:2]) and _is_sparse(sample) and source):
+    if not (
+        product and set(product.operands) == set(block.args[:2]) and types.has_sparse_level(sample.type) and source
+    ):
         return None
     term = _term_of_sum(source) if len(source.results) == 1 and dense.has_one_use() else None
     if term is None or not _is_zero(source.operands[-1]) or is_dead(op):
@@ -146,7 +132,7 @@ def _sample_inside_sum(b: Builder, op: Operation) -> Sequence[Value] | None:
         copy_ops(b, [x for x in inner.ops if x.name in _PRODUCTS], mapping)
         return total + Value(b, mapping[term]) * weight
 
-    if _is_sparse(op.results[0]) or source.operands[-1].type != op.results[0].type:
+    if types.has_sparse_level(op.results[0].type) or source.operands[-1].type != op.results[0].type:
         output = op.operands[-1]
         if not is_empty(output):
             return None
@@ -154,58 +140,3 @@ def _sample_inside_sum(b: Builder, op: Operation) -> Sequence[Value] | None:
         output = source.operands[-1]
     inner_maps = indexing_maps(source)
     return [generic(values_of(b, [*source.operands[:-1], sample, output]), [*inner_maps, inner_maps[-1]], body)]
-
-
-def _use_explicit_values(op: Operation) -> None:
-    """A kernel does not load the values of an input whose encoding says what they all are."""
-    block = op.regions[0].block
-    for argument, type in zip(block.args, op.operand_types[:-1]):
-        encoding, uses = types.encoding_of(type), set(argument.uses)
-        number = number_in(encoding.explicit_value) if encoding and encoding.explicit_value else None
-        if number is None or not uses:
-            continue
-        with building_at(InsertPoint.before(op), op) as b:
-            value = b.constant(number, argument.type)
-        with building_at(InsertPoint.at_start(block), op) as b:
-            regions = [semiring_region(b, [argument.type], lambda _, value=value: value), Region()]
-            known = b.op("sparse_tensor.unary", [Value(b, argument)], [argument.type], regions=regions)
-        argument.replace_uses_with_if(known.results[0], uses.__contains__)
-
-
-def _reduce_over_zeros(op: Operation) -> None:
-    """A product, a minimum or the like must meet the zeros that are not stored."""
-    block = op.regions[0].block
-    combiner = producer(terminator(block).operands[0], *_EXTREMES, *_PRODUCTS, "arith.andi")
-    if (
-        combiner is None
-        or list(combiner.operands).count(block.args[-1]) != 1
-        or not any(map(_is_sparse, op.operands[:-1]))
-    ):
-        return
-    number = 1 - list(combiner.operands).index(block.args[-1])
-    term = combiner.operands[number]
-    # MLIR runs any other product over the stored entries, and refuses any other minimum or maximum.
-    is_direct = len(block.args) == 2 and term is block.args[0]
-    if any(x.dialect_name() == "sparse_tensor" for x in block.ops) or not (is_direct or combiner.name in _EXTREMES):
-        return
-    with building_at(InsertPoint.before(op), op) as b:
-        zero = b.constant(0, term.type)
-    with building_at(InsertPoint.before(combiner), combiner) as b:
-        regions = [semiring_region(b, [term.type], lambda x: x), semiring_region(b, [], lambda: zero)]
-        combiner.operands[number] = b.op("sparse_tensor.unary", [Value(b, term)], [term.type], regions=regions).results[
-            0
-        ]
-
-
-def _store_only_nonzeros(op: Operation) -> None:
-    """A kernel without sparse inputs does not store the zeros that it computes."""
-    last = terminator(op.regions[0].block)
-    if (
-        not _is_sparse(op.results[0])
-        or not is_empty(op.operands[-1])
-        or producer(last.operands[0], "sparse_tensor.select")
-    ):
-        return
-    if not any(types.encoding_of(x.type) for x in op.operands[:-1]):
-        with building_at(InsertPoint.before(last), last) as b:
-            last.operands[0] = if_nonzero(Value(b, last.operands[0])).ssa

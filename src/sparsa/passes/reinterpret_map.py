@@ -18,14 +18,13 @@ from sparsa.dialects import types
 from sparsa.dialects.affine import evaluate, loop_indices
 from sparsa.dialects.attributes import integer_of
 from sparsa.dialects.builder import Builder
-from sparsa.dialects.generic import empty
-from sparsa.dialects.structured import generic_properties, indexing_maps, iterator_types
+from sparsa.dialects.generic import empty, generic_properties, sizes_of
+from sparsa.dialects.structured import indexing_maps, iterator_types
 from sparsa.dialects.value import Value
 from sparsa.formats.encoding import Level
 from sparsa.loops.kernel import is_empty
 from sparsa.passes import rewriting
 from sparsa.passes.rewriting import building_at, rewrite, values_of
-from sparsa.passes.tensor_views import sizes_of
 
 
 def reinterpret_map(module: ModuleOp) -> None:
@@ -38,8 +37,7 @@ def _level_type(type: Attribute) -> Attribute:
     encoding = types.encoding_of(type)
     if encoding is None:
         return type
-    shape = types.shape_of(type)
-    extents = tuple(x.modulus if shape[x.dim] is None else x.size(shape) for x in encoding.levels)
+    extents = encoding.level_shape(types.shape_of(type))
     levels = tuple(Level(number, level.type) for number, level in enumerate(encoding.levels))
     return types.tensor(types.element_of(type), extents, replace(encoding, levels=levels))
 

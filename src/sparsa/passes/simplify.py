@@ -148,7 +148,7 @@ def _extent(b: Builder, op: Operation) -> Sequence[Value] | None:
         return None
     shape, encoding = types.shape_of(type), types.encoding_of(type)
     if op.name == "sparse_tensor.lvl" and encoding is not None:
-        shape = tuple(x.modulus if shape[x.dim] is None else x.size(shape) for x in encoding.levels)
+        shape = encoding.level_shape(shape)
     if not 0 <= number < len(shape):
         return None
     if (source := producer(op.operands[0], "tensor.empty")) and op.name == "tensor.dim" and shape[number] is None:

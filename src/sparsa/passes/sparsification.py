@@ -19,7 +19,7 @@ from sparsa.configuration import Options
 from sparsa.dialects import types
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.control_flow import Variable, segments
-from sparsa.dialects.generic import converted, empty
+from sparsa.dialects.generic import converted, empty, sizes_of
 from sparsa.dialects.structured import implied_region
 from sparsa.dialects.types import I1, INDEX
 from sparsa.dialects.value import Value
@@ -34,12 +34,12 @@ from sparsa.loops.schedule import Method, Output, Plan
 from sparsa.loops.scope import Scope
 from sparsa.loops.space import Space
 from sparsa.passes.generalize import generalize
-from sparsa.passes.pre_sparsification import spell_out_zeros
 from sparsa.passes.restart_reductions import restart_reductions
 from sparsa.passes.rewriting import building_at, copy_ops, remove_dead, rewrite
 from sparsa.passes.split_results import split_results
 from sparsa.passes.storage.normalizing import normalize_kernels
-from sparsa.passes.tensor_views import buffer_of, flat_view, has_plain_buffers, sizes_of, view_of
+from sparsa.passes.stored_zeros import spell_out_zeros
+from sparsa.passes.tensor_views import buffer_of, flat_view, has_plain_buffers, view_of
 from sparsa.plan.lookups import choose_lookups
 from sparsa.plan.order import OrderPlanner
 from sparsa.plan.output import OutputPlanner

@@ -13,13 +13,12 @@ from sparsa.dialects import types
 from sparsa.dialects.affine import evaluate
 from sparsa.dialects.attributes import integer_of, located
 from sparsa.dialects.builder import Builder
-from sparsa.dialects.generic import converted, generic, size_of
+from sparsa.dialects.generic import converted, generic, size_of, sizes_of
 from sparsa.dialects.registry import effects_of
 from sparsa.dialects.structured import indexing_maps, inputs_and_outputs, iterator_types
 from sparsa.dialects.value import Value
 from sparsa.errors import CompileError, ShapeError
 from sparsa.passes.rewriting import copy_ops, inline, replace, rewrite, terminator, values_of
-from sparsa.passes.tensor_views import sizes_of
 
 
 def split_results(module: ModuleOp) -> None:

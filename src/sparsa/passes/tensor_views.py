@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import IntegerAttr, TensorType, UnitAttr
 from xdsl.ir import Attribute
 
 from sparsa.dialects import types
-from sparsa.dialects.generic import size_of
+from sparsa.dialects.generic import sizes_of
 from sparsa.dialects.value import Value
 from sparsa.formats.encoding import row_major
 from sparsa.formats.layout import layout_of
@@ -17,11 +17,6 @@ def has_plain_buffers(type: Attribute) -> bool:
     """Whether `view_of` takes it. Slices and batches are read only once storage is lowered."""
     encoding = types.encoding_of(type)
     return encoding is None or not (encoding.slices or any(level.type.splits_buffers for level in encoding.levels))
-
-
-def sizes_of(tensor: Value) -> tuple[Value, ...]:
-    """The size of each dimension."""
-    return tuple(size_of(tensor, dim) for dim in range(len(types.shape_of(tensor.type))))
 
 
 def buffer_of(tensor: Value, is_read_only: bool = True) -> Value:

@@ -23,8 +23,8 @@ from sparsa.formats.layout import layout_of
 from sparsa.native.runtime_functions import is_runtime_function
 from sparsa.passes.prepare import prepare
 from sparsa.passes.storage.lifetimes import is_written
+from sparsa.passes.storage.memref_printing import MEMREF_PRINTER
 from sparsa.passes.storage.outlining import call
-from sparsa.passes.storage.printing import MEMREF_PRINTER
 from sparsa.programs.signatures import Signature, Slot, entry_name
 from sparsa.runtime.abi import LIBRARY_PREFIX
 from sparsa.runtime.linker import Result

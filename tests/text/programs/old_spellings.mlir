@@ -5,6 +5,7 @@
 #COO = #sparse_tensor.encoding<{ lvlTypes = ["compressed-nu", "singleton"], posWidth = 32, crdWidth = 32 }>
 #Vector = #sparse_tensor.encoding<{ dimLevelType = ["compressed"], indexBitWidth = 32 }>
 #Batched = #sparse_tensor.encoding<{ dimLevelType = ["dense", "compressed-hi-nu", "singleton"] }>
+!Rest = type memref<2xindex, affine_map<(i) -> (i + 2)>>
 
 func private @getTensorFilename(index) -> !llvm.ptr<i8>
 
@@ -91,5 +92,23 @@ func @main() {
   vector.print %size : index
   %lane = vector.extract %vs[2] : vector<3xf64>
   vector.print %lane : f64
+  %moved = vector.insertelement %lane, %vs[%c0 : index] : vector<3xf64>
+  %first = vector.extractelement %moved[%c0 : index] : vector<3xf64>
+  %least = vector.reduction <minf>, %vs : vector<3xf64> into f64
+  %total = scf.parallel (%i) = (%c0) to (%c3) step (%c1) init (%least) -> f64 {
+    scf.reduce(%first) : f64 { ^bb0(%l0: f64, %l1: f64): %l2 = arith.addf %l0, %l1 : f64 scf.reduce.return %l2 : f64 }
+    scf.yield
+  }
+  vector.print %total : f64
+
+  %c2 = arith.constant 2 : index
+  %keys = memref.alloca() : memref<4xindex>
+  linalg.fill(%c1, %keys) : index, memref<4xindex>
+  memref.store %c3, %keys[%c0] : memref<4xindex>
+  %minor = memref.subview %keys[0][2][1] : memref<4xindex> to memref<2xindex>
+  %major = memref.subview %keys[2][2][1] : memref<4xindex> to !Rest
+  sparse_tensor.sort stable %c2, %major, %minor : !Rest, memref<2xindex>
+  %key = memref.load %minor[%c1] : memref<2xindex>
+  vector.print %key : index
   return
 }

@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, Operation
 from sparsa.dialects import enums
 from sparsa.dialects.attributes import attribute
 from sparsa.dialects.ops.linalg import NAMED
-from sparsa.dialects.property_kinds import kind_named, read_list
+from sparsa.dialects.property_kinds import read_list, unfit_property
 from sparsa.dialects.registry import DEFINITIONS
 from sparsa.dialects.structured import (
     MalformedOpError,
@@ -61,9 +61,8 @@ def _write_generic(p: OpPrinter, op: Operation) -> str:
 
 def _imply_region(draft: Draft, payload: tuple[str, dict[str, Attribute]] | None = None) -> None:
     def finish(op: Operation) -> None:
-        for name, entry in draft.definition.properties.items():
-            if not kind_named(entry.kind).admits(op.properties[name]) if name in op.properties else not entry.count:
-                raise MalformedOpError(f"needs {kind_named(entry.kind).description} as '{name}'")
+        if cause := unfit_property(op, draft.definition):
+            raise MalformedOpError(cause)
         op.add_region(implied_region(op, payload))
         if "indexing_maps" in draft.definition.properties:
             op.properties["indexing_maps"] = ArrayAttr(map(AffineMapAttr, indexing_maps(op)))

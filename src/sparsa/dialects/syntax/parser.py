@@ -10,7 +10,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NoReturn
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, FileLineColLoc, IntAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    DenseArrayBase,
+    FileLineColLoc,
+    IntAttr,
+    IntegerAttr,
+    ModuleOp,
+    StringAttr,
+    UnitAttr,
+)
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.traits import IsTerminator
@@ -292,7 +301,9 @@ def _create(
     properties, rest = {}, {}
     for spelled, value in attributes.items():
         name = "operandSegmentSizes" if spelled == "operand_segment_sizes" else spelled
-        if name in definition.properties or (name == "operandSegmentSizes" and definition.has_segments):
+        if name == "disjoint" and isinstance(value, IntegerAttr):  # MLIR prints this unit property as a flag.
+            properties |= {name: UnitAttr()} if value.value.data else {}
+        elif name in definition.properties or (name == "operandSegmentSizes" and definition.has_segments):
             properties[name] = value
         elif name != "linalg.memoized_indexing_maps":
             rest[name] = value

@@ -10,7 +10,7 @@ from xdsl.irdl.dominance import DominanceInfo
 
 from sparsa.dialects.attributes import located
 from sparsa.dialects.definition import SEGMENTS, Definition, Effect, grouped
-from sparsa.dialects.property_kinds import kind_named
+from sparsa.dialects.property_kinds import kind_named, unfit_property
 from sparsa.dialects.registry import DEFINITIONS
 from sparsa.dialects.structured import MalformedOpError
 from sparsa.dialects.type_rules import CONSTRAINTS, derived
@@ -42,10 +42,8 @@ def _check_meaning(op: Operation) -> None:
 
 def check_form(op: Operation, definition: Definition) -> None:
     """The op has the properties, values, regions and successors that `definition` lists."""
-    for name, entry in definition.properties.items():
-        kind = kind_named(entry.kind)
-        if not kind.admits(op.properties[name]) if name in op.properties else not entry.count:
-            raise MalformedOpError(f"needs {kind.description} as '{name}'")
+    if cause := unfit_property(op, definition):
+        raise MalformedOpError(cause)
     sizes = op.properties.get(SEGMENTS)
     is_list = isinstance(sizes, DenseArrayBase) and kind_named("list").admits(sizes)
     require(is_list == definition.has_segments, f"needs an array<i32> as '{SEGMENTS}'")

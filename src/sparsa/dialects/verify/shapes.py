@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ShapedType
 from xdsl.ir import Operation
 
 from sparsa.dialects import types
-from sparsa.dialects.attributes import attribute, integer_of, operand_groups, static_entries
+from sparsa.dialects.attributes import attribute, integer_of, operand_groups, reassociation_of, static_entries
 from sparsa.dialects.types import INDEX
 from sparsa.dialects.verify.checks import agree, check_region, checks, rank, require, same_elements, shape
 
@@ -103,7 +103,7 @@ def _reassociate(op: Operation) -> None:
     expands = "expand" in op.name
     narrow, wide = (op.operands[0], op.results[0])[:: 1 if expands else -1]
     same_elements(narrow, wide)
-    groups = [[dim.value.data for dim in group] for group in attribute(op, "reassociation")]
+    groups = reassociation_of(op)
     require(len(groups) == rank(narrow) and all(groups), f"needs {rank(narrow)} groups of dimensions")
     if groups:
         require(

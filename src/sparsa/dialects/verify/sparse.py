@@ -26,11 +26,6 @@ def _buffer(value: Any, element: Any, what: str) -> None:
     same_types([types.element_of(value.type)], [element], f"{what} with elements")
 
 
-def _level_shape(value: Any) -> list[int | None]:
-    extents = shape(value)
-    return [x.modulus if extents[x.dim] is None else x.size(extents) for x in _encoding(value).levels]
-
-
 @checks("sparse_tensor.convert")
 def _convert(op: Operation) -> None:
     source, result = op.operands[0], op.results[0]
@@ -53,7 +48,10 @@ def _reinterpret_map(op: Operation) -> None:
         "needs the same widths on both sides",
     )
     same_elements(source, result)
-    require(agree(_level_shape(source), _level_shape(result)), "needs the same level sizes on both sides")
+    require(
+        agree(before.level_shape(shape(source)), after.level_shape(shape(result))),
+        "needs the same level sizes on both sides",
+    )
 
 
 @checks("sparse_tensor.assemble", "sparse_tensor.disassemble")

@@ -13,6 +13,7 @@ from xdsl.ir import Attribute
 
 from sparsa.dialects import types
 from sparsa.dialects.builder import Builder
+from sparsa.dialects.generic import sizes_of
 from sparsa.dialects.opaque_types import StorageSpecifierType
 from sparsa.dialects.value import Value
 from sparsa.formats.encoding import Encoding, row_major
@@ -44,15 +45,6 @@ def fields_of(encoding: Encoding) -> list[Field]:
 def is_unranked(type: Attribute) -> bool:
     """Such a value is a `Record` of two buffers: its sizes followed by its strides, and its elements."""
     return isinstance(type, UnrankedTensorType | UnrankedMemRefType)
-
-
-def memref_sizes(memref: Value) -> tuple[Value, ...]:
-    """The extents of a ranked memref."""
-    b = memref.b
-    return tuple(
-        b.value("memref.dim", (memref, b.constant(dim)), types.INDEX) if extent is None else b.constant(extent)
-        for dim, extent in enumerate(types.shape_of(memref.type))
-    )
 
 
 def known_sizes(sizes: Sequence[Value], type: Attribute) -> tuple[Value, ...]:
@@ -152,5 +144,5 @@ PLAIN = Convention()
 
 def dense_over(b: Builder, memref: Value, kind: type[Storage] = Storage) -> Storage:
     """The tensor that a contiguous memref holds."""
-    sizes = memref_sizes(memref)
+    sizes = sizes_of(memref)
     return kind(row_major(len(sizes)), sizes, (b.reshape(memref, [product(b, sizes)], (None,)),))

@@ -67,7 +67,7 @@ def _masked(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         handler: Any = handler_of(inner)
         results = handler(lowering, inner, mask)
     else:
-        results = lowering.lower_block(block)
+        results = list[Any](lowering.lower_block(block))
     if not passed:
         return results
     if not isinstance(type := passed[0].type, VectorType) or types.shape_of(type) != types.shape_of(mask.type):

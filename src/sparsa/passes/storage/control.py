@@ -13,8 +13,8 @@ from sparsa.dialects.value import Value
 from sparsa.errors import ExecutionError
 from sparsa.passes.storage import lifetimes, opaque
 from sparsa.passes.storage.lowering import FunctionLowering, handles
+from sparsa.passes.storage.memref_printing import MEMREF_PRINTER, print_memref
 from sparsa.passes.storage.outlining import call
-from sparsa.passes.storage.printing import MEMREF_PRINTER, print_memref
 from sparsa.passes.storage.values import Handle, Lowered, Record, duplicate
 from sparsa.passes.storage.walking import each_index
 

@@ -9,11 +9,12 @@ from xdsl.ir import Block, Operation
 
 from sparsa.dialects import types
 from sparsa.dialects.attributes import operand_groups
+from sparsa.dialects.generic import sizes_of
 from sparsa.dialects.value import Value
 from sparsa.formats.encoding import row_major
 from sparsa.loops.storage import Storage
 from sparsa.passes.storage import lifetimes, tensors
-from sparsa.passes.storage.boundary import is_unranked, memref_sizes
+from sparsa.passes.storage.boundary import is_unranked
 from sparsa.passes.storage.constants import from_literal, sparse_literal
 from sparsa.passes.storage.converting import convert
 from sparsa.passes.storage.lowering import FunctionLowering, handles, unsupported
@@ -133,6 +134,6 @@ def _materialize(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]
     if op.results:
         check_same_sizes(op, lowering.sizes(source), lowering.sizes(target))
         return [lowering.take_any(source, op)]
-    check_same_sizes(op, lowering.sizes(source), memref_sizes(lowering.scalar(target)))
+    check_same_sizes(op, lowering.sizes(source), sizes_of(lowering.scalar(target)))
     lowering.b.copy(as_memref(lowering.borrow(source)), lowering.scalar(target))
     return []

@@ -47,7 +47,7 @@ def _insert(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         position = appender.insert(coordinates)
         appender.values[position] = value
 
-    coordinates = [level.coordinate(dims) for level in tensor.encoding.levels]
+    coordinates = tensor.encoding.level_coordinates(dims)
     tensor = _advanced(op, tensor, coordinates, coordinates, lowering.b.flag(True))
     return [
         growing.extend(lowering.outliner, f"lexInsert{type_suffix(value.type)}", tensor, (value, *coordinates), add)

@@ -95,14 +95,11 @@ def passing_of(function: Operation, may_be_open: bool) -> Passing:
     signature, entry = attribute(function, "function_type"), function.regions[0].blocks.first
     consumed = list(map(is_consumed, entry.args)) if entry else [False] * len(signature.inputs)
     returns = _returned(function) if may_be_open else []
-    opens = [any(_is_sparse(x[n]) and is_open(x[n]) for x in returns) for n in range(len(signature.outputs))]
+    opens = [
+        any(types.has_sparse_level(x[n].type) and is_open(x[n]) for x in returns) for n in range(len(signature.outputs))
+    ]
     passed_on = [type for type, is_passed_on in zip(signature.outputs, opens) if is_passed_on]
     return Passing(consumed, [type in passed_on and x for type, x in zip(signature.inputs, consumed)], opens)
-
-
-def _is_sparse(value: SSAValue) -> bool:
-    encoding = types.encoding_of(value.type)
-    return encoding is not None and not encoding.is_dense
 
 
 def _returned(function: Operation) -> list[Sequence[SSAValue]]:
@@ -127,7 +124,7 @@ def _sources(value: SSAValue) -> list[SSAValue]:
     from_end = siblings.index(value) - len(siblings)
     if op.name in (*_LOOPS, "scf.if"):
         return [_handed_on(region.block)[from_end] for region in op.regions]
-    if op.name == "func.call" and _is_sparse(value):
+    if op.name == "func.call" and types.has_sparse_level(value.type):
         module, name = op.get_toplevel_object(), text_of(op, "callee")
         assert isinstance(module, ModuleOp)
         callees = (x for x in module.body.block.ops if text_of(x, "sym_name") == name)

@@ -19,11 +19,12 @@ from sparsa.dialects.attributes import integer_of
 from sparsa.dialects.builder import SHARES, Builder, static_list
 from sparsa.dialects.control_flow import segments
 from sparsa.dialects.enums import atomic_op
+from sparsa.dialects.generic import sizes_of
 from sparsa.dialects.value import Operand, Value
 from sparsa.errors import ShapeError
 from sparsa.loops.storage import checked_product, product
 from sparsa.passes.storage import tensors
-from sparsa.passes.storage.boundary import is_unranked, memref_sizes
+from sparsa.passes.storage.boundary import is_unranked
 from sparsa.passes.storage.lowering import FunctionLowering, handles, unsupported
 from sparsa.passes.storage.values import Lowered, Record, duplicate
 from sparsa.passes.storage.views import Box, check_indices
@@ -38,7 +39,7 @@ def check_same_sizes(op: Operation, left: Sequence[Value], right: Sequence[Value
 
 
 def _strides(memref: Value) -> list[Value]:
-    b, sizes = memref.b, memref_sizes(memref)
+    b, sizes = memref.b, sizes_of(memref)
     if not types.is_strided(memref.type):
         return [product(b, sizes[dim + 1 :]) for dim in range(len(sizes))]
     parts = [types.memref(memref.element_type, ()), *[types.INDEX] * (1 + 2 * len(sizes))]
@@ -47,7 +48,7 @@ def _strides(memref: Value) -> list[Value]:
 
 def erase_rank(memref: Value) -> Record:
     """Takes a ranked memref, and gives it as an unranked one."""
-    b, sizes = memref.b, memref_sizes(memref)
+    b, sizes = memref.b, sizes_of(memref)
     layout = b.alloc(types.INDEX, 2 * len(sizes))
     for slot, word in enumerate((*sizes, *_strides(memref))):
         layout[slot] = word
@@ -64,11 +65,11 @@ def restore_rank(record: Record, type: Attribute) -> tuple[tuple[Value, ...], li
 
 def _checked_cast(memref: Value, type: MemRefType) -> Value:
     b = memref.b
-    tensors.checked_sizes(memref_sizes(memref), type)
+    tensors.checked_sizes(sizes_of(memref), type)
     result = b.value("memref.cast", (memref,), type)
     if types.is_strided(memref.type):
         expected = type.get_strides() if types.is_strided(type) else _strides(result)
-        for size, stride, wanted in zip(memref_sizes(memref), _strides(memref), expected or ()):
+        for size, stride, wanted in zip(sizes_of(memref), _strides(memref), expected or ()):
             if wanted is not None:
                 b.require((size <= 1) | stride.eq(wanted), ShapeError, "a cast changes the strides of a memref")
     return result
@@ -136,7 +137,7 @@ def _clone(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     b, source, type = lowering.b, lowering.scalar(op.operands[0]), op.results[0].type
     if SHARES in op.attributes:
         return [duplicate(source)]
-    sizes = [size for size, extent in zip(memref_sizes(source), types.shape_of(type)) if extent is None]
+    sizes = [size for size, extent in zip(sizes_of(source), types.shape_of(type)) if extent is None]
     (copy,) = b.results(b.op("memref.alloc", sizes, (type,), segments(len(sizes), 0), (), {MANUAL: b.unit}))
     b.copy(source, copy)
     return [copy]
@@ -145,7 +146,7 @@ def _clone(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 @handles("memref.load", "memref.store", "memref.atomic_rmw")
 def _access(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     memref, *indices = lowering.scalars(op.operands[op.name != "memref.load" :])
-    check_indices(op, indices, memref_sizes(memref))
+    check_indices(op, indices, sizes_of(memref))
     if op.name != "memref.atomic_rmw":
         return [duplicate(result) for result in lowering.copy_op(op)]
     name, value = atomic_op(integer_of(op, "kind")), lowering.scalar(op.operands[0])
@@ -160,12 +161,12 @@ def _dim(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     if is_unranked(op.operands[0].type):
         return tensors.dim(lowering, op)
     source, wanted = lowering.scalars(op.operands)
-    return [tensors.pick(memref_sizes(source), wanted)]
+    return [tensors.pick(sizes_of(source), wanted)]
 
 
 @handles("memref.subview")
 def _subview(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    Box.of(lowering, op, memref_sizes(lowering.scalar(op.operands[0])))
+    Box.of(lowering, op, sizes_of(lowering.scalar(op.operands[0])))
     return lowering.copy_op(op)
 
 
@@ -182,7 +183,7 @@ def _view(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 def _copy(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     if any(map(is_unranked, op.operand_types)):
         raise unsupported(op, "on unranked memrefs")
-    check_same_sizes(op, *map(memref_sizes, lowering.scalars(op.operands)))
+    check_same_sizes(op, *map(sizes_of, lowering.scalars(op.operands)))
     return lowering.copy_op(op)
 
 
@@ -196,7 +197,7 @@ def _reshape(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         result = b.reshape(b.share(source), sizes, types.shape_of(type))
     else:
         (result,) = lowering.copy_op(op)
-    counts = [product(b, memref_sizes(memref)) for memref in (source, result)]
+    counts = [product(b, sizes_of(memref)) for memref in (source, result)]
     b.require(counts[0].eq(counts[1]), ShapeError, f"'{op.name}' changes the number of elements")
     return [result]
 

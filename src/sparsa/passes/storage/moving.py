@@ -14,7 +14,7 @@ from xdsl.ir import Operation, SSAValue
 
 from sparsa.backend.memory import kept_dims
 from sparsa.dialects import types
-from sparsa.dialects.attributes import attribute, integer_of
+from sparsa.dialects.attributes import integer_of, reassociation_of
 from sparsa.dialects.value import Value
 from sparsa.errors import ShapeError
 from sparsa.formats.encoding import row_major
@@ -177,7 +177,7 @@ def _regrouped(
     if op.name == "tensor.reshape":
         shape = lowering.borrow(op.operands[1]).values
         return [shape[dim].to_index() for dim in range(rank)], [(range(len(old)), range(rank))]
-    groups = [[x.value.data for x in group] for group in attribute(op, "reassociation")]
+    groups = reassociation_of(op)
     if op.name == "tensor.collapse_shape":
         return [product(b, [old[dim] for dim in group]) for group in groups], [(x, [n]) for n, x in enumerate(groups)]
     return tensors.mixed_list(lowering, op, "output_shape"), [([n], x) for n, x in enumerate(groups)]

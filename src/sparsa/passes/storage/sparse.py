@@ -51,7 +51,7 @@ def _slice_bound(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]
 def _translate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     encoding, given = attribute(op, "encoder").data, lowering.scalars(op.operands)
     if text_of(op, "direction") == "dim_to_lvl":
-        return [level.coordinate(given) for level in encoding.levels]
+        return encoding.level_coordinates(given)
     return encoding.dim_coordinates(given)
 
 

@@ -6,27 +6,22 @@ from dataclasses import replace as with_fields
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, Operation
 from xdsl.rewriter import InsertPoint
 
 from sparsa.backend.target import Target, host
 from sparsa.configuration import Options
-from sparsa.dialects import types
 from sparsa.dialects.attributes import text_of
-from sparsa.dialects.builder import static_list
-from sparsa.dialects.opaque_types import StorageSpecifierType, StructType
 from sparsa.dialects.value import Value
-from sparsa.formats.encoding import Encoding
-from sparsa.passes.rewriting import building_at, replace, retype
+from sparsa.passes.rewriting import building_at, replace
 from sparsa.passes.stage_conversions import stage_conversions
 from sparsa.passes.storage import lower_storage
-from sparsa.passes.storage.boundary import PLAIN, Convention, Field, field_groups, fields_of
+from sparsa.passes.storage.boundary import PLAIN, Convention
 from sparsa.passes.storage.buffer_options import clear_new_room
 from sparsa.passes.storage.buffers import emit_push_back
 from sparsa.passes.storage.normalizing import normalize_kernels
 from sparsa.passes.storage.outlining import Outliner
 from sparsa.passes.storage.sorting import emit_sort
-from sparsa.passes.storage.specifiers import WithSpecifier, field_named_by
+from sparsa.passes.storage.specifiers import WithSpecifier
 
 
 def lower_to_buffers(
@@ -66,50 +61,3 @@ def sparse_buffer_rewrite(module: ModuleOp, options: Options) -> None:
         replace(op, results or ())
     for buffer in grown if options.enable_buffer_initialization else ():
         clear_new_room(buffer.ssa.owner)
-
-
-def _struct(type: Attribute) -> Attribute:
-    if not isinstance(type, StorageSpecifierType):
-        return type
-    return StructType(f"({', '.join(f'array<{len(group)} x i64>' for group in field_groups(type.encoding))})")
-
-
-def _place(encoding: Encoding, field: Field) -> dict[str, Attribute]:
-    number, group = next((n, group) for n, group in enumerate(field_groups(encoding)) if field in group)
-    return {"position": static_list(number, group.index(field))}
-
-
-def _on_struct(op: Operation, encoding: Encoding, field: Field | None, source: Encoding | None) -> None:
-    with building_at(InsertPoint.before(op), op) as b:
-        operands, type = [Value(b, operand) for operand in op.operands], op.results[0].type
-
-        def get(held: Encoding, field: Field) -> Value:
-            return b.value("llvm.extractvalue", operands[:1], types.I64, _place(held, field))
-
-        if field is None:
-            result = b.value("llvm.mlir.poison", (), type)
-            for each in fields_of(encoding):
-                word = get(source, each) if source and each in fields_of(source) else b.constant(0, types.I64)
-                result = b.value("llvm.insertvalue", (result, word), type, _place(encoding, each))
-        elif op.name.endswith("get"):
-            result = get(encoding, field).convert("arith.index_cast", types.INDEX)
-        else:
-            result = b.value(
-                "llvm.insertvalue", (operands[0], operands[1].from_index(types.I64)), type, _place(encoding, field)
-            )
-    replace(op, [result])
-
-
-def storage_specifier_to_llvm(module: ModuleOp, options: Options) -> None:
-    """A storage specifier becomes a struct with an array of i64 for each group of its fields."""
-    rewrites = []
-    for op in module.walk():
-        if op.name.startswith("sparse_tensor.storage_specifier."):
-            held: Any = op.operands[0].type if op.operands else None
-            made: Any = op.results[0].type
-            is_new = op.name.endswith("init")
-            field = None if is_new else field_named_by(op)
-            rewrites.append((op, (made if is_new else held).encoding, field, held and held.encoding))
-    retype(module, _struct)
-    for rewrite in rewrites:
-        _on_struct(*rewrite)

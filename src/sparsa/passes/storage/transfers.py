@@ -11,9 +11,9 @@ from xdsl.ir.affine import AffineDimExpr
 
 from sparsa.dialects import types
 from sparsa.dialects.attributes import attribute, operand_groups
+from sparsa.dialects.generic import sizes_of
 from sparsa.dialects.structured import cast
 from sparsa.dialects.value import Value
-from sparsa.passes.storage.boundary import memref_sizes
 from sparsa.passes.storage.lowering import FunctionLowering, handles, unsupported
 from sparsa.passes.storage.values import Lowered, Uniform
 from sparsa.passes.storage.vectors import extents, generated, mask_reader, reader
@@ -60,7 +60,7 @@ def _read(lowering: FunctionLowering, op: Operation, mask: SSAValue | None = Non
         raise unsupported(op, "on a memref of vectors")
     lowered, is_tensor = lowering.values[source], isinstance(source.type, TensorType)
     storage = lowering.borrow(source) if is_tensor and not isinstance(lowered, Uniform) else None
-    sizes = lowering.sizes(source) if is_tensor else memref_sizes(lowering.scalar(source))
+    sizes = lowering.sizes(source) if is_tensor else sizes_of(lowering.scalar(source))
     transfer, padding = (
         _Transfer(lowering, op, sizes, len(extents(b, type)), mask),
         groups.get("padding") or groups.get("pass_thru"),
@@ -89,7 +89,7 @@ def _write(lowering: FunctionLowering, op: Operation, mask: SSAValue | None = No
         raise unsupported(op, "on a sparse tensor or a memref of vectors")
     results = [lowering.take_writable(target, op)] if op.results else []
     memref, read = as_memref(results[0]) if results else lowering.scalar(target), reader(lowering, vector)
-    transfer = _Transfer(lowering, op, memref_sizes(memref), len(extents(b, vector.type)), mask)
+    transfer = _Transfer(lowering, op, sizes_of(memref), len(extents(b, vector.type)), mask)
     with each_index(extents(b, vector.type)) as indices:
         place, is_inside = transfer.locate(indices)
         with b.when(is_inside):

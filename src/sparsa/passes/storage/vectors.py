@@ -180,10 +180,13 @@ def _shuffle(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 
 @handles("vector.interleave")
 def _interleave(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    b, sides = lowering.b, [reader(lowering, x) for x in op.operands]
-    return generated(
-        lowering, op, lambda at: b.select((at[-1] & 1).eq(0), *(x([*at[:-1], at[-1] >> 1]) for x in sides))
-    )
+    even, odd = (reader(lowering, x) for x in op.operands)
+
+    def element_at(indices: Sequence[Value]) -> Value:
+        halved = [*indices[:-1], indices[-1] >> 1]
+        return lowering.b.select((indices[-1] & 1).eq(0), even(halved), odd(halved))
+
+    return generated(lowering, op, element_at)
 
 
 @handles("vector.deinterleave")

@@ -10,10 +10,10 @@ from xdsl.ir import Operation
 
 from sparsa.dialects.builder import static_list
 from sparsa.dialects.control_flow import segments
+from sparsa.dialects.generic import sizes_of
 from sparsa.dialects.value import Value
 from sparsa.errors import CoordinateError
 from sparsa.loops.storage import Storage
-from sparsa.passes.storage.boundary import memref_sizes
 from sparsa.passes.storage.lowering import FunctionLowering
 from sparsa.passes.storage.tensors import mixed_list
 from sparsa.passes.storage.values import Exclusive
@@ -27,7 +27,7 @@ def as_memref(storage: Storage, sizes: Sequence[Value] | None = None) -> Value:
 
 def copy_of(lowering: FunctionLowering, memref: Value) -> Exclusive:
     """A new tensor with the elements of a ranked memref."""
-    result = lowering.new_dense(memref_sizes(memref), memref.element_type)
+    result = lowering.new_dense(sizes_of(memref), memref.element_type)
     lowering.b.copy(memref, as_memref(result))
     return result
 

@@ -53,15 +53,10 @@ def each_index(sizes: Sequence[Value]) -> Iterator[list[Value]]:
         yield [loops.enter_context(size.b.for_(0, size)) for size in sizes]
 
 
-def level_coordinates(storage: Storage, dims: Sequence[Value]) -> list[Value]:
-    """Where an element lies on each level."""
-    return [level.coordinate(dims) for level in storage.encoding.levels]
-
-
 def dense_position(storage: Storage, dims: Sequence[Value]) -> Value:
     """Where an element lies among the values of a tensor whose levels are all dense."""
     sizes = [storage.level_size(level) for level in range(len(storage.encoding.levels))]
-    position = linearize(level_coordinates(storage, dims), sizes, storage.b.constant(0))
+    position = linearize(storage.encoding.level_coordinates(dims), sizes, storage.b.constant(0))
     assert isinstance(position, Value)
     return position
 

@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 
 from sparsa.dialects import types
 from sparsa.dialects.attributes import (
-    attribute,
+    reassociation_of,
     static_entries,
     text_of,
 )
@@ -79,8 +79,8 @@ def _fill(b: Builder, op: Operation, *operands: Value) -> Sequence[Value]:
 def _expand_shape(b: Builder, op: Operation, source: Value) -> Sequence[Value]:
     """The sizes were implied, so a group had at most one that is dynamic."""
     shape, sizes = types.shape_of(op.results[0].type), []
-    for dim, group in enumerate(attribute(op, "reassociation").data[: rank(source)]):
-        extents = [extent for x, extent in enumerate(shape) if x in [entry.value.data for entry in group]]
+    for dim, group in enumerate(reassociation_of(op)[: rank(source)]):
+        extents = [extent for x, extent in enumerate(shape) if x in group]
         if None in extents:
             sizes.append(size_of(source, dim) // math.prod(extent or 1 for extent in extents))
     properties = {**op.properties, "static_output_shape": static_list(*shape)}
