@@ -14,6 +14,7 @@ from sparsa.array.expressions import Expression
 from sparsa.array.kind import real_dtype
 from sparsa.array.nests import accumulator
 from sparsa.array.ufunc_ir import emitter_for
+from sparsa.backend.target import host
 from sparsa.dialects import types
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.generic import semiring_region
@@ -82,13 +83,28 @@ def _convert(value: Value, source: np.dtype, target: np.dtype) -> Value:
         name = f"{sign}itofp" if target.kind not in "iu" else f"ext{sign}i" if grows else "trunci"
         return value.convert(f"arith.{name}", type)
     if target.kind in "iu":
-        wide = value.convert("arith.fptosi", types.I64)
-        if target == np.uint64:
-            return b.select(value < 0, wide, value.convert("arith.fptoui", types.I64))
-        return wide if target.itemsize == 8 else wide.convert("arith.trunci", type)
+        wide = _to_integer(_convert(value, source, accumulator(source)), target)
+        return wide if wide.type == type else wide.convert("arith.trunci", type)
     if source.itemsize == target.itemsize:
         value = value.convert("arith.extf", types.F32)
     return value.convert("arith.extf" if grows else "arith.truncf", type)
+
+
+def _to_integer(value: Value, target: np.dtype) -> Value:
+    """Of 32 or 64 bits. Out of range, NumPy gives what the CPU does: Arm saturates, and x86 gives the least integer."""
+    if not host().is_x86:
+        return value.convert(
+            f"arith.fpto{'u' if target.kind == 'u' else 's'}i", types.integer(max(32, 8 * target.itemsize))
+        )
+    bits = 32 if np.can_cast(target, np.int32) else 64
+    b, least = value.b, -(1 << (bits - 1))
+
+    def signed(x: Value) -> Value:
+        return b.select(x < -float(least), x.convert("arith.fptosi", types.integer(bits)), least)
+
+    if target != np.uint64:
+        return signed(value)
+    return b.select(value >= -float(least), signed(value + float(least)) ^ least, signed(value))
 
 
 def _ufunc(name: str, dtype: np.dtype, values: Sequence[Value], dtypes: Sequence[np.dtype]) -> Value:
