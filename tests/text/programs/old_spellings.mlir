@@ -40,7 +40,7 @@ func @main() {
   sparse_tensor.release %done : tensor<?x?xf64, #CSC>
 
   %u = sparse_tensor.init [%c3, %c3] : tensor<3x3xf64, #CSR>
-  %values, %filled, %added, %count = sparse_tensor.expand %u : tensor<3x3xf64, #CSR> to memref<?xf64>, memref<?xi1>, memref<?xindex>
+  %values, %filled, %added, %count = sparse_tensor.expand %u : tensor<3x3xf64, #CSR> to memref<?xf64>, memref<?xi1>, memref<?xindex>, index
   memref.store %x, %values[%c1] : memref<?xf64>
   memref.store %true, %filled[%c1] : memref<?xi1>
   memref.store %c1, %added[%c0] : memref<?xindex>

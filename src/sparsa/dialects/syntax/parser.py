@@ -170,6 +170,8 @@ class OpParser(AttributeParser):
                     self._readers[definition.name](self, draft)
                 else:
                     self.raise_error(f"'{spelled}' has no custom syntax", start)
+                if self.upcoming == ",":
+                    self.raise_error(f"unexpected ',' after the end of '{spelled}'")
             except ParseError as error:
                 errors.append(error)
                 self._resume_from(resume)

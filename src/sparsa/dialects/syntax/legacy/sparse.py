@@ -29,6 +29,9 @@ from sparsa.dialects.syntax.legacy.spellings import SPELLINGS, same, spelling
 from sparsa.dialects.value import Value
 from sparsa.dialects.verify.checks import rank, require
 
+SPELLINGS["sparse_tensor.expand"] = [
+    replace(DEFINITIONS["sparse_tensor.expand"], format=f"{DEFINITIONS['sparse_tensor.expand'].format} , type($count)")
+]
 SPELLINGS["sparse_tensor.new"] = [
     replace(DEFINITIONS["sparse_tensor.new"], format=f"expand_symmetry {DEFINITIONS['sparse_tensor.new'].format}")
 ]

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from sparsa.dialects.attributes import located, operand_groups
+from sparsa.dialects.attributes import located, operand_groups, text_of
 from sparsa.dialects.registry import op_class
 from sparsa.errors import CompileError
 
@@ -27,7 +27,16 @@ def thread_updates(updates: Sequence[Operation]) -> None:
         home = tensor.owner if isinstance(tensor.owner, Block) else tensor.owner.parent
         assert home is not None
         around = {ancestor for op in ops for ancestor in _ancestors(op, home)}
-        _thread(home, tensor, tensor, set(ops), around)
+        if not _thread(home, tensor, tensor, set(ops), around).uses and _comes_from_a_caller(tensor):
+            raise CompileError(located(ops[0], "callers would not see this update of an argument; return the tensor"))
+
+
+def _comes_from_a_caller(tensor: SSAValue) -> bool:
+    function = tensor.owner.parent_op() if isinstance(tensor.owner, Block) else None
+    if function is None or function.name != "func.func":
+        return False
+    calls = (op for op in function.get_toplevel_object().walk() if op.name == "func.call")
+    return any(text_of(op, "callee") == text_of(function, "sym_name") for op in calls)
 
 
 def _target(update: Operation) -> SSAValue:
