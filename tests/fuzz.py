@@ -40,7 +40,7 @@ FAULTS = {
     "a merge skips ties": ("merging", "(left <= right, right <= left)", "(left <= right, right < left)"),
     "a table is trusted": ("position_table", "(position.get() - start).within", "(start - start).within"),
     "a masked tail is too long": ("strips", "rest = end - start", "rest = end - start + 1"),
-    "a workspace stays dirty": ("sinks/expand", "= self.fresh, 0", "= self.values[index], 0"),
+    "a workspace stays dirty": ("expansion", "self.values[cell], self.fresh", "self.values[cell], self.values[cell]"),
     "chunks are joined unshifted": ("assembly", "shift = base - start", "shift = 0"),
     "block edges are not masked": ("space", "is_bounded=is_ragged", "is_bounded=False"),
 }

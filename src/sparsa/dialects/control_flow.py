@@ -195,6 +195,18 @@ class ControlFlow:
             otherwise()
         self._close_branches(condition, first, second)
 
+    def choose(
+        self, condition: Value, then: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]]
+    ) -> list[Value]:
+        """The values that the one arm or the other gives."""
+        b, regions, values = self._builder, [], ()
+        for arm in (then, otherwise):
+            with self.inside(Block()) as frame:
+                b.op("scf.yield", values := arm())
+            assert not frame.assigned, "an arm cannot set variables from outside"
+            regions.append(Region(frame.block))
+        return b.results(b.op("scf.if", [condition], [value.type for value in values], regions=regions))
+
     def _close_branches(self, condition: Value, then: Frame, otherwise: Frame) -> Operation:
         changed = list(then.assigned | otherwise.assigned)
         has_else = bool(changed) or otherwise.block.first_op is not None

@@ -107,14 +107,15 @@ def _checked_positions(encoding: Encoding, number: int, given: np.ndarray, size:
     if needed and (positions[0] != 0 if level_type.contiguous else positions.min() < 0):
         problem = f"start at {positions[0]}, not at 0" if level_type.contiguous else "are negative"
         raise StructureError(f"the positions of level {number} {problem}")
-    decreases = positions[1:] < positions[:-1]
+    edges = positions[:: level_type.slice_words] if isinstance(level_type, Sliced) else positions
+    decreases = edges[1:] < edges[:-1]
     if not level_type.contiguous:
         decreases[1::2] = False
     if np.count_nonzero(decreases):
         at = int(np.argmax(decreases))
         raise StructureError(
             f"the positions of level {number} are not monotonic: "
-            f"{positions[at]} at index {at} is followed by {positions[at + 1]}"
+            f"{edges[at]} at index {at} is followed by {edges[at + 1]}"
         )
     return positions
 
@@ -147,7 +148,14 @@ def _check_sliced(
         level_type.coordinate(wide, each),
     )
     check_coordinates(coordinates if level_type.reads_padding else coordinates[is_stored], size, where)
-    owners = (np.repeat(np.arange(len(positions) - 1), np.diff(positions) * lanes) * lanes + each % lanes)[is_stored]
+    positions = positions.view(_UNSIGNED[positions.itemsize]).astype(np.int64)
+    slots = np.diff(positions[:: level_type.slice_words])
+    ranks = np.arange(len(slots) * lanes)
+    members, whole = level_type.parent_at(positions, ranks), parents - parents % lanes
+    is_inside = np.array_equal(members[whole:], ranks[whole:]) and ((members >= 0) & (members < len(ranks))).all()
+    if not is_inside or not np.array_equal(level_type.rank_of(positions, members), ranks):
+        raise StructureError(f"the positions of {where} do not give each parent one lane")
+    owners = (np.repeat(np.arange(len(slots)), slots * lanes) * lanes + each % lanes)[is_stored]
     check_coordinates(owners, parents, f"the parents of {where}")
     order = np.argsort(owners, kind="stable")
     return bool(((np.diff(owners[order]) > 0) | (np.diff(coordinates[is_stored][order]) > 0)).all())

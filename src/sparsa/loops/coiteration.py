@@ -17,7 +17,7 @@ from sparsa.loops.merging import Merge
 from sparsa.loops.prefetch import prefetch_rows
 from sparsa.loops.presence import evaluate
 from sparsa.loops.scope import Place, Scope
-from sparsa.loops.slots import walk_slots
+from sparsa.loops.slots import parents_in, walk_slots
 from sparsa.loops.strips import strips
 
 Window = tuple[Value, Value]
@@ -55,10 +55,11 @@ class Loop:
 
     def _cursor(self, operand: int, window: Window | None) -> Cursor:
         place, storage = self.scope.places[operand], self.binder.inputs[operand]
-        if isinstance(place.position, Lanes):
-            place = replace(place, position=place.position.start)
         has_runs = place.depth < storage.encoding.sorted_depth and storage.encoding.has_runs(place.depth)
-        segment = self.binder.segment(operand, place)
+        if isinstance(ranks := place.position, Lanes):
+            segment = [storage.first_leaf(place.depth - 1, ranks.start + step) for step in (0, ranks.count)]
+        else:
+            segment = self.binder.segment(operand, place)
         cursor = Cursor(operand, storage, place.depth, *segment, has_runs=has_runs and not self.riders)
         if window is None:
             return cursor
@@ -176,6 +177,9 @@ class Loop:
         for strip in strips(self.start, self.end, self.vectors):
             with strip as coordinate:
                 if isinstance(coordinate, Lanes):
+                    if self.vectors is not None and self.vectors.is_lockstep:
+                        (sliced,) = [storage for storage in self.binder.inputs if storage.encoding.is_padded]
+                        coordinate = parents_in(sliced, coordinate)
                     self._visit(coordinate, {}, True, lanes=coordinate)
                 elif merge is None:
                     self._visit(coordinate, {}, True)

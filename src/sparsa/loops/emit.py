@@ -3,30 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
-from sparsa.dialects import types
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.value import Value
 from sparsa.formats.encoding import row_major
 from sparsa.loops import estimates
 from sparsa.loops.checks import check_sizes
 from sparsa.loops.evaluation import Surroundings
-from sparsa.loops.joining import OpenSink, build_by_appending
+from sparsa.loops.joining import build_by_appending, build_by_one_appender
 from sparsa.loops.nest import Nest
 from sparsa.loops.placing import build_by_placing
 from sparsa.loops.schedule import Method, Plan
 from sparsa.loops.sinks.append import open_append
 from sparsa.loops.sinks.collect import open_collect
-from sparsa.loops.sinks.expand import open_expand
+from sparsa.loops.sinks.expand import expand_privately, open_expand
 from sparsa.loops.sinks.scatter import build_by_scattering
 from sparsa.loops.sinks.store import build_in_place
-from sparsa.loops.storage import Storage, buffer_types, product
-
-_APPENDING: dict[Method, OpenSink] = {
-    Method.APPEND: open_append,
-    Method.EXPAND: open_expand,
-    Method.SORT: open_collect,
-}
+from sparsa.loops.storage import Storage, product
 
 
 def emit_kernel(
@@ -45,30 +39,34 @@ def emit_kernel(
     check_sizes(nest)
     if plan.flat is not None:
         return _emit_flat(nest, plan.flat, initial, surroundings)
-    method = plan.output.method
-    if plan.output.expands_from is not None:
-        return _sort_or_expand(nest, plan.output.expands_from)
     if plan.output.place_source is not None:
         return build_by_placing(nest, inputs[plan.output.place_source])
-    if method in _APPENDING:
-        return build_by_appending(nest, _APPENDING[method])
-    if method is Method.SCATTER:
-        return build_by_scattering(nest)
-    return build_in_place(nest, nest.evaluator.fresh() if initial is None else initial)
+    match plan.output.method:
+        case Method.APPEND:
+            return build_by_appending(nest, open_append)
+        case Method.EXPAND:
+            return _expand(nest)
+        case Method.SORT:
+            return _sort_or_expand(nest)
+        case Method.SCATTER:
+            return build_by_scattering(nest)
+        case Method.DENSE | Method.SHARED:
+            return build_in_place(nest, nest.evaluator.fresh() if initial is None else initial)
 
 
-def _sort_or_expand(nest: Nest, expands_from: float) -> Storage:
-    b, element = nest.b, nest.kernel.output.element
-    buffers = [b.variable(b.alloc(types.element_of(type), 0)) for type in buffer_types(nest.encoding, element)]
-    b.dealloc(*(buffer.get() for buffer in buffers))
+def _expand(nest: Nest) -> Storage:
+    if nest.plan.threads is not None and nest.plan.threads.is_private:
+        return build_by_one_appender(nest, partial(expand_privately, nest))
+    return build_by_appending(nest, open_expand)
 
-    def build(open_sink: OpenSink) -> None:
-        for variable, buffer in zip(buffers, build_by_appending(nest, open_sink).buffers):
-            variable.set(buffer)
 
+def _sort_or_expand(nest: Nest) -> Storage:
+    b, expands_from = nest.b, nest.plan.output.expands_from
+    if expands_from is None:
+        return build_by_appending(nest, open_collect)
     is_busy = estimates.points(nest) >= product(b, nest.level_sizes).to_float() * expands_from
-    b.branch(is_busy, lambda: build(open_expand), lambda: build(open_collect))
-    return Storage(nest.encoding, nest.sizes, tuple(buffer.get() for buffer in buffers))
+    buffers = b.choose(is_busy, lambda: _expand(nest).buffers, lambda: build_by_appending(nest, open_collect).buffers)
+    return Storage(nest.encoding, nest.sizes, tuple(buffers))
 
 
 def _emit_flat(nest: Nest, flat: Plan, initial: Value | Storage | None, surroundings: Surroundings) -> Storage:

@@ -36,7 +36,12 @@ def points(nest: Nest) -> Value:
 
 
 def work(nest: Nest, point_cost: float) -> Value:
-    stored = [storage.values.length.to_float() for storage in nest.inputs if not storage.encoding.is_dense]
+    space, first = nest.plan.space, nest.plan.order[0]
+    sparse = [(x, storage) for x, storage in enumerate(nest.inputs) if not storage.encoding.is_dense]
+    rooted = [x for x, _ in sparse if space.levels[x][0].bare == first and space.is_required(x)]
+    # A sparse vector that drives the first loop leaves most of the other inputs unread.
+    vectors = [x for x in rooted if len(space.levels[x]) == 1]
+    stored = [storage.values.length.to_float() for x, storage in sparse if x in vectors or not vectors]
     return sum(stored, points(nest) * point_cost)
 
 

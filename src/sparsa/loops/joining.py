@@ -12,11 +12,11 @@ from sparsa.dialects.types import INDEX
 from sparsa.dialects.value import Value
 from sparsa.loops import estimates
 from sparsa.loops.appender import Appender
-from sparsa.loops.assembly import Assembly, Part
+from sparsa.loops.assembly import Part
 from sparsa.loops.nest import Nest, Sink
 from sparsa.loops.partition import Partition
 from sparsa.loops.schedule import Method
-from sparsa.loops.sinks.expand import workspace_size
+from sparsa.loops.sinks.expand import Workspace
 from sparsa.loops.storage import Storage
 
 OpenSink = Callable[[Nest, Appender], AbstractContextManager[Sink]]
@@ -27,24 +27,33 @@ _HEADROOM = 1.5
 
 
 def build_by_appending(nest: Nest, open_sink: OpenSink) -> Storage:
-    b, kernel = nest.b, nest.kernel
-    assembly = Assembly(b, nest.encoding, nest.sizes, kernel.output.element, kernel.hints.narrow)
+    if nest.plan.threads is not None and nest.plan.output.ordered_depth:
+        return _Joiner(nest).build(open_sink)
+
+    def feed(appender: Appender) -> None:
+        with open_sink(nest, appender) as sink:
+            nest.run(sink)
+
+    return build_by_one_appender(nest, feed)
+
+
+def build_by_one_appender(nest: Nest, feed: Callable[[Appender], None]) -> Storage:
+    assembly = nest.assembly()
     roots = assembly.allocate(0, assembly.roots + 1)
-    if nest.plan.threads is not None:
-        return _Joiner(nest, assembly, roots).build(open_sink)
-    b.fill(roots, 0)
+    nest.b.fill(roots, 0)
     appender = Appender.starting(assembly, roots, estimates.result_entries(nest).float_to_index())
-    with open_sink(nest, appender) as sink:
-        nest.run(sink)
+    feed(appender)
     return appender.finish()
 
 
 class _Joiner:
     """A chunk's record has its task, and for each group its start, its length and its place in the result."""
 
-    def __init__(self, nest: Nest, assembly: Assembly, roots: Value) -> None:
-        self.nest, self.b, self.assembly, self.roots = nest, nest.b, assembly, roots
-        self.partition = Partition(nest, workspace_size(nest) if nest.plan.output.method is Method.EXPAND else None)
+    def __init__(self, nest: Nest) -> None:
+        self.nest, self.b = nest, nest.b
+        self.assembly = assembly = nest.assembly()
+        self.roots = assembly.allocate(0, assembly.roots + 1)
+        self.partition = Partition(nest, Workspace(nest).size if nest.plan.output.method is Method.EXPAND else None)
         self.parts = [part for group in assembly.groups for part in group.parts]
         self.pieces = {
             part.field: self.b.alloc(assembly.types[part.field], self.partition.tasks) for part in self.parts

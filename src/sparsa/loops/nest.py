@@ -9,6 +9,7 @@ from functools import partial
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.types import INDEX
 from sparsa.dialects.value import Value
+from sparsa.loops.assembly import Assembly
 from sparsa.loops.binding import Binder
 from sparsa.loops.coiteration import Loop, Window
 from sparsa.loops.evaluation import Evaluator, Surroundings, Term
@@ -63,6 +64,10 @@ class Nest:
         self.binder = Binder(b, plan, inputs, [*(storage.sizes for storage in inputs), sizes])
         self.evaluator = Evaluator(b, plan, surroundings)
         self.reducer = Reducer(self.binder, self.evaluator)
+
+    def assembly(self) -> Assembly:
+        """For a sparse result."""
+        return Assembly(self.b, self.encoding, self.sizes, self.kernel.output.element, self.kernel.hints.narrow)
 
     def indices(self, scope: Scope, levels: slice = slice(None)) -> list[Index]:
         """The result's coordinates on these levels."""

@@ -6,7 +6,6 @@ Each chunk knows where its entries go, so all tasks append to the result itself.
 from __future__ import annotations
 
 from sparsa.loops.appender import Appender
-from sparsa.loops.assembly import Assembly
 from sparsa.loops.nest import Nest
 from sparsa.loops.partition import Partition
 from sparsa.loops.sinks.append import open_append
@@ -16,8 +15,7 @@ _NEVER_FULL = 1 << 62
 
 
 def build_by_placing(nest: Nest, source: Storage) -> Storage:
-    b, kernel, total = nest.b, nest.kernel, source.entry_count()
-    assembly = Assembly(b, nest.encoding, nest.sizes, kernel.output.element, kernel.hints.narrow)
+    b, assembly, total = nest.b, nest.assembly(), source.entry_count()
     (group,) = assembly.groups
     assembly.check_count(group, total)
     roots = assembly.allocate(group.positions, assembly.roots + 1)

@@ -36,6 +36,8 @@ class Output:
     """With `SHARED`, the input whose pattern the result has."""
     expands_from: float | None = None
     """With `SORT`, a dense workspace is used after all if there is this much work for each of its entries."""
+    block_levels: int = 0
+    """With `EXPAND`, how many dense levels at the end the workspace takes in whole blocks."""
     sorts_buckets: bool = False
     """With `SCATTER`, a bucket's entries may arrive out of order or twice."""
     slab: int | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from sparsa.dialects import types
 from sparsa.dialects.value import Value
@@ -10,9 +11,20 @@ from sparsa.formats.levels.sliced import Sliced
 from sparsa.loops.cursor import Cursor
 from sparsa.loops.lanes import Index, Lanes
 from sparsa.loops.scope import Place
+from sparsa.loops.storage import Storage
 
 Visit = Callable[[Index, Place, Value | None], None]
 """Takes the coordinates, their place, and which lanes hold an entry unless all do."""
+
+
+def parents_in(storage: Storage, ranks: Lanes) -> Lanes:
+    """The parents of a whole slice of the last level. `start` stays the slice's first rank."""
+    level = len(storage.encoding.levels) - 1
+    level_type = storage.encoding.levels[level].type
+    assert isinstance(level_type, Sliced)
+    listed = ranks.listed()
+    parents = tuple(level_type.parent_at(storage.positions(level), rank) for rank in listed)
+    return ranks if parents[0] is listed[0] else replace(ranks, each=parents)
 
 
 def walk_slots(cursor: Cursor, level_type: Sliced, parent: Index, visit: Visit) -> None:
@@ -20,7 +32,7 @@ def walk_slots(cursor: Cursor, level_type: Sliced, parent: Index, visit: Visit) 
     with b.for_(cursor.start // width, cursor.end // width) as slot:
         mask = level_type.mask(words, slot)
         if isinstance(parent, Value):
-            lane = parent % width
+            lane = cursor.start % width
             with b.when((mask >> lane & 1).ne(0)):
                 place = cursor.place(slot * width + lane, b.flag(True))
                 visit(level_type.slot_coordinate(words, slot, lane), place, None)
@@ -44,5 +56,4 @@ def _visit_slot(cursor: Cursor, level_type: Sliced, slot: Value, mask: Value, vi
         bits = b.constant(1, types.vector(word, width)) << b.lane_numbers(width, word)
         visit_lanes((bits & mask.from_index(word)).eq(bits))
 
-    is_full = b.flag(False) if level_type.lane_step is None else mask.eq((1 << width) - 1)
-    b.branch(is_full, lambda: visit_lanes(None), visit_some)
+    b.branch(mask.eq((1 << width) - 1), lambda: visit_lanes(None), visit_some)

@@ -90,13 +90,13 @@ class Storage:
     def level_size(self, level: int) -> Value:
         return self.b.operand(self.encoding.levels[level].size(self.sizes))
 
-    def _positions(self, level: int) -> _Words | None:
+    def positions(self, level: int) -> _Words | None:
         field = layout_of(self.encoding).positions.get(level)
         return None if field is None else _Words(self.buffers[field])
 
     def segment(self, level: int, parent: Value, parent_end: Value) -> tuple[Value, Value]:
         level_type = self.encoding.levels[level].type
-        return level_type.segment(self._positions(level), self.level_size(level), parent, parent_end)
+        return level_type.segment(self.positions(level), self.level_size(level), parent, parent_end)
 
     def first_leaf(self, level: int, position: Value) -> Value:
         """How many entries lie before a position of `level`, or as far down as that can be told."""
@@ -104,7 +104,7 @@ class Storage:
             level_type = self.encoding.levels[below].type
             if not level_type.contiguous:
                 break
-            position = level_type.first_child(self._positions(below), self.level_size(below), position)
+            position = level_type.first_child(self.positions(below), self.level_size(below), position)
         return position
 
     def entry_count(self) -> Value:
@@ -156,7 +156,7 @@ class Storage:
 
     def is_irregular(self, fewest: int) -> Value:
         """Whether the last level has this many segments, whose lengths keep changing in a sample."""
-        b, positions = self.b, self._positions(len(self.encoding.levels) - 1)
+        b, positions = self.b, self.positions(len(self.encoding.levels) - 1)
         if positions is None:
             return self.values.length >= fewest
         changes, middle = b.variable(0), positions.buffer.length // 2

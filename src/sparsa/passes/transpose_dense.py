@@ -30,13 +30,11 @@ def transpose_dense(module: ModuleOp, options: Options, target: Target) -> None:
         transposition = choose_transposition(kernel, options, target)
         if transposition is None:
             return None
-        result = b.variable(Value(b, kernel.output.tensor))
-        b.branch(
+        return b.choose(
             _pays(b, kernel, transposition),
-            lambda: result.set(_transposed(b, op, kernel, transposition)),
-            lambda: result.set(_on(b, op, values_of(b, op.operands))),
+            lambda: [_transposed(b, op, kernel, transposition)],
+            lambda: [_on(b, op, values_of(b, op.operands))],
         )
-        return [result.get()]
 
     rewrite(module, {"linalg.generic": rule})
 

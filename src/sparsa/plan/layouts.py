@@ -14,18 +14,22 @@ from sparsa.formats.levels.dense import Dense
 from sparsa.formats.levels.sliced import Columns, Diagonals, Ell, Sliced
 
 LANES = 8
-FEWEST_ENTRIES = 16_000
+FEWEST_ENTRIES = 40_000
 """Below this, a product takes little longer than the call, and inspecting would cost many of them."""
 SAMPLED_ENTRIES = 1024
 FEWEST_SLICES_SAMPLED = 4
 MOST_GROWTH = 2.0
 
 # Rough cycles, measured with float64 on AVX2.
-ENTRY_COST = 1.2
-ROW_COST = 4.0
+ENTRY_COST = 1.4
+ROW_COST = 6.0
 MISPREDICTION_COST = 10.0
-SLICE_COST = 15.0
-SLOT_COSTS: dict[type[Sliced], float] = {Diagonals: 5.0, Columns: 4.5, Ell: 13.0}
+FEWEST_UNPREDICTABLE = 12_000
+"""Rows. A branch predictor can learn the lengths of fewer."""
+SLICE_COSTS: dict[type[Sliced], float] = {Diagonals: 15.0, Columns: 15.0, Ell: 30.0}
+SLOT_COSTS: dict[type[Sliced], float] = {Diagonals: 5.0, Columns: 4.5, Ell: 11.0}
+ELL_PADDING = 1.1
+"""Sorting the rows by length leaves little."""
 LEAST_GAIN = 1.1
 
 
@@ -43,16 +47,16 @@ def choose_layout(positions: np.ndarray, coordinates: np.ndarray, columns: int, 
     sources = np.arange(len(rows)) + (edges[:, :-1].ravel() - lengths.cumsum() + lengths.ravel())[rows]
     keys = rows // LANES * (columns + LANES) + coordinates[sources]
     slots = {
-        Ell: int(lengths.max(axis=1).sum()),
+        Ell: int(len(rows) / LANES * ELL_PADDING),
         Columns: _distinct(keys),
         Diagonals: _distinct(keys - rows % LANES),
     }
-    changes = np.count_nonzero(lengths[:, 1:] != lengths[:, :-1])
+    changes = np.count_nonzero(lengths[:, 1:] != lengths[:, :-1]) if len(positions) > FEWEST_UNPREDICTABLE else 0
     as_given = len(rows) * ENTRY_COST + lengths.size * ROW_COST + changes * MISPREDICTION_COST
     width = 16 if columns + LANES <= 1 << 16 else 32 if columns + LANES < 1 << 31 else 64
     budget = MOST_GROWTH * (len(rows) * (itemsize + coordinates.itemsize) + lengths.size * positions.itemsize)
     costs = {
-        level: number * SLOT_COSTS[level] + count * SLICE_COST
+        level: number * SLOT_COSTS[level] + count * SLICE_COSTS[level]
         for level, number in slots.items()
         if number * (LANES * itemsize + level(parameters=(LANES,)).slot_words * width // 8) <= budget
     }

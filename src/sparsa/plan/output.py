@@ -77,7 +77,9 @@ class OutputPlanner:
         is_mergeable = self.kernel.body.combiner is not None and self.kernel.output.shape[-1] is None
         if follows_a_vector and is_mergeable and not output.ordered_depth:
             return replace(output, expands_from=WORK_PER_EXPANDED_ENTRY), None
-        return replace(output, method=Method.EXPAND), None
+        keeps_blocks = output.ordered_levels >= groups[-1][1].start and self._fits_block(False)
+        block_levels = len(self.levels) - sparse_end if keeps_blocks else 0
+        return replace(output, method=Method.EXPAND, block_levels=block_levels), None
 
     def _shared_pattern(self) -> int | None:
         """The input that has an entry exactly where the result gets one, stored the same way."""

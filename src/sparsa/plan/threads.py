@@ -62,6 +62,9 @@ def choose_threads(
         lanes = int(lanes_for(kernel, options, target))
         merging = Vectors(order[0], lanes, (lanes,)) if lanes else None
         return replace(private, merging=merging) if may_reassociate(kernel, options) else None
+    if not output.ordered_depth and (output.method is Method.EXPAND or output.expands_from is not None):
+        is_mergeable = may_reassociate(kernel, options) and not output.ordered_levels and not output.block_levels
+        return replace(private, grain=GRAIN) if is_mergeable and output.cell_depth else None
     has_dense_root = outputs.encoding.levels[0].type.full
     is_divisible = output.slab is not None if has_dense_root else bool(space.levels[-1][0].terms)
     if output.method is Method.EXPAND:

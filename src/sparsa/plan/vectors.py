@@ -14,6 +14,7 @@ from sparsa.loops.kernel import Kernel, Subscript
 from sparsa.loops.schedule import Method, Output, Tail, Vectors
 from sparsa.loops.space import Space
 from sparsa.plan.blocks import JAMMED_TILE_REGISTERS, block_loops
+from sparsa.plan.layouts import FEWEST_UNPREDICTABLE
 from sparsa.plan.streams import can_batch
 from sparsa.plan.walks import sparse_inputs, walked_levels
 
@@ -31,8 +32,6 @@ MOST_OPS_UNROLLED = 12
 MOST_GATHERED_LANES = 4
 """Left to itself, the planner loads these one by one, which beats the gather instructions of most CPUs."""
 SUMMED_LANES = 8
-FEWEST_UNPREDICTABLE = 12_000
-"""Segments. A branch predictor can learn the lengths of fewer."""
 SCALABLE_BITS = 128
 
 
@@ -162,7 +161,8 @@ class VectorPlanner:
             return None
         lanes = self.kernel.inputs[sparse[0]].encoding.levels[-1].type.lockstep
         is_walked = len(order) == 2 and [subscript.bare for subscript in self.space.levels[sparse[0]]] == list(order)
-        if lanes == 1 or not is_walked or output.method is not Method.DENSE or output.cell_depth != 1:
+        is_stored_once = output.method is Method.DENSE and output.cell_depth == 1 and output.covers
+        if lanes == 1 or not is_walked or not is_stored_once:
             return None
         return Vectors(order[0], lanes, (lanes,), is_lockstep=True)
 

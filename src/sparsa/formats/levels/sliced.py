@@ -3,6 +3,8 @@
 A slice of parents has a run of slots. A slot has one position for each parent, and a mask that says
 which of them hold an entry; the others are padding. Its words in the coordinates buffer are the mask
 and then what the subclass needs to tell each lane's coordinate.
+
+A parent's *rank* tells its slice and lane. It is the parent's own number, unless the level sorts them.
 """
 
 from __future__ import annotations
@@ -19,7 +21,36 @@ if TYPE_CHECKING:
     from sparsa.dialects.value import Value
 
 _EXHAUSTED = (1 << 63) - 1
-_SLICES_A_TASK = 256
+_SLICES_A_TASK = 32
+_WINDOWS = 8
+_WINDOW_RANGE = (64, 4096)
+_SORT_WORDS = 4
+
+Segments = Sequence[tuple["Value", "Value"]]
+"""The start and end of each lane's entries in a compressed level."""
+
+
+class _Unsigned:
+    """A buffer in generated code, read and written as indices."""
+
+    def __init__(self, buffer: Value) -> None:
+        self.buffer = buffer
+
+    def __getitem__(self, word: Value) -> Value:
+        return self.buffer[word].to_index()
+
+    def __setitem__(self, word: Value, index: Value) -> None:
+        self.buffer[word] = index.from_index(self.buffer.element_type)
+
+
+class _Either:
+    """Reads the positions if `count` is 1, and their first word, which is 0, if it is 0."""
+
+    def __init__(self, positions: Any, count: Any) -> None:
+        self.positions, self.count = positions, count
+
+    def __getitem__(self, word: Any) -> Any:
+        return self.positions[word * self.count]
 
 
 class Sliced(LevelType):
@@ -39,6 +70,17 @@ class Sliced(LevelType):
         return 1 + (self.lockstep if self.lane_step is None else 1)
 
     @property
+    def slice_words(self) -> int:
+        """A slice's words in the positions buffer, of which the first is its first slot."""
+        return 1
+
+    def rank_of(self, positions: Any, parent: Any) -> Any:
+        return parent
+
+    def parent_at(self, positions: Any, rank: Any) -> Any:
+        return rank
+
+    @property
     def reads_padding(self) -> bool:
         """Whether kernels read through the coordinates of padding, which must then be in range."""
         return not self.lane_step
@@ -50,18 +92,21 @@ class Sliced(LevelType):
         return None if is_placed else f"{self.keyword} must be the last level, under a dense one"
 
     def position_count(self, parents: Any) -> Any:
-        return (parents + (self.lockstep - 1)) // self.lockstep + 1
+        return (parents + (self.lockstep - 1)) // self.lockstep * self.slice_words + 1
 
     def word_count(self, positions: Any) -> Any:
         return positions // self.lockstep * self.slot_words
 
     def first_child(self, positions: Any, size: Any, parent: Any) -> Any:
+        """Takes a rank."""
         return positions[self.position_count(parent) - 1] * self.lockstep
 
     def segment(self, positions: Any, size: Any, parent: Any, parent_end: Any) -> tuple[Any, Any]:
-        """Every `lockstep`th position of this range is the parent's."""
-        start = positions[parent // self.lockstep] * self.lockstep
-        return start + parent % self.lockstep, self.first_child(positions, size, parent_end)
+        """Takes one parent or none. Every `lockstep`th position of the range is the parent's."""
+        lanes, count = self.lockstep, parent_end - parent
+        rank = self.rank_of(_Either(positions, count), parent)
+        first, after = (positions[(rank // lanes + step) * self.slice_words] for step in (0, count))
+        return first * lanes + rank % lanes, after * lanes
 
     def mask(self, words: Any, slot: Any) -> Any:
         return words[slot * self.slot_words]
@@ -81,18 +126,22 @@ class Sliced(LevelType):
     def repack(self, b: Builder, compressed: LevelBuffers, parents: Value, size: Value) -> LevelBuffers:
         tight, lanes = compressed.positions, self.lockstep
         assert tight is not None
-        slices = self.position_count(parents) - 1
-        positions, total = b.alloc(tight.element_type, slices + 1), b.variable(0)
+        slices, stride = (parents + (lanes - 1)) // lanes, self.slice_words
+        positions, total = b.alloc(tight.element_type, self.position_count(parents), 0), b.variable(0)
+        self._rank_parents(b, _Unsigned(tight), _Unsigned(positions), parents)
+
+        def segments(number: Value) -> list[tuple[Value, Value]]:
+            members = [self.parent_at(_Unsigned(positions), number * lanes + lane) for lane in range(lanes)]
+            return [(tight[x.min(parents)].to_index(), tight[(x + 1).min(parents)].to_index()) for x in members]
 
         def count(number: Value) -> None:
-            slots = self._merge(b, compressed, parents, number, b.constant(0), lambda *_: None)
-            positions[number + 1] = slots.from_index(positions.element_type)
+            slots = self._slot_count(b, compressed, segments(number))
+            positions[(number + 1) * stride] = slots.from_index(positions.element_type)
 
         _each_slice(b, slices, count)
-        positions[0] = 0
-        with b.for_(1, slices + 1) as number:
-            total.add(positions[number])
-            positions[number] = total.get().from_index(positions.element_type)
+        with b.for_(stride, slices * stride + 1, stride) as word:
+            total.add(positions[word])
+            positions[word] = total.get().from_index(positions.element_type)
         words = b.alloc(compressed.coordinates.element_type, total.get() * self.slot_words)
         values = b.alloc(compressed.values.element_type, total.get() * lanes)
 
@@ -106,26 +155,26 @@ class Sliced(LevelType):
             for lane, (source, flag) in enumerate(zip(sources, is_taken)):
                 values[slot * lanes + lane] = b.select(flag, compressed.values[source], 0)
 
-        _each_slice(b, slices, lambda n: self._merge(b, compressed, parents, n, positions[n].to_index(), write))
+        _each_slice(
+            b, slices, lambda n: self._merge(b, compressed, segments(n), positions[n * stride].to_index(), write)
+        )
         b.dealloc(tight, compressed.coordinates, compressed.values)
         return LevelBuffers(positions, words, values)
 
+    def _rank_parents(self, b: Builder, tight: _Unsigned, positions: _Unsigned, parents: Value) -> None:
+        """Writes what `rank_of` and `parent_at` read."""
+
+    def _slot_count(self, b: Builder, compressed: LevelBuffers, segments: Segments) -> Value:
+        return self._merge(b, compressed, segments, b.constant(0), lambda *_: None)
+
     def _merge(
-        self,
-        b: Builder,
-        compressed: LevelBuffers,
-        parents: Value,
-        number: Value,
-        first: Value,
-        write: Callable[..., None],
+        self, b: Builder, compressed: LevelBuffers, segments: Segments, first: Value, write: Callable[..., None]
     ) -> Value:
         """Hands the slots of one slice to `write`, numbered from `first`. Gives the number after the last."""
-        tight, lanes = compressed.positions, range(self.lockstep)
-        assert tight is not None
-        edges = [tight[(number * self.lockstep + lane).min(parents)].to_index() for lane in range(self.lockstep + 1)]
-        cursors, slot = [b.variable(edge) for edge in edges[:-1]], b.variable(first)
-        with b.while_(lambda: reduce(lambda x, y: x | y, (cursors[lane].get() < edges[lane + 1] for lane in lanes))):
-            is_taken = remains = [cursors[lane].get() < edges[lane + 1] for lane in lanes]
+        lanes, ends = range(self.lockstep), [end for _, end in segments]
+        cursors, slot = [b.variable(start) for start, _ in segments], b.variable(first)
+        with b.while_(lambda: reduce(lambda x, y: x | y, (cursors[x].get() < ends[x] for x in lanes)), is_pass=True):
+            is_taken = remains = [cursors[lane].get() < ends[lane] for lane in lanes]
             sources = [b.select(flag, cursor.get(), 0) for flag, cursor in zip(remains, cursors)]
             stored = [compressed.coordinates[source].to_index() for source in sources]
             if self.lane_step is not None:
@@ -146,10 +195,49 @@ def _each_slice(b: Builder, slices: Value, body: Callable[[Value], object]) -> N
 
 
 class Ell(Sliced):
-    """Sliced ELL: slot k holds the kth entry of each parent."""
+    """Sliced ELL: slot k holds the kth entry of each parent.
+
+    Parents are sorted by length within windows, so a slice's lanes end together and so do its neighbours'.
+    After its first slot, a slice has each lane's `parent ^ rank`, and then each of its parents' too.
+    The parents after the last whole slice keep their places.
+    """
 
     keyword = "ell"
     lane_step = None
+
+    @property
+    def slice_words(self) -> int:
+        return 1 + 2 * self.lockstep
+
+    def _word(self, number: Any) -> Any:
+        return number // self.lockstep * self.slice_words + 1 + number % self.lockstep
+
+    def rank_of(self, positions: Any, parent: Any) -> Any:
+        return parent ^ positions[self._word(parent) + self.lockstep]
+
+    def parent_at(self, positions: Any, rank: Any) -> Any:
+        return rank ^ positions[self._word(rank)]
+
+    def _rank_parents(self, b: Builder, tight: _Unsigned, positions: _Unsigned, parents: Value) -> None:
+        # A window is a power of two that the positions can hold, and small enough for threads to have their own.
+        index, (least, most) = parents.type, _WINDOW_RANGE
+        widest = (b.constant(-1).from_index(tight.buffer.element_type).to_index() & (most - 1)) + 1
+        window = b.constant(1) << (63 - (parents // _WINDOWS).max(least).min(widest).convert("math.ctlz", index))
+        whole = parents & -self.lockstep
+        with b.parallel((whole + window - 1) // window) as task:
+            first = task * window
+            count = (whole - first).min(window)
+            lengths, order = b.alloc(index, count), b.alloc(index, count * _SORT_WORDS)
+            with b.for_(0, count) as number:
+                lengths[number] = tight[first + number + 1] - tight[first + number]
+            b.call("sparsa.sort.permutation", (lengths, 1, count, order))
+            with b.for_(0, count) as number:
+                rank, parent = first + number, first + order[number]
+                positions[self._word(rank)] = positions[self._word(parent) + self.lockstep] = rank ^ parent
+            b.dealloc(lengths, order)
+
+    def _slot_count(self, b: Builder, compressed: LevelBuffers, segments: Segments) -> Value:
+        return reduce(lambda x, y: x.max(y), (end - start for start, end in segments))
 
 
 class Columns(Sliced):

@@ -1,7 +1,6 @@
 """Access-pattern expansion: entries that arrive out of order meet in a dense workspace.
 
-The workspace spans the levels that the loops do not deliver in order. It is cleared through the
-entries that were touched, so a slice costs what its entries cost.
+The workspace spans the levels that the loops do not deliver in order.
 """
 
 from __future__ import annotations
@@ -9,101 +8,119 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
 
-from sparsa.dialects.types import I8, INDEX
+from sparsa.dialects.types import I8, INDEX, memref
 from sparsa.dialects.value import Value
 from sparsa.loops.appender import Appender
+from sparsa.loops.evaluation import Term
+from sparsa.loops.expansion import Expansion, Touch
 from sparsa.loops.nest import Compute, Nest, Sink
+from sparsa.loops.partition import Partition
 from sparsa.loops.scope import Scope
 from sparsa.loops.storage import checked_product, linearize
 
 
-class Expansion:
-    """MLIR's values, filled and added buffers. `values` holds `fresh` wherever `filled` is 0."""
+class Workspace:
+    """How an expansion maps to the result's levels: those from `indexed` make its index, and the rest a block."""
 
-    def __init__(self, fresh: Value, size: Value, filled_length: Value) -> None:
-        b = self.b = fresh.b
-        self.fresh, self.count = fresh, b.variable(0)
-        self.values, self.filled = b.alloc(fresh.type, size, fresh), b.alloc(I8, filled_length, 0)
-        self.added = b.alloc(INDEX, size + 1)
+    def __init__(self, nest: Nest) -> None:
+        output, count = nest.plan.output, len(nest.level_sizes)
+        self.nest, self.indexed = nest, slice(output.ordered_levels, count - output.block_levels)
+        self.block = slice(self.indexed.stop, count)
+        self.size, self.cells = (checked_product(nest.b, nest.level_sizes[x]) for x in (self.indexed, self.block))
+        keys, groups, top = (((self.size >> shift) + 64) & -64 for shift in (0, 6, 12))
+        self._tiers = keys, keys + groups, keys + groups + top
+        """Where the marks of `sparsa.marks.order` start and end."""
 
-    def touch(self, entries: Sequence[tuple[Value, Compute]]) -> None:
-        """Updates the entries at these indices, which differ from each other."""
-        b, indices = self.b, [index for index, _ in entries]
-        previous = [self.values[index] for index in indices]
-        terms = [compute(value) for (_, compute), value in zip(entries, previous)]
-        all_filled = reduce(Value.__and__, (self.filled[x] for x in indices)) if len(entries) > 1 else None
-        for index, (value, present), before in zip(indices, terms, previous):
-            self.values[index] = b.select(present, value, before)
-        with b.when(b.flag(True) if all_filled is None else all_filled.eq(0)):
-            for index, (_, present) in zip(indices, terms):
-                was_filled = self.filled[index]
-                self.filled[index] = b.select(present, 1, was_filled)
-                self.added[self.count.get()] = index
-                self.count.add(present & was_filled.eq(0))
+    def open(self) -> Expansion:
+        return Expansion.empty(self.nest.evaluator.fresh(), self.size, self._tiers[-1], self.cells)
 
-    @contextmanager
-    def drain(self) -> Iterator[tuple[Value, Value]]:
-        """Loops over the indices and values in the order of `added`, and clears them."""
-        with self.b.for_(0, self.count.get()) as number:
-            index = self.added[number]
-            yield index, self.values[index]
-            self.values[index], self.filled[index] = self.fresh, 0
-        self.count.set(0)
+    def touch_of(self, scope: Scope, compute: Compute) -> Touch:
+        nest = self.nest
+        index, offset = (
+            linearize(nest.coordinates(scope, levels), nest.level_sizes[levels], nest.b.constant(0))
+            for levels in (self.indexed, self.block)
+        )
+        assert isinstance(index, Value) and isinstance(offset, Value)
+        return Touch(index, compute, offset)
 
-    def release(self) -> None:
-        self.b.dealloc(self.values, self.filled, self.added)
+    def drain(self, expansion: Expansion, appender: Appender, known: Sequence[Value]) -> None:
+        """Appends the entries in order, under these coordinates."""
+        b, count = self.nest.b, expansion.count.get()
+        with b.when(count > 1):
+            b.call("sparsa.marks.order", (expansion.filled, *self._tiers[:2], expansion.added, count))
+        if not self.nest.plan.output.block_levels:
+            with appender.entries(known, count) as push, expansion.drain() as index:
+                push([*known, *self._coordinates(index)], expansion.take(index), b.flag(False))
+            return
+        with appender.fiber(known, count), expansion.drain() as index:
+            first = appender.counts[-1].get() * self.cells
+            with b.for_(0, self.cells) as offset:
+                appender.values[first + offset] = expansion.take(index, offset)
+            appender.write(len(appender.groups) - 1, [*known, *self._coordinates(index)], b.flag(True))
+
+    def _coordinates(self, index: Value) -> list[Value]:
+        inner = []
+        for size in reversed(self.nest.level_sizes[self.indexed][1:]):
+            inner.insert(0, index % size)
+            index //= size
+        return [index, *inner]
 
 
 @dataclass(frozen=True)
 class Expand(Sink):
-    nest: Nest
-    appender: Appender
+    """Without an appender, the entries stay in the expansion."""
+
+    workspace: Workspace
     expansion: Expansion
-    tiers: tuple[Value, Value]
-    """Where `filled` has room for the marks that sorting needs; see `sparsa.marks.order`."""
+    appender: Appender | None = None
 
     @contextmanager
     def enclose(self, scope: Scope, depth: int, bound: Callable[[], Value]) -> Iterator[Sink]:
-        output = self.nest.plan.output
+        nest = self.workspace.nest
         yield self
-        if depth == output.ordered_depth:
-            self._drain(self.nest.coordinates(scope, slice(output.ordered_levels)))
-
-    def _drain(self, known: Sequence[Value]) -> None:
-        b, sizes, expansion = self.nest.b, self.nest.level_sizes[len(known) :], self.expansion
-        count = expansion.count.get()
-        with b.when(count > 1):
-            b.call("sparsa.marks.order", (expansion.filled, *self.tiers, expansion.added, count))
-        with self.appender.entries(known, count) as push, expansion.drain() as (rest, value):
-            coordinates = []
-            for size in reversed(sizes[1:]):
-                coordinates.insert(0, rest % size)
-                rest //= size
-            push([*known, rest, *coordinates], value, b.flag(False))
-
-    def _index(self, scope: Scope) -> Value:
-        nest, rest = self.nest, slice(self.nest.plan.output.ordered_levels, None)
-        index = linearize(nest.coordinates(scope, rest), nest.level_sizes[rest], nest.b.constant(0))
-        assert isinstance(index, Value)
-        return index
+        if depth == nest.plan.output.ordered_depth and self.appender is not None:
+            known = nest.coordinates(scope, slice(nest.plan.output.ordered_levels))
+            self.workspace.drain(self.expansion, self.appender, known)
 
     def update(self, scope: Scope, compute: Compute) -> None:
         self.update_all([(scope, compute)])
 
     def update_all(self, entries: Sequence[tuple[Scope, Compute]]) -> None:
-        self.expansion.touch([(self._index(scope), compute) for scope, compute in entries])
-
-
-def workspace_size(nest: Nest) -> Value:
-    return checked_product(nest.b, nest.level_sizes[nest.plan.output.ordered_levels :])
+        self.expansion.touch([self.workspace.touch_of(*entry) for entry in entries])
 
 
 @contextmanager
 def open_expand(nest: Nest, appender: Appender) -> Iterator[Sink]:
-    size = workspace_size(nest)
-    keys, groups, top = (((size >> shift) + 64) & -64 for shift in (0, 6, 12))
-    expansion = Expansion(nest.evaluator.fresh(), size, keys + groups + top)
-    yield Expand(nest, appender, expansion, (keys, keys + groups))
+    workspace = Workspace(nest)
+    expansion = workspace.open()
+    yield Expand(workspace, expansion, appender)
     expansion.release()
+
+
+def expand_privately(nest: Nest, appender: Appender) -> None:
+    """Where one workspace takes the whole result, each task fills its own, and those are merged in order."""
+    b, workspace, fresh = nest.b, Workspace(nest), nest.evaluator.fresh()
+    partition = Partition(nest, workspace.size)
+    *tables, counts = (b.alloc(x, partition.tasks) for x in (*map(memref, (fresh.type, I8, INDEX)), INDEX))
+    with partition.each_task() as task:
+        own = workspace.open()
+        with partition.each_chunk(task) as chunk:
+            nest.run(Expand(workspace, own), chunk.window)
+        for table, part in zip((*tables, counts), (*own.buffers, own.count.get())):
+            table[task] = part
+    first = Expansion(fresh, [table[0] for table in tables], counts[0])
+    with b.for_(1, partition.tasks) as task:
+        other = Expansion(fresh, [table[task] for table in tables], counts[task])
+        with other.drain() as index:
+            value, is_new = other.take(index), first.filled[index].eq(0)
+
+            def merged(earlier: Value) -> Term:
+                return Term(b.select(is_new, value, nest.evaluator.merge(earlier, value), True), b.flag(True))
+
+            first.touch([Touch(index, merged)])
+        other.release()
+    workspace.drain(first, appender, [])
+    first.release()
+    b.dealloc(*tables, counts)
+    partition.release()

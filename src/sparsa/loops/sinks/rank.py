@@ -13,10 +13,10 @@ from typing import NamedTuple
 from sparsa.dialects.types import INDEX
 from sparsa.dialects.value import Value
 from sparsa.loops.appender import Appender
+from sparsa.loops.expansion import Expansion, Touch
 from sparsa.loops.nest import Compute, Nest, Sink
 from sparsa.loops.schedule import Method
 from sparsa.loops.scope import Scope
-from sparsa.loops.sinks.expand import Expansion
 
 _FIRST_CAPACITY = 64
 _SCRATCH_WORDS = 4
@@ -118,8 +118,8 @@ class Rank(Sink):
         if depth != self.nest.plan.output.ordered_depth - (expansion is None):
             return
         if expansion is not None:
-            with expansion.drain() as entry:
-                self.best.offer(Entry(*entry))
+            with expansion.drain() as index:
+                self.best.offer(Entry(index, expansion.take(index)))
         self.best.flush(self.appender, self.nest.coordinates(scope, slice(-1)))
 
     def update(self, scope: Scope, compute: Compute) -> None:
@@ -132,14 +132,14 @@ class Rank(Sink):
 
     def update_all(self, entries: Sequence[tuple[Scope, Compute]]) -> None:
         assert self.expansion is not None, "only a workspace is planned with batches"
-        self.expansion.touch([(self.nest.coordinates(scope)[-1], compute) for scope, compute in entries])
+        self.expansion.touch([Touch(self.nest.coordinates(scope)[-1], compute) for scope, compute in entries])
 
 
 @contextmanager
 def open_rank(k: Value, is_worse: Less, nest: Nest, appender: Appender) -> Iterator[Sink]:
     fresh, size = nest.evaluator.fresh(), nest.level_sizes[-1]
     best = Best(fresh, k, is_worse)
-    expansion = Expansion(fresh, size, size) if nest.plan.output.method is Method.EXPAND else None
+    expansion = Expansion.empty(fresh, size, size) if nest.plan.output.method is Method.EXPAND else None
     yield Rank(nest, appender, best, fresh, expansion)
     best.release()
     if expansion is not None:

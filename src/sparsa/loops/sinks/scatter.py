@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from sparsa.dialects import types
 from sparsa.dialects.value import Value
-from sparsa.loops.assembly import Assembly
 from sparsa.loops.coiteration import Window, part_of
 from sparsa.loops.nest import Compute, Nest, Sink
 from sparsa.loops.partition import Partition
@@ -66,8 +65,7 @@ class Tally(Sink):
 
 
 def build_by_scattering(nest: Nest) -> Storage:
-    b, kernel = nest.b, nest.kernel
-    assembly = Assembly(b, nest.encoding, nest.sizes, kernel.output.element, kernel.hints.narrow)
+    b, assembly = nest.b, nest.assembly()
     (group,), buckets = assembly.groups, assembly.roots
     partition = Partition(nest, buckets)
     counters = b.alloc(types.I32 if nest.encoding.pos_width == 32 else types.INDEX, buckets * partition.tasks)
