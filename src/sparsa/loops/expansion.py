@@ -40,10 +40,10 @@ class Expansion:
         b, cells = self.b, [touch.index * self.cells + touch.offset for touch in touches]
         previous = [self.values[cell] for cell in cells]
         terms = [touch.compute(value) for touch, value in zip(touches, previous)]
-        all_filled = reduce(Value.__and__, (self.filled[x.index] for x in touches)) if len(touches) > 1 else None
+        all_filled = reduce(Value.__and__, (self.filled[x.index] for x in touches))
         for cell, (value, present), before in zip(cells, terms, previous):
             self.values[cell] = b.select(present, value, before)
-        with b.when(b.flag(True) if all_filled is None else all_filled.eq(0)):
+        with b.when(all_filled.eq(0)):
             for (index, *_), (_, present) in zip(touches, terms):
                 was_filled = self.filled[index]
                 self.filled[index] = b.select(present, 1, was_filled)
