@@ -17,7 +17,7 @@ __version__ = "0.1.0"
 _ON_USE = {"compile": "sparsa.programs", "read": "sparsa.io", "write": "sparsa.io"}
 
 __all__ = ["SparsaError", "bsr", "get_num_threads", "options", "set_num_threads"]
-__all__ += _api.__all__
+__all__ += [name for name in vars(_api) if not name.startswith("_")]  # pyright: ignore[reportUnsupportedDunderAll]
 
 
 def __getattr__(name: str) -> Any:

@@ -129,3 +129,10 @@ def test_a_fill_value_does_not_cancel(outlier):
 
 def test_fill_values_on_both_sides():
     check(lambda a, b: (a + 100) @ (b - 3), sample((70, 80), dtype=np.int8), sample((80, 60), dtype=np.int8, seed=1))
+
+
+def test_column_major_operands():
+    X = np.asfortranarray(np.arange(42.0).reshape(7, 6))
+    check(lambda a, x: (a @ x, a * x.T[::-1], x * a.T, np.concatenate([a.T, x])), sample((6, 7)), X)
+    assert_close(sa.asarray(X), X)
+    assert "transposed copies of a1" in sa.jit(lambda a, x: a @ x.T).explain(sample((6, 7)), X.T)

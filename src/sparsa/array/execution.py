@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from sparsa.array.foreign import converter_for
 from sparsa.array.graph import Node
 from sparsa.array.kind import Signature, checked_dtype, kind_of
+from sparsa.array.nests import permuted
 from sparsa.array.runners import MOST_KERNELS_IN_MEMORY, Runner, runner_for
 from sparsa.array.stored_array import StoredArray
 from sparsa.configuration import chosen
@@ -94,6 +95,8 @@ def evaluate(describe: Describe, parameters: Hashable, *operands: Any) -> Any:
     # `key_of` and `fields_of`, written out: two calls an operand would double the cost of a small product.
     for array in operands:
         if type(array) is _ndarray:
+            if array.ndim > 1 and array.flags.fnc:
+                return _evaluate_transposed(describe, parameters, operands)
             key += (array.dtype, array.shape or sign_of(array))
             fields += (array,)
         elif (signature := array._signature) is None:
@@ -111,3 +114,15 @@ def evaluate(describe: Describe, parameters: Hashable, *operands: Any) -> Any:
             _repeats.clear()
         _repeats[key] = runner
     return runner(*fields)
+
+
+def _evaluate_transposed(describe: Describe, parameters: Hashable, operands: Sequence[Any]) -> Any:
+    """Kernels read row-major buffers. A column-major ndarray is the transpose of one, so it needs no copy."""
+    flags = tuple([type(array) is _ndarray and array.flags.fnc for array in operands])
+    arrays = [array.T if flag else array for array, flag in zip(operands, flags)]
+    return evaluate(_describe_transposed, (describe, parameters, flags), *arrays)
+
+
+def _describe_transposed(parameters: tuple[Describe, Hashable, tuple[bool, ...]], *nodes: Node) -> Node:
+    describe, own, flags = parameters
+    return describe(own, *(permuted(x, range(x.ndim)[::-1]) if flag else x for x, flag in zip(nodes, flags)))

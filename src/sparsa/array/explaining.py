@@ -21,6 +21,7 @@ from sparsa.loops.kernel import kernel_of
 from sparsa.loops.schedule import Plan
 from sparsa.passes.stage_conversions import stage_conversions
 from sparsa.passes.storage.ranking import ranked_plan
+from sparsa.plan.dense_layouts import choose_transposition
 from sparsa.plan.planner import choose_plan
 from sparsa.plan.walks import sparse_inputs, walked_levels
 
@@ -103,6 +104,9 @@ def _kernels(block: Block, program: Program, options: Options, names: Sequence[s
             name += f", a conversion of {operands[0]} from {formats[0]} to {formats[1]}"
         yield f"  {name}: {plan}{', keeping only the top k of each fiber' * is_ranked}"
         yield from _loops(plan, operands)
+        if not is_ranked and (transposition := choose_transposition(plan.space.kernel, options, host())):
+            copied = ", ".join([*operands, "the result"][number] for number in transposition.encodings)
+            yield f"    or, where the entries are many, the same on transposed copies of {copied}"
 
 
 def explain(program: Program, options: Options) -> str:

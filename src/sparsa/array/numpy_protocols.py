@@ -9,36 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from sparsa.array import (
-    creation,
-    diagonals,
-    elementwise,
-    entries,
-    indexing,
-    joining,
-    manipulation,
-    norms,
-    products,
-    reductions,
-    scans,
-    shaping,
-)
+from sparsa.array import functions
 from sparsa.array.arguments import deliver, one_axis
+from sparsa.array.elementwise import elementwise
 from sparsa.array.execution import Traced, as_operand
 from sparsa.array.folds import mean_dtype
+from sparsa.array.scans import accumulate
+from sparsa.array.shaping import at_least
 from sparsa.array.stored_array import StoredArray
 from sparsa.errors import OperandTypeError, ShapeError
 
 _KNOWN = (StoredArray, Traced, np.ndarray)
 _REDUCTIONS = {
-    np.add: reductions.sum,
-    np.multiply: reductions.prod,
-    np.logical_or: reductions.any,
-    np.logical_and: reductions.all,
-    np.maximum: reductions.max,
-    np.minimum: reductions.min,
-    np.fmax: reductions.nanmax,
-    np.fmin: reductions.nanmin,
+    np.add: functions.sum,
+    np.multiply: functions.prod,
+    np.logical_or: functions.any,
+    np.logical_and: functions.all,
+    np.maximum: functions.max,
+    np.minimum: functions.min,
+    np.fmax: functions.nanmax,
+    np.fmin: functions.nanmin,
 }
 _CONTRACTIONS = {"vecdot": "...i,...i->...", "vecmat": "...i,...ij->...j", "matvec": "...ij,...j->...i"}
 """Ufuncs, of which those whose first operand is a vector conjugate it."""
@@ -50,11 +40,11 @@ def _like(array: Any) -> Any:
 
 
 def _where(condition: Any, *choices: Any) -> Any:
-    return elementwise.where(condition, *choices) if choices else entries.nonzero(condition)
+    return functions.where(condition, *choices) if choices else functions.nonzero(condition)
 
 
 def _clip(array: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **limits: Any) -> Any:
-    return elementwise.clip(array, **{"min": a_min, "max": a_max, **limits}, out=out)
+    return functions.clip(array, **{"min": a_min, "max": a_max, **limits}, out=out)
 
 
 def _array_equal(left: Any, right: Any, equal_nan: bool = False) -> Any:
@@ -65,61 +55,59 @@ def _array_equal(left: Any, right: Any, equal_nan: bool = False) -> Any:
 
 
 def _vector_norm(array: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
-    return norms.norm(array, None if ord == 2 else ord, axis, keepdims)
+    return functions.norm(array, None if ord == 2 else ord, axis, keepdims)
 
 
 def _average(array: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
     if weights is None:
-        return reductions.mean(array, axis, keepdims=keepdims)
+        return functions.mean(array, axis, keepdims=keepdims)
     array, weights = as_operand(array), as_operand(weights)
     if weights.shape != array.shape:
         if axis is None or weights.shape != (array.shape[one_axis(axis, array.ndim)],):
             raise ShapeError(f"weights of shape {weights.shape} fit neither {array.shape} nor its axis {axis}")
-        weights = shaping.reshape(weights, (-1, *[1] * (array.ndim - 1 - one_axis(axis, array.ndim))))
-        weights = shaping.at_least(array.ndim, weights)
-    weights = elementwise.astype(weights, np.result_type(mean_dtype(array.dtype), weights.dtype), copy=False)
-    total, weight = (reductions.sum(x, axis, keepdims=keepdims) for x in (array * weights, weights))
+        weights = functions.reshape(weights, (-1, *[1] * (array.ndim - 1 - one_axis(axis, array.ndim))))
+        weights = at_least(array.ndim, weights)
+    weights = functions.astype(weights, np.result_type(mean_dtype(array.dtype), weights.dtype), copy=False)
+    total, weight = (functions.sum(x, axis, keepdims=keepdims) for x in (array * weights, weights))
     return total / weight
 
 
 def _append(array: Any, values: Any, axis: int | None = None) -> Any:
-    return joining.concatenate([array, values], axis)
+    return functions.concatenate([array, values], axis)
 
 
 def _at_least(rank: int, *arrays: Any) -> Any:
-    raised = tuple(shaping.at_least(rank, array) for array in arrays)
+    raised = tuple(at_least(rank, array) for array in arrays)
     return raised[0] if len(raised) == 1 else raised
 
 
-_MODULES = diagonals, elementwise, entries, indexing, joining, manipulation, norms, products, reductions, scans, shaping
 _BY_NAME: dict[str, Callable[..., Any]] = {
-    **{name: getattr(module, name) for module in _MODULES for name in module.__all__},
-    "zeros_like": creation.zeros_like,
-    "ones_like": creation.ones_like,
-    "full_like": creation.full_like,
+    **{name: function for name, function in vars(functions).items() if not name.startswith("_")},
     "append": _append,
     "average": _average,
     "atleast_1d": partial(_at_least, 1),
     "atleast_2d": partial(_at_least, 2),
-    "broadcast_arrays": lambda *xs: tuple(shaping.broadcast_to(x, np.broadcast_shapes(*map(np.shape, xs))) for x in xs),
-    "unstack": lambda array, axis=0: tuple(shaping.moveaxis(array, axis, 0)),
-    "fliplr": partial(manipulation.flip, axis=1),
-    "flipud": partial(manipulation.flip, axis=0),
-    "flatnonzero": lambda array: entries.nonzero(shaping.ravel(array))[0],
+    "broadcast_arrays": lambda *xs: tuple(
+        functions.broadcast_to(x, np.broadcast_shapes(*map(np.shape, xs))) for x in xs
+    ),
+    "unstack": lambda array, axis=0: tuple(functions.moveaxis(array, axis, 0)),
+    "fliplr": partial(functions.flip, axis=1),
+    "flipud": partial(functions.flip, axis=0),
+    "flatnonzero": lambda array: functions.nonzero(functions.ravel(array))[0],
     "isposinf": lambda array: array == np.inf,
     "isneginf": lambda array: array == -np.inf,
-    "amin": reductions.min,
-    "amax": reductions.max,
-    "around": elementwise.round,
-    "empty_like": creation.zeros_like,
+    "amin": functions.min,
+    "amax": functions.max,
+    "around": functions.round,
+    "empty_like": functions.zeros_like,
     "asarray": lambda x, *args, **kwargs: x if isinstance(x, StoredArray) else np.asarray(x, *args, **kwargs),
     "where": _where,
     "clip": _clip,
     "array_equal": _array_equal,
     "vector_norm": _vector_norm,
-    "allclose": lambda *args, **kwargs: elementwise.isclose(*args, **kwargs).all(),
-    "argwhere": lambda array: np.stack(entries.nonzero(array), axis=1),
-    "vdot": lambda left, right: products.dot(elementwise.conj(shaping.ravel(left)), shaping.ravel(right)),
+    "allclose": lambda *args, **kwargs: functions.isclose(*args, **kwargs).all(),
+    "argwhere": lambda array: np.stack(functions.nonzero(array), axis=1),
+    "vdot": lambda left, right: functions.dot(functions.conj(functions.ravel(left)), functions.ravel(right)),
     "angle": lambda array, deg=False: np.arctan2(array.imag, array.real) * (180 / math.pi if deg else 1),
     "ptp": lambda array, axis=None, keepdims=False: (
         array.max(axis, keepdims=keepdims) - array.min(axis, keepdims=keepdims)
@@ -161,29 +149,29 @@ def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, out: Any 
         if not isinstance(value, _KNOWN) and hasattr(value, "__array_ufunc__"):
             return NotImplemented
     if method == "accumulate":
-        return deliver(scans.accumulate(ufunc, *inputs, **kwargs), out[0])
+        return deliver(accumulate(ufunc, *inputs, **kwargs), out[0])
     if method == "reduce" and ufunc in _REDUCTIONS:
         given = {name: value for name, value in kwargs.items() if name != "dtype" or value is not None}
         return _REDUCTIONS[ufunc](*inputs, **{"axis": 0, **given}, out=out[0])
     if method == "outer":
         left, right = map(as_operand, inputs)
-        method, inputs = "__call__", (shaping.reshape(left, left.shape + (1,) * right.ndim), right)
+        method, inputs = "__call__", (functions.reshape(left, left.shape + (1,) * right.ndim), right)
     dtype, where = kwargs.pop("dtype", None), kwargs.pop("where", True)
     if method != "__call__" or kwargs:
         what = f"{ufunc.__name__}.{method}" if method != "__call__" else f"the ufunc argument {next(iter(kwargs))!r}"
         raise OperandTypeError(f"{what} is not supported for Sparsa's arrays")
     if ufunc is np.matmul:
-        return products.matmul(*inputs, out=out[0], dtype=dtype)
+        return functions.matmul(*inputs, out=out[0], dtype=dtype)
     if ufunc.__name__ in _CONTRACTIONS:
-        left = elementwise.conj(inputs[0]) if ufunc.__name__.startswith("vec") else inputs[0]
-        return products.einsum(_CONTRACTIONS[ufunc.__name__], left, inputs[1], out=out[0], dtype=dtype)
+        left = functions.conj(inputs[0]) if ufunc.__name__.startswith("vec") else inputs[0]
+        return functions.einsum(_CONTRACTIONS[ufunc.__name__], left, inputs[1], out=out[0], dtype=dtype)
     if dtype is not None and np.dtype(dtype) != bool:
         inputs = tuple(
-            x if np.isscalar(x) else elementwise.astype(x, dtype, copy=False, casting="same_kind") for x in inputs
+            x if np.isscalar(x) else functions.astype(x, dtype, copy=False, casting="same_kind") for x in inputs
         )
-    result = elementwise.elementwise(ufunc, *inputs)
+    result = elementwise(ufunc, *inputs)
     if where is not True:
         if ufunc.nout > 1 or as_operand(where).dtype != bool:
             raise OperandTypeError("where= takes a boolean mask, and a ufunc with one result")
-        result = elementwise.where(where, result, result.dtype.type(0) if out[0] is None else out[0])
+        result = functions.where(where, result, result.dtype.type(0) if out[0] is None else out[0])
     return deliver(result, out[0])
