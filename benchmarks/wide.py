@@ -25,8 +25,8 @@ BUDGET = 0.015
 """Seconds of repeated calls for one figure."""
 REPEATED_BELOW = 0.3
 """A first call that takes longer is the figure."""
-LONGEST_PEER_CALL = 3.0
-"""A peer is stopped after this many seconds, and the ratio is then a lower bound."""
+LEAST_PATIENCE = 1.0
+"""A peer is stopped after this many seconds, or three times Sparsa's if that is more. Its ratio is a lower bound."""
 
 
 def operations_for(format, size):
@@ -56,15 +56,15 @@ def _quietly(*arguments):
     _measure(*arguments)
 
 
-def measure(call, is_peer):
+def measure(call, limit=0):
     """In a child process, so that no cell finds memory that another has freed. None if the call fails."""
     context = multiprocessing.get_context("fork")
     reader, writer = context.Pipe(duplex=False)
-    child = context.Process(target=_quietly if is_peer else _measure, args=(call, LONGEST_PEER_CALL * is_peer, writer))
+    child = context.Process(target=_quietly if limit else _measure, args=(call, limit, writer))
     child.start()
     child.join()
     if child.exitcode == -signal.SIGALRM:
-        return {"seconds": LONGEST_PEER_CALL, "peak": None}
+        return {"seconds": limit, "peak": None}
     return reader.recv() if reader.poll() else None
 
 
@@ -75,7 +75,7 @@ def call_of(text, case, library):
 def measure_cell(operation, tiny, case):
     """A call on tiny operands comes first, in this process, so that compiling is in no figure."""
     call_of(operation.text, tiny, "sparsa")()
-    cell = {"sparsa": measure(call_of(operation.text, case, "sparsa"), is_peer=False)}
+    cell = {"sparsa": measure(call_of(operation.text, case, "sparsa"))}
     if cell["sparsa"] is None:
         raise click.ClickException(f"{operation.text} failed on {case.format}")
     for library in ("scipy", "pydata")[case.format == "csf" :]:
@@ -84,7 +84,7 @@ def measure_cell(operation, tiny, case):
                 call_of(text, tiny, library)()
             except Exception:  # Whatever a peer raises, it lacks the operation.
                 continue
-            if figures := measure(call_of(text, case, library), is_peer=True):
+            if figures := measure(call_of(text, case, library), max(LEAST_PATIENCE, 3 * cell["sparsa"]["seconds"])):
                 return cell | {"peer": figures, "library": library}
     return cell
 

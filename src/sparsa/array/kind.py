@@ -13,6 +13,8 @@ from sparsa.formats.encoding import Encoding
 
 INT32_LIMIT = (1 << 31) - 1
 SMALLEST_HYPERSPARSE_EXTENT = 1 << 20
+SMALLEST_WITHOUT_DENSE_LEVELS = 1 << 15
+"""The same for matrices and tensors whose size follows their entries alone."""
 HYPERSPARSE_RATIO = 32
 """An array is hypersparse if a sparse level's extent is this many times its entries."""
 
@@ -81,16 +83,18 @@ def kind_of(
     if encoding is None or isinstance(shape, int):
         return _interned(encoding, dtype, shape if isinstance(shape, int) else len(shape), False, False, False, True)
     extent, is_ragged, is_vast = _traits(encoding, tuple(shape))
-    is_hypersparse = extent > SMALLEST_HYPERSPARSE_EXTENT and extent > HYPERSPARSE_RATIO * entries
+    is_hypersparse = extent > HYPERSPARSE_RATIO * entries
     return _interned(encoding, dtype, len(shape), is_ragged, is_hypersparse, is_vast, is_canonical)
 
 
 @lru_cache(maxsize=1024)
 def _traits(encoding: Encoding, shape: tuple[int, ...]) -> tuple[int, bool, bool]:
-    """The longest sparse level's extent, and whether the array is ragged and vast."""
+    """The longest sparse level's extent, or 0 if that is too short to matter; whether the array is ragged; and vast."""
     extent = max((level.size(shape) for level in encoding.levels if not level.type.full), default=0)
     is_ragged = any(level.modulus and shape[level.dim] % level.modulus for level in encoding.levels)
-    return extent, is_ragged, max(shape, default=0) > INT32_LIMIT
+    is_listed = len(shape) > 1 and not any(level.type.full for level in encoding.levels)
+    smallest = SMALLEST_WITHOUT_DENSE_LEVELS if is_listed else SMALLEST_HYPERSPARSE_EXTENT
+    return extent if extent > smallest else 0, is_ragged, max(shape, default=0) > INT32_LIMIT
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from sparsa.array.fusion import fuse
 from sparsa.array.graph import Node, copied, in_order
-from sparsa.array.kind import SMALLEST_HYPERSPARSE_EXTENT, Kind, kind_of, signature_of
+from sparsa.array.kind import Kind, kind_of, signature_of
 from sparsa.array.nests import Loops
 from sparsa.array.program import Program, program_of, widened
 from sparsa.array.stored_array import StoredArray, make_array
@@ -87,8 +87,8 @@ def _finisher(kinds: Sequence[Kind], outputs: Sequence[Node]) -> Callable[[Any],
         return None if kinds[0].ndim else lambda scalar: scalar[()]
     if len(kinds) == 1 and not kinds[0].ndim:
         return lambda values: make_array(kinds[0], (values,))
-    if len(kinds) == 1 and max(outputs[0].shape) <= SMALLEST_HYPERSPARSE_EXTENT:
-        return _wrapper(kinds[0], outputs[0].shape)
+    if len(kinds) == 1 and not (kind := kind_of(kinds[0].encoding, kinds[0].dtype, outputs[0].shape)).is_hypersparse:
+        return _wrapper(kind, outputs[0].shape)
     has_fills = [node.fill is not None for node in outputs]
 
     def finish(results: Any) -> Any:
@@ -107,9 +107,8 @@ def _finisher(kinds: Sequence[Kind], outputs: Sequence[Node]) -> Callable[[Any],
     return finish
 
 
-def _wrapper(plain: Kind, shape: tuple[int, ...]) -> Callable[[Any], Any]:
+def _wrapper(kind: Kind, shape: tuple[int, ...]) -> Callable[[Any], Any]:
     """`make_array` for results whose kind does not depend on their entries."""
-    kind = kind_of(plain.encoding, plain.dtype, shape)
     signature, new, public = signature_of(kind, shape, False), object.__new__, StoredArray.public
 
     def wrap(fields: tuple[Any, ...]) -> Any:
