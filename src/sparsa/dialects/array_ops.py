@@ -7,6 +7,8 @@ The last operand of each is an empty tensor that gives the result's sizes.
 | `gather` | source, each dimension's start and step, lists | each dimension's `Selector` |
 | `concatenate` | sources | the dimension |
 | `reshape` | source | for each group of dimensions, how many it has in the source and in the result |
+| `shift` | source, an offset for each dimension | |
+| `scan` | a dense source; its region combines two cells | the dimension |
 | `lookup` | source, fill, each dimension's coordinates | |
 | `values` | source | |
 | `with_values` | source, values | |

@@ -97,6 +97,8 @@ def _assemble(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     encoding = types.encoding_of(type)
     if encoding is None or None in types.shape_of(type):
         raise unsupported(op, "with a dynamic shape")
+    if encoding.is_padded:
+        raise unsupported(op, f"for {encoding.levels[-1].type} levels; assemble a compressed level and convert it")
     sizes = tensors.new_sizes(lowering, type, ())
     buffers = [lowering.take(operand, op).values for operand in op.operands]
 
