@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench bench-more bench-wide fuzz
+.PHONY: demo test lint bench bench-more bench-wide fuzz soak
 
 $(VENV)/.ready-%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -33,3 +33,6 @@ bench-wide: $(VENV)/.ready-bench
 
 fuzz: $(VENV)/.ready-test
 	SPARSA_CHECK=1 $(BIN)/python tests/fuzz.py $(ARGS)
+
+soak: $(VENV)/.ready-test
+	$(BIN)/python tests/soak.py $(ARGS)

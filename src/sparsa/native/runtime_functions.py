@@ -201,11 +201,22 @@ def _free_generator(b: Builder, generator: Value) -> None:
 
 @_defines("shuffle", "w w w w ->")
 def _shuffle(b: Builder, _: Value, data: Value, length: Value, generator: Value) -> None:
-    numbers = Words(data)
-    with b.for_(0, length) as slot:
-        other = _uniform(Words(generator), slot)
+    """One draw serves two slots where it has room for both, as in the C++ library that MLIR is built with."""
+    numbers, state = Words(data), Words(generator)
+
+    def place(slot: Value, other: Value) -> None:
         numbers[slot] = numbers[other]
         numbers[other] = slot
+
+    singles = b.select(length < 1 << 16, (2 - length % 2).min(length), length)
+    with b.when(length > 0):
+        numbers[0] = 0
+    with b.for_(1, singles) as slot:
+        place(slot, _uniform(state, slot))
+    with b.for_(singles, length, 2) as slot:
+        both = _uniform(state, (slot + 1) * (slot + 2) - 1)
+        place(slot, both // (slot + 2))
+        place(slot + 1, both % (slot + 2))
 
 
 def _slot(tensor: Value, number: Value) -> Words:
