@@ -107,3 +107,10 @@ def test_matmul_with_a_constant():
 def test_the_graph_network_learns():
     example = runpy.run_path(Path(__file__).parents[2] / "examples/graph_network.py")
     assert example["train"](nodes=2000, communities=4, epochs=20) > 0.8
+
+
+def test_pytorch_may_transpose_its_tensor_in_place():
+    tensor = torch.sparse_coo_tensor([[1], [99]], [2.0], (2, 100), check_invariants=True).coalesce()
+    array = sa.asarray(tensor)
+    tensor.t_()
+    assert [level.tolist() for level in array.disassemble()[0][1:]] == [[1], [99]]

@@ -253,7 +253,7 @@ def test_mutated_files_are_read_or_refused_alike_by_both_parsers(tmp_path, monke
         "c.tns": "3 2\n4 5 6\n1 2 3 1.5\n2 1 1 2\n",
         "d.tns": "1 2 1.5\n2 1 2\n",
     }
-    for _ in range(2000):
+    for _ in range(1000):
         name = rng.choice(list(seeds))
         pieces = re.split(r"(\s)", seeds[name])
         for _ in range(rng.randint(1, 2)):

@@ -44,6 +44,13 @@ def load_kernels(key: str, source: Source, options: Options, is_long: bool = Fal
 
 
 @cache
+def library_entry(library: str, name: str, results: tuple[Result, ...]) -> Kernel:
+    """An entry of one of the libraries in `native`."""
+    with _lock:
+        return caller().bind(_library(library), ENTRY_PREFIX + name, results, is_long=False)
+
+
+@cache
 def caller() -> Caller:
     return Caller(_library("core"))
 

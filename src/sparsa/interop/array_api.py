@@ -1,6 +1,6 @@
 """The array API standard's namespace for `SparseArray`.
 
-A result whose levels are all dense is an ndarray, so every function takes those too. Sorting, scans and
+A result whose levels are all dense is an ndarray, so every function takes those too. Sorting and
 searching are left out, since their results are dense.
 """
 
@@ -11,7 +11,6 @@ from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from sparsa.array import api
 from sparsa.errors import ArgumentError, ShapeError
@@ -28,10 +27,10 @@ _FROM_NUMPY = """
     logical_or logical_xor maximum minimum multiply negative nextafter not_equal positive pow real reciprocal remainder
     round sign signbit sin sinh sqrt square subtract tan tanh trunc
     matmul matrix_transpose tensordot tril triu take nonzero where argmax argmin count_nonzero
-    broadcast_to concat expand_dims flip moveaxis permute_dims squeeze stack all any max mean min prod sum
+    broadcast_to concat expand_dims flip moveaxis permute_dims squeeze stack roll repeat tile diff all any max mean min prod sum
 """.split()
 _BEYOND_THE_STANDARD = """
-    concatenate transpose swapaxes ravel einsum isclose nan_to_num
+    concatenate transpose swapaxes ravel einsum isclose nan_to_num pad cumsum cumprod
     nansum nanprod nanmean nanvar nanstd nanmin nanmax nanargmin nanargmax
 """.split()
 """xarray looks these up in an array's namespace too."""
@@ -125,47 +124,9 @@ def broadcast_arrays(*arrays: Any) -> list[Any]:
     return [np.broadcast_to(x, shape) for x in arrays]
 
 
-def _along(x: Any, axis: int, index: Any) -> Any:
-    return x[(slice(None),) * normalize_axis_index(axis, x.ndim) + (index,)]
-
-
 def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
     """The slices along an axis."""
-    return tuple(_along(x, axis, index) for index in range(x.shape[axis]))
-
-
-def roll(x: Any, /, shift: Any, axis: Any = None) -> Any:
-    """The array with its entries moved cyclically along some axes, or in row-major order."""
-    if axis is None:
-        return roll(x.reshape(-1), shift, 0).reshape(x.shape)
-    for step, dim in np.broadcast(shift, axis):
-        cut = -int(step) % (x.shape[dim] or 1)
-        x = np.concatenate([_along(x, dim, slice(cut, None)), _along(x, dim, slice(cut))], axis=int(dim))
-    return x
-
-
-def repeat(x: Any, repeats: Any, /, axis: int | None = None) -> Any:
-    """Each slice along an axis, or each entry, several times over."""
-    x, axis = (x.reshape(-1), 0) if axis is None else (x, axis)
-    counts = repeats.todense() if isinstance(repeats, api.SparseArray) else repeats
-    return np.take(x, np.repeat(np.arange(x.shape[axis]), counts), axis=axis)
-
-
-def tile(x: Any, repetitions: Sequence[int], /) -> Any:
-    """The whole array several times over along its last axes."""
-    x = x[(None,) * (len(repetitions) - x.ndim) + (...,)]
-    for axis, count in enumerate(repetitions, x.ndim - len(repetitions)):
-        x = np.concatenate([x] * count, axis=axis) if count else _along(x, axis, slice(0))
-    return x
-
-
-def diff(x: Any, /, *, axis: int = -1, n: int = 1, prepend: Any = None, append: Any = None) -> Any:
-    """The differences of neighbors along an axis, taken `n` times."""
-    parts = [part for part in (prepend, x, append) if part is not None]
-    x = np.concatenate(parts, axis=axis) if len(parts) > 1 else x
-    for _ in range(n):
-        x = _along(x, axis, slice(1, None)) - _along(x, axis, slice(-1))
-    return x
+    return tuple(x[(slice(None),) * (axis % x.ndim) + (index,)] for index in range(x.shape[axis]))
 
 
 class UniqueCounts(NamedTuple):

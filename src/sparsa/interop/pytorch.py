@@ -49,7 +49,8 @@ def from_torch(tensor: Any) -> SparseArray | np.ndarray:
     if layout not in ("coo", "csr", "csc", "bsr", "bsc") or not shape:
         return to_numpy(tensor.to_dense())
     if layout == "coo":
-        return _from_list(list(to_numpy(tensor._indices())), stored_values(tensor), shape)
+        # PyTorch's `t_` and `transpose_` swap rows of the indices in place, which would take them out of range.
+        return _from_list(list(to_numpy(tensor._indices()).copy()), stored_values(tensor), shape)
     is_by_rows, values = layout.endswith("r"), stored_values(tensor)
     indices = (tensor.crow_indices, tensor.col_indices) if is_by_rows else (tensor.ccol_indices, tensor.row_indices)
     levels = [to_numpy(level()) for level in indices]

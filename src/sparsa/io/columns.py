@@ -1,4 +1,4 @@
-"""What the words of a line may be. This is the reference that the bulk parser must agree with."""
+"""What the words of a line may be. The scanner must agree with this on the words that it takes."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from decimal import Decimal, InvalidOperation
 
 import numpy as np
 
+from sparsa.array.assembling import LARGEST_EXTENT
 from sparsa.io.errors import Malformed, quoted
 from sparsa.io.lines import words_of
 
-LARGEST_EXTENT = 1 << 62
 FORTRAN_EXPONENTS = bytes.maketrans(b"dD", b"ee")
 
 

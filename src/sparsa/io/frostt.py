@@ -6,13 +6,13 @@ from typing import IO
 
 import numpy as np
 
-from sparsa.io.columns import LARGEST_EXTENT, coordinate_column, parse_words, size_column, value_columns
+from sparsa.array.assembling import LARGEST_EXTENT, MOST_DIMENSIONS
+from sparsa.io.columns import coordinate_column, parse_words, size_column, value_columns
 from sparsa.io.errors import FileFormatError, Malformed
 from sparsa.io.lines import Lines
 from sparsa.io.table import Entries, read_table, write_table
 
 EXTENDED_COMMENT = b"# extended FROSTT format"
-MOST_DIMENSIONS = 32
 
 
 def _has_header(lines: Lines) -> bool:

@@ -12,14 +12,15 @@ from typing import IO, Any, TypeVar
 
 import numpy as np
 
+from sparsa.io import bulk
 from sparsa.io.columns import Column, parse_lines
 from sparsa.io.errors import Malformed
 from sparsa.io.lines import Lines, words_of
 from sparsa.io.streams import progress
 from sparsa.runtime.threads import get_num_threads
 
-SMALLEST_BULK_BLOCK = 1 << 18
-"""Below this, parsing line by line is over before Arrow has been imported."""
+SMALLEST_BULK_BLOCK = 1 << 13
+"""Below this, parsing line by line is over before the scanner has been loaded."""
 MOST_THREADS = 8
 MOST_BYTES_ON_TRUST = 1 << 28
 """Room beyond this is made as entries arrive, since a header may declare any number."""
@@ -61,23 +62,13 @@ def _in_order(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]
 
 def _parse_block(columns: Sequence[Column], block: bytes) -> tuple[bytes, list[np.ndarray] | Malformed, int]:
     """The block, its columns or what is wrong with it, and its number of lines."""
-    if len(block) >= SMALLEST_BULK_BLOCK:
-        from sparsa.io import bulk
-
-        if (parsed := bulk.parse_regular(block, columns)) is not None:
-            return block, parsed, len(parsed[0])
-        if (parsed := bulk.parse_irregular(block, columns)) is not None:
-            return block, parsed, _count_lines(block)
+    if len(block) >= SMALLEST_BULK_BLOCK and (scanned := bulk.parse_block(block, columns)) is not None:
+        return block, *scanned
     lines = block.splitlines()
     try:
         return block, parse_lines(lines, columns), len(lines)
     except Malformed as error:
         return block, error, len(lines)
-
-
-def _count_lines(block: bytes) -> int:
-    lone_returns = block.count(b"\r") - block.count(b"\r\n") if b"\r" in block else 0
-    return block.count(b"\n") + lone_returns + (block[-1] not in b"\r\n")
 
 
 def _line_of_entry(block: bytes, entry: int) -> int:
@@ -120,7 +111,7 @@ def read_table(
                 arrays[number], old = np.empty(min(2 * end, declared or 2 * end), dtype), arrays[number]
                 arrays[number][:count] = old[:count]
         for array, coordinates in zip(arrays[:rank], parsed):
-            np.subtract(coordinates, 1, out=array[count:end])
+            np.subtract(coordinates, 1, out=array[count:end], casting="unsafe")
         for part, numbers in zip(real_parts(arrays[-1]), parsed[rank:]):
             part[count:end] = numbers
         count = end
@@ -135,12 +126,12 @@ def text_dtype(dtype: np.dtype) -> np.dtype:
 
 
 def write_table(stream: IO[bytes], coordinates: Sequence[np.ndarray], values: np.ndarray) -> None:
-    from sparsa.io import bulk
+    from sparsa.io.printing import format_lines
 
     def format_block(start: int) -> Any:
         part = slice(start, start + LINES_A_BLOCK)
         numbers = values[part].astype(text_dtype(values.dtype), copy=False)
-        return bulk.format_lines([row[part].astype(np.int64) + 1 for row in coordinates] + real_parts(numbers))
+        return format_lines([row[part].astype(np.int64) + 1 for row in coordinates] + real_parts(numbers))
 
     starts = range(0, len(values), LINES_A_BLOCK)
     for done, text in enumerate(_in_order(format_block, starts), 1):
