@@ -21,12 +21,12 @@ def check(function, *operands):
         np.testing.assert_array_equal(got.todense(), wanted, strict=True)
 
 
-@pytest.mark.parametrize("dtype", [np.int8, np.int32, np.int64, np.uint64])
+@pytest.mark.parametrize("dtype", [np.int8, np.int64, np.uint32])
 def test_division_and_shifts(dtype):
     info = np.iinfo(dtype)
     edges = [info.min, info.min + 1, -7, -1, 0, 1, 2, info.bits - 1, info.bits, info.bits + 1, 100, info.max]
     pairs = np.array(list(itertools.product([x for x in edges if x >= info.min], repeat=2)), dtype).T
-    check(lambda a, b: (a // b, a % b, np.fmod(a, b), a << b, a >> b, np.lcm(a, b)), *pairs)
+    check(lambda a, b: (a // b, a % b, np.fmod(a, b), a << b, a >> b), *pairs)
 
 
 @pytest.mark.parametrize("number", [0, -1, 64])

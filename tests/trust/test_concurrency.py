@@ -81,13 +81,13 @@ def test_a_signal_handler_may_call_a_kernel():
         A, x, sums = band(300_000), np.ones(300_000), []
         A @ x
         signal.signal(signal.SIGALRM, lambda *_: sums.append((A @ x).sum()))
-        row = sa.assemble([[0, 20_000], np.arange(20_000)], np.ones(20_000), shape=(1, 20_000), format="csr")
-        def long():
-            return sa.einsum("ij,ik->i", row, row, semiring=sa.Semiring(np.add, np.minimum))[0]
-        long()
+        row = sa.assemble([[0, 40_000], np.arange(40_000)], np.ones(40_000), shape=(1, 40_000), format="csr")
+        def long(B):
+            return sa.einsum("ij,ik->i", B, B, semiring=sa.Semiring(np.add, np.minimum))[0]
+        long(row[:, :2])
         signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
-        print(*{long() for _ in range(3)})
+        print(long(row))
         signal.setitimer(signal.ITIMER_REAL, 0)
         print(*set(sums))
     """
-    assert python(code, SPARSA_NUM_THREADS=2) == ["400000000.0", "300000.0"]
+    assert python(code, SPARSA_NUM_THREADS=2) == ["1600000000.0", "300000.0"]

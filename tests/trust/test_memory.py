@@ -91,6 +91,6 @@ def test_many_sparse_results_leave_memory_flat():
                 A + B
             return pages(1)
         before = resident_after(1000)
-        print(resident_after(200_000) - before)
+        print(resident_after(100_000) - before)
     """
-    assert int(python(code)[0]) < 400 << 10
+    assert int(python(code)[0]) < 300 << 10

@@ -27,7 +27,8 @@ _FROM_NUMPY = """
     logical_or logical_xor maximum minimum multiply negative nextafter not_equal positive pow real reciprocal remainder
     round sign signbit sin sinh sqrt square subtract tan tanh trunc
     matmul matrix_transpose tensordot tril triu take nonzero where argmax argmin count_nonzero
-    broadcast_to concat expand_dims flip moveaxis permute_dims squeeze stack roll repeat tile diff all any max mean min prod sum
+    broadcast_to concat expand_dims flip moveaxis permute_dims squeeze stack roll repeat tile diff
+    all any max mean min prod sum
 """.split()
 _BEYOND_THE_STANDARD = """
     concatenate transpose swapaxes ravel einsum isclose nan_to_num pad cumsum cumprod
