@@ -45,9 +45,10 @@ def choose_transposition(kernel: Kernel, options: Options, target: Target) -> Tr
     loop = min(choices, key=lambda loop: len(choices[loop] or kernel.accesses), default=None)
     if loop is None or {} in choices.values() or not (encodings := choices[loop]):
         return None
-    # Unless stored coordinates pick from these operands, their accesses run in order as they are.
+    # Unless stored coordinates pick from an operand with this loop, the accesses run in order as they are.
     picking = set(walked_levels(space, sparse[0]))
-    is_picked = any(picking & space.loops_under(subscript) for x in encodings for subscript in space.levels[x])
+    loops = [set().union(*map(space.loops_under, levels)) for levels in space.levels]
+    is_picked = any(loop in own and picking & own for own in loops)
     extent = space.extents[loop]
     return Transposition(encodings, extent, sparse[0]) if is_picked and isinstance(extent, Extent) else None
 

@@ -30,6 +30,8 @@ STAGED_COST = 15.0
 REVISIT_COST = 0.2
 STRIDE_COST = 2.0
 VECTOR_GAIN = 4.0
+REREAD_FACTOR = 1.5
+"""A dense loop may be short, which as the outermost leaves threads idle."""
 INVERTED_BLOCK_FACTOR = 3.0
 """A loop within a block that runs outside the loop over the blocks reads all their memory on each step."""
 MOST_LOOPS_PERMUTED = 4
@@ -126,7 +128,15 @@ class OrderPlanner:
             total += visits[-1] * (strided * STRIDE_COST + 1 / gain - 1)
         blocks = [loops for *loops, _ in self.space.splits.values() if set(loops) <= set(order)]
         inversions = sum(order.index(inner) < order.index(outer) for outer, inner in blocks)
-        return (total + self._output_cost(order, visits, gain)) * INVERTED_BLOCK_FACTOR**inversions
+        factor = INVERTED_BLOCK_FACTOR**inversions * (REREAD_FACTOR if order and self._rereads(order[0]) else 1.0)
+        return (total + self._output_cost(order, visits, gain)) * factor
+
+    def _rereads(self, outermost: int) -> bool:
+        """Whether each step of the loop reads all the sparse inputs, and not for a batch of its own dense matrices."""
+        free = [x for x in self.space.loops if not any(x in self.loops_of[operand] for operand in self.sparse)]
+        inner = [subscript for levels in self.space.levels for subscript in levels[1:]]
+        is_batch = len(free) > 1 and not any(outermost in self.space.loops_under(subscript) for subscript in inner)
+        return bool(self.sparse) and outermost in free and not is_batch
 
     def _steps(self, loop: int, fans: dict[int, float]) -> tuple[float, float]:
         """How often one run of the loop goes round, and how often it enters its body."""
