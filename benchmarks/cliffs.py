@@ -15,6 +15,7 @@ KERNELS = {
     "`A @ x`": lambda A, B, x, X: A @ x,
     "`A.T @ x`": lambda A, B, x, X: A.T @ x,
     "`A @ X`": lambda A, B, x, X: A @ X,
+    "`Y @ A`": lambda A, B, x, X: X.reshape(X.shape[::-1]) @ A,
     "`A @ B`": lambda A, B, x, X: in_order(A @ B),
     "`A + B`": lambda A, B, x, X: A + B,
     "`A * B`": lambda A, B, x, X: A * B,

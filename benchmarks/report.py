@@ -69,8 +69,14 @@ class Race:
             if (x, "spmv") in self.ours
         ]
         ratio = geometric_mean([best[0] / ours for best, ours in unsorted if best])
+        unhinted = [
+            min(filter(None, (self.fastest((x, f"{kernel} unhinted")), self.fastest((x, kernel), others))))[0] / ours
+            for (x, kernel), ours in self.ours.items()
+            if kernel == "spmv transposed" and (others := [peer for peer in self.peers if peer != "mkl"])
+        ]
         return (
             f"Against the peers' unsorted sparse products: {times(ratio)}. "
+            f"`A.T @ x` where MKL's handle has no hint: {times(geometric_mean(unhinted))}. "
             f"`sa.optimize` costs {geometric_mean(costs):.0f} products, and at most {max(costs, default=0):.0f}.\n"
         )
 

@@ -77,9 +77,12 @@ def _shuffle_plans(seed):
 
     def random_plan(kernel, *rest):
         plan = choose_plan(kernel, *rest)
-        chosen = [x.name for x in dataclasses.fields(plan) if x.default is False and getattr(plan, x.name)]
-        changes = {name: draw(kernel, name) < 0.5 for name in ("gallops", *chosen)}
-        return dataclasses.replace(plan, **changes)
+
+        def redrawn(choices, *also):
+            chosen = [x.name for x in dataclasses.fields(choices) if x.default is False and getattr(choices, x.name)]
+            return dataclasses.replace(choices, **{name: draw(kernel, name) < 0.5 for name in (*also, *chosen)})
+
+        return dataclasses.replace(redrawn(plan), merges=redrawn(plan.merges, "gallops"))
 
     order.OrderPlanner.cost = random_cost
     _replace("plan.planner.choose_plan", random_plan)

@@ -98,6 +98,7 @@ def kernels(case):
     A, B = mkl.handle(case.A), mkl.handle(case.B)
     yield "spmv", mkl.times_vector(A, PLAIN, case.x, case.rows)
     yield "spmv optimized", mkl.times_vector(mkl.optimized("set_mv_hint", PLAIN, GENERAL), PLAIN, case.x, case.rows)
+    yield "spmv transposed unhinted", mkl.times_vector(A, TRANSPOSED, case.y, case.columns)
     transposed = mkl.optimized("set_mv_hint", TRANSPOSED, GENERAL)
     yield "spmv transposed", mkl.times_vector(transposed, TRANSPOSED, case.y, case.columns)
     for width in case.widths:

@@ -131,7 +131,7 @@ class Loop:
     def run(self, body: Callable[[Scope], None]) -> None:
         self._body, plan = body, self.binder.plan
         is_sparse = self.is_everywhere.constant == 0
-        if is_sparse and plan.shares_prefixes and self.is_innermost and len(self.cursors) > 1:
+        if is_sparse and plan.merges.shares_prefixes and self.is_innermost and len(self.cursors) > 1:
             merge = Merge(self.cursors, self._visit)
             merge.share_prefix()
             self.cursors = merge.rest()
@@ -143,8 +143,8 @@ class Loop:
         elif len(self.cursors) == 1:
             self._walk(self.cursors[0])
         elif self._is_intersection:
-            Merge(self.cursors, self._visit).intersect(plan.gallops)
-        elif len(self.cursors) == 2 and (self.is_innermost or plan.merges_blocks_apart):
+            Merge(self.cursors, self._visit).intersect(plan.merges.gallops)
+        elif len(self.cursors) == 2 and (self.is_innermost or plan.merges.takes_blocks_apart):
             self._merge_two()
         else:
             self._merge()
@@ -169,7 +169,7 @@ class Loop:
 
     def _visit(self, coordinate: Index, places: Mapping[int, Place], is_admitted: bool, **lanes: Any) -> None:
         scope = replace(self._bound(coordinate, places), is_admitted=is_admitted, **lanes)
-        with self.binder.settle(scope, self.is_innermost and self.binder.plan.speculates) as settled:
+        with self.binder.settle(scope, self.is_innermost and self.binder.plan.merges.speculates) as settled:
             self._body(settled)
 
     def _count(self) -> None:
@@ -240,7 +240,7 @@ class Loop:
     def _merge_two(self) -> None:
         """Merges without checks for exhaustion while both last, and then walks what is left."""
         merge, is_regular = Merge(self.cursors, self._visit), self.b.flag(False)
-        if self.binder.plan.branches_when_regular:
+        if self.binder.plan.merges.branches_when_regular:
             lengths = self.cursors[0].length << 32 | self.cursors[1].length
             is_regular = lengths.eq(self.binder.last_lengths.get())
             self.binder.last_lengths.set(lengths)

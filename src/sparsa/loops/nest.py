@@ -114,7 +114,10 @@ class Nest:
     def _update_block(self, scope: Scope, sink: Sink, extent: int) -> None:
         for number, term in enumerate(self.reducer.reduce_block(scope, extent)):
             with self.reducer.member(scope, number) as member:
-                self._update(member, sink, partial(self._combined, *term))
+                self._update(member, sink, partial(self._merged, term))
+
+    def _merged(self, part: Term, previous: Value) -> Term:
+        return Term(self.evaluator.merge(previous, part.value), part.present)
 
     def _jam(self, loop: Loop, sink: Sink, vectors: Vectors) -> None:
         """Reduces several entries in one run of the innermost loop, so that they share its loads."""

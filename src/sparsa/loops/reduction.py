@@ -44,7 +44,7 @@ class Reducer:
         return self._close(entry)
 
     def reduce_block(self, scope: Scope, extent: int) -> list[Term]:
-        """The merged terms of each step of the jammed loop."""
+        """The partial result of each step of the jammed loop."""
         depth = self.plan.output.cell_depth
         entries = [self._open(scope, depth, self.evaluator.neutral()) for _ in range(extent)]
         self._accumulate(scope, depth, entries)

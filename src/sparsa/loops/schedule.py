@@ -122,6 +122,22 @@ class Prefetch:
 
 
 @dataclass(frozen=True)
+class Merges:
+    """How a loop walks several levels."""
+
+    gallops: bool = False
+    """Intersections skip ahead by searching, since their sides may differ much in length."""
+    speculates: bool = False
+    """The innermost loop runs its body without first asking whether it has a result."""
+    shares_prefixes: bool = False
+    """Segments of one length are first walked side by side, for as long as their coordinates agree."""
+    branches_when_regular: bool = False
+    """A merge of two segments takes branches if they are as long as the last two were."""
+    takes_blocks_apart: bool = False
+    """A merge of two levels over dense blocks gets the same separate cases as an innermost one."""
+
+
+@dataclass(frozen=True)
 class Plan:
     space: Space
     order: tuple[int, ...]
@@ -141,16 +157,7 @@ class Plan:
     """The innermost loop reduces a block by itself, so that the blocks' sums do not wait for each other."""
     batch: int = 1
     """The innermost walk reads this many entries before it writes any."""
-    shares_prefixes: bool = False
-    """Segments of one length are first walked side by side, for as long as their coordinates agree."""
-    gallops: bool = False
-    """Intersections skip ahead by searching, since their sides may differ much in length."""
-    speculates: bool = False
-    """The innermost loop runs its body without first asking whether it has a result."""
-    merges_blocks_apart: bool = False
-    """A merge of two levels over dense blocks gets the same separate cases as an innermost one."""
-    branches_when_regular: bool = False
-    """A merge of two segments takes branches if they are as long as the last two were."""
+    merges: Merges = Merges()
     vectors: Vectors | None = None
     threads: Threads | None = None
     prefetch: Prefetch | None = None

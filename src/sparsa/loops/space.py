@@ -7,6 +7,7 @@ loop that walks a sparse level walks it by its bare coordinate.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from sparsa.formats.encoding import Level
@@ -64,6 +65,15 @@ class Space:
             derived = self.derived.get(variable)
             loops |= {variable} if derived is None else self.loops_under(derived.source)
         return loops
+
+    def loops_of(self, operand: int) -> set[int]:
+        """The loops that an operand's coordinates depend on. -1 is the result."""
+        return set().union(*map(self.loops_under, self.levels[operand]))
+
+    def static_points(self) -> int | None:
+        """The size of the iteration space, if it is known now."""
+        extents = [self.static_extent(loop) for loop in self.loops]
+        return None if None in extents else math.prod(extent or 0 for extent in extents)
 
     def spelling(self, subscript: Subscript) -> list[int] | None:
         """The loops that, nested in this order, give each value of the subscript once and in order."""

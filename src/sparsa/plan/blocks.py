@@ -19,7 +19,7 @@ def block_loops(space: Space) -> dict[int, int]:
 
 def jammable(space: Space, order: Sequence[int], output: Output) -> int | None:
     """The loop within a block of the result, if the walk over the blocks that reduce into it could be shared."""
-    sparse, kept = sparse_inputs(space.kernel), set().union(*map(space.loops_under, space.levels[-1]))
+    sparse, kept = sparse_inputs(space.kernel), space.loops_of(-1)
     if len(sparse) != 1 or output.method is not Method.DENSE or not space.is_required(sparse[0]):
         return None
     walked, blocks = walked_levels(space, sparse[0]), block_loops(space)
@@ -32,8 +32,10 @@ def jammable(space: Space, order: Sequence[int], output: Output) -> int | None:
     return loop if is_below and is_plain and 1 < (space.static_extent(loop) or 0) <= MOST_JAMMED else None
 
 
-def with_block_outside(space: Space, order: Sequence[int], loop: int) -> tuple[int, ...]:
+def with_block_outside(space: Space, order: Sequence[int], loop: int | None) -> tuple[int, ...]:
     """Moves the loop to just outside the walk."""
+    if loop is None:
+        return tuple(order)
     (walk,) = walked_levels(space, sparse_inputs(space.kernel)[0])
     rest = [other for other in order if other != loop]
     return (*rest[: rest.index(walk)], loop, *rest[rest.index(walk) :])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 from sparsa.backend.target import Target
@@ -33,8 +32,8 @@ def choose_transposition(kernel: Kernel, options: Options, target: Target) -> Tr
     if len(sparse) != 1 or len(kernel.inputs[sparse[0]].shape) == kernel.rank:
         return None
     space = Space(kernel)
-    vectors, extents = VectorPlanner(space, options, target), [space.static_extent(loop) for loop in space.loops]
-    is_small = None not in extents and math.prod(extent or 0 for extent in extents) < FEWEST_STATIC_POINTS
+    vectors, points = VectorPlanner(space, options, target), space.static_points()
+    is_small = points is not None and points < FEWEST_STATIC_POINTS
     if not vectors.lanes or vectors.gathers or is_small or not space.is_required(sparse[0]):
         return None
     if any(subscript.bare is None for access in kernel.accesses for subscript in access.subscripts):
@@ -47,7 +46,7 @@ def choose_transposition(kernel: Kernel, options: Options, target: Target) -> Tr
         return None
     # Unless stored coordinates pick from an operand with this loop, the accesses run in order as they are.
     picking = set(walked_levels(space, sparse[0]))
-    loops = [set().union(*map(space.loops_under, levels)) for levels in space.levels]
+    loops = map(space.loops_of, range(len(kernel.accesses)))
     is_picked = any(loop in own and picking & own for own in loops)
     extent = space.extents[loop]
     return Transposition(encodings, extent, sparse[0]) if is_picked and isinstance(extent, Extent) else None

@@ -45,7 +45,7 @@ class OrderPlanner:
         self.space, self.kernel, self.outputs, self.may_convert = space, space.kernel, outputs, may_convert
         self.sparse = sparse_inputs(self.kernel)
         self.needs = {operand: predecessors(space, operand) for operand in self.sparse}
-        self.loops_of = [set().union(*map(space.loops_under, levels)) for levels in space.levels]
+        self.loops_of = [space.loops_of(operand) for operand in range(len(space.levels))]
         self.extents = {variable: self._extent(variable) for variable in space.loops}
         self.fans = {operand: self._stored_fans(operand) for operand in self.sparse}
         """For each input and loop that walks it, how many entries one segment is guessed to have."""

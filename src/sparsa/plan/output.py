@@ -29,7 +29,7 @@ class OutputPlanner:
         self.space, self.kernel, self.options = space, space.kernel, options
         self.encoding, self.levels = self.kernel.output.encoding, space.levels[-1]
         self.untidy = untidy_loops(space)
-        self.loops = set().union(*map(space.loops_under, self.levels))
+        self.loops = space.loops_of(-1)
         """The loops that the result's coordinates depend on."""
         self.named = {loop for subscript in self.kernel.output.subscripts for loop in space.spelling(subscript) or ()}
         """The loops that can be told from the result's coordinates."""

@@ -52,8 +52,7 @@ def can_batch(space: Space, loop: int, riders: Sequence[int] = ()) -> bool:
     if walker is None or not body.is_arithmetic or len(body.block.ops) > MOST_OPS_BATCHED:
         return False
     operand, level = walker
-    others = [space.levels[other] for other in sparse_inputs(space.kernel) if other != operand]
-    is_alone = all(loop not in space.loops_under(subscript) for levels in others for subscript in levels)
+    is_alone = all(loop not in space.loops_of(other) for other in sparse_inputs(space.kernel) if other != operand)
     return is_alone and level + len(riders) == len(space.levels[operand]) - 1
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,8 +9,8 @@ from sparsa.backend.target import Target
 from sparsa.configuration import Options
 from sparsa.loops.schedule import Method, Output, Threads, Vectors
 from sparsa.loops.space import Space
+from sparsa.plan.lanes import lanes_for, may_reassociate
 from sparsa.plan.output import OutputPlanner
-from sparsa.plan.vectors import lanes_for, may_reassociate
 from sparsa.plan.walks import sparse_inputs, walked_levels
 
 GRAIN = 9_000.0
@@ -48,8 +47,8 @@ def choose_threads(
         return None
     grain = GRAIN / STEP_COSTS.get(Method.SORT if output.sorts_buckets else output.method, 1.0)
     point_cost = VECTOR_STEP_COST if is_dense_vector else 1.0
-    extents = [space.static_extent(loop) for loop in order]
-    is_small = None not in extents and math.prod(extent or 0 for extent in extents) * point_cost < 2 * grain
+    points = space.static_points()
+    is_small = points is not None and points * point_cost < 2 * grain
     if is_small and options.parallelization_strategy is None:
         return None
     threads = Threads(grain, grain / CHUNKS_PER_GRAIN, MOST_CHUNKS, LONGEST_CHUNK, point_cost)

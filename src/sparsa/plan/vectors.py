@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from xdsl.ir import Attribute
-
 from sparsa.backend.target import Target
 from sparsa.configuration import Options
 from sparsa.dialects import types
-from sparsa.loops.kernel import Kernel, Subscript
+from sparsa.loops.kernel import Subscript
 from sparsa.loops.schedule import Method, Output, Tail, Vectors
 from sparsa.loops.space import Space
 from sparsa.plan.blocks import JAMMED_TILE_REGISTERS, block_loops
+from sparsa.plan.lanes import has_lanewise_body, lanes_for, may_reassociate
 from sparsa.plan.layouts import FEWEST_UNPREDICTABLE
 from sparsa.plan.streams import can_batch
 from sparsa.plan.walks import sparse_inputs, walked_levels
@@ -32,40 +31,6 @@ MOST_OPS_UNROLLED = 12
 MOST_GATHERED_LANES = 4
 """Left to itself, the planner loads these one by one, which beats the gather instructions of most CPUs."""
 SUMMED_LANES = 8
-SCALABLE_BITS = 128
-
-
-def is_lane_type(type: Attribute) -> bool:
-    return type in (types.F32, types.F64) or (types.is_integer(type) and types.bit_width(type) in (8, 16, 32, 64))
-
-
-def lanes_for(kernel: Kernel, options: Options, target: Target) -> int:
-    """How many elements one register holds, or 0 if the kernel stays scalar."""
-    elements = [access.element for access in kernel.accesses]
-    if options.vl in (0, 1) or options.vectorization_strategy == "none" or not all(map(is_lane_type, elements)):
-        return 0
-    is_scalable = options.enable_vla_vectorization or options.enable_arm_sve
-    # LLVM expands most math ops lane by lane, which takes a known number of lanes.
-    is_scalable &= not any(op.name.startswith(("math.", "arith.rem")) for op in kernel.body.block.walk())
-    if options.vl is not None:
-        lanes = 1 << (options.vl.bit_length() - 1)
-    else:
-        lanes = (SCALABLE_BITS if is_scalable else target.vector_bits) // max(map(types.bit_width, elements))
-    return types.Scalable(lanes) if is_scalable else lanes
-
-
-def may_reassociate(kernel: Kernel, options: Options) -> bool:
-    combiner = kernel.body.combiner
-    if combiner is None or combiner.merge is None:
-        return False
-    return options.reassociate_fp_reductions or types.is_integer(kernel.output.element)
-
-
-def _has_lanewise_body(kernel: Kernel) -> bool:
-    ops = list(kernel.body.block.walk())
-    scalars = [value.type for op in ops for value in (*op.operands, *op.results)]
-    has_lane_types = all(is_lane_type(type) or type == types.I1 for type in scalars)
-    return kernel.body.is_arithmetic and has_lane_types and all(op.name != "sparse_tensor.select" for op in ops)
 
 
 class VectorPlanner:
@@ -75,7 +40,7 @@ class VectorPlanner:
         self.rows = 1 if jammed is None else space.static_extent(jammed) or 1
         """How many tiles are in registers at once."""
         self.space, self.kernel, self.options, self.target = space, space.kernel, options, target
-        self.lanes = lanes_for(self.kernel, options, target) if _has_lanewise_body(self.kernel) else 0
+        self.lanes = lanes_for(self.kernel, options, target) if has_lanewise_body(self.kernel) else 0
         self.is_prescribed = options.vl is not None or isinstance(self.lanes, types.Scalable)
         """The user asked for vectors of one length, and gets MLIR's masks, gathers and scatters."""
         self.gathers = self.is_prescribed or options.enable_simd_index32 or options.vectorization_strategy is not None
@@ -116,18 +81,14 @@ class VectorPlanner:
         if not is_exact and vectors.lanes >= NARROWEST_TILE and len(vectors.widths) > 1:
             widths = [vectors.widths[0] >> shift for shift in range(MOST_TILE_WIDTHS)]
             vectors = replace(vectors, widths=tuple(x for x in widths if x >= NARROWEST_TILE), tail=Tail.OVERLAPPED)
-        if not self._kept().isdisjoint(inner):
+        if not self.space.loops_of(-1).isdisjoint(inner):
             return vectors
         if may_reassociate(self.kernel, self.options) and can_batch(self.space, inner[-1]):
             vectors = replace(vectors, batches_from=SHORTEST_BATCHED)
-        is_written_once = output.method is Method.DENSE and order[1] == loop and order[0] in self._kept()
+        is_written_once = output.method is Method.DENSE and order[1] == loop and order[0] in self.space.loops_of(-1)
         if is_written_once and self.target.is_x86 and len(self.space.levels[-1]) == 2:
             vectors = replace(vectors, streams_from=SMALLEST_STREAMED)
         return vectors
-
-    def _kept(self) -> set[int]:
-        """The loops that the result's coordinates depend on."""
-        return set().union(*map(self.space.loops_under, self.space.levels[-1]))
 
     def _can_jam(self, order: Sequence[int], output: Output) -> bool:
         """Whether the loop around the reduction can run in groups, and some operand would be shared by them."""
@@ -135,10 +96,8 @@ class VectorPlanner:
         is_stored = output.method in (Method.DENSE, Method.SHARED) and output.cell_depth == depth + 1 > 0
         if not is_stored or self.is_prescribed or space.derived or len(self.kernel.body.block.ops) > MOST_OPS_UNROLLED:
             return False
-        outer, walkers = (
-            order[depth],
-            [x for x in sparse_inputs(self.kernel) if self._sparse_levels_under(x, order[depth])],
-        )
+        outer = order[depth]
+        walkers = [x for x in sparse_inputs(self.kernel) if self._sparse_levels_under(x, outer)]
         for operand in walkers:
             encoding, level = self.kernel.inputs[operand].encoding, walked_levels(space, operand).get(outer)
             is_plain = (
@@ -151,7 +110,7 @@ class VectorPlanner:
 
     def _is_held(self, loop: int, other: int) -> bool:
         """Whether some input varies with `loop`, and not with `other`."""
-        loops = [set().union(*map(self.space.loops_under, levels)) for levels in self.space.levels[:-1]]
+        loops = map(self.space.loops_of, range(len(self.kernel.inputs)))
         return any(loop in own and other not in own for own in loops)
 
     def _in_lockstep(self, order: Sequence[int], output: Output) -> Vectors | None:
@@ -206,7 +165,7 @@ class VectorPlanner:
 
         Else it leaves a walk that scatters, if some operand's strip can then stay in registers.
         """
-        kept, depth = self._kept(), len(order) - 1
+        kept, depth = self.space.loops_of(-1), len(order) - 1
         while depth > 1 and order[depth - 1] not in kept:
             depth -= 1
         if depth == len(order) - 1 > 1 and output.method is Method.DENSE and not self.space.derived:
@@ -243,9 +202,10 @@ class VectorPlanner:
         read = [*others, *map(Subscript.of, self.kernel.indices_read)]
         vectors = self._strips(loop, (1,))
         is_gathered = any(loop in space.loops_under(subscript) for subscript in read)
-        if vectors is None or self.gathers:
-            narrow = {"gathers": True, "has_narrow_offsets": self.options.enable_simd_index32}
-            return replace(vectors, **narrow) if vectors is not None and is_gathered else vectors
+        if vectors is None or (self.gathers and not is_gathered):
+            return vectors
+        if self.gathers:
+            return replace(vectors, gathers=True, has_narrow_offsets=self.options.enable_simd_index32)
         is_contiguous = self.kernel.inputs[operand].encoding.is_contiguous
         if not is_gathered:
             is_overread = reduces and is_contiguous and not self.target.has("avx512f")
