@@ -117,8 +117,8 @@ def test_ell_checks_its_permutation(matrix):
     F = sa.asarray(matrix, "(i, j) -> (i : dense, j : ell[8])")
     np.testing.assert_array_equal(F @ np.arange(900.0), matrix @ np.arange(900.0))
     (positions, words), values = F.disassemble()
-    assert_same_matrix(sa.assemble([positions, words], values, F.shape, F.format), matrix)
+    assert_same_matrix(sa.assemble([positions, words], values, shape=F.shape, format=F.format), matrix)
     broken = positions.copy()
     broken[1] ^= 1
     with pytest.raises(ValueError, match="each parent one lane"):
-        sa.assemble([broken, words], values, F.shape, F.format)
+        sa.assemble([broken, words], values, shape=F.shape, format=F.format)

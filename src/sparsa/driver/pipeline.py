@@ -19,6 +19,8 @@ from sparsa.passes.storage.normalizing import normalize_kernels
 from sparsa.passes.transpose_dense import transpose_dense
 from sparsa.runtime.linker import ObjectCode, Result
 
+_CONTROL_FLOW = ("scf.", "cf.br", "affine.", "func.call")
+
 
 def lower(module: ModuleOp, options: Options, target: Target) -> ModuleOp:
     """Consumes `module`, and gives its loops over buffers, with the runtime functions that they call."""
@@ -49,7 +51,7 @@ def compile_module(
 
     A module that is marked `sparsa.brief` would take longer to optimize than to run.
     """
-    has_own_loops = any(op.name.startswith(("scf.", "cf.br", "affine.", "func.call")) for op in module.walk())
+    has_own_loops = any(op.name.startswith(_CONTROL_FLOW) and op.name != "scf.yield" for op in module.walk())
     effort = 0 if "sparsa.brief" in module.attributes else 2 if has_own_loops else 1
     options = _for_brief_run(options) if effort == 0 else options
     lowered = lower(module, options, target)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple
 
 from sparsa.dialects.types import I8, INDEX
 from sparsa.dialects.value import Operand, Value
@@ -13,7 +13,8 @@ from sparsa.loops.nest import Compute
 from sparsa.loops.storage import checked_product
 
 
-class Touch(NamedTuple):
+@dataclass(frozen=True)
+class Touch:
     """An update of the entry at `index`, or of the cell at `offset` in its block."""
 
     index: Value
@@ -44,7 +45,7 @@ class Expansion:
         for cell, (value, present), before in zip(cells, terms, previous):
             self.values[cell] = b.select(present, value, before)
         with b.when(all_filled.eq(0)):
-            for (index, *_), (_, present) in zip(touches, terms):
+            for index, (_, present) in zip((touch.index for touch in touches), terms):
                 was_filled = self.filled[index]
                 self.filled[index] = b.select(present, 1, was_filled)
                 self.added[self.count.get()] = index

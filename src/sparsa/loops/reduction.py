@@ -174,7 +174,7 @@ class Reducer:
             lanes = [start + (x if x < 4 else x - 4 + count) for start in range(0, count, 4) for x in pattern]
             return self.evaluator.merge(*(picked(first, second, [x + shift for x in lanes]) for shift in (0, step)))
 
-        halves = [paired(*vectors[first : first + 2], (0, 4, 2, 6), 1) for first in (0, 2)]
+        halves = [paired(vectors[first], vectors[first + 1], (0, 4, 2, 6), 1) for first in (0, 2)]
         together = self._fold(paired(halves[0], halves[1], (0, 1, 4, 5), 2), 4)
         return [self.b.lane(together, number) for number in range(4)]
 

@@ -31,18 +31,18 @@ _LIST = [_INDICES, INDEX, INDEX, _INDICES]
 
 
 class _List(NamedTuple):
-    """`scratch` has `count` entry numbers, then the key that each is being sorted by, and room for both again."""
+    """`scratch` has `length` entry numbers, then the key that each is being sorted by, and room for both again."""
 
     keys: Value
     width: Value
-    count: Value
+    length: Value
     scratch: Value
 
     def key(self, slot: Value) -> Value:
-        return self.scratch[self.count + slot]
+        return self.scratch[self.length + slot]
 
     def put(self, slot: Value, entry: Value, key: Value) -> None:
-        self.scratch[slot], self.scratch[self.count + slot] = entry, key
+        self.scratch[slot], self.scratch[self.length + slot] = entry, key
 
 
 def build(module: ModuleOp) -> None:
@@ -56,12 +56,12 @@ def build(module: ModuleOp) -> None:
         entries = _List(*fields)
 
         def sort_whole() -> None:
-            with b.for_(0, entries.count) as number:
+            with b.for_(0, entries.length) as number:
                 entries.put(number, number, entries.keys[number * entries.width])
-            b.call("sparsa.sort.range", (*entries, 0, entries.count))
+            b.call("sparsa.sort.range", (*entries, 0, entries.length))
 
         with b.when(~_rank_few(b, entries)):
-            b.branch(entries.count < 2 * FEWEST_A_TASK, sort_whole, lambda: _sort_in_buckets(b, entries))
+            b.branch(entries.length < 2 * FEWEST_A_TASK, sort_whole, lambda: _sort_in_buckets(b, entries))
 
 
 def _bit_length(value: Value) -> Value:
@@ -95,7 +95,7 @@ def _rank_few(b: Builder, entries: _List) -> Value:
 
 
 def _sort_in_buckets(b: Builder, entries: _List) -> None:
-    count, buckets = entries.count, 1 << SHARED_BITS
+    count, buckets = entries.length, 1 << SHARED_BITS
     tasks = (count // FEWEST_A_TASK).min(b.call("sparsa.core.thread_count", (), [INDEX])[0])
     counters, ends, each = b.alloc(INDEX, tasks * buckets, 0), b.alloc(INDEX, tasks * 2), count // tasks + 1
 
@@ -207,7 +207,7 @@ def _radix(
     counters: Value,
 ) -> None:
     """Least significant digit first, going back and forth between the halves of `scratch`."""
-    b, count, scratch = start.b, entries.count, entries.scratch
+    b, count, scratch = start.b, entries.length, entries.scratch
     buckets, source = b.constant(1) << digit_bits, b.variable(0)
     with b.for_(0, passes) as number:
         origin, target = source.get(), count * 2 - source.get()

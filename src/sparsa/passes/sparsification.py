@@ -148,7 +148,7 @@ def _inserting_plan(kernel: Kernel, options: Options, follows_result: bool = Fal
     space, order, last = outputs.space, orders.choose(), len(outputs.levels) - 1
     if follows_result:
         order = tuple(dict.fromkeys([*(x for level in outputs.levels for x in space.spelling(level) or ()), *order]))
-    output, depths = outputs.choose(order)[0], outputs._ordered_depths(outputs.levels, order)
+    output, depths = outputs.choose(order)[0], outputs.ordered_depths(outputs.levels, order)
     if len(depths) > last + 1 and output.is_once:
         output = Output(Method.APPEND, output.cell_depth, True)
     elif len(depths) > last and not outputs.untidy:

@@ -52,7 +52,7 @@ class OutputPlanner:
             return Output(Method.SHARED, cell_depth, has_no_reduction, covers=covers, pattern=self.pattern), None
         groups = level_groups(self.encoding)
         sparse_end = groups[-1][1].stop
-        depths = self._ordered_depths(self.levels, order)
+        depths = self.ordered_depths(self.levels, order)
         if has_no_reduction and outer and self._takes_any_order(0):
             return replace(output, method=Method.APPEND, ordered_levels=sparse_end, ordered_depth=cell_depth), None
         if len(depths) > sparse_end and depths[sparse_end] > depths[sparse_end - 1] and self._fits_block(is_once):
@@ -131,7 +131,7 @@ class OutputPlanner:
         maybe_absent = {operand for operand, _ in sparse_levels}
         return not skips_some or holds_without(kernel.body.presence, maybe_absent, len(kernel.inputs))
 
-    def _ordered_depths(self, levels: Sequence[Subscript], order: Sequence[int]) -> list[int]:
+    def ordered_depths(self, levels: Sequence[Subscript], order: Sequence[int]) -> list[int]:
         """For each count of leading levels that the loops deliver in order, how many loops that takes."""
         depths = [0]
         for subscript in levels:
@@ -166,7 +166,7 @@ class OutputPlanner:
             return False
         buckets = [loop for spelling in spellings for loop in spelling or ()]
         order = [*dict.fromkeys(buckets), *(loop for loop in loops if loop not in buckets)]
-        return len(self._ordered_depths(self.levels, order)) > len(self.levels)
+        return len(self.ordered_depths(self.levels, order)) > len(self.levels)
 
     def _buckets(self) -> Encoding:
         """The result's first level made dense, over a list of the other coordinates."""

@@ -47,7 +47,8 @@ class Append(Sink):
 
         if not output.covers:
             appender.clear_under_next(last)
-        yield Store(appender.values, position, self.fresh if output.is_once else None, has_any)
+        start, blank = (self.fresh, nest.b.constant(0, self.fresh.type)) if output.is_once else (None, None)
+        yield Store(appender.values, position, start, has_any, blank=blank)
         appender.write(last, nest.coordinates(scope, slice(block.start)), has_any.get())
 
     def update(self, scope: Scope, compute: Compute) -> None:

@@ -29,6 +29,8 @@ class Store(Sink):
     has_any: Variable | None = None
     streams: Value | None = None
     """Whether whole vectors go past the caches."""
+    blank: Value | None = None
+    """What an entry that nothing contributes to holds, if not what it started from."""
 
     @property
     def overwrites(self) -> bool:
@@ -38,7 +40,7 @@ class Store(Sink):
         position = self.position(scope)
         previous = lanes.load(self.values, position) if self.start is None else self.start
         value, present = compute(previous)
-        b, value = value.b, value.b.select(present, value, previous)
+        b, value = value.b, value.b.select(present, value, previous if self.blank is None else self.blank)
         if self.streams is None or isinstance(position, Value) or position.mask is not None:
             lanes.store(self.values, position, value)
         else:
