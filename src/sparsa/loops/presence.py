@@ -86,7 +86,7 @@ def presence_after(op: Operation, known: Mapping[SSAValue, Formula]) -> tuple[Fo
     operands = [known.get(operand, True) for operand in op.operands]
     if op.name == "sparse_tensor.unary":
         on_present, on_absent = has_case(op, 0), has_case(op, 1)
-        return either(both(operands[0], on_present), on_absent), on_present or not on_absent
+        return either(both(operands[0], on_present), on_absent), on_present
     if op.name == "sparse_tensor.binary":
         (x, y), (overlap, left, right) = operands, (has_case(op, region) for region in range(3))
         alone = either(both(x, left), both(y, right))

@@ -3,6 +3,7 @@
 #ONES = #sparse_tensor.encoding<{map = (i) -> (i : compressed), explicitVal = 1 : i32}>
 #CSR = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
 #NM = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j floordiv 2 : dense, j mod 2 : structured[2, 2])}>
+#LIST = #sparse_tensor.encoding<{map = (i, j) -> (i : compressed(nonunique), j : singleton(nonunique))}>
 #id = affine_map<(i) -> (i)>
 #one = {indexing_maps = [#id, #id], iterator_types = ["parallel"]}
 #two = {indexing_maps = [#id, #id, #id], iterator_types = ["parallel"]}
@@ -90,6 +91,12 @@ func.func @main() {
   call @fill(%zero) : (i32) -> ()
 
   %d = arith.constant dense<[[1.0, 0.0], [2.0, 3.0]]> : !D
+  %c1 = arith.constant 1 : index
+  %none = tensor.empty() : tensor<2x2xi32, #LIST>
+  %once = tensor.insert %zero into %none[%c1, %c1] : tensor<2x2xi32, #LIST>
+  %twice = tensor.insert %zero into %once[%c1, %c1] : tensor<2x2xi32, #LIST>
+  %list = sparse_tensor.load %twice hasInserts : tensor<2x2xi32, #LIST>
+  sparse_tensor.print %list : tensor<2x2xi32, #LIST>
   %blocks = sparse_tensor.convert %d : !D to tensor<2x2xf64, #NM>
   sparse_tensor.print %blocks : tensor<2x2xf64, #NM>
   %s = sparse_tensor.convert %d : !D to !S

@@ -29,6 +29,16 @@ def _state(appender: Appender) -> list[Value]:
     return [variable.get() for variable in appender.variables]
 
 
+def insert(appender: Appender, value: Value, *coordinates: Value) -> None:
+    """At the level coordinates of the last entry, this replaces its value unless duplicates are allowed."""
+    if appender.assembly.encoding.levels[-1].type.unique:
+        position = appender.insert(coordinates)
+        appender.values[position] = value
+        return
+    with appender.entries(coordinates[:-1], appender.b.constant(1)) as push:
+        push(coordinates, value, appender.b.flag(False))
+
+
 def start(outliner: Outliner, encoding: Encoding, sizes: Sequence[Value], element: Attribute) -> Growing:
     """A tensor without entries."""
     state = outliner.call(
@@ -88,8 +98,7 @@ def resume(outliner: Outliner, storage: Storage) -> Growing:
         source = Storage(encoding, parts[: encoding.rank], parts[encoding.rank :])
         appender, last = _empty(b, encoding, source.sizes, element), [b.variable(0) for _ in encoding.levels]
         with each_entry(source) as entry:
-            position = appender.insert(entry.levels)
-            appender.values[position] = entry.value
+            insert(appender, entry.value, *entry.levels)
             for variable, coordinate in zip(last, entry.levels):
                 variable.set(coordinate)
         b.dealloc(*source.buffers)

@@ -43,15 +43,10 @@ def _insert(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         tensor.values[dense_position(tensor, dims)] = value
         return [tensor]
 
-    def add(appender: Appender, value: Value, *coordinates: Value) -> None:
-        position = appender.insert(coordinates)
-        appender.values[position] = value
-
     coordinates = tensor.encoding.level_coordinates(dims)
     tensor = _advanced(op, tensor, coordinates, coordinates, lowering.b.flag(True))
-    return [
-        growing.extend(lowering.outliner, f"lexInsert{type_suffix(value.type)}", tensor, (value, *coordinates), add)
-    ]
+    name = f"lexInsert{type_suffix(value.type)}"
+    return [growing.extend(lowering.outliner, name, tensor, (value, *coordinates), growing.insert)]
 
 
 @handles("sparse_tensor.load")
