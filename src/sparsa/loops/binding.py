@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+from sparsa.dialects import types
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.value import Value
-from sparsa.loops import lanes
+from sparsa.loops import lanes, sampling
 from sparsa.loops.kernel import Derived, Subscript
 from sparsa.loops.lanes import Index
 from sparsa.loops.position_table import PositionTable
@@ -16,6 +17,7 @@ from sparsa.loops.presence import evaluate
 from sparsa.loops.schedule import Plan, Tail
 from sparsa.loops.scope import Place, Scope
 from sparsa.loops.storage import Storage
+from sparsa.loops.strips import Tiles, tiles
 
 
 class Binder:
@@ -35,6 +37,9 @@ class Binder:
                 self.extents[variable] = (sizes[extent.operand][extent.dim] + (extent.divisor - 1)) // extent.divisor
 
         self.tables: dict[tuple[int, int], PositionTable] = {}
+        self.prefetches = b.flag(False)
+        self.tiles: Tiles = []
+        """The tiles of the vector loop's whole extent, worked out once."""
         self.reach: Value | None = None
         """How far the tails of a walk in vectors may read; see `strips`."""
 
@@ -45,9 +50,23 @@ class Binder:
         self.last_lengths = b.variable(0)
         self.tables = {(x, level): PositionTable(self.inputs[x], level) for x, level in sorted(self.plan.indexed)}
         self.reach = self._reach()
+        self.prefetches = self._prefetches()
+        if (vectors := self.plan.vectors) is not None and vectors.tail is Tail.OVERLAPPED:
+            self.tiles = tiles(b.constant(0), self.extents[vectors.variable], vectors)
         with self.settle(Scope({}, tuple(Place(0, b.constant(0), b.flag(True)) for _ in self.inputs))) as scope:
             yield scope
         b.dealloc(*(table.slots for table in self.tables.values()))
+
+    def _prefetches(self) -> Value:
+        b, prefetch = self.b, self.plan.prefetch
+        if prefetch is None:
+            return b.flag(False)
+        addressed = [self.inputs[number].values for number in prefetch.rows_of or (prefetch.operand,)]
+        size = sum(values.length * max(1, types.bit_width(values.element_type) // 8) for values in addressed)
+        is_wanted = b.variable(b.flag(False))
+        with b.when(b.operand(size) >= prefetch.smallest):
+            is_wanted.set(~sampling.is_recurrent(self.inputs[prefetch.operand], prefetch.level))
+        return is_wanted.get()
 
     def _reach(self) -> Value | None:
         vectors = self.plan.vectors
@@ -60,7 +79,7 @@ class Binder:
         ]
         if vectors.irregular_from is None:
             return walked.entry_count()
-        return self.b.select(walked.is_irregular(vectors.irregular_from), walked.entry_count(), 0)
+        return self.b.select(sampling.is_irregular(walked, vectors.irregular_from), walked.entry_count(), 0)
 
     def index(self, scope: Scope, subscript: Subscript) -> Index:
         index = subscript.at(scope.indices)

@@ -116,11 +116,12 @@ class Loop:
     def in_batches(self, size: int, shortest: int = 0) -> Iterator[list[Scope]]:
         """As `in_groups`, for one cursor and whole groups. The loop keeps the rest, to be `run`."""
         (cursor,) = self.cursors
-        is_worth = cursor.length >= shortest if shortest else self.b.flag(True)
-        stop = cursor.start + self.b.select(is_worth, cursor.length & -size, 0)
-        with self.b.for_(cursor.start, stop, size) as first:
-            yield [self._at(first + step) for step in range(size)]
-        self.cursors = [replace(cursor, start=stop)]
+        rest = self.b.variable(cursor.start)
+        with self.b.when(cursor.length >= max(size, shortest)):
+            rest.add(cursor.length & -size)
+            with self.b.for_(cursor.start, rest.get(), size) as first:
+                yield [self._at(first + step) for step in range(size)]
+        self.cursors = [replace(cursor, start=rest.get())]
 
     def _at(self, step: Value) -> Scope:
         places = {cursor.operand: cursor.place(step, self.b.flag(True)) for cursor in self.cursors}
@@ -174,7 +175,9 @@ class Loop:
 
     def _count(self) -> None:
         merge = Merge(self.cursors, self._visit) if self.cursors else None
-        for strip in strips(self.start, self.end, self.vectors):
+        is_whole = self.start.constant == 0 and self.end is self.binder.extents[self.variable]
+        tiles = self.binder.tiles if is_whole and self.vectors is not None else []
+        for strip in (tile() for tile in tiles) if tiles else strips(self.start, self.end, self.vectors):
             with strip as coordinate:
                 if isinstance(coordinate, Lanes):
                     if self.vectors is not None and self.vectors.is_lockstep:

@@ -21,10 +21,6 @@ def upcoming(binder: Binder, prefetch: Prefetch, position: Value) -> Value:
     return storage.coordinate(prefetch.level, (position + prefetch.distance).min(storage.values.length - 1))
 
 
-def is_large(values: Value, prefetch: Prefetch) -> Value:
-    return values.length >= prefetch.smallest * 8 // types.bit_width(values.element_type)
-
-
 def prefetch_rows(binder: Binder, scope: Scope, cursor: Cursor, positions: Sequence[Value]) -> None:
     b, prefetch = binder.b, binder.plan.prefetch
     if prefetch is None or (prefetch.operand, prefetch.level) != (cursor.operand, cursor.level):
@@ -34,7 +30,7 @@ def prefetch_rows(binder: Binder, scope: Scope, cursor: Cursor, positions: Seque
         lines = prefetch.lines if scope.lanes is None else min(prefetch.lines, scope.lanes.count // per_line)
         if not lines:
             continue
-        with b.when(is_large(rows.values, prefetch), is_rare=True):
+        with b.when(binder.prefetches, is_rare=True):
             for position in positions:
                 row = upcoming(binder, prefetch, position)
                 if rows.encoding.is_dense:

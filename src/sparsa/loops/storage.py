@@ -17,7 +17,6 @@ from sparsa.loops.lanes import Index, Lanes, load
 from sparsa.loops.schedule import Vectors
 
 _RUN_LANES = 16
-SAMPLED_SEGMENTS = 48
 
 
 def product(b: Builder, factors: Iterable[Operand]) -> Value:
@@ -153,16 +152,6 @@ class Storage:
             is_same = self.coordinate(level, position.get()).eq(coordinate)
             b.branch(is_same, lambda: position.add(1), lambda: limit.set(0))
         return position.get()
-
-    def is_irregular(self, fewest: int) -> Value:
-        """Whether the last level has this many segments, whose lengths keep changing in a sample."""
-        b, positions = self.b, self.positions(len(self.encoding.levels) - 1)
-        if positions is None:
-            return self.values.length >= fewest
-        changes, middle = b.variable(0), positions.buffer.length // 2
-        with b.when(middle * 2 > fewest), b.for_(middle, (middle + SAMPLED_SEGMENTS).min(middle * 2 - 2)) as parent:
-            changes.add((positions[parent + 1] * 2).ne(positions[parent] + positions[parent + 2]))
-        return changes.get() * 3 > SAMPLED_SEGMENTS
 
 
 def linearize(coordinates: Sequence[Index], sizes: Sequence[Value], start: Index) -> Index:

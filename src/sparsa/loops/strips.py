@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 
 from sparsa.dialects.value import Value
 from sparsa.loops.lanes import Index, Lanes
@@ -11,12 +12,13 @@ from sparsa.loops.schedule import Tail, Vectors
 
 Strips = Iterator[AbstractContextManager[Index]]
 """Enter each before asking for the next."""
+Tiles = list[Callable[[], AbstractContextManager[Index]]]
 
 
 def strips(start: Value, end: Value, vectors: Vectors | None, reach: Value | None = None) -> Strips:
     """A walk gives its `reach`, the first position that a tail may not read."""
     if vectors is not None and vectors.tail is Tail.OVERLAPPED:
-        return _overlapping(start, end, vectors)
+        return (tile() for tile in tiles(start, end, vectors))
     if vectors is not None and reach is not None:
         return _overreading(start, end, vectors, reach)
     return _disjoint(start, end, vectors)
@@ -33,20 +35,26 @@ def _disjoint(start: Value, end: Value, vectors: Vectors | None) -> Strips:
         yield _masked(start, end, vectors) if vectors and vectors.tail is Tail.MASKED else _whole(start, end)
 
 
-def _overlapping(start: Value, end: Value, vectors: Vectors) -> Strips:
-    """Each strip takes more than half its width, so the loops inside run as seldom as they can."""
+def tiles(start: Value, end: Value, vectors: Vectors) -> Tiles:
+    """Strips that each take more than half their width, so that the loops inside run as seldom as they can."""
+    b, found = start.b, []
     for width in vectors.widths:
         if width == vectors.lanes and (end - start).constant in (None, width):
             is_exact = (end - start).eq(width)
-            yield _once(start, width, is_exact)
-            start = start.b.select(is_exact, end, start)
+            found.append(partial(_once, Lanes(width, start, b.constant(1)), is_exact))
+            start = b.select(is_exact, end, start)
         least = width // 2 + (width != vectors.widths[-1])
         stop = start + (end - start + (width - least)) // width * width
-        if (start < stop).constant != 0:
-            yield _overlapped(start, stop, end, width, repeats=width == vectors.widths[0])
+        if (start < stop).constant != 0 and width == vectors.widths[0]:
+            found.append(partial(_repeated, start, stop, end, width))
+        elif (start < stop).constant != 0:
+            found.append(partial(_once, _overlapped(start, end, width), start < stop))
         start = stop.min(end)
-    if (start < end).constant != 0:
-        yield _whole(start, end)
+    return found if (start < end).constant == 0 else [*found, partial(_whole, start, end)]
+
+
+def _overlapped(start: Value, end: Value, width: int) -> Lanes:
+    return Lanes(width, start, start.b.constant(1), overlap=(start + width - end).max(0))
 
 
 def _overreading(start: Value, end: Value, vectors: Vectors, reach: Value) -> Strips:
@@ -69,9 +77,15 @@ def _whole(start: Value, end: Value, width: int | None = None) -> Iterator[Index
 
 
 @contextmanager
-def _once(start: Value, width: int, applies: Value) -> Iterator[Index]:
-    with start.b.when(applies):
-        yield Lanes(width, start, start.b.constant(1))
+def _once(lanes: Lanes, applies: Value) -> Iterator[Index]:
+    with applies.b.when(applies):
+        yield lanes
+
+
+@contextmanager
+def _repeated(start: Value, stop: Value, end: Value, width: int) -> Iterator[Index]:
+    with start.b.for_(start, stop, width) as first:
+        yield _overlapped(first, end, width)
 
 
 @contextmanager
@@ -81,11 +95,3 @@ def _masked(start: Value, end: Value, vectors: Vectors) -> Iterator[Index]:
         rest = end - start
         mask = b.first_lanes(rest, lanes) if vectors.has_narrow_masks else b.lane_numbers(lanes) < rest
         yield Lanes(lanes, start, b.constant(1), mask)
-
-
-@contextmanager
-def _overlapped(start: Value, stop: Value, end: Value, width: int, repeats: bool) -> Iterator[Index]:
-    b = start.b
-    with b.for_(start, stop, width) if repeats else b.when(start < stop) as index:
-        first = start if index is None else index
-        yield Lanes(width, first, b.constant(1), overlap=(first + width - end).max(0))

@@ -13,7 +13,7 @@ from sparsa.dialects.value import Value
 from sparsa.loops.coiteration import Window, part_of
 from sparsa.loops.nest import Compute, Nest, Sink
 from sparsa.loops.partition import Partition
-from sparsa.loops.prefetch import is_large, upcoming
+from sparsa.loops.prefetch import upcoming
 from sparsa.loops.scope import Scope
 from sparsa.loops.sinks.buckets import sort_buckets
 from sparsa.loops.storage import Storage, linearize
@@ -35,7 +35,7 @@ class Tally(Sink):
         b, prefetch = self.nest.b, self.nest.plan.prefetch
         if prefetch is None or prefetch.rows_of or not self.targets:
             return
-        with b.when(is_large(self.targets[-1][0], prefetch)):
+        with b.when(self.nest.binder.prefetches):
             for position in (scope.places[prefetch.operand].position for scope in scopes):
                 assert isinstance(position, Value)
                 entry = self.counters[upcoming(self.nest.binder, prefetch, position) + self.start].to_index()

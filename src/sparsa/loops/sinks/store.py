@@ -11,7 +11,7 @@ from sparsa.dialects.control_flow import Variable
 from sparsa.dialects.value import Value
 from sparsa.loops import lanes
 from sparsa.loops.coiteration import part_of
-from sparsa.loops.lanes import Index
+from sparsa.loops.lanes import Index, Lanes
 from sparsa.loops.nest import Compute, Nest, Sink
 from sparsa.loops.partition import Partition
 from sparsa.loops.schedule import Method
@@ -31,6 +31,8 @@ class Store(Sink):
     """Whether whole vectors go past the caches."""
     blank: Value | None = None
     """What an entry that nothing contributes to holds, if not what it started from."""
+    sums: bool = False
+    """Loops add into each entry, and so give back its start if they find nothing."""
 
     @property
     def overwrites(self) -> bool:
@@ -40,8 +42,11 @@ class Store(Sink):
         position = self.position(scope)
         previous = lanes.load(self.values, position) if self.start is None else self.start
         value, present = compute(previous)
-        b, value = value.b, value.b.select(present, value, previous if self.blank is None else self.blank)
-        if self.streams is None or isinstance(position, Value) or position.mask is not None:
+        b = value.b
+        if not self.sums or self.start is None:
+            value = b.select(present, value, previous if self.blank is None else self.blank)
+        is_line = isinstance(position, Lanes) and position.count * types.bit_width(self.values.element_type) >= 512
+        if self.streams is None or not is_line:
             lanes.store(self.values, position, value)
         else:
             store = partial(lanes.store, self.values, position, value)
@@ -77,11 +82,15 @@ def build_in_place(nest: Nest, initial: Value | Storage) -> Storage:
         _reduce_privately(nest, partition, values, position, start)
     else:
         streams = None if start is None else _streams(nest, size)
+        combiner = nest.kernel.body.combiner
+        is_sum = nest.plan.contracts and combiner is not None and combiner.merge == "arith.addf"
+        sums = is_sum and output.cell_depth <= nest.plan.innermost
         with partition.each_task() as task, partition.each_chunk(task) as chunk:
             if fills_slabs and fill is not None:
                 (first, end), each = partition.slab(chunk.window), product(b, nest.level_sizes[1:])
                 b.fill(b.window(values, first * each, (end - first) * each), fill)
-            nest.run(Store(values, position, start if output.is_once else None, streams=streams), chunk.window)
+            sink = Store(values, position, start if output.is_once else None, streams=streams, sums=sums)
+            nest.run(sink, chunk.window)
     partition.release()
     return Storage(nest.encoding, nest.sizes, (*indices, values))
 
