@@ -35,3 +35,16 @@ def choose_lookups(orders: OrderPlanner, order: Sequence[int]) -> tuple[Levels, 
             elif fans[operand] > SEARCH_RATIO * fans[leader]:
                 searched.add((operand, level))
     return frozenset(searched | indexed), frozenset(indexed)
+
+
+def lists_worth_indexing(orders: OrderPlanner, order: Sequence[int]) -> list[int]:
+    """The coordinate lists whose first level an inner loop would keep searching, if it can be made dense."""
+    kernel, searched = orders.kernel, choose_lookups(orders, order)[0]
+    if not kernel.hints.narrow or kernel.hints.hypersparse:
+        return []
+    lists = [operand for operand, level in searched if level == 0 and kernel.inputs[operand].encoding.has_runs(0)]
+    return [
+        operand
+        for operand in sorted(lists)
+        if order[0] not in orders.space.loops_under(orders.space.levels[operand][0])
+    ]

@@ -136,7 +136,9 @@ class OrderPlanner:
         free = [x for x in self.space.loops if not any(x in self.loops_of[operand] for operand in self.sparse)]
         inner = [subscript for levels in self.space.levels for subscript in levels[1:]]
         is_batch = len(free) > 1 and not any(outermost in self.space.loops_under(subscript) for subscript in inner)
-        return bool(self.sparse) and outermost in free and not is_batch
+        # The sparse inputs' own first loop is no better if it reduces, since threads then need private results.
+        roots = [self.space.loops_under(self.space.levels[operand][0]) for operand in self.sparse]
+        return outermost in free and not is_batch and any(root <= self.outputs.loops for root in roots)
 
     def _steps(self, loop: int, fans: dict[int, float]) -> tuple[float, float]:
         """How often one run of the loop goes round, and how often it enters its body."""

@@ -15,7 +15,7 @@ from sparsa.loops.space import Space
 from sparsa.plan import blocks, walks
 from sparsa.plan.flattening import flattened
 from sparsa.plan.lanes import may_reassociate
-from sparsa.plan.lookups import choose_lookups
+from sparsa.plan.lookups import choose_lookups, lists_worth_indexing
 from sparsa.plan.merges import choose_merges
 from sparsa.plan.order import OrderPlanner
 from sparsa.plan.output import OutputPlanner
@@ -54,6 +54,8 @@ def choose_staging(kernel: Kernel, options: Options, may_convert: bool = True) -
     if may_convert and (discordant := orders.discordant(order)):
         encodings = {x: walks.converted(kernel, x, walks.dims_in_order(space, x, order)) for x in discordant}
         return Staging(encodings, settles=True)
+    if may_convert and (lists := lists_worth_indexing(orders, order)):
+        return Staging({x: walks.converted(kernel, x, kernel.inputs[x].encoding.dim_order) for x in lists})
     output, staged = outputs.choose(order)
     if _is_conversion(kernel):
         source, result = kernel.inputs[0].encoding, kernel.output.encoding
