@@ -8,7 +8,6 @@ import argparse
 import importlib.util
 import os
 import pickle
-import re
 import statistics
 import subprocess
 import sys
@@ -21,6 +20,7 @@ import scipy.io
 import scipy.sparse as sp
 
 from benchmarks import jobs_peers
+from benchmarks.latency import peak_bytes
 
 SECONDS_A_JOB = 0.7
 PEERS = ("scipy", "torch", "graphblas")
@@ -72,10 +72,6 @@ def sparsa_call(job, A, *rest):
     return lambda: function(*arguments), summaries.get(job, np.asarray)
 
 
-def _megabytes(name):
-    return int(re.search(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
-
 def _timed(call):
     start = time.perf_counter()
     result = call()
@@ -84,12 +80,7 @@ def _timed(call):
 
 def measure(call, summary):
     first, result = _timed(call)
-    result, peak = summary(result), float("nan")
-    if sys.platform == "linux":
-        Path("/proc/self/clear_refs").write_text("5")
-        before = _megabytes("VmRSS")
-        call()
-        peak = _megabytes("VmHWM") - before
+    result, peak = summary(result), peak_bytes(call)[0] / 1e6 if sys.platform == "linux" else float("nan")
     times = [_timed(call)[0] for _ in range(2)]
     while sum(times) < SECONDS_A_JOB:
         times.append(_timed(call)[0])

@@ -74,11 +74,6 @@ def at(guard: Expression | None, value: Expression) -> Expression:
     return value if guard is None or guard == presence(value) else ("at", value[1], guard, value)
 
 
-def unless(guard: Expression, value: Expression) -> Expression:
-    """`value`, only where `guard` is absent."""
-    return ("unless", value[1], guard, value)
-
-
 def select(condition: Expression, value: Expression) -> Expression:
     """`value`, only where `condition` is present and true."""
     return at(("select", BOOL, cast(condition, BOOL)), value)
@@ -95,7 +90,7 @@ def either(left: Expression, right: Expression) -> Expression:
 def presence(expression: Expression) -> Expression | None:
     """An expression that is present in the same places and computes no more than that takes. None is everywhere."""
     name, _, *arguments = expression
-    if name in ("operand", "select", "either", "unless"):
+    if name in ("operand", "select", "either"):
         return expression
     if name not in ("cast", "multiply", "at"):
         return None
@@ -110,8 +105,8 @@ def required(expression: Expression) -> set[int]:
         return {arguments[0]}
     if name == "either":
         return required(arguments[0]) & required(arguments[1])
-    if name in ("cast", "multiply", "at", "select", "unless"):
-        return set().union(*map(required, arguments[name == "unless" :]))
+    if name in ("cast", "multiply", "at", "select"):
+        return set().union(*map(required, arguments))
     return set()
 
 

@@ -5,6 +5,7 @@ from sparsa.array.creation import *
 from sparsa.array.diagonals import *
 from sparsa.array.elementwise import *
 from sparsa.array.entries import *
+from sparsa.array.generators import *
 from sparsa.array.indexing import *
 from sparsa.array.joining import *
 from sparsa.array.manipulation import *

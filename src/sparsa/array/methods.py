@@ -23,6 +23,7 @@ from sparsa.array import (
 )
 from sparsa.array.execution import Traced, as_operand, evaluate
 from sparsa.array.foreign import converter_for
+from sparsa.array.stored import Stored
 from sparsa.array.stored_array import StoredArray
 from sparsa.array.updates import Updater
 from sparsa.errors import OperandTypeError
@@ -98,9 +99,9 @@ class ArrayMethods:
         return shaping.swapaxes(self, -1, -2)
 
     @property
-    def stored(self) -> entries.Stored:
+    def stored(self) -> Stored:
         """Reductions, `map`, `softmax` and `topk` over the stored entries alone."""
-        return self._encoding and entries.Stored(self)
+        return self._encoding and Stored(self)
 
     @property
     def values(self) -> Any:

@@ -11,11 +11,11 @@ from numpy.typing import DTypeLike
 from sparsa.array import expressions as ex
 from sparsa.array.arguments import deliver, format_for, integer, normalized_axes, optional_dtype
 from sparsa.array.contraction import PLAIN, Product, scalar_op
-from sparsa.array.creation import eye
 from sparsa.array.einsum_syntax import parse_subscripts
 from sparsa.array.elementwise import elementwise, is_plain_sparse
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.filled_products import contract
+from sparsa.array.generators import eye
 from sparsa.array.graph import Node
 from sparsa.array.semirings import PLUS_TIMES, resolve_semiring
 from sparsa.array.shaping import describe_reshape, reshape
