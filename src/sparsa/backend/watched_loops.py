@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from sparsa.dialects.attributes import text_of
+from sparsa.dialects.control_flow import BOOKKEEPING, HALVES
 from sparsa.dialects.types import INDEX
 
 MOST_UNWATCHED_STEPS = 1 << 12
@@ -86,6 +87,10 @@ def _constant(value: SSAValue) -> int | None:
 
 def _steps(op: Operation) -> int | None:
     """How often the deepest body within an op runs, if that is known to be seldom."""
+    if HALVES in op.attributes:
+        return 64
+    if BOOKKEEPING in op.attributes:
+        return 1
     if op.name != "scf.for":
         return None if op.name in _UNBOUNDED else 1
     start, end, step = map(_constant, op.operands[:3])
