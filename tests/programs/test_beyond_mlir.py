@@ -53,6 +53,26 @@ def test_affine_parallel_reduces(capfd):
     assert output_of(in_main(body), capfd).split() == [str(2 * (2 + 3 + 4)), "2"]
 
 
+def test_coiterate_merges_spaces_of_two_levels(capfd):
+    before = "".join(
+        f"!{name} = tensor<2x3xf64, #{name}> !{name}2 = !sparse_tensor.iter_space<#{name}, lvls = 0 to 2> "
+        for name in ("CSR", "DCSR")
+    )
+    body = """%x = arith.constant dense<[[1.0, 0.0, 2.0], [0.0, 3.0, 0.0]]> : tensor<2x3xf64>
+      %y = arith.constant dense<[[0.0, 0.0, 4.0], [5.0, 0.0, 6.0]]> : tensor<2x3xf64>
+      %a = sparse_tensor.convert %x : tensor<2x3xf64> to !CSR
+      %b = sparse_tensor.convert %y : tensor<2x3xf64> to !DCSR
+      %s = sparse_tensor.extract_iteration_space %a lvls = 0 to 2 : !CSR -> !CSR2
+      %t = sparse_tensor.extract_iteration_space %b lvls = 0 to 2 : !DCSR -> !DCSR2
+      sparse_tensor.coiterate (%s, %t) at(%i, %j) : (!CSR2, !DCSR2)
+      case %p, %q { vector.print %j : index }
+      case _, %q {
+        %v = sparse_tensor.extract_value %b at %q : !DCSR, !sparse_tensor.iterator<#DCSR, lvls = 0 to 2>
+        vector.print %v : f64
+      }"""
+    assert output_of(in_main(body, before), capfd).split() == ["2", "5", "6"]
+
+
 def test_a_function_of_several_blocks_borrows_what_it_reads(capfd):
     before = """func.func @count(%t: tensor<2xf64, #SV>) -> index { cf.br ^next
       ^next: %n = sparse_tensor.number_of_entries %t : tensor<2xf64, #SV> return %n : index }"""

@@ -6,7 +6,7 @@ An iterator becomes the range of positions that share its coordinate. Until its 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import reduce
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from sparsa.dialects import types
-from sparsa.dialects.attributes import attribute, integer_of, located, operand_groups
+from sparsa.dialects.attributes import integer_of, integers_of, located, operand_groups
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.value import Value
 from sparsa.errors import CompileError
@@ -122,42 +122,86 @@ def _iterate(b: Builder, op: Operation) -> Sequence[Value]:
     return [x.get() for x in carried]
 
 
+class _Cursor(NamedTuple):
+    """`entry` gives the coordinates and the run at a step from `start` up to `end`, and the next step."""
+
+    start: Value
+    end: Value
+    entry: Callable[[Value], tuple[list[Value], Run, Value]]
+
+
+@contextmanager
+def _cursor(space: _Space) -> Iterator[_Cursor]:
+    """One level is stepped through where it lies. The entries of several are listed first."""
+    storage, level, b = space.storage, space.levels[0], space.storage.b
+    if len(space.levels) == 1:
+        segment = storage.segment(level, *space.parent)
+
+        def entry(position: Value) -> tuple[list[Value], Run, Value]:
+            coordinate, run = _entry(storage, level, segment, position, storage.encoding.has_runs(level))
+            return [coordinate], run, run[1]
+
+        yield _Cursor(*segment, entry)
+        return
+    width, count, end = len(space.levels) + 2, b.variable(0), b.variable(0)
+    with _walk(space):
+        count.add(width)
+    rows = b.alloc(types.INDEX, count.get())
+    with _walk(space) as (coordinates, run):
+        for word in (*coordinates, *run):
+            rows[end.get()] = word
+            end.add(1)
+
+    def listed(start: Value) -> tuple[list[Value], Run, Value]:
+        *coordinates, first, last = (rows[start + column] for column in range(width))
+        return coordinates, (first, last), start + width
+
+    yield _Cursor(b.constant(0), end.get(), listed)
+    b.dealloc(rows)
+
+
 def _coiterate(b: Builder, op: Operation) -> Sequence[Value]:
     groups = operand_groups(op)
-    spaces, carried = (
-        [_space(b, x, op) for x in groups["iterSpaces"]],
-        [b.variable(x) for x in values_of(b, groups["initArgs"])],
-    )
-    if len(spaces[0].levels) > 1:
-        raise CompileError(located(op, "coiterate over spaces of several levels is not supported"))
-    segments = [space.storage.segment(space.levels[0], *space.parent) for space in spaces]
-    positions = [b.variable(start) for start, _ in segments]
-    cases = sorted(zip((x.value.data for x in attribute(op, "cases")), op.regions), key=lambda x: -x[0].bit_count())
-    with b.while_(lambda: reduce(Value.__or__, (x.get() < end for x, (_, end) in zip(positions, segments)))):
-        heads = [_head(*parts) for parts in zip(spaces, segments, (x.get() for x in positions))]
-        least = reduce(Value.min, (coordinate for coordinate, _ in heads))
-        flags, is_open = [coordinate.eq(least) for coordinate, _ in heads], b.flag(True)
+    spaces = [_space(b, x, op) for x in groups["iterSpaces"]]
+    carried = [b.variable(x) for x in values_of(b, groups["initArgs"])]
+    cases = sorted(zip(integers_of(op, "cases"), op.regions), key=lambda x: -x[0].bit_count())
+    with ExitStack() as stack:
+        cursors = [stack.enter_context(_cursor(space)) for space in spaces]
+        steps = [b.variable(cursor.start) for cursor in cursors]
+        stack.enter_context(b.while_(lambda: reduce(Value.__or__, (x.get() < y.end for x, y in zip(steps, cursors)))))
+        heads = [_head(cursor, step.get(), len(spaces[0].levels)) for cursor, step in zip(cursors, steps)]
+        (least, flags), is_open = _least([coordinates for coordinates, *_ in heads]), b.flag(True)
         for case, region in cases:
             present = [number for number in range(len(spaces)) if case >> number & 1]
             applies = reduce(Value.__and__, (flags[x] for x in present), is_open)
             with b.when(applies):
-                iterators = [
-                    b.value(_CAST, heads[x][1], y.type) for x, y in zip(present, region.block.args[-len(present) :])
-                ]
-                assign(carried, inline(b, region.block, [*(x.get() for x in carried), *_used(op, [least]), *iterators]))
+                names = region.block.args[-len(present) :]
+                iterators = [b.value(_CAST, heads[x][1], name.type) for x, name in zip(present, names)]
+                assign(carried, inline(b, region.block, [*(x.get() for x in carried), *_used(op, least), *iterators]))
             is_open &= ~applies
-        assign(positions, [b.select(flag, run[1], run[0]) for flag, (_, run) in zip(flags, heads)])
+        assign(steps, [b.select(flag, head[2], step.get()) for flag, head, step in zip(flags, heads, steps)])
     return [x.get() for x in carried]
 
 
-def _head(space: _Space, segment: Run, position: Value) -> tuple[Value, Run]:
-    """As `_entry`; an exhausted space has a coordinate past all others."""
-    b, level = position.b, space.levels[0]
-    coordinate, end = b.variable(_PAST_ALL), b.variable(position)
-    with b.when(position < segment[1]):
-        found, run = _entry(space.storage, level, segment, position, space.storage.encoding.has_runs(level))
-        assign([coordinate, end], [found, run[1]])
-    return coordinate.get(), (position, end.get())
+def _head(cursor: _Cursor, step: Value, levels: int) -> tuple[list[Value], Run, Value]:
+    """As `cursor.entry`; an exhausted space has coordinates past all others."""
+    b = step.b
+    words = [b.variable(x) for x in (*[_PAST_ALL] * levels, step, step, step)]
+    with b.when(step < cursor.end):
+        coordinates, run, following = cursor.entry(step)
+        assign(words, [*coordinates, *run, following])
+    *coordinates, first, last, following = (word.get() for word in words)
+    return coordinates, (first, last), following
+
+
+def _least(candidates: Sequence[Sequence[Value]]) -> tuple[list[Value], list[Value]]:
+    """The lexicographically least of these lists of coordinates, and which of them equal it."""
+    b = candidates[0][0].b
+    least, flags = [], [b.flag(True)] * len(candidates)
+    for column in zip(*candidates):
+        least.append(reduce(Value.min, (b.select(flag, x, _PAST_ALL) for flag, x in zip(flags, column))))
+        flags = [flag & x.eq(least[-1]) for flag, x in zip(flags, column)]
+    return least, flags
 
 
 def _value(b: Builder, op: Operation) -> Sequence[Value]:
