@@ -6,18 +6,17 @@ import sparsa as sa
 
 
 @sa.jit
-def step(incoming, rank, share):
-    passed = incoming @ (rank * share)
+def step(shares, rank):
+    passed = shares @ rank
     new = passed + (1 - passed.sum()) / len(rank)
     return new, abs(new - rank).sum()
 
 
 def pagerank(links, damping=0.85, tolerance=1e-10):
-    degrees = links.sum(axis=1)
-    share = np.divide(damping, degrees, out=np.zeros(len(degrees)), where=degrees > 0)
-    incoming, rank, change = links.T.asformat("csr"), np.full(len(share), 1 / len(share)), np.inf
+    shares = (links / (links.sum(axis=1, keepdims=True) / damping)).T.asformat("csr")
+    rank, change = np.full(links.shape[0], 1 / links.shape[0]), np.inf
     while change > tolerance:
-        rank, change = step(incoming, rank, share)
+        rank, change = step(shares, rank)
     return rank
 
 

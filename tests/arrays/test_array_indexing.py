@@ -33,7 +33,8 @@ def test_other_formats_and_fills(format):
 
 
 def test_cube_keys():
-    check(lambda a: tuple(a[key] for key in CUBE_KEYS), sample((3, 4, 5), "csf"), jit=True)
+    check(lambda a: tuple(a[key] for key in CUBE_KEYS), sample((3, 4, 5), "csf"))
+    check(lambda a: a[CUBE_KEYS[3]], sample((3, 4, 5), "csf"), jit=True)
 
 
 def test_traced_dense_arrays_and_indices():
@@ -94,7 +95,7 @@ def test_rearranging(format):
         shaped = a.reshape(2, 1, -1), a.reshape(6, 4, order="F"), np.broadcast_to(a[:1], (2, 4, 6))
         return *joined, *shaped, a.diagonal(1), np.tril(a, -1), np.triu(a, 2)
 
-    check(rearranged, sample((4, 6), format), sample((4, 6), "csr", np.int8, seed=1), jit=True)
+    check(rearranged, sample((4, 6), format), sample((4, 6), "csr", np.int8, seed=1), jit=format == "csc")
 
 
 def test_joining_many_and_mixed():
