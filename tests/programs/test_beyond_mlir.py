@@ -85,7 +85,8 @@ def test_a_function_of_several_blocks_borrows_what_it_reads(capfd):
 @pytest.mark.parametrize("lowering", ["sparse-tensor-conversion", "sparse-tensor-codegen"])
 def test_a_loop_of_insertions_finishes_its_tensor_once(lowering):
     before = """!V = tensor<9xf64, #SV>
-      func.func @put(%t: !V, %i: index, %x: f64) -> !V { %u = tensor.insert %x into %t[%i] : !V return %u : !V }"""
+      func.func @put(%t: !V, %i: index, %x: f64) -> !V { cf.br ^next
+      ^next: %u = tensor.insert %x into %t[%i] : !V return %u : !V }"""
     body = """%e = tensor.empty() : !V
       %r = scf.for %i = %c0 to %c4 step %c1 iter_args(%t = %e) -> !V {
         %u = func.call @put(%t, %i, %f1) : (!V, index, f64) -> !V scf.yield %u : !V }

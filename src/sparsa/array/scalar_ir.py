@@ -54,7 +54,6 @@ def _either(x: Value, y: Value) -> Value:
 _FORMS: dict[str, Callable[..., Value]] = {
     "filled": lambda x, fill: _binary(x, fill, x.type, lambda x, _: x, right=lambda fill: fill),
     "at": lambda guard, x: _binary(guard, x, x.type, lambda _, x: x),
-    "unless": lambda guard, x: _binary(guard, x, x.type, None, right=lambda x: x),
     "either": _either,
     "select": lambda x: _cases("select", (x,), x.type, [(lambda x: x, (x,))]),
     "where": lambda condition, x, y: x.b.select(condition, x, y),

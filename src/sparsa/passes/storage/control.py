@@ -24,7 +24,7 @@ class Slots:
 
     def __init__(self, lowering: FunctionLowering, names: Sequence[SSAValue]) -> None:
         self.lowering, self.convention = lowering, lowering.convention
-        self.slots = [(name, lifetimes.is_open(name)) for name in names]
+        self.slots = [(name, lifetimes.is_open(name, lowering.open_arguments)) for name in names]
         self.types: list[Attribute] = [x for name, o in self.slots for x in self.convention.flat_types(name.type, o)]
 
     def flatten(self, values: Sequence[Lowered]) -> list[Value]:

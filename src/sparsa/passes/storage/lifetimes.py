@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import MemRefType, ModuleOp, TensorType
@@ -69,12 +69,12 @@ def is_consumed(argument: SSAValue) -> bool:
     return is_exposed(argument) or not all(only_reads(use.operation, use.index) for use in argument.uses)
 
 
-def is_open(value: SSAValue) -> bool:
+def is_open(value: SSAValue, known: Collection[SSAValue] = ()) -> bool:
     """Whether the tensor may come straight from an insertion, so that it is best kept ready for the next."""
     waiting, seen = [value] if isinstance(value.type, TensorType) else [], {value}
     while waiting:
         value = waiting.pop()
-        if isinstance(value.owner, Operation) and value.owner.name in _WRITES:
+        if value in known or (isinstance(value.owner, Operation) and value.owner.name in _WRITES):
             return True
         sources = [source for source in _sources(value) if source not in seen]
         seen.update(sources)

@@ -8,6 +8,7 @@ use is the last, and else makes another; a buffer with one reference can be writ
 from __future__ import annotations
 
 import importlib
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -119,6 +120,7 @@ class FunctionLowering:
         self.convention = program.convention
         self.values: dict[SSAValue, Lowered] = {}
         self.owned: dict[SSAValue, None] = {}
+        self.open_arguments: list[SSAValue] = []
         self.dying: list[SSAValue] = []
         """The values whose last use is the current op."""
         self._temporaries: list[Lowered] = []
@@ -131,6 +133,7 @@ class FunctionLowering:
         name, visibility = text_of(op, "sym_name"), text_of(op, "sym_visibility") or "public"
         with function(self.program.module, name, inputs, *op.attributes, visibility=visibility) as (self.b, parts):
             remaining, entry = iter(parts), region.blocks[0]
+            self.open_arguments = list(itertools.compress(entry.args, opens))
             for argument, is_open, is_consumed in zip(entry.args, opens, consumed):
                 lowered = self.boundary(op).unflatten(remaining, argument.type, is_open)
                 self.define(argument, lowered, is_consumed)
