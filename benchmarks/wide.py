@@ -72,9 +72,9 @@ def call_of(text, case, library):
     return partial(eval, compile(text, text, "eval"), getattr(case, library))
 
 
-def measure_cell(operation, tiny, case):
+def measure_cell(operation, case, tiny, alike):
     """A call on tiny operands comes first, in this process, so that compiling is in no figure."""
-    call_of(operation.text, tiny, "sparsa")()
+    call_of(operation.text, alike, "sparsa")()
     cell = {"sparsa": measure(call_of(operation.text, case, "sparsa"))}
     if cell["sparsa"] is None:
         raise click.ClickException(f"{operation.text} failed on {case.format}")
@@ -92,16 +92,16 @@ def measure_cell(operation, tiny, case):
 def sweep(size, format, operations, only_compiles):
     entries, extent = SIZES[size]
     with tempfile.TemporaryDirectory() as folder:
-        tiny = Case(format, 100, extent if size == "hypersparse" else 20, folder)
-        case = Case(format, entries, extent, folder)
+        tiny, case = Case(format, *SIZES["1e2"], folder), Case(format, entries, extent, folder)
+        # Sparsa's kernels differ for a hypersparse shape. A peer might never finish on one, however few its entries.
+        alike = Case(format, 100, extent, folder) if size == "hypersparse" else tiny
         for operation in operations:
             if only_compiles:
-                for own in (tiny, case):
+                for own in (alike, case):
                     call_of(operation.text, own, "sparsa")()
             else:
-                yield {"operation": operation.text, "format": format, "size": size} | measure_cell(
-                    operation, tiny, case
-                )
+                place = {"operation": operation.text, "format": format, "size": size}
+                yield place | measure_cell(operation, case, tiny, alike)
 
 
 def saved_cells(path):

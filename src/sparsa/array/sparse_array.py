@@ -28,9 +28,8 @@ def _from_interop(name: str, summary: str) -> Callable[..., Any]:
 
 
 def _unpickle(format: str, shape: tuple[int, ...], fill: Any, *buffers: np.ndarray) -> SparseArray:
-    return with_fill(
-        assembling.from_buffers(resolve_format(format, len(shape)), shape, buffers[:-1], buffers[-1]), fill
-    )
+    array = assembling.from_buffers(resolve_format(format, len(shape)), shape, buffers[:-1], buffers[-1])
+    return with_fill(array, fill) if fill else array
 
 
 class SparseArray(StoredArray, ArrayMethods, Translations):  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -117,7 +116,7 @@ class SparseArray(StoredArray, ArrayMethods, Translations):  # pyright: ignore[r
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (format_name(self._encoding), self.shape, self.fill_value, *self._buffers)
+        return _unpickle, (format_name(self._encoding), self.shape, self.fill_value or 0, *self._buffers)
 
     @property
     def device(self) -> str:
