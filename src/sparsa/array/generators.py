@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from sparsa.array.assembling import (
     from_valid_coords,
     index_dtype,
 )
-from sparsa.array.conversion import convert
 from sparsa.array.creation import Shape, asarray, default_format
 from sparsa.array.execution import Traced, as_operand, is_sparse
 from sparsa.array.kind import checked_dtype
@@ -30,6 +28,9 @@ if TYPE_CHECKING:
     from sparsa.array.sparse_array import SparseArray
 
 __all__ = ["diags", "eye", "random"]
+
+_MOST_ROWS_AN_ENTRY = 4
+"""Shorter diagonals are added up as COO, where an empty row costs nothing."""
 
 
 def diags(
@@ -51,18 +52,16 @@ def diags(
     for line, count, k in zip(lines, counts, offsets):
         if line.ndim > 1 or line.size not in (1, count):
             raise ShapeError(f"diagonal {k} of the shape {sizes} has {count} values, and {line.shape} are given")
-    values = np.empty(sum(counts), checked_dtype(np.result_type(*lines)))
-    for line, start, count in zip(lines, accumulate(counts, initial=0), counts):
-        values[start : start + count] = line
-    starts = [(min(max(-k, 0), sizes[0]), min(max(k, 0), sizes[1])) for k in offsets]
-    encoding, index = resolve_format(format, 2), index_dtype(max(sizes))
-    if len(lines) == 1:
-        return asarray(_one_diagonal(values, starts[0], sizes, encoding), format)
-    coords = [
-        np.concatenate([np.arange(start, start + count, dtype=index) for start, count in zip(own, counts)])
-        for own in zip(*starts)
+    dtype, near = checked_dtype(np.result_type(*lines)), resolve_format(format, 2)
+    if sum(counts) * _MOST_ROWS_AN_ENTRY < len(lines) * sizes[near.dim_order[0]]:
+        near = resolve_format("coo", 2)
+    parts = [
+        _one_diagonal(np.full(count, line, dtype), (min(max(-k, 0), sizes[0]), min(max(k, 0), sizes[1])), sizes, near)
+        for line, count, k in zip(lines, counts, offsets)
     ]
-    return convert(from_valid_coords(coords, values, sizes, is_canonical=False), encoding)
+    while len(parts) > 1:
+        parts = [sum(parts[number + 1 : number + 2], parts[number]) for number in range(0, len(parts), 2)]
+    return asarray(parts[0], format)
 
 
 def _one_diagonal(values: np.ndarray, start: tuple[int, int], shape: tuple[int, ...], near: Encoding) -> SparseArray:

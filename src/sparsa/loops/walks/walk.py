@@ -20,6 +20,7 @@ from sparsa.loops.walks.searching import Span, holds_entry, search, segment_unde
 from sparsa.loops.walks.writer import Coordinates, Writer
 
 _EXHAUSTED = (1 << 63) - 1
+_LISTED_AHEAD = 8
 
 
 class Choice(NamedTuple):
@@ -134,11 +135,20 @@ class Walk:
             coordinate = choice.start + choice.step * number
             if choice.listed is not None:
                 coordinate = wrapped(choice.listed[number], self.source.sizes[own.dim])
+                if level == 0 and own.type.full:
+                    self._prefetch(choice.listed[(number + _LISTED_AHEAD).min(choice.length - 1)])
             first, end = search(self.source, level, parent.span, coordinate // (own.divisor or 1))
             with b.when(b.flag(True) if own.type.full else first < end):
                 span = first, first + 1 if own.type.full else end
                 coordinates, numbers = {**parent.coordinates, own.dim: coordinate}, {**parent.numbers, own.dim: number}
                 yield Place(span, coordinates, numbers, b.flag(True))
+
+    def _prefetch(self, index: Value) -> None:
+        """Listed rows lie anywhere. `index` has not been checked yet."""
+        source, root = self.source, self.levels[0]
+        row = index.to_index().max(0).min(source.sizes[root.dim] - 1) // (root.divisor or 1)
+        for buffer in source.buffers[-2:]:
+            self.b.prefetch(buffer, source.first_leaf(0, row))
 
     @contextmanager
     def _by_position(self, crossed: range, parent: Place, start: Value, end: Value) -> Iterator[Place]:
