@@ -97,14 +97,14 @@ def _traits(encoding: Encoding, shape: tuple[int, ...]) -> tuple[int, bool, bool
     return extent if extent > smallest else 0, is_ragged, max(shape, default=0) > INT32_LIMIT
 
 
-@dataclass(frozen=True, eq=False, slots=True)
 class Signature:
     """All that the description of an operation may depend on about a sparse array. Compares by identity."""
 
-    kind: Kind
-    shape: tuple[int, ...]
-    is_filled: bool
-    """The fill value is not zero."""
+    __slots__ = ("is_filled", "kind", "shape")
+
+    def __init__(self, kind: Kind, shape: tuple[int, ...], is_filled: bool) -> None:
+        """`is_filled` says that the fill value is not zero."""
+        self.kind, self.shape, self.is_filled = kind, shape, is_filled
 
 
 signature_of = lru_cache(maxsize=1 << 14)(Signature)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from sparsa.formats.levels.sliced import Sliced
 _UNSIGNED = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 
 
-@dataclass(frozen=True)
-class Structure:
+class Structure(NamedTuple):
     """Index buffers cut to the length in use."""
 
     buffers: tuple[np.ndarray, ...]
