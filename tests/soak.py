@@ -1,7 +1,8 @@
-"""The long runs behind `make soak`, for Linux: memory over many calls and many kernels, Ctrl-C, and vast arrays."""
+"""The long runs behind `make soak`, for Linux: memory over many calls and kernels, failures, Ctrl-C, vast arrays."""
 
 import gc
 import itertools
+import multiprocessing
 import os
 import signal
 import tempfile
@@ -10,12 +11,16 @@ from pathlib import Path
 
 import click
 import numpy as np
+import random_kernels
+import random_plans
+from programs.mlir_reference import FILES, PROGRAMS
+from trust import failing_allocator
 
 import sparsa as sa
 from sparsa.driver import disk_cache
 
 MIB = 1 << 20
-MOST_MIB_FOR_KERNELS = 400
+MOST_MIB_FOR_KERNELS = 250
 
 
 def resident_mib():
@@ -62,6 +67,28 @@ def kernels():
             if not marks:
                 return
     raise AssertionError("there are too few distinct chains")
+
+
+def allocations():
+    """Every allocation of random kernels, with threads forced, and of the MLIR programs that the tests run."""
+    failing_allocator.install()
+    random_plans.force_threads()
+    random_plans.skip_optimization()
+    counts, run = [], random_kernels.Case.run
+
+    def run_failing_first(case, *arguments, **keywords):
+        counts.append(failing_allocator.fail_each_allocation(lambda: run(case, *arguments, **keywords)))
+        return run(case, *arguments, **keywords)
+
+    random_kernels.Case.run = run_failing_first
+    for seed in range(150):
+        random_kernels.check_random_kernel(seed)
+    os.environ.update(FILES)
+    output = os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    counts += [failing_allocator.fail_each_allocation(sa.compile(path.read_text()).main) for path in PROGRAMS]
+    os.dup2(output, 1)
+    print(f"{sum(counts):,} allocations of {len(counts)} calls fail in turn: each raises MemoryError, and none leaks")
 
 
 def longest_wait(function, *operands):
@@ -117,7 +144,7 @@ def entries():
     print(f"{A.nnz:,} stored entries: products, sums and indexing are right")
 
 
-RUNS = {run.__name__: run for run in (calls, kernels, interrupts, entries)}
+RUNS = {run.__name__: run for run in (calls, kernels, allocations, interrupts, entries)}
 
 
 @click.command(help=__doc__)
@@ -125,7 +152,11 @@ RUNS = {run.__name__: run for run in (calls, kernels, interrupts, entries)}
 def main(names):
     with tempfile.TemporaryDirectory() as os.environ["SPARSA_CACHE_DIR"]:
         for name in names or RUNS:
-            RUNS[name]()
+            process = multiprocessing.get_context("fork").Process(target=RUNS[name])
+            process.start()
+            process.join()
+            if process.exitcode:
+                raise click.ClickException(f"the run {name!r} has failed")
 
 
 if __name__ == "__main__":

@@ -72,9 +72,6 @@ OPERATIONS = {
 }
 
 
-UNGUARDED = ["slices"]
-
-
 def edited(rng, format):
     dense = (rng.random((SIZE, SIZE)) < rng.choice([0.1, 0.5, 1])) * 1.0
     source = sp.bsr_array(dense, blocksize=(2, 2)) if format == "bsr" else sp.coo_array(dense).asformat(format)
@@ -91,6 +88,6 @@ def compute_after_edits(format, names):
     """The values may be anything. The checked mode raises if a kernel leaves its buffers."""
     rng = np.random.default_rng(0)
     pairs = [(edited(rng, format), edited(rng, format)) for _ in range(60)]
-    for name in (x for x in names if x not in UNGUARDED):
+    for name in names:
         for pair in pairs:
             assert_safe_to_read(OPERATIONS[name](*pair))
