@@ -74,12 +74,12 @@ def run_batch(seeds, pipe):
     steering = random_plans.steer(seeds[0] // BATCH)
     for seed in seeds:
         signal.setitimer(signal.ITIMER_PROF, MOST_CPU_SECONDS_A_CASE)
-        leaks, oracle, failure = kernels.caller().leaks, "NumPy", None
+        leaks, oracle, failure = kernels.caller().leaks, "NumPy" if seed % BATCH < BATCH - 1 else "MLIR", None
         try:
-            if seed % BATCH < BATCH - 1:
+            if oracle == "NumPy":
                 random_kernels.check_random_kernel(seed)
-            else:
-                oracle = "MLIR" if check_random_program(seed) else "nothing"
+            elif not check_random_program(seed):
+                oracle = "nothing"
             assert kernels.caller().leaks == leaks, "buffers were left behind"
         except Exception:
             failure = f"seed {seed} fails under {steering}\n{traceback.format_exc(limit=-2)}"
@@ -139,7 +139,7 @@ def fuzz(seeds, wanted, seconds, jobs, stops_at_failure):
         if outcome is not None:
             oracle, digests, failure = outcome
             distinct.update(digests)
-            totals.update({oracle: 1, "failures": failure is not None})
+            totals.update({oracle: 1, "failures": int(failure is not None)})
             print(failure or "", end="", flush=True)
         elapsed = time.monotonic() - start
         if len(distinct) >= wanted or elapsed > seconds or (stops_at_failure and totals["failures"]):

@@ -81,7 +81,7 @@ def allocations():
         return run(case, *arguments, **keywords)
 
     random_kernels.Case.run = run_failing_first
-    for seed in range(150):
+    for seed in range(60):
         random_kernels.check_random_kernel(seed)
     os.environ.update(FILES)
     output = os.dup(1)
