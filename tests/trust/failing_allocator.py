@@ -35,7 +35,7 @@ FUNCTIONS = {"malloc": _allocator("malloc", 1), "calloc": _allocator("calloc", 2
 
 def install():
     from sparsa.driver import disk_cache
-    from sparsa.native import allocator
+    from sparsa.native import allocator, python_entry
 
     link = llvm.JITLibraryBuilder.link
 
@@ -46,6 +46,8 @@ def install():
 
     llvm.JITLibraryBuilder.link = link_to_these
     allocator.SMALLEST_KEPT = allocator.LARGEST
+    # These functions need the GIL, on the workers too.
+    python_entry.LIGHTEST_WITHOUT_GIL = 0
     disk_cache._IDENTITY += b"keeps no buffers"
 
 
