@@ -123,6 +123,7 @@ def test_the_real_signal_in_a_forked_child():
             row = sa.assemble([[0, n], np.arange(n)], np.ones(n), shape=(1, n), format="csr")
             return sa.einsum("ij,jk,ik->i", A, row, band(n))
         long(2000)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs start without it.
         if os.fork() == 0:
             threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
             try:

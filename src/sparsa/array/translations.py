@@ -30,7 +30,7 @@ def _missing(name: str) -> property:
     def refuse(_: object) -> NoReturn:
         raise AttributeError(f"a SparseArray has no attribute {name!r}; use {_SPELLINGS[name]}")
 
-    return property(refuse)
+    return property(refuse, doc=f"Not provided; use {_SPELLINGS[name]}.")
 
 
 class Translations:
