@@ -113,6 +113,15 @@ def test_wide_coordinates_are_sorted_and_merged(count, spread, threads):
     np.testing.assert_array_equal(values, repeats)
 
 
+@pytest.mark.parametrize("columns", [3, 300, 100_000])
+def test_threads_close_the_gaps_that_duplicates_leave(columns, threads):
+    threads(5)
+    rng = np.random.default_rng(columns)
+    coordinates, values = rng.integers([[2000], [columns]], size=(2, 60_000), dtype="i4"), np.arange(60_000.0)
+    expected = sp.csr_array((values, coordinates), (2000, columns))
+    assert_same_matrix(sa.from_coords(coordinates, values, expected.shape, "csr"), expected)
+
+
 def test_ell_checks_its_permutation(matrix):
     F = sa.asarray(matrix, "(i, j) -> (i : dense, j : ell[8])")
     np.testing.assert_array_equal(F @ np.arange(900.0), matrix @ np.arange(900.0))

@@ -11,10 +11,8 @@ from sparsa.loops.storage import Storage, bisect
 from sparsa.native.ranks import MOST_RANKED, on_stack, rank
 
 
-def sort_buckets(
-    nest: Nest, assembly: Assembly, buffers: list[Value], total: Value, tasks: Value
-) -> tuple[list[Value], Value]:
-    """Consumes the buffers. Gives those of the entries that are left, and their number."""
+def sort_buckets(nest: Nest, assembly: Assembly, buffers: list[Value], total: Value, tasks: Value) -> Value:
+    """Gives the number of entries that are left. The buffers keep their length."""
     b, (group,), positions, buckets = nest.b, assembly.groups, buffers[0], assembly.roots
     view = Storage(assembly.written, assembly.sizes, tuple(buffers))
     positions[0] = 0
@@ -54,24 +52,44 @@ def sort_buckets(
             positions[bucket + 1] = written.get().from_index(positions.element_type)
         ends[task] = written.get()
         entries.release()
-    places = b.alloc(INDEX, tasks + 1)
-    places[0] = 0
-    with b.bookkeeping(), b.for_(0, tasks) as task:
-        places[task + 1] = places[task] + ends[task] - starts[task]
-    count, kept = places[tasks], [b.variable(buffer) for buffer in buffers]
+    count = _close_gaps(assembly, buffers, total, tasks, firsts, starts, ends)
+    b.dealloc(firsts, starts, ends)
+    return count
+
+
+def _close_gaps(
+    assembly: Assembly, buffers: list[Value], total: Value, tasks: Value, firsts: Value, starts: Value, ends: Value
+) -> Value:
+    """All tasks move their entries down at once. Each first saves those that a later task may overwrite."""
+    b, (group,), positions = assembly.b, assembly.groups, buffers[0]
+    places, saves = b.alloc(INDEX, tasks + 1), b.alloc(INDEX, tasks + 1)
+    places[0] = saves[0] = 0
+    with b.bookkeeping():
+        with b.for_(0, tasks) as task:
+            places[task + 1] = places[task] + ends[task] - starts[task]
+        count = places[tasks]
+        with b.for_(0, tasks) as task:
+            saves[task + 1] = saves[task] + (ends[task] - starts[task]).min(total - count)
+
+    def move(source: Value, start: Value, target: Value, to: Value, length: Value, each: Value) -> None:
+        b.copy(b.window(source, start * each, length * each), b.window(target, to * each, length * each))
+
     with b.when(count.ne(total)):
-        tight = {part.field: assembly.allocate(part.field, part.length(count)) for part in group.parts}
+        saved = {part.field: assembly.allocate(part.field, part.length(saves[tasks])) for part in group.parts}
         with b.parallel(tasks) as task:
-            start, place, first = starts[task], places[task], firsts[task]
+            tail = saves[task + 1] - saves[task]
             for field, each, _ in group.parts:
-                length = (ends[task] - start) * each
-                b.copy(b.window(buffers[field], start * each, length), b.window(tight[field], place * each, length))
+                move(buffers[field], ends[task] - tail, saved[field], saves[task], tail, each)
+        with b.parallel(tasks) as task:
+            start, place, first, tail = starts[task], places[task], firsts[task], saves[task + 1] - saves[task]
+            body = ends[task] - start - tail
+            for field, each, _ in group.parts:
+                move(buffers[field], start, buffers[field], place, body, each)
+                move(saved[field], saves[task], buffers[field], place + body, tail, each)
             assembly.seal(positions, first, firsts[task + 1] - first, start, positions, first, place)
-        for field, buffer in tight.items():
-            b.dealloc(buffers[field])
-            kept[field].set(buffer)
-    b.dealloc(firsts, starts, ends, places)
-    return [buffer.get() for buffer in kept], count
+        b.dealloc(*saved.values())
+    b.dealloc(places, saves)
+    return count
 
 
 def _rank_in_place(coordinates: Value, values: Value, start: Value, count: Value) -> Value:

@@ -96,7 +96,9 @@ def build_by_scattering(nest: Nest) -> Storage:
     b.dealloc(counters)
     partition.release()
     if nest.plan.output.sorts_buckets:
-        buffers, total = sort_buckets(nest, assembly, buffers, total, partition.most_tasks)
+        total = sort_buckets(nest, assembly, buffers, total, partition.most_tasks)
+        for part in group.parts:
+            buffers[part.field] = b.realloc(buffers[part.field], part.length(total))
     return assembly.finish(buffers, [total])
 
 
