@@ -9,6 +9,7 @@ import hashlib
 import itertools
 import multiprocessing.connection
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -46,9 +47,15 @@ FAULTS = {
 }
 
 
-def check_random_program(seed):
+def mlir_may_add_zeros(text):
+    """Where loop orders conflict, MLIR transposes an operand with its level types; see docs/mlir.md."""
+    operands = text.partition("\n")[0].rpartition(") -> tensor")[0]
+    return operands.count("#sparse_tensor.encoding") > 1 and bool(re.search(r"compressed, d\d : dense", operands))
+
+
+def check_random_program(seed, prints_structure=True):
     """Gives whether MLIR could run it."""
-    text = random_program(seed)
+    text = random_program(seed, prints_structure)
     expected = run_with_mlir(text) if HAS_MLIR else None
     if expected is None:
         return False
@@ -58,6 +65,8 @@ def check_random_program(seed):
         sparsa.programs.load(text, f"seed {seed}", chosen, "main")["main"]()
         printed.seek(0)
         actual = without_addresses(printed.read())
+    if actual != expected and prints_structure and mlir_may_add_zeros(text):
+        return check_random_program(seed, prints_structure=False)
     assert actual == expected, f"seed {seed} with {options}:\n{text}\nprints\n{actual}\nand MLIR prints\n{expected}"
     return True
 

@@ -69,7 +69,7 @@ def _body(rng, count, element, reduces):
     return [*lines, f"linalg.yield {value} : {element}"]
 
 
-def random_program(seed):
+def random_program(seed, prints_structure=True):
     rng = random.Random(seed)
     inputs, output = rng.choice(SHAPES).split("->")
     inputs, (element, suffix) = inputs.split(","), rng.choice([("f64", ".0"), ("f32", ".0"), ("i32", "")])
@@ -100,9 +100,13 @@ def random_program(seed):
         lines.append(f"%d{number} = arith.constant dense<{_literal(rng, indices, suffix)}> : {dense}")
         lines.append(f"%s{number} = sparse_tensor.convert %d{number} : {dense} to {type}")
     lines.append(f"%r = call @kernel({operands}) : ({', '.join(given)}) -> {result}")
-    if is_sparse:
+    if is_sparse and prints_structure:
         lines.append(f"sparse_tensor.print %r : {result}")
     else:
+        if is_sparse:
+            sparse, result = result, _tensor(output, element)
+            lines[-1] = lines[-1].replace("%r =", "%stored =")
+            lines.append(f"%r = sparse_tensor.convert %stored : {sparse} to {result}")
         vector, origin = result.replace("tensor", "vector"), ", ".join(["%c0"] * len(output))
         lines += ["%c0 = arith.constant 0 : index", f"%pad = arith.constant 0{suffix} : {element}"]
         lines += [f"%v = vector.transfer_read %r[{origin}], %pad : {result}, {vector}", f"vector.print %v : {vector}"]
