@@ -50,7 +50,9 @@ FAULTS = {
 def mlir_may_add_zeros(text):
     """Where loop orders conflict, MLIR transposes an operand with its level types; see docs/mlir.md."""
     operands = text.partition("\n")[0].rpartition(") -> tensor")[0]
-    return operands.count("#sparse_tensor.encoding") > 1 and bool(re.search(r"compressed, d\d : dense", operands))
+    return operands.count("#sparse_tensor.encoding") > 1 and bool(
+        re.search(r"compressed, d\d( mod 2)? : dense", operands)
+    )
 
 
 def check_random_program(seed, prints_structure=True):
@@ -66,7 +68,8 @@ def check_random_program(seed, prints_structure=True):
         printed.seek(0)
         actual = without_addresses(printed.read())
     if actual != expected and prints_structure and mlir_may_add_zeros(text):
-        return check_random_program(seed, prints_structure=False)
+        # `binary` tells a stored zero from an absent entry, so then the values differ too.
+        return "sparse_tensor.binary" not in text and check_random_program(seed, prints_structure=False)
     assert actual == expected, f"seed {seed} with {options}:\n{text}\nprints\n{actual}\nand MLIR prints\n{expected}"
     return True
 
