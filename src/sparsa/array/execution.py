@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from sparsa.array.kind import Signature, checked_dtype, kind_of
 from sparsa.array.nests import permuted
 from sparsa.array.runners import MOST_KERNELS_IN_MEMORY, Runner, runner_for
 from sparsa.array.stored_array import StoredArray
+from sparsa.array.traced import Traced
 from sparsa.configuration import chosen
 from sparsa.errors import OperandTypeError
 
@@ -22,20 +23,6 @@ Describe = Callable[..., Node]
 
 _ndarray = np.ndarray
 _repeats: dict[tuple[Hashable, ...], Runner] = {}
-
-
-class Traced:
-    """An array inside `jit`, without its operations."""
-
-    __slots__ = ("_node", "_trace")
-
-    _signature = None
-    _node: Node
-    _trace: Any
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
 
 
 def as_operand(value: Any) -> Any:

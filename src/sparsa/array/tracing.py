@@ -13,9 +13,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sparsa.array import expressions as ex
-from sparsa.array.execution import Describe, Traced, as_operand, input_node, key_of
+from sparsa.array.execution import Describe, Traced, as_operand, fields_of, input_node, key_of, with_fills
 from sparsa.array.expressions import Expression
 from sparsa.array.graph import Node
+from sparsa.array.runners import runner_for
 from sparsa.errors import OperandTypeError
 
 _new = object.__new__
@@ -61,6 +62,13 @@ class Trace:
         # The kernel reads it later, and the function may write to it before then.
         is_exposed = type(array) is np.ndarray and array.flags.writeable
         return self._input(array.copy() if is_exposed else array)
+
+    def value_of(self, array: Traced) -> Any:
+        node = self.node_of(array)
+        if node in self.inputs:
+            return self.inputs[node]
+        fields = [field for given in self.inputs.values() for field in fields_of(given)]
+        return runner_for(with_fills(list(self.inputs)), [node])(*fields)
 
     def lift(self, array: Any) -> Any:
         return self._wrap(self.node_of(array))
