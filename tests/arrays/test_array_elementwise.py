@@ -169,3 +169,29 @@ def test_functions_that_are_made_of_others(function):
     dense = np.array([[0, -1.25, np.inf], [3.5, 0, 0]])
     result = function(sa.asarray(dense))
     np.testing.assert_array_equal(result.todense() if result.ndim else result, function(dense))
+
+
+@pytest.mark.parametrize("format", ["csr", "csc", "coo", "dcsr"])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: a > 1,
+        lambda a, b: a <= 1,
+        lambda a, b: a == b,
+        lambda a, b: (a != 0) & (b > 0),
+        lambda a, b: a.astype(bool) * (b * 0).astype(bool),
+        lambda a, b: ~(a > 0),
+        lambda a, b: np.isnan(a),
+        lambda a, b: np.isclose(a, b),
+    ],
+)
+def test_truth_values_are_stored_only_where_they_differ_from_the_fill(function, format):
+    result = check(function, sample((6, 7), format), sample((6, 7), format, seed=1))
+    assert result.format == format
+    assert result.nnz == np.count_nonzero(result.todense() != result.fill_value)
+
+
+@pytest.mark.parametrize("function", [lambda a: a > 1, lambda a: a <= 1])
+def test_a_comparison_drops_the_blocks_that_hold_only_the_fill(function):
+    result = check(function, sa.asarray(np.diag([1.0, 1, 1, 2]), sa.bsr(2, 2)))
+    assert (result.format, result.nnz) == (sa.bsr(2, 2), 4)

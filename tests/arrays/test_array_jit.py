@@ -29,8 +29,11 @@ def test_a_sampled_product_is_never_formed():
 
 
 def test_chains_and_reductions_become_one_nest():
-    A, B = sample((6, 6)), sample((6, 6), seed=1)
-    for function in (lambda a, b: (np.tanh(a + b) * a).sum(axis=1), lambda a, b: ((a @ a) * b).sum()):
+    for dtype, function in (
+        (float, lambda a, b: (np.tanh(a + b) * a).sum(axis=1)),
+        (int, lambda a, b: ((a @ a) * b).sum()),
+    ):
+        A, B = sample((6, 6), dtype=dtype), sample((6, 6), dtype=dtype, seed=1)
         assert len(steps(function, A, B)) == 1
         check(function, A, B, jit=True)
 

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from sparsa.array.execution import Traced
 from sparsa.array.kind import checked_dtype
 from sparsa.array.stored_array import StoredArray
+from sparsa.array.traced import Traced
+from sparsa.array.writes import assign, store
 from sparsa.errors import ArgumentError, AxisError, OperandTypeError, ShapeError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import resolve_format
@@ -63,17 +64,20 @@ def deliver(result: Any, out: Any) -> Any:
     """Copies a finished result to `out`, which may therefore overlap an operand."""
     if out is None:
         return result
-    if isinstance(result, Traced):
-        raise OperandTypeError(
-            "a traced value cannot be written into an array; under jit, use `y = y + x` and return y"
-        )
-    if not isinstance(out, np.ndarray):
+    if not (out._is_ndarray if isinstance(out, Traced) else isinstance(out, np.ndarray)):
         raise OperandTypeError(f"out must be an ndarray, not {type(out).__name__}; a sparse array's structure is fixed")
-    if not out.flags.writeable:
+    memory = out._memory if isinstance(out, Traced) else out
+    if memory is not None and not memory.flags.writeable:
         raise ArgumentError("out is read-only")
     if out.shape != result.shape:
         raise ShapeError(f"out has the shape {out.shape}, and the result has {result.shape}")
     if not np.can_cast(result.dtype, out.dtype, "same_kind"):
         raise OperandTypeError(f"a result of dtype {result.dtype} cannot be written to out of dtype {out.dtype}")
-    np.copyto(out, result.todense() if isinstance(result, StoredArray) else result)  # pyright: ignore
+    dense = result.todense() if isinstance(result, StoredArray | Traced) else result  # pyright: ignore
+    if isinstance(out, Traced):
+        assign(out, dense)
+    elif isinstance(dense, Traced):
+        store(dense._trace, out, ..., dense)
+    else:
+        np.copyto(out, dense)
     return out

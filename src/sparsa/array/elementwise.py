@@ -12,11 +12,13 @@ from numpy.typing import DTypeLike
 from sparsa.array import expressions as ex
 from sparsa.array.arguments import deliver
 from sparsa.array.errors import ScalarOverflowError
-from sparsa.array.execution import as_operand, evaluate
+from sparsa.array.execution import as_operand, evaluate, is_sparse
 from sparsa.array.expressions import Expression
 from sparsa.array.graph import Node
 from sparsa.array.kind import checked_dtype, real_dtype
 from sparsa.array.nests import Loops
+from sparsa.array.result_format import stores_zeros
+from sparsa.array.traced import concrete
 from sparsa.errors import ArgumentError, OperandTypeError
 
 __all__ = ["astype", "clip", "conj", "imag", "isclose", "nan_to_num", "real", "round", "where"]
@@ -88,6 +90,25 @@ def ufunc_expression(ufunc: np.ufunc, *arguments: Expression) -> Expression:
 
 
 def describe_ufunc(ufunc: np.ufunc, *nodes: Node) -> Node:
+    return _without_fill_cells(applied(ufunc, *nodes))
+
+
+def _without_fill_cells(node: Node) -> Node:
+    """A sparse array of truth values without the entries that equal its fill, as SciPy's comparisons give it."""
+    if node.dtype != ex.BOOL or not node.is_sparse:
+        return node
+    loops = Loops()
+    entry = loops.stored(node)
+    if node.fill is None:
+        return loops.finish(ex.select(entry, ex.literal(True, ex.BOOL)))
+    body = ex.select(ex.test("not_equal", ex.filled(entry), loops.value(node.fill)), entry)
+    # With a fill, blocks stay only if they are asked for.
+    format = node.encoding.with_widths(0, 0) if stores_zeros(node.encoding, node.shape) else None
+    return loops.finish(body, fill=node.fill, format=format)
+
+
+def applied(ufunc: np.ufunc, *nodes: Node) -> Node:
+    """The ufunc's result, with an entry wherever its operands lead to one."""
     if ufunc is np.multiply and all(node.fill is None for node in nodes):
         # A bare product is what fusion can move inside a sum.
         loops = Loops()
@@ -121,6 +142,9 @@ def elementwise(ufunc: np.ufunc, *values: Any) -> Any:
         if dtype.kind in "iu" and ufunc in _COMPARISONS and not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
             dtype = np.min_scalar_type(value) if -(1 << 63) <= value < 1 << 64 else ex.FLOAT64
         operands[number] = typed_scalar(value, dtype)
+    is_integer_power = ufunc is np.power and loop_dtypes(ufunc, given)[1].kind == "i"
+    if is_integer_power and 0 not in operands[0].shape and concrete((operands[1] < 0).any()):
+        raise ArgumentError("integers cannot be raised to negative integer powers")
     is_squared = ufunc is np.power and type(values[1]) in (int, float) and values[1] == 2
     if is_squared and operands[0].dtype == operands[1].dtype:
         return evaluate(describe_ufunc, np.square, operands[0])
@@ -205,7 +229,11 @@ def _typed_alike(*values: Any) -> list[Any]:
 
 def where(condition: Any, then: Any, otherwise: Any) -> Any:
     """`then` where the condition holds, and `otherwise` elsewhere."""
-    return evaluate(describe_where, None, as_operand(condition), *_typed_alike(then, otherwise))
+    operands = [as_operand(condition), *_typed_alike(then, otherwise)]
+    if any(map(is_sparse, operands)):
+        # A choice that is zero stores nothing.
+        operands = [x if x.ndim else as_operand(concrete(x)) for x in operands]
+    return evaluate(describe_where, None, *operands)
 
 
 def clip(array: Any, min: Any = None, max: Any = None, out: np.ndarray | None = None) -> Any:
@@ -242,14 +270,16 @@ def _describe_nan_to_num(_: None, node: Node, *replacements: Node) -> Node:
 def nan_to_num(array: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     """The values with NaN and the infinities replaced, by zero and the largest numbers unless given."""
     array = as_operand(array)
+    if not copy and array.ndim and not is_sparse(array):
+        return deliver(nan_to_num(array, True, nan, posinf, neginf), array)
     if array.dtype.kind == "c":
-        parts = [nan_to_num(part(array), copy, nan, posinf, neginf) for part in (real, imag)]
+        parts = [nan_to_num(part(array), True, nan, posinf, neginf) for part in (real, imag)]
         return elementwise(np.add, parts[0], elementwise(np.multiply, parts[1], 1j))
     if array.dtype.kind != "f":
         return array
     largest = np.finfo(array.dtype).max
     given = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
-    return evaluate(_describe_nan_to_num, None, array, *(np.asarray(x, array.dtype) for x in given))
+    return evaluate(_describe_nan_to_num, None, array, *(np.asarray(concrete(x), array.dtype) for x in given))
 
 
 def _describe_closeness(equal_nan: bool, *nodes: Node) -> Node:
@@ -260,7 +290,8 @@ def _describe_closeness(equal_nan: bool, *nodes: Node) -> Node:
         return ex.apply("bitwise_or", is_near, ex.same(left, right) if equal_nan else ex.test("equal", left, right))
 
     dtype = np.result_type(nodes[0].dtype, nodes[1].dtype, 1.0)
-    return pointwise(lambda x, y, *limits: is_close(ex.cast(x, dtype), ex.cast(y, dtype), *limits), nodes)
+    closeness = pointwise(lambda x, y, *limits: is_close(ex.cast(x, dtype), ex.cast(y, dtype), *limits), nodes)
+    return _without_fill_cells(closeness)
 
 
 def isclose(left: Any, right: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Any:

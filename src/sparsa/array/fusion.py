@@ -1,8 +1,8 @@
 """Decides which arrays of a graph are never formed.
 
     T = exp(A);  S = sum(T, j)         =>   S[i] = sum_j exp(A[i,j])
-    P = Q @ K;   C = A * P             =>   C[i,j] = sum_k A[i,j] * Q[i,k] * K[k,j]
     P = Q @ K;   C = A * tanh(P)       =>   P is computed only where A has entries
+    P = Q @ K;   C = A * P             =>   C[i,j] = sum_k A[i,j] * Q[i,k] * K[k,j], if that is exact
 
 A producer stays an array of its own where its reader would compute an element more than once, or
 where several nests read it. No rule changes which entries a result stores.
@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 from sparsa.array import expressions as ex
 from sparsa.array.expressions import Expression
-from sparsa.array.graph import Nest, Node, Readers, Subscripts, loops_in, readers_in
+from sparsa.array.graph import Nest, Node, Readers, Subscripts, in_order, loops_in, readers_in
 from sparsa.array.kind import kind_of
 from sparsa.array.nests import is_sum
 from sparsa.array.result_format import stores_zeros, unblocked
@@ -24,18 +24,25 @@ MOST_SPARSE_OPERANDS = 6
 """Past this, merging all at once costs more than merging in turn."""
 
 
-def fuse(roots: Sequence[Node]) -> None:
-    """Changes the graph in place."""
-    readers = readers_in(roots)
+def formed_whole(roots: Sequence[Node]) -> set[Node]:
+    """Fuses the graph, and gives the arrays that are still computed at every entry."""
+    sampled = fuse(roots)
+    return set(in_order(roots)) - sampled
+
+
+def fuse(roots: Sequence[Node]) -> set[Node]:
+    """Changes the graph in place. Gives the arrays that are now computed only under a mask."""
+    readers, sampled = readers_in(roots), set()
     for node in reversed(readers):
         before = set(node.operands)
-        while node.op == "nest" and readers[node] and _fuse_into(node, readers):
+        while node.op == "nest" and readers[node] and _fuse_into(node, readers, sampled):
             after = set(node.operands)
             for operand in after:
                 readers[operand].add(node)
             for operand in before - after:
                 _forget(operand, node, readers)
             before = after
+    return sampled
 
 
 def _forget(node: Node, reader: Node, readers: Readers) -> None:
@@ -45,7 +52,7 @@ def _forget(node: Node, reader: Node, readers: Readers) -> None:
             _forget(operand, node, readers)
 
 
-def _fuse_into(consumer: Node, readers: Readers) -> bool:
+def _fuse_into(consumer: Node, readers: Readers, sampled: set[Node]) -> bool:
     """Applies one rule, if any applies. Elementwise producers go first, as they may bring a mask."""
     producers = [(number, node) for number, node in enumerate(consumer.operands) if node.op == "nest"]
     for number, producer in sorted(producers, key=lambda pair: pair[1].detail.combiner is not None):
@@ -62,6 +69,7 @@ def _fuse_into(consumer: Node, readers: Readers) -> bool:
                 return True
             if mask is not None and _push_mask(consumer, number, mask):
                 readers[consumer.operands[mask]].add(producer)
+                sampled.add(producer)
                 return True
     return False
 
@@ -115,7 +123,13 @@ def _is_factor(body: Expression, factor: Expression) -> bool:
     if body[0] != "multiply":
         return body == factor
     sides = (body[2:], body[:1:-1])
-    return any(_is_factor(x, factor) and factor not in ex.leaves(y) and len(ex.leaves(y)) <= 2 for x, y in sides)
+    return any(_is_factor(x, factor) and _is_exact_weight(y, factor) for x, y in sides)
+
+
+def _is_exact_weight(weight: Expression, factor: Expression) -> bool:
+    """Whether each term may be multiplied in place of their sum. Floats could overflow there, or meet as inf - inf."""
+    is_exact = weight[1].kind in "biu" or (weight[0] == "cast" and weight[2][1] == ex.BOOL)
+    return is_exact and factor not in ex.leaves(weight) and len(ex.leaves(weight)) <= 2
 
 
 def _inline(consumer: Node, number: int) -> bool:

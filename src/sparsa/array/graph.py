@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,8 +105,8 @@ def _least_entries(node: Node) -> int:
     return 0 if node.kind.is_hypersparse else max(node.shape)
 
 
-def in_order(roots: Iterable[Node]) -> list[Node]:
-    """All that the roots are computed from, operands first."""
+def in_order(roots: Iterable[Node], sources: Callable[[Node], Sequence[Node]] = attrgetter("operands")) -> list[Node]:
+    """All that the roots are computed from, each after its sources."""
     done: dict[Node, None] = {}
     stack = [(root, False) for root in reversed(list(roots))]
     while stack:
@@ -112,7 +114,7 @@ def in_order(roots: Iterable[Node]) -> list[Node]:
         if is_ready:
             done[node] = None
         elif node not in done:
-            stack += [(node, True), *((operand, False) for operand in reversed(node.operands))]
+            stack += [(node, True), *((operand, False) for operand in reversed(sources(node)))]
     return list(done)
 
 
@@ -129,10 +131,13 @@ def readers_in(roots: Sequence[Node]) -> Readers:
     return readers
 
 
-def copied(roots: Sequence[Node]) -> list[Node]:
-    """The roots of a graph that can be changed in place. Inputs stay the same objects."""
+def copied(roots: Sequence[Node], replaced: Mapping[Node, Node] = MappingProxyType({})) -> dict[Node, Node]:
+    """Each node's counterpart in a graph that can be changed in place. Inputs stay the same objects."""
     copies: dict[Node, Node] = {}
-    for node in in_order(roots):
-        operands = tuple(copies[operand] for operand in node.operands)
-        copies[node] = replace(node, operands=operands) if operands else node
-    return [copies[root] for root in roots]
+    for node in in_order(roots, lambda x: () if x in replaced else (*x.operands, *filter(None, [x.fill]))):
+        if node in replaced or not node.operands:
+            copies[node] = replaced.get(node, node)
+        else:
+            operands = tuple(copies[operand] for operand in node.operands)
+            copies[node] = replace(node, operands=operands, fill=node.fill and copies[node.fill])
+    return copies

@@ -2,91 +2,121 @@
 
 from __future__ import annotations
 
-import copy
-import dataclasses
 import functools
 import importlib
 from collections.abc import Callable, Hashable
 from types import MethodType
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from sparsa.array import conversion
-from sparsa.array.execution import Traced, fields_of, with_fills
+from sparsa.array.containers import Boundary
+from sparsa.array.execution import as_operand
 from sparsa.array.foreign import is_scipy
-from sparsa.array.graph import Node
-from sparsa.array.methods import ArrayMethods
-from sparsa.array.runners import planned, runner_for
+from sparsa.array.graph import in_order
+from sparsa.array.reachability import reachable_arrays
+from sparsa.array.runners import planned
+from sparsa.array.segments import Segment
+from sparsa.array.sparse_array import SparseArray
 from sparsa.array.stored_array import StoredArray
+from sparsa.array.traced import Traced
+from sparsa.array.tracer import Tracer, is_matrix
 from sparsa.array.tracing import Trace, active
-from sparsa.configuration import chosen, current
+from sparsa.array.writes import materialized
+from sparsa.configuration import current
 from sparsa.errors import OperandTypeError
 
 MOST_REMEMBERED = 1 << 14
 """Nodes and programs of one function."""
 
-
-class Tracer(ArrayMethods, Traced):
-    """An array or scalar inside a jitted function. Its shape and dtype are known; its values are not."""
-
-    __slots__ = ()
-
-    shape = property(lambda self: self._node.shape, doc="The extent of each dimension.")
-    ndim = property(lambda self: len(self._node.shape), doc="The number of dimensions.")
-    dtype = property(lambda self: self._node.kind.dtype, doc="The type of the values.")
-    nnz = property(conversion.count_entries, doc="The number of stored entries, as a traced scalar.")
-
-    @property
-    def _encoding(self) -> Any:
-        if self._node.kind.encoding is None:
-            raise AttributeError("this traced value stands for a NumPy array, which has no sparse structure")
-        return self._node.kind.encoding
-
-    @property
-    def fill_value(self) -> Any:
-        """The value of the entries that are not stored."""
-        return self.dtype.type(0) if self._node.fill is None else self._trace._wrap(self._node.fill)
-
-    def copy(self) -> Tracer:
-        """The array itself: traced values never change."""
-        return self
-
-    def _refuse(self, *_: object, **__: object) -> NoReturn:
-        raise OperandTypeError(
-            "the value of a traced array is not known inside a jitted function, so Python cannot branch on it or "
-            "convert it; use np.where, or return the value and decide outside"
-        )
-
-    __bool__ = __int__ = __float__ = __complex__ = __index__ = __array__ = item = _refuse
-
-    def __repr__(self) -> str:
-        kind = "dense" if self._node.kind.encoding is None else self.format
-        return f"<traced shape={self.shape} dtype={self.dtype} format={kind!r}>"
-
-
-Trace.tracer = Tracer
-_LEAVES = frozenset((Tracer, np.ndarray, np.float64, float, int))
+_PLAIN = frozenset((np.float64, float, int, bool, str, type(None)))
+_LEAVES = _PLAIN | {Tracer, np.ndarray, SparseArray}
 """The common ones, which skip the tests for containers."""
 
 
-def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
-    """Applies the function to the leaves of nested tuples, lists, dicts and dataclasses."""
-    kind: Any = type(value)
-    if kind in _LEAVES:
-        return function(value)
-    if kind is tuple or kind is list:
-        return kind([_mapped(function, item) for item in value])
-    if kind is dict:
-        return {name: _mapped(function, item) for name, item in value.items()}
-    if isinstance(value, tuple) and hasattr(value, "_make"):
-        return kind._make(_mapped(function, item) for item in value)
-    if hasattr(kind, "__dataclass_fields__"):
-        result = copy.copy(value)
-        for field in dataclasses.fields(kind):
-            object.__setattr__(result, field.name, _mapped(function, getattr(value, field.name)))
-        return result
-    return function(value)
+Finish = Callable[[Any, list[Any]], Any]
+"""Takes what the function returned, and its arguments."""
+
+
+class _Call:
+    """One call of a jitted function."""
+
+    def __init__(self, known: dict[Hashable, Any]) -> None:
+        self.trace, self._boundary = Trace(known), Boundary(_LEAVES)
+        self._dense: list[Tracer] = []
+        self._foreign: list[Any] = []
+
+    def run(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], finish: Finish) -> Any:
+        enter = self._boundary.enter
+        given = [enter(value, self._traced) for value in args]
+        named = {name: enter(value, self._traced) for name, value in kwargs.items()}
+        self._mark_exposed(function)
+        token = active.set(self.trace)
+        try:
+            result = function(*given, **named)
+        except Exception:
+            # What was written before an error stays written.
+            finish(None, [*given, *named.values()])
+            raise
+        else:
+            return finish(result, [*given, *named.values()])
+        finally:
+            active.reset(token)
+            self.trace.close()
+
+    def _traced(self, value: Any) -> Any:
+        if type(value) in _PLAIN:
+            return value
+        if type(value) in (np.ndarray, np.memmap) and value.dtype.kind not in "OSUMm":
+            self._dense.append(self.trace.argument(value))
+            return self._dense[-1]
+        if isinstance(value, StoredArray):
+            return self.trace.argument(value)
+        if is_scipy(value):
+            tracer = self.trace.argument(as_operand(value))
+            tracer._is_matrix = is_matrix(value)
+            self.trace.has_matrices |= tracer._is_matrix
+            return tracer
+        self._foreign.append(value)
+        return value
+
+    def _mark_exposed(self, function: Callable[..., Any]) -> None:
+        """An argument that the function may also reach by another name is read and written at once."""
+        if self._dense:
+            arrays, is_complete = reachable_arrays([function, *self._foreign])
+            others = [array for array in arrays if isinstance(array, np.ndarray)]
+            for tracer in self._dense if others or not is_complete else ():
+                tracer._is_exposed = not is_complete or any(np.may_share_memory(tracer._memory, x) for x in others)
+
+    def finish(self, result: Any, arguments: list[Any]) -> Any:
+        """The result with arrays in place of its tracers, as the arguments' containers then have too."""
+        values = [result, *(value for value in arguments if type(value) not in _LEAVES)]
+        leaves = values if len(values) == 1 and type(result) is Tracer else self._boundary.leaves(values)
+        for leaf in leaves:
+            if type(leaf) is Tracer:
+                self.trace.check(leaf)
+            elif type(leaf) not in _LEAVES:
+                self._check_holds_no_tracer(leaf)
+        tracers = [leaf for leaf in leaves if type(leaf) is Tracer]
+        arrays = dict(zip(map(id, tracers), materialized(self.trace, tracers)))
+        if type(result) is Tracer and len(values) == 1:
+            return arrays[id(result)]
+        return self._boundary.leave(values, lambda leaf: arrays.get(id(leaf), leaf))[0]
+
+    def programs(self, result: Any, arguments: list[Any]) -> list[Segment]:
+        """In place of `finish`: the programs that have run, and the one that would end the call."""
+        tracers = [leaf for leaf in self._boundary.leaves([result, *arguments]) if type(leaf) is Tracer]
+        roots = {x._node: None for x in (*tracers, *self.trace.unwritten.values()) if x._node.op != "input"}
+        earlier = [x for x in self.trace.segments if any(node.ndim for node in in_order(x.graph))]
+        return [*earlier, self.trace.segment(tuple(roots), ())]
+
+    def _check_holds_no_tracer(self, value: Any) -> None:
+        arrays, _ = reachable_arrays([value])
+        if any(isinstance(array, Traced) and array._trace is self.trace for array in arrays):
+            raise OperandTypeError(
+                f"a traced value cannot leave a jitted function in a {type(value).__name__}; "
+                "use a tuple, list, dict, SimpleNamespace or dataclass"
+            )
 
 
 class Jitted:
@@ -106,48 +136,30 @@ class Jitted:
         is_named = module != "__main__" and getattr(importlib.import_module(module), name, None) is self
         return name if is_named else (Jitted, (self._function,))
 
-    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Trace, Any, tuple[Node, ...]]:
-        """Also gives what the function returned, and the nodes in that which need computing."""
+    def _call(self) -> _Call:
         if len(self._known) > MOST_REMEMBERED:
             self._known = {}
-        trace, outputs = Trace(self._known), {}
-
-        def enter(value: Any) -> Any:
-            if type(value) is np.ndarray:
-                return trace.argument(value) if value.dtype.kind not in "OSUMm" else value
-            return trace.argument(value) if isinstance(value, StoredArray) or is_scipy(value) else value
-
-        def collect(value: Any) -> None:
-            if type(value) is Tracer and trace.node_of(value) not in trace.inputs:
-                outputs[value._node] = None
-
-        token = active.set(trace)
-        try:
-            result = self._function(*_mapped(enter, args), **(kwargs and _mapped(enter, kwargs)))
-            _mapped(collect, result)
-        finally:
-            active.reset(token)
-            trace.is_open = False
-        return trace, result, tuple(outputs)
+        return _Call(self._known)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if active.get() is not None:
             return self._function(*args, **kwargs)
-        trace, result, outputs = self._trace(args, kwargs)
-        arrays = trace.inputs
-        if outputs:
-            key = (chosen.get(), tuple(arrays), outputs)
-            runner = trace.known.get(key) or trace.known.setdefault(key, runner_for(with_fills(list(arrays)), outputs))
-            computed = runner(*[field for array in arrays.values() for field in fields_of(array)])
-            arrays.update(zip(outputs, computed if len(outputs) > 1 else (computed,)))
-        return _mapped(lambda value: arrays[value._node] if type(value) is Tracer else value, result)
+        call = self._call()
+        return call.run(self._function, args, kwargs, call.finish)
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
-        """What a call with these arguments would run: each step after fusion, any conversions, and the loops."""
+        """What a call with these arguments would run: each step after fusion, any conversions, and the loops.
+
+        The function runs on copies of its NumPy arguments, and only as far as it needs values to go on.
+        """
         from sparsa.array.explaining import explain
 
-        trace, _, outputs = self._trace(args, kwargs)
-        return explain(planned(with_fills(list(trace.inputs)), outputs)[0], current())
+        def copied(value: Any) -> Any:
+            return value.copy() if isinstance(value, np.ndarray) else value
+
+        call = self._call()
+        segments = call.run(self._function, *Boundary(_LEAVES).enter((args, kwargs), copied), call.programs)
+        return "\n\n".join(explain(planned(x.inputs, x.graph)[0], current()) for x in segments)
 
 
 def jit(function: Callable[..., Any]) -> Jitted:

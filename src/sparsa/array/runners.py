@@ -28,7 +28,8 @@ def planned(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, t
     """The fused program, which gives each output and then its fill value if it has one."""
     roots = [part for node in outputs for part in (_own(node), node.fill) if part is not None]
     if any(operand.op == "nest" for node in in_order(roots) for operand in node.operands):
-        roots = copied(roots)
+        copies = copied(roots)
+        roots = [copies[root] for root in roots]
         fuse(roots)
         tile(roots)
     return program_of(inputs, roots)

@@ -11,12 +11,13 @@ import numpy as np
 
 from sparsa.array.arguments import Axes, integer, normalized_axes, one_axis, optional_format
 from sparsa.array.assembling import checked_shape
-from sparsa.array.execution import Traced, as_operand, evaluate
+from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.graph import Node, derived
 from sparsa.array.kind import Kind, Signature, kind_of
 from sparsa.array.nests import Loops, converted, permuted, rearranged
 from sparsa.array.result_format import alike
 from sparsa.array.stored_array import StoredArray, make_array
+from sparsa.array.traced import Traced, as_view
 from sparsa.errors import ArgumentError, AxisError, ShapeError
 from sparsa.formats.encoding import row_major
 
@@ -42,7 +43,7 @@ def transpose(array: Any, axes: Axes = None) -> Any:
     if len(order) != array.ndim:
         raise AxisError(f"transpose needs all {array.ndim} axes, and {len(order)} are given")
     if isinstance(array, Traced):
-        return evaluate(_describe_transpose, order, array)
+        return as_view(array, evaluate(_describe_transpose, order, array), lambda base: base.transpose(order))
     if not isinstance(array, StoredArray):
         return array.transpose(order)
     shape = tuple(array.shape[axis] for axis in order)
@@ -118,7 +119,8 @@ def reshape(array: Any, shape: int | Iterable[int], order: str = "C", *, copy: b
         return array.reshape(sizes, order=order)
     if order == "F":
         return transpose(reshape(transpose(array), sizes[::-1]))
-    return evaluate(describe_reshape, (checked_shape(sizes), None), array)
+    result = evaluate(describe_reshape, (checked_shape(sizes), None), array)
+    return as_view(array, result, lambda base: base.reshape(sizes)) if isinstance(array, Traced) else result
 
 
 def ravel(array: Any, order: str = "C") -> Any:
