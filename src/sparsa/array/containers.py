@@ -20,8 +20,8 @@ def items_of(value: Any) -> Items | None:
         return dict(enumerate(value))
     if isinstance(value, SimpleNamespace):
         return dict(vars(value))
-    if hasattr(type(value), "__dataclass_fields__"):
-        names = [field.name for field in dataclasses.fields(value) if hasattr(value, field.name)]
+    if dataclasses.is_dataclass(kind := type(value)):
+        names = [field.name for field in dataclasses.fields(kind) if hasattr(value, field.name)]
         return {name: getattr(value, name) for name in (*names, *getattr(value, "__dict__", ()))}
     return None
 

@@ -158,7 +158,8 @@ class Jitted:
             return value.copy() if isinstance(value, np.ndarray) else value
 
         call = self._call()
-        segments = call.run(self._function, *Boundary(_LEAVES).enter((args, kwargs), copied), call.programs)
+        args, kwargs = Boundary(_LEAVES).enter((args, kwargs), copied)
+        segments = call.run(self._function, args, kwargs, call.programs)
         return "\n\n".join(explain(planned(x.inputs, x.graph)[0], current()) for x in segments)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sparsa.array.graph import Node
 
-Replay = Callable[[np.ndarray], np.ndarray]
+Replay = Callable[[Any], np.ndarray]
 """Takes a view of an ndarray, as NumPy does."""
 
 

@@ -137,7 +137,7 @@ class Tracer(ArrayMethods, Traced):
     real, imag = property(_as_numpy_function("real")), property(_as_numpy_function("imag"))
 
     def __getitem__(self, key: Any) -> Any:
-        items = key if type(key) is tuple else (key,)
+        items: Any = key if type(key) is tuple else (key,)
         items = tuple(concrete(x) if isinstance(x, Traced) and not x.ndim else x for x in items)
         result = super().__getitem__(items)
         is_basic = all(isinstance(item, _BASIC_INDICES) for item in items)

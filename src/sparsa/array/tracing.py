@@ -115,7 +115,7 @@ class Trace:
         for array in operands:
             is_own = type(array) is self.tracer and array._trace is self and self.is_open and not array._is_exposed
             key += (array._node if is_own else self.node_of(array),)
-        node = self.known.get(key) or self.known.setdefault(key, describe(parameters, *key[2:]))
+        node: Node = self.known.get(key) or self.known.setdefault(key, describe(parameters, *key[2:]))
         if node.fill is not None and any(map(_is_unknown_scalar, operands)):
             # An operation is described for the signs of its scalars.
             known = [np.asarray(self.value_of(x)) if _is_unknown_scalar(x) else x for x in operands]
