@@ -103,19 +103,20 @@ class Best:
 
 @dataclass(frozen=True)
 class Rank(Sink):
-    """Without an expansion, each entry arrives once and complete."""
+    """A fiber is what runs inside `fiber_depth` loops. Without an expansion, each entry arrives once and complete."""
 
     nest: Nest
     appender: Appender
     best: Best
     fresh: Value
     expansion: Expansion | None
+    fiber_depth: int
 
     @contextmanager
     def enclose(self, scope: Scope, depth: int, bound: Callable[[], Value]) -> Iterator[Sink]:
         expansion = self.expansion
         yield self
-        if depth != self.nest.plan.output.ordered_depth - (expansion is None):
+        if depth != self.fiber_depth:
             return
         if expansion is not None:
             with expansion.drain() as index:
@@ -136,11 +137,11 @@ class Rank(Sink):
 
 
 @contextmanager
-def open_rank(k: Value, is_worse: Less, nest: Nest, appender: Appender) -> Iterator[Sink]:
+def open_rank(k: Value, is_worse: Less, fiber_depth: int, nest: Nest, appender: Appender) -> Iterator[Sink]:
     fresh, size = nest.evaluator.fresh(), nest.level_sizes[-1]
     best = Best(fresh, k, is_worse)
     expansion = Expansion.empty(fresh, size, size) if nest.plan.output.method is Method.EXPAND else None
-    yield Rank(nest, appender, best, fresh, expansion)
+    yield Rank(nest, appender, best, fresh, expansion, fiber_depth)
     best.release()
     if expansion is not None:
         expansion.release()

@@ -31,13 +31,21 @@ from sparsa.loops.sinks.rank import open_rank
 from sparsa.passes.rewriting import building_at
 from sparsa.passes.stage_conversions import stage_conversions
 from sparsa.passes.storage.lowering import FunctionLowering, Lowered, handles
+from sparsa.plan.output import OutputPlanner
 from sparsa.plan.planner import choose_plan
 
 
 def ranked_plan(op: Operation, options: Options, target: Target) -> Plan:
     kernel = kernel_of(op)
     # Ranking drops entries, so the result cannot share an operand's pattern.
-    return choose_plan(replace(kernel, body=replace(kernel.body, is_exact=False)), options, target)
+    plan = choose_plan(replace(kernel, body=replace(kernel.body, is_exact=False)), options, target)
+    # Threads cut the outermost loop, and a fiber must be ranked whole.
+    return plan if _fiber_depth(plan, options) else replace(plan, threads=None)
+
+
+def _fiber_depth(plan: Plan, options: Options) -> int:
+    """How many loops it takes to know the fiber. A blocked dimension takes two, and one of size 1 may take none."""
+    return OutputPlanner(plan.space, options).ordered_depths(plan.space.levels[-1][:-1], plan.order)[-1]
 
 
 def _goes_by_fiber(op: Operation, options: Options) -> bool:
@@ -88,4 +96,5 @@ def _ranked_generic(lowering: FunctionLowering, op: Operation) -> Sequence[Lower
     nest = Nest(lowering.b, plan, inputs, lowering.sizes(op.operands[-1]), lowering)
     check_sizes(nest)
     k = lowering.borrow(op.operands[-2]).values[0].to_index()
-    return [build_by_appending(nest, partial(open_rank, k, partial(_is_worse, *map(bool, detail_of(op)))))]
+    is_worse = partial(_is_worse, *map(bool, detail_of(op)))
+    return [build_by_appending(nest, partial(open_rank, k, is_worse, _fiber_depth(plan, lowering.options)))]
