@@ -19,6 +19,7 @@ from sparsa.formats.names import bsr
 from sparsa.interop.layouts import compressed_layout
 from sparsa.interop.pydata import from_gcxs
 from sparsa.io.errors import FileFormatError, Malformed
+from sparsa.io.table import text_dtype
 
 
 @contextmanager
@@ -54,11 +55,14 @@ def read_npy(stream: IO[bytes]) -> np.ndarray:
         return array.astype(checked_dtype(array.dtype), copy=False)
 
 
-def read_npz(stream: IO[bytes]) -> SparseArray:
+def read_npz(stream: IO[bytes], dtype: np.dtype | None = None) -> SparseArray:
+    """If the array is to become `dtype`, its values are widened first, so that duplicates do not wrap."""
     with _as_malformed(), zipfile.ZipFile(stream) as archive:
         members = {
             x.filename.removesuffix(".npy"): _read_array(archive.open(x), x.file_size) for x in archive.infolist()
         }
+        if dtype is not None and (dtype.kind in "iu" or dtype != members["data"].dtype):
+            members["data"] = members["data"].astype(text_dtype(checked_dtype(members["data"].dtype)), copy=False)
         return _from_members(members)
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from sparsa.io import frostt, matrix_market
+from sparsa.io.duplicates import check_sums
 from sparsa.io.errors import FileFormatError, Malformed
 from sparsa.io.lines import Lines
 from sparsa.io.streams import PathLike, format_suffix, reading, writing
@@ -24,7 +25,14 @@ def read_entries(path: PathLike, dtype: np.dtype | None = None) -> Entries:
 
     Values are float64, int64, uint64 or complex128. FROSTT declares no type: its values are read as integers
     if `dtype` is an integer type, or if they are all written as integers and float64 would round one.
+    Duplicates that add up to an integer outside `dtype`, or else outside the file's own type, are an error.
     """
+    entries = _parsed(path, dtype)
+    check_sums(path, entries, entries.values.dtype if dtype is None else dtype)
+    return entries
+
+
+def _parsed(path: PathLike, dtype: np.dtype | None) -> Entries:
     suffix = format_suffix(path)
     with reading(path) as source:
         lines = Lines(*source)
