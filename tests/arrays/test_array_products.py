@@ -136,3 +136,33 @@ def test_column_major_operands():
     check(lambda a, x: (a @ x, a * x.T[::-1], x * a.T, np.concatenate([a.T, x])), sample((6, 7)), X)
     assert_close(sa.asarray(X), X)
     assert "transposed copies of a1" in sa.jit(lambda a, x: a @ x.T).explain(sample((6, 7)), X.T)
+
+
+@pytest.mark.parametrize(
+    "format",
+    [
+        sa.bsr(2, 2),
+        "(i, j) -> (i : compressed, j : dense)",
+        "(i, j) -> (i : dense, j floordiv 3 : dense, j mod 3 : structured[3, 3])",
+    ],
+)
+@pytest.mark.parametrize(
+    ("semiring", "add", "multiply", "zero"),
+    [("min_plus", np.minimum, np.add, np.inf), ("max_times", np.maximum, np.multiply, 0)],
+)
+def test_cells_that_fill_up_a_block_are_no_edges(format, semiring, add, multiply, zero):
+    def expected(left, right, is_edge):
+        start = np.inf if add is np.minimum else -np.inf
+        best = add.reduce(multiply(left[:, :, None], right), axis=1, where=is_edge, initial=start)
+        return np.where(is_edge.any(axis=1), best, zero)
+
+    dense, x = sample((6, 6)).todense(), np.array([[0.0], [-1], [2], [-3], [4], [5]])
+    A, edges = sa.asarray(dense, format), (dense != 0)[:, :, None]
+    assert_close(sa.matmul(A, x, semiring=semiring), expected(dense, x, edges))
+    assert_close(sa.matmul(A, A, semiring=semiring), expected(dense, dense, edges & (dense != 0)))
+
+
+def test_a_zero_in_a_block_is_an_edge_under_another_fill_value():
+    A = sa.asarray([[np.inf, 0], [3, np.inf]], sa.bsr(2, 2), fill_value=np.inf)
+    assert sa.matmul(A, np.array([1.0, 7.0]), semiring="min_plus").tolist() == [7, 4]
+    assert sa.matmul(A, np.array([1.0, 7.0]), semiring="max_plus").tolist() == [7, 4]

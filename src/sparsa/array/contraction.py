@@ -15,9 +15,11 @@ from sparsa.array.arguments import optional_format
 from sparsa.array.contraction_order import GUESSED_FIBER_ENTRIES, Factor, next_pair
 from sparsa.array.elementwise import in_dtype, is_plain_sparse, pointwise, ufunc_expression
 from sparsa.array.expressions import Expression
+from sparsa.array.folds import total_dtype
 from sparsa.array.graph import Combiner, Node
 from sparsa.array.kind import checked_dtype
-from sparsa.array.nests import Labels, Loops, accumulator, combiner_of
+from sparsa.array.nests import Labels, Loops, accumulator, combiner_of, is_sum
+from sparsa.array.result_format import stores_zeros
 from sparsa.array.semirings import PLUS_TIMES, Semiring
 from sparsa.array.tracing import scalar_function
 from sparsa.errors import ArgumentError, ShapeError
@@ -46,18 +48,25 @@ def contract(
     nodes, mask = (nodes[:-1], nodes[-1]) if how.is_masked else (nodes, None)
     dtype = how.dtype or checked_dtype(np.result_type(*(node.dtype for node in nodes)))
     format = optional_format(how.format, len(result))
+    working = total_dtype(dtype) if _is_total(nodes, labels, result) else accumulator(dtype)
     if how.semiring == PLUS_TIMES and len(nodes) > 2:
-        nodes, labels = _contract_pairs(nodes, labels, result, dtype, sizes)
+        nodes, labels = _contract_pairs(nodes, labels, result, dtype, working, sizes)
     loops = Loops()
     guard = None if mask is None else mask_guard(loops, mask, result, how.complement)
     if how.semiring != PLUS_TIMES:
         return _over_semiring(loops, nodes, labels, result, guard, how, format)
     is_summed = any(label not in result for own in labels for label in own)
-    body = ex.at(guard, product_of(loops, nodes, labels, dtype, accumulator(dtype) if is_summed else dtype))
+    body = ex.at(guard, product_of(loops, nodes, labels, dtype, working if is_summed else dtype))
     if format is not None and not format.is_dense and not is_summed and ex.presence(body) is None:
         body = ex.select(body, body)
     node = loops.finish(body, result, format=format)
     return in_dtype(node, dtype)
+
+
+def _is_total(nodes: Sequence[Node], labels: Sequence[Labels], result: Labels) -> bool:
+    """Whether the contraction is a plain sum or has one cell, which must not drift however long it is."""
+    extents = extents_of(nodes, labels)
+    return len(nodes) == 1 or all(extents.get(label, 1) == 1 for label in result)
 
 
 def product_of(
@@ -77,7 +86,12 @@ def extents_of(nodes: Sequence[Node], labels: Sequence[Labels]) -> dict[Hashable
 
 
 def _contract_pairs(
-    nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, dtype: np.dtype, sizes: Sequence[int | None]
+    nodes: Sequence[Node],
+    labels: Sequence[Labels],
+    result: Labels,
+    dtype: np.dtype,
+    working: np.dtype,
+    sizes: Sequence[int | None],
 ) -> tuple[list[Node], list[Labels]]:
     extents, nodes, factors = extents_of(nodes, labels), list(nodes), []
     for node, own, size in zip_longest(nodes, labels, sizes):
@@ -87,7 +101,7 @@ def _contract_pairs(
     while (found := next_pair(factors, result, extents)) is not None:
         *pair, product = found
         loops = Loops()
-        body = product_of(loops, [nodes[n] for n in pair], [factors[n].labels for n in pair], dtype, accumulator(dtype))
+        body = product_of(loops, [nodes[n] for n in pair], [factors[n].labels for n in pair], dtype, working)
         nodes = [*(x for n, x in enumerate(nodes) if n not in pair), loops.finish(body, product.labels)]
         factors = [*(x for n, x in enumerate(factors) if n not in pair), product]
     return nodes, [factor.labels for factor in factors]
@@ -109,6 +123,17 @@ def scalar_op(function: Callable[[Any, Any], Any], left: Expression, right: Expr
     return scalar_function(function, left, right)
 
 
+def _edges(loops: Loops, node: Node, labels: Labels, ring: Semiring) -> Expression:
+    """The stored entries, less the cells that only fill up a block. Those hold the fill value."""
+    entry = loops.stored(node, labels)
+    has_fillers = node.is_sparse and not node.encoding.is_padded and stores_zeros(node.encoding, node.shape)
+    if not has_fillers or (node.fill is None and ring.ignores_zeros):
+        return entry
+    if node.fill is None:
+        return ex.select(entry, entry)
+    return ex.select(ex.apply("invert", ex.same(ex.filled(entry), loops.value(node.fill))), entry)
+
+
 def _over_semiring(
     loops: Loops,
     nodes: Sequence[Node],
@@ -119,8 +144,8 @@ def _over_semiring(
     format: Encoding | None,
 ) -> Node:
     """An absent entry is no edge, whatever its array's fill value."""
-    ring, entries = how.semiring, [loops.stored(node, own) for node, own in zip(nodes, labels)]
-    values = [ex.cast(ex.filled(entry), how.dtype or entry[1]) for entry in entries]
+    ring, entries = how.semiring, [_edges(loops, node, own, how.semiring) for node, own in zip(nodes, labels)]
+    values = [ex.cast(ex.filled(loops.stored(x, own)), how.dtype or x.dtype) for x, own in zip(nodes, labels)]
     term = reduce(lambda left, right: scalar_op(ring.multiply, left, right), values)
     dtype = scalar_op(ring.add, term, term)[1]
     combiner = combiner_of(ring.add.__name__, dtype) if isinstance(ring.add, np.ufunc) else None
@@ -130,6 +155,10 @@ def _over_semiring(
         combiner = Combiner(
             scalar_op(ring.add, ex.operand(0, dtype), ex.operand(1, dtype)), ex.literal(ring.zero, dtype)
         )
+    final = dtype
+    if is_sum(combiner) and not ring.zero and _is_total(nodes, labels, result):
+        term, dtype = ex.cast(term, dtype), total_dtype(dtype)
+        combiner = combiner_of("add", dtype) or combiner
     identity = combiner.identity
     zero = identity if ring.zero is None else ex.literal(ring.zero, dtype)
     term = ex.cast(term, dtype)
@@ -140,7 +169,7 @@ def _over_semiring(
     fill = None if zero == ex.literal(0, dtype) else Loops().finish(zero, ())
     node = loops.finish(ex.at(guard, ex.at(reduce(ex.at, entries), term)), result, combiner, fill, format)
     if node.is_sparse or (zero == identity and (node.detail.combiner or fill is None)):
-        return node
+        return in_dtype(node, final)
     if node.detail.combiner is None:
         return loops.finish(ex.filled(node.detail.body, zero), result, format=format)
     return pointwise(lambda x: ex.where(ex.same(x, identity), zero, x), [node])

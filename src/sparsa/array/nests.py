@@ -45,6 +45,15 @@ def is_sum(combiner: Combiner | None) -> bool:
     return combiner is not None and combiner.body[0] == "add" and combiner == combiner_of("add", combiner.body[1])
 
 
+def ordered(combiner: Combiner) -> Combiner:
+    """The same reduction, never regrouped: it takes its terms one by one, with the loops nested as they were named."""
+    return combiner._replace(body=ex.apply("in_order", combiner.body))
+
+
+def is_ordered(combiner: Combiner) -> bool:
+    return combiner.body[0] == "in_order"
+
+
 class Loops:
     """Collects the operands of one nest while its body is written."""
 

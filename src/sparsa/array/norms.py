@@ -31,8 +31,8 @@ def _describe_norm(parameters: tuple[Any, Axes, bool], node: Node) -> Node:
         squares = describe_ufunc(np.square, in_dtype(sizes, FLOAT64))
         return in_dtype(describe_ufunc(np.sqrt, reduced(squares, over, "add", FLOAT64)), dtype)
     if len(axes) == 2 and order in (1, -1, np.inf, -np.inf):
-        sums = reduced(sizes, Over((axes[order not in (1, -1)],), True), "add", dtype)
-        return extreme("max" if order > 0 else "min", sums, over)
+        sums = reduced(sizes, Over((axes[order not in (1, -1)],), True), "add", FLOAT64)
+        return in_dtype(extreme("max" if order > 0 else "min", sums, over), dtype)
     if len(axes) != 1 or isinstance(order, str):
         raise ArgumentError(f"the norm of order {order!r} over {len(axes)} axes is not supported")
     if order in (np.inf, -np.inf):

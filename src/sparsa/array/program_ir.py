@@ -11,7 +11,7 @@ from xdsl.ir.affine import AffineExpr, AffineMap
 from sparsa.array import scalar_ir
 from sparsa.array.graph import Combiner, Nest
 from sparsa.array.kind import Kind
-from sparsa.array.nests import is_sum
+from sparsa.array.nests import is_ordered, is_sum
 from sparsa.array.program import Program, Step
 from sparsa.configuration import Options
 from sparsa.dialects import types
@@ -21,6 +21,7 @@ from sparsa.dialects.control_flow import segments
 from sparsa.dialects.generic import empty, generic, scalar_region, semiring_region, size_of
 from sparsa.dialects.value import Value
 from sparsa.formats.layout import layout_of
+from sparsa.loops.body import IN_ORDER
 from sparsa.passes.storage import ranking, rearranging, row_blocks, scanning
 from sparsa.runtime.linker import Result
 
@@ -106,4 +107,5 @@ def _combine(combiner: Combiner, previous: Value, term: Value, identity: Value |
     if identity is None:
         return scalar_ir.emit(b, combiner.body, (previous, term))
     region = semiring_region(b, [term.type] * 2, lambda *pair: scalar_ir.emit(b, combiner.body, pair))
-    return b.results(b.op("sparse_tensor.reduce", (previous, term, identity), (term.type,), regions=[region]))[0]
+    marks = {IN_ORDER: b.unit} if is_ordered(combiner) else {}
+    return b.results(b.op("sparse_tensor.reduce", (previous, term, identity), (term.type,), {}, [region], marks))[0]

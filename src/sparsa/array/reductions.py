@@ -13,11 +13,12 @@ from numpy.typing import DTypeLike
 from sparsa.array import expressions as ex
 from sparsa.array.arguments import Axes, deliver, normalized_axes, one_axis, optional_dtype
 from sparsa.array.elementwise import describe_cast, describe_ufunc, describe_where, elementwise, in_dtype, pointwise
-from sparsa.array.execution import Traced, as_operand, evaluate
+from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.expressions import BOOL, FLOAT64, INT64, Expression
 from sparsa.array.folds import (
     LARGEST_COUNT,
     Over,
+    as_float,
     extreme,
     fill_of,
     mean_dtype,
@@ -30,7 +31,8 @@ from sparsa.array.folds import (
 )
 from sparsa.array.graph import Combiner, Node, constant
 from sparsa.array.kind import real_dtype
-from sparsa.array.nests import Loops, accumulator, rearranged
+from sparsa.array.nests import Loops, ordered, rearranged
+from sparsa.array.traced import concrete
 from sparsa.errors import ArgumentError, ShapeError
 
 __all__ = [
@@ -70,8 +72,7 @@ def _fold(name: str, node: Node, over: Over, dtype: np.dtype | None, skips_nan: 
     dtype = dtype or sum_dtype(node.dtype)
     node = _without_nan(node, int(name == "multiply")) if skips_nan else node
     node = node if np.can_cast(node.dtype, dtype) else in_dtype(node, dtype)
-    working = total_dtype(node, over, dtype) if name == "add" else accumulator(dtype)
-    return in_dtype(reduced(node, over, name, working), dtype)
+    return in_dtype(reduced(node, over, name, total_dtype(dtype)), dtype)
 
 
 def _extreme(side: str, node: Node, over: Over, dtype: np.dtype | None, skips_nan: bool) -> Node:
@@ -87,6 +88,8 @@ def _all(node: Node, over: Over, *_: object) -> Node:
 
 
 def _count_nonzero(node: Node, over: Over, *_: object) -> Node:
+    if node.fill is not None and over.cells(node) > LARGEST_COUNT:
+        raise ShapeError(f"with a nonzero fill value, the count over the shape {node.shape} does not fit 64 bits")
     return reduced(describe_cast(BOOL, node), over, "add", INT64)
 
 
@@ -97,13 +100,16 @@ def _divided(total: Node, count: Node) -> Node:
 
 
 def _samples(node: Node, over: Over, skips_nan: bool, ddof: float = 0) -> Node:
-    cells = float(over.cells(node)) - ddof
     if not skips_nan:
-        return constant(builtins.max(cells, 0.0))
-    missing = reduced(describe_ufunc(np.isnan, node), over, "add", FLOAT64)
-    return pointwise(
-        lambda n, x: ex.apply("maximum", ex.apply("subtract", n, x), ex.zero(FLOAT64)), [constant(cells), missing]
-    )
+        return constant(builtins.max(as_float(over.cells(node)) - ddof, 0.0))
+    if node.fill is None:
+        missing = reduced(pointwise(lambda x: ex.test("isnan", x), [node], keeps_zero=True), over, "add", FLOAT64)
+        operands = [constant(as_float(over.cells(node)) - ddof), missing]
+    else:
+        # Under a fill of NaN, the few numbers would be lost in the difference of two vast counts.
+        numbers = reduced(pointwise(lambda x: ex.test("equal", x, x), [node]), over, "add", FLOAT64)
+        operands = [numbers, constant(ddof, FLOAT64)]
+    return pointwise(lambda n, x: ex.apply("maximum", ex.apply("subtract", n, x), ex.zero(FLOAT64)), operands)
 
 
 def _precise_mean(node: Node, over: Over, skips_nan: bool) -> Node:
@@ -143,9 +149,9 @@ def _position(side: str, node: Node, over: Over, dtype: np.dtype | None, skips_n
     if over.cells(node) > LARGEST_COUNT:
         raise ShapeError(f"a flat index into the shape {node.shape} does not fit 64 bits; give an axis")
     if node.is_sparse:
-        is_ordered = len(over.axes) == 1 and not node.encoding.is_blocked and node.encoding.levels[0].type.full
+        is_in_order = len(over.axes) == 1 and not node.encoding.is_blocked and node.encoding.levels[0].type.full
         last = [*(dim for dim in node.encoding.dim_order if dim not in over.axes), *over.axes]
-        node = rearranged(node, None if is_ordered and node.ndim == 2 and not node.kind.is_vast else last)
+        node = rearranged(node, None if is_in_order and node.ndim == 2 and not node.kind.is_vast else last)
     best, nowhere = extreme(side, node, over, skips_nan), ex.literal(LARGEST_COUNT, INT64)
     sizes = [constant(node.shape[axis], INT64) for axis in over.axes[1:]]
 
@@ -168,7 +174,7 @@ def _position(side: str, node: Node, over: Over, dtype: np.dtype | None, skips_n
     def first(stored: Expression, gap: Expression, best: Expression, fill: Expression) -> Expression:
         return ex.where(ex.same(best, fill), ex.apply("minimum", stored, gap), stored)
 
-    return pointwise(first, [stored, over_stored(node, over, flat, counting), best, fill_of(node)])
+    return pointwise(first, [stored, over_stored(node, over, flat, ordered(counting)), best, fill_of(node)])
 
 
 _DESCRIPTIONS: dict[str, Callable[..., Node]] = {
@@ -229,8 +235,8 @@ def _with_one_axis(name: str, summary: str) -> Callable[..., Any]:
     def function(array: Any, axis: int | None = None, out: Any = None, keepdims: bool = False) -> Any:
         array = as_operand(array)
         axis = None if axis is None else one_axis(axis, array.ndim)
-        can_check = name.startswith("nan") and not isinstance(array, Traced) and 0 not in array.shape
-        if can_check and any(all(elementwise(np.isnan, array), axis)):
+        may_fail = name.startswith("nan") and array.dtype.kind not in "biu" and 0 not in array.shape
+        if may_fail and concrete(any(all(elementwise(np.isnan, array), axis))):
             raise ArgumentError(f"{name} met an all-NaN slice")
         return _reduce(name, array, axis, None, out, keepdims)
 

@@ -56,6 +56,7 @@ _FORMS: dict[str, Callable[..., Value]] = {
     "at": lambda guard, x: _binary(guard, x, x.type, lambda _, x: x),
     "either": _either,
     "select": lambda x: _cases("select", (x,), x.type, [(lambda x: x, (x,))]),
+    "in_order": lambda x: x,
     "where": lambda condition, x, y: x.b.select(condition, x, y),
 }
 

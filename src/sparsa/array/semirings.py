@@ -23,6 +23,12 @@ class Semiring:
     multiply: Callable[[Any, Any], Any]
     zero: Any = None
 
+    @property
+    def ignores_zeros(self) -> bool:
+        """Whether a stored zero is known to act as no edge does."""
+        annihilates = self.multiply in (np.multiply, np.logical_and)
+        return annihilates and self.add in (np.add, np.logical_or, np.logical_xor) and not self.zero
+
 
 PLUS_TIMES = Semiring(np.add, np.multiply)
 _NAMED = {

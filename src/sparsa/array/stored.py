@@ -40,7 +40,7 @@ def _describe_reduction(parameters: tuple[str, Over], node: Node) -> Node:
         return _extreme(name, node, over)
     if name == "sum":
         dtype = sum_dtype(node.dtype)
-        result = _total(node, over, total_dtype(node, over, dtype))
+        result = _total(node, over, total_dtype(dtype))
     else:
         dtype, operands = mean_dtype(node.dtype), [_total(node, over, precise(node.dtype)), count_stored(node, over)]
         result = pointwise(lambda total, count: ex.apply("divide", total, ex.cast(count, total[1])), operands)
@@ -50,15 +50,17 @@ def _describe_reduction(parameters: tuple[str, Over], node: Node) -> Node:
 def _describe_softmax(axes: tuple[int, ...], node: Node) -> Node:
     dtype, over = mean_dtype(node.dtype), Over(axes, keepdims=True)
 
-    def with_reduced(entries: Node, name: str, function: Callable[..., ex.Expression]) -> Node:
+    def with_reduced(entries: Node, fibers: Node, function: Callable[..., ex.Expression]) -> Node:
         loops, labels = Loops(), range(node.ndim)
         entry = loops.stored(entries, labels)
-        reduced = loops.lookup(over_stored(entries, over, lambda _, x: x, name), over.labels(node.ndim))
+        reduced = loops.lookup(fibers, over.labels(node.ndim))
         return loops.finish(ex.at(entry, function(ex.filled(entry), ex.filled(reduced))), labels)
 
     scores = in_dtype(node, accumulator(dtype))
-    weights = with_reduced(scores, "maximum", lambda x, largest: ex.apply("exp", ex.apply("subtract", x, largest)))
-    result = with_reduced(weights, "add", lambda x, total: ex.apply("divide", x, total))
+    maxima = over_stored(scores, over, lambda _, x: x, "maximum")
+    weights = with_reduced(scores, maxima, lambda x, largest: ex.apply("exp", ex.apply("subtract", x, largest)))
+    totals = in_dtype(_total(weights, over, total_dtype(dtype)), weights.dtype)
+    result = with_reduced(weights, totals, lambda x, total: ex.apply("divide", x, total))
     return in_dtype(result, dtype)
 
 

@@ -132,7 +132,7 @@ def _integer_remainder(x: Value, y: Value) -> Value:
 def _integer_power(x: Value, y: Value) -> Value:
     b = x.b
     result, square, rest = b.variable(1, x.type), b.variable(x), b.variable(y)
-    with b.for_(0, types.bit_width(x.type)):
+    with b.for_(0, types.bit_width(y.type)):
         result.set(_where((rest.get() & 1).ne(0), result.get() * square.get(), result.get()))
         square.set(square.get() * square.get())
         rest.set(rest.get() >> 1)
@@ -198,6 +198,7 @@ ROWS: dict[str, dict[str, str | Emitter]] = {
     "floor_divide": {"f": _float_quotient},
     "remainder": {"i": _integer_remainder, "f": _float_remainder},
     "power": {"i": _signed_power, "u": _integer_power},
+    "integer_power": {"c": _integer_power},
     "negative": {"iufc": Value.__neg__},
     "positive": {"iufc": _same},
     "absolute": {"bu": _same, "c": _magnitude},

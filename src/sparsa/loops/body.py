@@ -11,6 +11,8 @@ from sparsa.loops.presence import Formula, presence_after
 from sparsa.loops.scalar_ops import ASSOCIATIVE, SUBTRACTIONS, is_arithmetic
 
 SEMIRING_OPS = frozenset(f"sparse_tensor.{name}" for name in ("unary", "binary", "reduce", "select", "yield"))
+IN_ORDER = "sparsa.in_order"
+"""Marks a `sparse_tensor.reduce` that must take its terms one by one, in the order of their coordinates."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,11 @@ class Combiner:
     def identity(self) -> SSAValue | None:
         """What a custom reduction starts from where the result has no value yet."""
         return self.op.operands[2] if self.op.name == "sparse_tensor.reduce" else None
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether partial results cannot be joined at all, not even by `op`."""
+        return IN_ORDER in self.op.attributes
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,7 @@ def _combiner(root: SSAValue, previous: SSAValue | None) -> Combiner | None:
     is_first = op.operands[0] is previous
     term = op.operands[1 if is_first else 0]
     if op.name == "sparse_tensor.reduce":
-        return Combiner(op, term, _associative_op(op.regions[0].block))
+        return Combiner(op, term, None if IN_ORDER in op.attributes else _associative_op(op.regions[0].block))
     if op.name in ASSOCIATIVE:
         return Combiner(op, term, op.name)
     return Combiner(op, term, SUBTRACTIONS[op.name]) if op.name in SUBTRACTIONS and is_first else None

@@ -7,6 +7,8 @@ from functools import reduce
 
 from sparsa.dialects.types import INDEX
 from sparsa.dialects.value import Value
+from sparsa.loops import precision
+from sparsa.loops.evaluation import Evaluator
 
 _FIRST_CAPACITY = 256
 _SCRATCH_WORDS = 4
@@ -39,15 +41,15 @@ class EntryList:
             self._keys.get()[entry * self.width + level] = coordinate
         self._values.get()[entry] = value
 
-    def drain(
-        self, count: Value, merge: Callable[[Value, Value], Value], push: Callable[[list[Value], Value, Value], None]
-    ) -> None:
+    def drain(self, count: Value, evaluator: Evaluator, push: Callable[[list[Value], Value, Value], None]) -> None:
         """Pushes the first `count` entries in order. One that repeats comes with the total, to replace the last."""
+        is_precise = evaluator.merges_duplicates
         b, keys, order = self.b, self._keys.get(), self._scratch.get()
         order[0] = 0
         with b.when(count > 1):
             b.call("sparsa.sort.permutation", (keys, self.width, count, order))
-        last, total = [b.variable(-1) for _ in range(self.width)], b.variable(self.blank)
+        last = [b.variable(-1) for _ in range(self.width)]
+        total = b.variable(precision.widened(self.blank) if is_precise else self.blank)
         with b.for_(0, count) as number:
             with b.when(count > _MOST_CACHED, is_rare=True):
                 upcoming = order[(number + _PREFETCH_DISTANCE).min(count - 1)]
@@ -56,11 +58,12 @@ class EntryList:
             entry = order[number]
             coordinates, value = [keys[entry * self.width + x] for x in range(self.width)], self._values.get()[entry]
             repeats = reduce(Value.__and__, (x.eq(y.get()) for x, y in zip(coordinates, last)))
-            earlier = total.get()
-            total.set(value)
+            earlier, pushed = total.get(), b.variable(value)
+            total.set(precision.widened(value) if is_precise else value)
             with b.when(repeats):
-                total.set(merge(earlier, value))
-            push(coordinates, total.get(), repeats)
+                total.set(evaluator.merge(earlier, total.get()))
+                pushed.set(precision.in_precision(total.get(), value.type))
+            push(coordinates, pushed.get(), repeats)
             for variable, coordinate in zip(last, coordinates):
                 variable.set(coordinate)
 

@@ -90,11 +90,16 @@ class Evaluator:
             return self._region(combiner.op.regions[0], operands, {}, None)
         return self._clone(combiner.op, operands)[0]
 
+    @property
+    def merges_duplicates(self) -> bool:
+        """Whether entries that coincide are duplicates in an input, and not partial results of a reduction."""
+        return self.body.combiner is None and not self.kernel.reductions
+
     def merge(self, earlier: Value, later: Value) -> Value:
         """Joins two partial results for one entry. Without a reduction, they are duplicates."""
         combiner = self.body.combiner
         if combiner is None:
-            return later if self.kernel.reductions else earlier.apply(addition_of(self.element), later)
+            return earlier.apply(addition_of(self.element), later) if self.merges_duplicates else later
         if combiner.merge is None:
             return self.combine(earlier, later)
         earlier, later = self.b.unify(earlier, later)

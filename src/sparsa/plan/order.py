@@ -157,7 +157,8 @@ class OrderPlanner:
     def _output_cost(self, order: Sequence[int], visits: Sequence[float], gain: float) -> float:
         output, staged = self.outputs.choose(order)
         updates = visits[output.cell_depth]
-        is_unmergeable = self.kernel.body.combiner is None and self.kernel.body.previous is not None
+        body = self.kernel.body
+        is_unmergeable = body.previous is not None and (body.combiner is None or body.combiner.is_ordered)
         if output.method is Method.SORT and not output.is_once and is_unmergeable:
             return _IMPOSSIBLE
         if staged is not None or output.sorts_buckets:

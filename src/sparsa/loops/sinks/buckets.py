@@ -41,7 +41,7 @@ def sort_buckets(nest: Nest, assembly: Assembly, buffers: list[Value], total: Va
                 entries.reserve(end - start)
                 with b.for_(start, end) as entry:
                     entries.put(entry - start, [view.coordinate(x, entry) for x in group.levels], view.values[entry])
-                entries.drain(end - start, nest.evaluator.merge, push)
+                entries.drain(end - start, nest.evaluator, push)
 
             is_done = b.variable(written.get().eq(start) & _is_increasing(view, group.levels, start, end))
             if len(group.levels) == 1 and assembly.is_narrow:

@@ -28,7 +28,7 @@ class Collect(Sink):
         if depth == self.output.ordered_depth:
             known, count = self.nest.coordinates(scope, slice(self.output.ordered_levels)), self.count.get()
             with self.appender.entries(known, count) as push:
-                self.entries.drain(count, self.nest.evaluator.merge, lambda rest, *entry: push([*known, *rest], *entry))
+                self.entries.drain(count, self.nest.evaluator, lambda rest, *entry: push([*known, *rest], *entry))
 
     def update(self, scope: Scope, compute: Compute) -> None:
         value, present = compute(self.entries.blank)

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from xdsl.ir import Attribute
+
 from sparsa.dialects import types
 from sparsa.dialects.control_flow import Variable
 from sparsa.dialects.value import Value
@@ -45,6 +47,7 @@ class Store(Sink):
         b = value.b
         if not self.sums or self.start is None:
             value = b.select(present, value, previous if self.blank is None else self.blank)
+        value = _rounded(value, self.values.element_type)
         is_line = isinstance(position, Lanes) and position.count * types.bit_width(self.values.element_type) >= 512
         if self.streams is None or not is_line:
             lanes.store(self.values, position, value)
@@ -55,8 +58,11 @@ class Store(Sink):
             self.has_any.set(self.has_any.get() | present)
 
 
-def build_in_place(nest: Nest, initial: Value | Storage) -> Storage:
-    """`initial` is a value for all entries, or a tensor that the result may overwrite."""
+def build_in_place(nest: Nest, initial: Value | Storage, rounded_to: Attribute | None = None) -> Storage:
+    """`initial` is a value for all entries, or a tensor that the result may overwrite.
+
+    Values can be stored `rounded_to` a narrower type if they start from one value, and no entry is reached twice.
+    """
     b, output, threads = nest.b, nest.plan.output, nest.plan.threads
     if output.method is Method.SHARED:
         pattern = nest.inputs[output.pattern]
@@ -70,18 +76,19 @@ def build_in_place(nest: Nest, initial: Value | Storage) -> Storage:
         return linearize(nest.indices(scope), nest.level_sizes, b.constant(0))
 
     start = initial if isinstance(initial, Value) else None
-    fill = None if output.covers else start
+    element = rounded_to or nest.kernel.output.element
+    fill = None if output.covers or start is None else _rounded(start, element)
     is_private = threads is not None and threads.is_private
     fills_slabs = threads is not None and not is_private and output.slab is not None
     if isinstance(initial, Storage):
         values = initial.values
     else:
-        values = b.alloc(nest.kernel.output.element, size, None if fills_slabs or is_private else fill)
+        values = b.alloc(element, size, None if fills_slabs or is_private else fill)
     partition = Partition(nest, size)
     if is_private:
         _reduce_privately(nest, partition, values, position, start)
     else:
-        streams = None if start is None else _streams(nest, size)
+        streams = None if start is None else _streams(nest, size, element)
         combiner = nest.kernel.body.combiner
         is_sum = nest.plan.contracts and combiner is not None and combiner.merge == "arith.addf"
         sums = is_sum and output.cell_depth <= nest.plan.innermost
@@ -95,9 +102,14 @@ def build_in_place(nest: Nest, initial: Value | Storage) -> Storage:
     return Storage(nest.encoding, nest.sizes, (*indices, values))
 
 
-def _streams(nest: Nest, size: Value) -> Value | None:
+def _rounded(value: Value, element: Attribute) -> Value:
+    is_wider = value.type != element and (value.lanes is None or value.element_type != element)
+    return value.convert("arith.truncf", element) if is_wider else value
+
+
+def _streams(nest: Nest, size: Value, element: Attribute) -> Value | None:
     """Rows must start on cache lines. Claiming the next chunk fences the stores."""
-    vectors, element_bytes = nest.plan.vectors, types.bit_width(nest.kernel.output.element) // 8
+    vectors, element_bytes = nest.plan.vectors, types.bit_width(element) // 8
     if vectors is None or vectors.streams_from is None or nest.plan.threads is None:
         return None
     return (size * element_bytes >= vectors.streams_from) & (nest.level_sizes[-1] * element_bytes % 64).eq(0)

@@ -12,10 +12,12 @@ from sparsa.passes.storage.buffer_options import apply_buffer_options
 from sparsa.passes.storage.lowering import FunctionLowering, Program, unsupported
 from sparsa.passes.storage.opaque import Opaque
 from sparsa.passes.storage.outlining import Outliner
+from sparsa.passes.storage.rounding import fuse_rounding
 
 
 def lower_storage(module: ModuleOp, options: Options, target: Target, convention: Convention = PLAIN) -> ModuleOp:
     """Gives a new module without tensors. Functions that are only declared appear where they are called."""
+    fuse_rounding(module, options, target)
     lowered, symbols = ModuleOp([]), {text_of(op, "sym_name"): op for op in module.body.block.ops}
     convention = Opaque() if options.enable_runtime_library else convention
     program = Program(lowered, options, target, symbols, Outliner(lowered, symbols), convention)
