@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench bench-more bench-wide fuzz soak
+.PHONY: demo test lint bench bench-more bench-wide fuzz fuzz-programs soak
 
 $(VENV)/.ready-%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -33,6 +33,9 @@ bench-wide: $(VENV)/.ready-bench
 
 fuzz: $(VENV)/.ready-test
 	SPARSA_CHECK=1 $(BIN)/python tests/fuzz.py $(ARGS)
+
+fuzz-programs: $(VENV)/.ready-test
+	SPARSA_CHECK=1 $(BIN)/python tests/fuzz_programs.py $(ARGS)
 
 soak: $(VENV)/.ready-test
 	$(BIN)/python tests/soak.py $(ARGS)

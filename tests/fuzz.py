@@ -4,14 +4,10 @@ Seeds run in batches. Each batch has a process of its own, whose planner is stee
 `--first N --cases 1` repeats seed N. Kernels are distinct if their machine code is.
 """
 
-import gc
 import hashlib
-import itertools
-import multiprocessing.connection
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -21,6 +17,7 @@ from collections import Counter
 from pathlib import Path
 
 import click
+import fuzz_workers
 import numpy as np
 import random_kernels
 import random_plans
@@ -33,7 +30,6 @@ from sparsa.driver import disk_cache, kernels
 
 BATCH = 25
 """The last seed of each batch is an MLIR program."""
-MOST_CPU_SECONDS_A_CASE = 60
 SECONDS_BETWEEN_REPORTS = 60
 
 # For each fault: a file of the emitter, a piece of it, and what to plant in its place.
@@ -74,8 +70,8 @@ def check_random_program(seed, prints_structure=True):
     return True
 
 
-def run_batch(seeds, pipe):
-    """For each seed, sends what it was compared with, digests of the new machine code, and any failure."""
+def run_batch(first, seeds):
+    """For each seed, yields what it was compared with, digests of the new machine code, and any failure."""
     digests, store = [], disk_cache.store
 
     def record(key, code):
@@ -83,9 +79,8 @@ def run_batch(seeds, pipe):
         store(key, code)
 
     disk_cache.store = record
-    steering = random_plans.steer(seeds[0] // BATCH)
+    steering = random_plans.steer(first // BATCH)
     for seed in seeds:
-        signal.setitimer(signal.ITIMER_PROF, MOST_CPU_SECONDS_A_CASE)
         leaks, oracle, failure = kernels.caller().leaks, "NumPy" if seed % BATCH < BATCH - 1 else "MLIR", None
         try:
             if oracle == "NumPy":
@@ -95,44 +90,8 @@ def run_batch(seeds, pipe):
             assert kernels.caller().leaks == leaks, "buffers were left behind"
         except Exception:
             failure = f"seed {seed} fails under {steering}\n{traceback.format_exc(limit=-2)}"
-        pipe.send((oracle, digests, failure))
+        yield oracle, digests, failure
         digests.clear()
-
-
-def outcomes(seeds, jobs):
-    """What `run_batch` sends, and None each idle second. A process that dies is a failure of its current seed."""
-    batches = (list(batch) for _, batch in itertools.groupby(seeds, lambda seed: seed // BATCH))
-    context, running = multiprocessing.get_context("fork"), {}
-    try:
-        while True:
-            for batch in itertools.islice(batches, jobs - len(running)):
-                ours, theirs = context.Pipe(duplex=False)
-                running[ours] = context.Process(target=run_batch, args=(batch, theirs)), batch
-                running[ours][0].start()
-                theirs.close()
-            if not running:
-                return
-            yield None
-            for pipe in multiprocessing.connection.wait(running, timeout=1):
-                process, batch = running[pipe]
-                try:
-                    yield pipe.recv()
-                    del batch[0]
-                except EOFError:
-                    running.pop(pipe)[0].join()
-                    if batch:
-                        yield "nothing", [], f"seed {batch[0]} ends its process with status {process.exitcode}\n"
-    finally:
-        for process, _ in running.values():
-            process.kill()
-            process.join()
-
-
-def warm_up():
-    """Loads the compiler and the runtime library once, for all the processes that are forked from this one."""
-    sa.from_coords([[1, 0], [0, 1]], [1.0, 2.0], shape=(2, 2), format="dcsr")
-    gc.freeze()
-    gc.set_threshold(200_000)
 
 
 def fuzz(seeds, wanted, seconds, jobs, stops_at_failure):
@@ -146,8 +105,10 @@ def fuzz(seeds, wanted, seconds, jobs, stops_at_failure):
             flush=True,
         )
 
-    warm_up()
-    for outcome in outcomes(seeds, jobs):
+    fuzz_workers.warm_up()
+    for outcome in fuzz_workers.outcomes(run_batch, seeds, BATCH, jobs):
+        if isinstance(outcome, fuzz_workers.Death):
+            outcome = "nothing", [], f"seed {outcome.seed} ends its process with status {outcome.status}\n"
         if outcome is not None:
             oracle, digests, failure = outcome
             distinct.update(digests)

@@ -1,4 +1,6 @@
-"""The format matrix, and checks that read buffers with plain Python instead of generated code."""
+"""The format matrix, and checks that read buffers with NumPy instead of generated code."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,38 +52,54 @@ def random_dense(rng, shape, density=0.3, dtype=np.float64):
     return (values * (1 - 2j) if np.dtype(dtype).kind == "c" else values).astype(dtype)
 
 
+class EntryTable(NamedTuple):
+    coordinates: tuple[np.ndarray, ...]
+    values: np.ndarray
+    blocks: np.ndarray
+    """Each entry's position on the last level that is not dense."""
+
+
+def entry_table(array):
+    """The stored entries in storage order. Asserts that they are in range, sorted and distinct."""
+    encoding, layout = array._encoding, layout_of(array._encoding)
+    *fields, values = array._buffers
+    fields = [field.astype(np.int64) for field in fields]
+    positions, blocks, path = np.zeros(1, np.int64), np.zeros(1, np.int64), []
+    for number, level in enumerate(encoding.levels):
+        size, lanes = level.size(array.shape), level.type.lockstep
+        bounds = fields[layout.positions[number]] if level.type.has_positions else None
+        starts, ends = level.type.segment(bounds, size, positions, positions + 1)
+        counts = np.maximum(-((starts - ends) // lanes), 0)
+        parents = np.repeat(np.arange(len(counts)), counts)
+        coordinates = np.arange(len(parents)) - (np.cumsum(counts) - counts)[parents]
+        positions = starts[parents] + lanes * coordinates
+        if not level.type.full:
+            field, offset = layout.coordinates[number]
+            if lanes > 1:
+                is_entry = level.type.mask(fields[field], positions // lanes) >> positions % lanes & 1 == 1
+                parents, positions = parents[is_entry], positions[is_entry]
+            coordinates = level.type.coordinate(fields[field][offset :: layout.fields[field].stride], positions)
+        assert ((coordinates >= 0) & (coordinates < size)).all(), f"a coordinate of level {number} is out of range"
+        path = [*(earlier[parents] for earlier in path), coordinates]
+        blocks = blocks[parents] if level.type.full else positions
+
+    is_ascending = np.zeros(max(len(positions) - 1, 0), bool)
+    for steps in map(np.diff, reversed(path)):
+        is_ascending = np.where(steps == 0, is_ascending, steps > 0)
+    assert is_ascending.all(), f"entry {np.argmin(is_ascending) + 1} is out of order"
+    assert encoding.is_padded or len(positions) == len(values)
+    coordinates, is_inside = encoding.dim_coordinates(path), np.ones(len(positions), bool)
+    for own, extent in zip(coordinates, array.shape):
+        is_inside &= own < extent
+    assert not values[positions[~is_inside]].any(), "padding must be zero"
+    return EntryTable(tuple(own[is_inside] for own in coordinates), values[positions[is_inside]], blocks[is_inside])
+
+
 def stored_entries(array):
-    """The coordinates and value of each stored entry. Asserts that they are sorted and distinct."""
-    encoding, buffers = array._encoding, array._buffers
-    layout, entries = layout_of(encoding), {}
-
-    lists = [memoryview(buffer) for buffer in buffers[:-1]]
-
-    def walk(number, parent, path):
-        if number == len(encoding.levels):
-            assert not entries or path > next(reversed(entries)), f"{path} is out of order"
-            entries[path] = buffers[-1][parent]
-            return
-        level, size = encoding.levels[number], encoding.levels[number].size(array.shape)
-        positions = lists[layout.positions[number]] if level.type.has_positions else None
-        start, end = level.type.segment(positions, size, parent, parent + 1)
-        lanes = level.type.lockstep
-        for position in range(start, end, lanes):
-            coordinate = position - start
-            if not level.type.full:
-                field, offset = layout.coordinates[number]
-                coordinate = level.type.coordinate(lists[field][offset :: layout.fields[field].stride], position)
-                if lanes > 1 and not level.type.mask(lists[field], position // lanes) >> position % lanes & 1:
-                    continue
-            assert 0 <= coordinate < size
-            walk(number + 1, position, (*path, coordinate))
-
-    walk(0, 0, ())
-    assert encoding.is_padded or len(entries) == len(buffers[-1])
-    located = {tuple(encoding.dim_coordinates(path)): value for path, value in entries.items()}
-    inside = {key: value for key, value in located.items() if all(map(int.__lt__, key, array.shape))}
-    assert not any(value for key, value in located.items() if key not in inside), "padding must be zero"
-    return inside
+    """The value of each stored entry by its coordinates, with the checks of `entry_table`."""
+    table = entry_table(array)
+    cells = zip(*(own.tolist() for own in table.coordinates)) if array.ndim else [()]
+    return dict(zip(cells, table.values))
 
 
 def to_numpy(array):

@@ -1,0 +1,1 @@
+"""The fuzzer that draws array programs. `tests/fuzz_programs.py` runs it."""
