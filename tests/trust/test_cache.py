@@ -2,11 +2,16 @@
 
 import errno
 import os
+import py_compile
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from processes import python
 
+from sparsa.cli import main
 from sparsa.driver import disk_cache
 from sparsa.runtime.linker import ObjectCode
 
@@ -103,6 +108,64 @@ def test_another_cpu_or_source_has_other_keys(monkeypatch, tmp_path):
         monkeypatch.setattr(disk_cache, "host", lambda cpu=cpu: cpu)
         identities.add(disk_cache._compiler_identity())
     assert len(identities) == 3
+
+
+@pytest.mark.parametrize("action", ["trim", "clear"])
+def test_only_what_sparsa_wrote_is_deleted(folder, monkeypatch, action):
+    disk_cache.store("key", CODE)
+    (entry,) = folder.iterdir()
+    shutil.copy(entry, entry.with_suffix(".12.34.partial"))
+    others = [
+        "linux.kernel",
+        "film.partial",
+        f"{'a' * 64}.kernel",
+        f"{'a' * 64}.iso.partial",
+        f"{'a' * 64}.1.2.partial",
+    ]
+    for name in others:
+        (folder / name).write_text("somebody's work" * 9)
+    (folder / f"{'b' * 64}.kernel").mkdir()
+    (folder / f"{'c' * 64}.kernel").symlink_to(shutil.copy(entry, folder.parent))
+    if action == "trim":
+        monkeypatch.setattr(disk_cache, "MOST_BYTES", 0)
+        disk_cache._trim(folder)
+    else:
+        assert "removed 2 kernels" in CliRunner().invoke(main, ["cache", "clear"]).output
+    assert set(os.listdir(folder)) == {*others, f"{'b' * 64}.kernel", f"{'c' * 64}.kernel"}
+
+
+def test_the_entries_of_another_user_stay(folder, monkeypatch):
+    disk_cache.store("key", CODE)
+    monkeypatch.setattr(disk_cache, "MOST_BYTES", 0)
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    disk_cache._trim(folder)
+    assert len(os.listdir(folder)) == 1
+
+
+@pytest.mark.parametrize(("is_zipped", "is_compiled"), [(True, False), (False, True), (True, True)])
+def test_the_key_covers_a_package_in_a_zip_or_without_source(tmp_path, is_zipped, is_compiled):
+    """The copies have the real `disk_cache`, under a name that lets one process import them all."""
+    places = []
+    for number, (version, source) in enumerate([("1", "x = 1"), ("2", "x = 1"), ("1", "x = 2"), ("1", "x = 1")]):
+        files = {"__init__": f"__version__ = {version}", "other": source, "driver/__init__": ""}
+        for name, text in (files | {"driver/disk_cache": Path(disk_cache.__file__).read_text()}).items():
+            (path := tmp_path / f"{number}/copied/{name}.py").parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+            if is_compiled:
+                unchecked = py_compile.PycInvalidationMode.UNCHECKED_HASH
+                py_compile.compile(path, f"{path}c", name, invalidation_mode=unchecked)
+                path.unlink()
+        place = str(tmp_path / str(number))
+        places.append(shutil.make_archive(place, "zip", place) if is_zipped else place)
+    code = f"""
+        for place in {places}:
+            sys.path.insert(0, place)
+            from copied.driver.disk_cache import _path
+            print(_path("key").name)
+            del sys.modules["copied"], sys.modules["copied.driver"], sys.modules["copied.driver.disk_cache"]
+    """
+    keys = python(code)
+    assert len(set(keys)) == 3 and keys[0] == keys[3]
 
 
 def test_an_edit_to_a_users_level_type_shows():

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 import click
 
 from sparsa.cli.common import size_text
 from sparsa.driver import disk_cache
-
-_ENTRY = "[0-9a-f]" * 64
 
 
 @click.command()
@@ -27,10 +23,9 @@ def command(action: str, clear: bool) -> None:
     """
     directory, is_clearing = disk_cache.directory(), clear or action == "clear"
     sizes = []
-    for path in [*directory.glob(_ENTRY + disk_cache.SUFFIX), *directory.glob(f"{_ENTRY}.*.partial")]:
-        with suppress(FileNotFoundError):
-            sizes.append(path.stat().st_size)
-            if is_clearing:
-                path.unlink()
+    for path, status in disk_cache.stored_files():
+        sizes.append(status.st_size)
+        if is_clearing:
+            path.unlink(missing_ok=True)
     contents = f"{len(sizes):,} kernel{'s' * (len(sizes) != 1)}, {size_text(sum(sizes))}"
     click.echo(f"{directory}: {'removed ' * is_clearing}{contents}")

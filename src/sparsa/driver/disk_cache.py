@@ -10,8 +10,11 @@ import hashlib
 import itertools
 import json
 import os
+import re
+import stat
 import sys
 import threading
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import llvmlite
@@ -25,6 +28,7 @@ SUFFIX = ".kernel"
 MOST_BYTES = 256 << 20
 """Past this, the entries that were used longest ago are deleted."""
 
+_FILE_NAME = re.compile(rf"[0-9a-f]{{64}}({re.escape(SUFFIX)}|\.\d+\.\d+\.partial)")
 _DIGEST_BYTES = 32
 _STORES_BETWEEN_TRIMS = 64
 _stores = itertools.count()
@@ -37,13 +41,34 @@ def directory() -> Path:
 
 
 def _compiler_identity() -> bytes:
-    """Changes with the compiler's source, LLVM, Python's ABI and the CPU."""
+    """Changes with the compiler's source (and so its version), LLVM, Python's ABI and the CPU."""
     digest = hashlib.sha256(repr((llvmlite.__version__, sys.version, host(), IS_CHECKED)).encode())
-    package = Path(__file__).parents[1]
-    for source in sorted(f"{folder}/{x}" for folder, _, names in os.walk(package) for x in names if x.endswith(".py")):
-        with open(source, "rb", buffering=0) as file:
-            digest.update(file.read())
+    for name, contents in _modules():
+        digest.update(b"%s %d %s" % (os.fsencode(name), len(contents), contents))
     return digest.digest()
+
+
+def _modules() -> Iterator[tuple[str, bytes]]:
+    """The name and contents of each of this package's files of source or bytecode, in a folder or a zip archive."""
+
+    def chosen(names: Iterable[str]) -> list[str]:
+        return sorted(name for name in names if name.endswith((".py", ".pyc")) and "__pycache__/" not in name)
+
+    package = Path(__file__).parents[1]
+    if archive := getattr(__spec__.loader, "archive", None):
+        import zipfile
+
+        prefix = f"{package.relative_to(archive)}/"
+        with zipfile.ZipFile(archive) as members:
+            for name in chosen(name for name in members.namelist() if name.startswith(prefix)):
+                yield name.removeprefix(prefix), members.read(name)
+        return
+    for path in chosen(f"{folder}/{x}" for folder, _, names in os.walk(package, followlinks=True) for x in names):
+        with open(path, "rb", buffering=0) as file:
+            yield path.removeprefix(f"{package}/"), file.read()
+    if not os.path.isfile(__file__):
+        # Another importer hides the code, so no other process may be taken to run the same.
+        yield "", os.urandom(16)
 
 
 # Read on import, so that it describes the code that this process runs.
@@ -93,17 +118,39 @@ def _digest(path: Path, payload: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + payload).digest()
 
 
-def _trim(folder: Path) -> None:
-    """Partial files, which a killed process leaves, age out with the entries."""
-    files = []
-    with os.scandir(folder) as listing:
+def stored_files() -> list[tuple[Path, os.stat_result]]:
+    """This user's entries, and the partial files that a killed process leaves. The folder may hold other files too."""
+    return [(path, status) for path, status in _named_like_entries(directory()) if _is_written_by_store(path)]
+
+
+def _named_like_entries(folder: Path) -> list[tuple[Path, os.stat_result]]:
+    found = []
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as listing:
         for entry in listing:
-            if entry.name.endswith((SUFFIX, ".partial")):
-                with contextlib.suppress(OSError):
-                    status = entry.stat()
-                    files.append((max(status.st_atime, status.st_mtime), status.st_size, entry.path))
-    excess = sum(size for _, size, _ in files) - MOST_BYTES
-    for _, size, name in sorted(files):
+            if _FILE_NAME.fullmatch(entry.name):
+                with contextlib.suppress(FileNotFoundError):
+                    status = entry.stat(follow_symlinks=False)
+                    if stat.S_ISREG(status.st_mode) and status.st_uid == os.geteuid():
+                        found.append((Path(entry.path), status))
+    return found
+
+
+def _is_written_by_store(path: Path) -> bool:
+    """Whether the file begins as an entry does, or is blank, which is how a crash may leave one."""
+    try:
+        with open(path, "rb") as file:
+            start = file.read(_DIGEST_BYTES + 2)
+            return start[_DIGEST_BYTES:] == b"[[" or not (any(start) or any(file.read()))
+    except OSError:
+        return False
+
+
+def _trim(folder: Path) -> None:
+    """Opens only the files that are to go."""
+    files = _named_like_entries(folder)
+    excess = sum(status.st_size for _, status in files) - MOST_BYTES
+    for path, status in sorted(files, key=lambda file: max(file[1].st_atime, file[1].st_mtime)):
         if excess > 0:
-            Path(name).unlink(missing_ok=True)
-            excess -= size
+            if _is_written_by_store(path):
+                path.unlink(missing_ok=True)
+            excess -= status.st_size
