@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from sparsa.cli import common
-from sparsa.io.streams import replacing
+from sparsa.io.replacing import replacing
 
 
 @click.command()

@@ -14,7 +14,7 @@ from sparsa.cli import common
 from sparsa.formats.names import bsr, resolve_format
 from sparsa.interop import pattern
 from sparsa.io.files import is_huge
-from sparsa.io.streams import replacing
+from sparsa.io.replacing import replacing
 from sparsa.runtime.extras import require
 
 _BLOCK_SIZES = (2, 4)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from sparsa.formats.names import resolve_format
 from sparsa.io import archives, matrix_market
 from sparsa.io.entries import MATRIX_MARKET_SUFFIXES, Entries, read_entries, write_entries
 from sparsa.io.errors import FileFormatError
-from sparsa.io.streams import PathLike, format_suffix, reading, replacing, writing
+from sparsa.io.replacing import replacing
+from sparsa.io.streams import PathLike, format_suffix, reading, writing
 
 SMALLEST_HUGE_EXTENT = 1 << 26
 """From here on, an extent larger than the entry count gets no dense level by default."""
@@ -76,7 +78,7 @@ def read(path: PathLike, format: str | None = None, dtype: DTypeLike | None = No
 def write(path: PathLike, array: Any, *, header: bool = True) -> None:
     """Writes whatever `asarray` takes, in the format that the suffix names, so that it reads back exactly.
 
-    The file appears whole or not at all. `header=False` writes plain FROSTT, which must imply the shape.
+    A failure leaves the old file as it was. `header=False` writes plain FROSTT, which must imply the shape.
     """
     suffix = format_suffix(path)
     if suffix in (".npy", ".npz") and Path(path).suffix.lower() != suffix:
@@ -87,7 +89,9 @@ def write(path: PathLike, array: Any, *, header: bool = True) -> None:
         array = asarray(array)
     if suffix == ".npy":
         with replacing(path) as stream:
-            archives.write_npy(stream, array if isinstance(array, np.ndarray) else array.todense())
+            # Given a real file, NumPy bypasses Python and asks for its position, which a pipe does not have.
+            sink: Any = SimpleNamespace(write=stream.write)
+            archives.write_npy(sink, array if isinstance(array, np.ndarray) else array.todense())
     elif suffix == ".npz":
         with replacing(path) as stream:
             archives.write_npz(stream, asarray(array))

@@ -1,4 +1,4 @@
-"""Opens files: compression by suffix, atomic writes, and progress reports."""
+"""Opens files: compression by suffix, and progress reports."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import bz2
 import gzip
 import lzma
 import os
-import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from sparsa.io.errors import FileFormatError, Malformed
+from sparsa.io.replacing import replacing
 
 PathLike = str | os.PathLike[str]
 
@@ -60,32 +60,6 @@ def reading(path: PathLike) -> Iterator[tuple[IO[bytes], Callable[[], None]]]:
             if getattr(error, "errno", None):
                 raise
             raise FileFormatError(f"{path}: the file is damaged, or is not what its suffix says: {error}") from None
-
-
-@contextmanager
-def replacing(path: PathLike) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` once it is complete. A device or a pipe is written directly."""
-    exists = os.path.exists(path)
-    if exists and not os.path.isfile(path):
-        with open(path, "wb") as file:
-            yield file
-        return
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".sparsa-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            if exists:
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        if error.filename == str(draft):
-            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-        raise
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager
