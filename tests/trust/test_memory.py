@@ -94,3 +94,60 @@ def test_many_sparse_results_leave_memory_flat():
         print(resident_after(100_000) - before)
     """
     assert int(python(code)[0]) < 300 << 10
+
+
+IDLE = """
+        def results(count, megabytes):
+            A, x = band(megabytes << 17), np.ones(megabytes << 17)
+            return [A @ x for _ in range(count)]
+        def falls_to(limit, meanwhile=lambda: None):
+            for _ in range(600):
+                if pages(1) < limit:
+                    return True
+                meanwhile(), time.sleep(0.05)
+        results(1, 16), results(1, 1)
+        limit = pages(1) + (30 << 20)
+"""
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_idle_buffers_go_back_to_the_system(threads):
+    """The heap cannot shrink past what is pinned. The second time, other buffers are in constant use."""
+    code = """
+        many, pinned = results(10, 16) + results(100, 1), np.ones(10**5)
+        print(pages(1) > limit + (150 << 20))
+        del many
+        print(falls_to(limit))
+        results(10, 16)
+        print(falls_to(limit, lambda: results(1, 1)))
+    """
+    assert python(IDLE + code, SPARSA_NUM_THREADS=threads) == ["True"] * 3
+
+
+def test_a_forked_child_gives_back_its_own_and_its_parents_buffers():
+    code = """
+        results(10, 16)
+        if os.fork() == 0:
+            inherited = falls_to(limit)
+            results(10, 16)
+            os._exit(int(not (inherited and falls_to(limit))))
+        print(os.wait()[1])
+    """
+    assert python(IDLE + code) == ["0"]
+
+
+def test_a_loop_of_calls_keeps_its_buffer():
+    """Memory that had been given back would have to be faulted in again."""
+    code = """
+        import resource
+        from sparsa.native.allocator import MOST_IDLE_SWEEPS, SWEEP_MICROSECONDS
+        A, x = band(1 << 17), np.ones(1 << 17)
+        def faults_in(calls):
+            before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+            for _ in range(calls):
+                A @ x, time.sleep(SWEEP_MICROSECONDS / 1e7)
+            return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+        faults_in(3)
+        print(faults_in(10 * (MOST_IDLE_SWEEPS + 2)))
+    """
+    assert int(python(code, SPARSA_NUM_THREADS=1)[0]) < 100

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from xdsl.ir import Block, Operation
 
 from sparsa.backend.llvm_types import parts_of
+from sparsa.backend.stack_guards import may_outgrow_worker
 from sparsa.backend.watched_loops import Looks, looks_of, repeats
-from sparsa.backend.writer import FunctionWriter, ModuleWriter, Typed, flat_parts, lowers
+from sparsa.backend.writer import FunctionWriter, ModuleWriter, StackGuard, Typed, flat_parts, lowers
 from sparsa.dialects.attributes import located, text_of
 from sparsa.runtime.abi import Context
 
@@ -199,6 +200,10 @@ def _parallel(w: FunctionWriter, op: Operation) -> None:
     task.write_body(block)
     task.do("ret void")
     task.define(name, "void", [("i64", "%context"), ("i64", "%captures"), ("i64", "%task")])
+    w.callees.add(name)
+    if may_outgrow_worker(task, name):
+        body, name = name, w.fresh("@task.")
+        w.module.stack_guards.append(StackGuard(name, body, "internal"))
     layout = "{" + ", ".join(type for type, _ in task.captures) + "}"
     environment = w.stack_slot(layout)
     for number, (type, value) in enumerate(task.captures):

@@ -6,6 +6,8 @@ A value is a tuple of LLVM scalars, its parts. A complex number has two. A memre
 
 from __future__ import annotations
 
+import math
+import re
 import struct
 from functools import cache
 from typing import Any
@@ -25,6 +27,8 @@ _FLOATS: dict[Attribute, str] = {
     builtin.f64: "double",
 }
 _MANGLED = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}
+_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64, "ptr": 64, "i1": 8, "vscale": 16}
+"""What each word of a type's name multiplies its size by, at most."""
 
 
 @cache
@@ -59,6 +63,18 @@ def byte_size(element: Attribute) -> int:
     if isinstance(element, MemRefType | PointerType):
         return 8 * len(parts_of(element))
     bits = types.bit_width(types.scalar_of(element)) * (types.lanes_of(element) or 1)
+    return 1 << max((bits - 1).bit_length() - 3, 0)
+
+
+@cache
+def most_bytes(llvm_type: str) -> int:
+    """An upper bound on the size of a value in memory, padding included."""
+    if array := re.fullmatch(r"\[(\d+) x (.*)\]", llvm_type):
+        return int(array[1]) * most_bytes(array[2])
+    if llvm_type.startswith("{"):
+        return 2 * sum(most_bytes(field) for field in llvm_type[1:-1].split(", ") if field)
+    factors = llvm_type.strip("<>").split(" x ")
+    bits = math.prod(_BITS.get(factor) or int(factor.removeprefix("i")) for factor in factors)
     return 1 << max((bits - 1).bit_length() - 3, 0)
 
 

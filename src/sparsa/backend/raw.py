@@ -20,7 +20,8 @@ def _address(w: FunctionWriter, op: Operation) -> str:
     if "bytes" in op.attributes and symbol not in w.module.definitions:
         w.module.definitions[symbol] = f"{symbol} = global [{integer_of(op, 'bytes')} x i8] zeroinitializer, align 128"
         w.module.exports.append(name)
-    w.module.declarations.setdefault(symbol, f"{symbol} = external global i8")
+    linkage = "extern_weak" if "optional" in op.attributes else "external"
+    w.module.declarations.setdefault(symbol, f"{symbol} = {linkage} global i8")
     return w.emit(f"ptrtoint ptr {symbol} to i64")
 
 

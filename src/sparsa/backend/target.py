@@ -28,6 +28,10 @@ class Target:
         return self.triple.startswith("x86_64")
 
     @property
+    def is_linux(self) -> bool:
+        return "linux" in self.triple
+
+    @property
     def vector_bits(self) -> int:
         return 512 if self.has("avx512f") else 256 if self.has("avx2") else 128
 

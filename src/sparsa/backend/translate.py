@@ -13,16 +13,15 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from sparsa.backend.control import write_blocks
+from sparsa.backend.float_control import define_float_control
 from sparsa.backend.half_floats import define_half_float_conversions
 from sparsa.backend.llvm_types import aggregate, quoted
+from sparsa.backend.stack_guards import check_recursion, define_stack_guards
 from sparsa.backend.target import Target
 from sparsa.backend.views import define_global
-from sparsa.backend.writer import FunctionWriter, ModuleWriter, flat_parts
-from sparsa.dialects.attributes import attribute, located, text_of
+from sparsa.backend.writer import FunctionWriter, ModuleWriter, StackGuard, flat_parts
+from sparsa.dialects.attributes import attribute, text_of
 from sparsa.runtime.abi import ENTRY_PREFIX, LIBRARY_PREFIX
-
-MOST_STACK_BYTES = 4 << 20
-"""What recursion may take: half of the stack that a thread usually has."""
 
 _LOWERINGS = "calls complex_functions complex_numbers control derived_math memory raw scalars vectors views"
 for _lowerings in _LOWERINGS.split():
@@ -45,6 +44,8 @@ def translate(module: ModuleOp, target: Target) -> Translation:
         elif op.name == "func.func" and op.regions[0].blocks:
             _write_function(writer, op)
     define_half_float_conversions(writer)
+    define_float_control(writer)
+    define_stack_guards(writer)
     external = [name.strip('@"') for name in writer.declarations if name not in writer.definitions]
     libraries = {name.split(".")[1] for name in external if name.startswith(LIBRARY_PREFIX)}
     return Translation(writer.text(), tuple(writer.exports), tuple(sorted(libraries)))
@@ -57,7 +58,7 @@ def _write_function(module: ModuleWriter, op: Operation) -> None:
     parameters = [(type, w.fresh()) for type in inputs]
     w.bind(block.args, [parameter for _, parameter in parameters])
     if "sparsa.recursive" in op.attributes:
-        _check_stack(w, op)
+        check_recursion(w, op)
     write_blocks(w, list(op.regions[0].blocks))
     if "sparsa.native" not in op.attributes:
         parameters.insert(0, ("i64", "%context"))
@@ -71,25 +72,19 @@ def _write_function(module: ModuleWriter, op: Operation) -> None:
         _write_entry(module, name, inputs, outputs, is_setup)
 
 
-def _check_stack(w: FunctionWriter, op: Operation) -> None:
-    """The context lies on the stack where the call began."""
-    here = w.emit(f"ptrtoint ptr {w.stack_slot('i8')} to i64")
-    has_room = w.emit(f"icmp slt i64 {w.emit(f'sub i64 %context, {here}')}, {MOST_STACK_BYTES}")
-    w.leave_unless(has_room, "ExecutionError:" + located(op, f"'@{text_of(op, 'sym_name')}' recurs too deeply"))
-
-
 def _write_entry(module: ModuleWriter, name: str, inputs: list[str], outputs: list[str], is_setup: bool) -> None:
     """Moves each part of the arguments and results through one 64-bit word."""
-    w = FunctionWriter(module)
+    w, body = FunctionWriter(module), f"@entry.{next(module.serial)}"
+    inputs_at, outputs_at = (w.emit(f"inttoptr i64 {address} to ptr") for address in ("%in", "%out"))
 
     def word(words: str, number: int) -> str:
         return w.emit(f"getelementptr i64, ptr {words}, i64 {number}")
 
-    arguments = [(type, w.emit(f"load {type}, ptr {word('%in', n)}")) for n, type in enumerate(inputs)]
+    arguments = [(type, w.emit(f"load {type}, ptr {word(inputs_at, n)}")) for n, type in enumerate(inputs)]
     results = w.call_with_context(name, outputs, arguments, can_fail=False)
     for number, (type, result) in enumerate(zip(outputs, results)):
-        w.do(f"store {type} {result}, ptr {word('%out', number)}")
+        w.do(f"store {type} {result}, ptr {word(outputs_at, number)}")
     w.do("ret void")
-    symbol = "@" + quoted((ENTRY_PREFIX + name).encode())
-    w.define(symbol, "void", [("i64", "%context"), ("ptr", "%in"), ("ptr", "%out")], "", is_setup)
+    w.define(body, "void", [("i64", "%context"), ("i64", "%in"), ("i64", "%out")], is_setup=is_setup)
+    module.stack_guards.append(StackGuard("@" + quoted((ENTRY_PREFIX + name).encode()), body, ""))
     module.exports.append(ENTRY_PREFIX + name)

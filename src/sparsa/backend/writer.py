@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, VectorType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
-from sparsa.backend.llvm_types import aggregate, mangled, parts_of, quoted
+from sparsa.backend.llvm_types import aggregate, mangled, most_bytes, parts_of, quoted
 from sparsa.backend.target import Target
 from sparsa.dialects.attributes import located, text_of
 from sparsa.dialects.scalar_table import SCALAR_OPS
@@ -23,6 +24,11 @@ Lowering = Callable[["FunctionWriter", Operation], "Sequence[str] | str | None"]
 """Writes an op and returns the parts of all its results, in order."""
 
 LOWERINGS: dict[str, Lowering] = {}
+
+OWN_PREFIX = "own."
+"""What goes before the names that a module defines."""
+
+_SLOT_ALIGNMENT = 64
 
 
 def lowers(*names: str) -> Callable[[Lowering], Lowering]:
@@ -54,6 +60,21 @@ def flat_parts(types: Iterable[Attribute]) -> list[str]:
     return [part for type in types for part in parts_of(type)]
 
 
+class Frame(NamedTuple):
+    """The most stack that a function takes itself, and the symbols of those that it may run."""
+
+    bytes: int
+    callees: set[str]
+
+
+class StackGuard(NamedTuple):
+    """A function to be defined as `symbol`, which runs `body` on enough stack. Both take the context and two words."""
+
+    symbol: str
+    body: str
+    linkage: str
+
+
 class ModuleWriter:
     def __init__(self, module: ModuleOp, target: Target) -> None:
         self.target = target
@@ -61,6 +82,9 @@ class ModuleWriter:
         self.definitions: dict[str, str] = {}
         self.declarations: dict[str, str] = {}
         self.exports: list[str] = []
+        self.frames: dict[str, Frame] = {}
+        self.recursive: set[str] = set()
+        self.stack_guards: list[StackGuard] = []
         self.serial = itertools.count()
         self._strings: dict[str, str] = {}
 
@@ -68,7 +92,7 @@ class ModuleWriter:
         """A program's own definitions get a prefix, so that none can shadow the C library's."""
         op = self.symbols.get(name)
         is_own = op is not None and all(region.blocks for region in op.regions)
-        prefix = "own." if is_own and not name.startswith(LIBRARY_PREFIX) else ""
+        prefix = OWN_PREFIX if is_own and not name.startswith(LIBRARY_PREFIX) else ""
         return "@" + quoted((prefix + name).encode())
 
     def string(self, text: str) -> str:
@@ -97,6 +121,8 @@ class FunctionWriter:
         self.label = "entry"
         self.values: dict[SSAValue, Parts] = {}
         self.captures: list[Typed] = []
+        self.callees: set[str] = set()
+        self._slot_bytes = 0
         self._can_fail = False
 
     def fresh(self, prefix: str = "%v") -> str:
@@ -121,7 +147,8 @@ class FunctionWriter:
 
     def stack_slot(self, llvm_type: str) -> str:
         name = self.fresh()
-        self.prologue.append(f"  {name} = alloca {llvm_type}, align 64")
+        self.prologue.append(f"  {name} = alloca {llvm_type}, align {_SLOT_ALIGNMENT}")
+        self._slot_bytes += most_bytes(llvm_type) + _SLOT_ALIGNMENT
         return name
 
     def parts(self, value: SSAValue) -> Parts:
@@ -188,6 +215,7 @@ class FunctionWriter:
     def call(self, callee: str, results: Sequence[str], arguments: Sequence[Typed], flags: str = "") -> list[str]:
         """Calls a global, which it declares, or a pointer."""
         returned = aggregate(list(results))
+        self.callees.add(callee)
         if callee.startswith("@") and callee not in self.module.declarations:
             listed = ", ".join(type for type, _ in arguments)
             self.module.declarations[callee] = f"declare {returned} {callee}({listed})"
@@ -235,3 +263,9 @@ class FunctionWriter:
             self.do("ret void" if returned == "void" else f"ret {returned} zeroinitializer")
         header = f"define {linkage} {returned} {name}({', '.join(' '.join(p) for p in parameters)}) {attributes} {{"
         self.module.definitions[name] = "\n".join([header, "entry:", *self.prologue, *self.lines, "}"])
+        self.module.frames[name] = Frame(self._slot_bytes + self._most_spilled_bytes(), self.callees)
+
+    def _most_spilled_bytes(self) -> int:
+        """As if LLVM kept nothing in registers: a word an instruction, and each vector with a temporary."""
+        vectors = [parts_of(value.type)[0] for value in self.values if isinstance(value.type, VectorType)]
+        return 8 * len(self.lines) + 2 * sum(map(most_bytes, vectors))

@@ -13,6 +13,7 @@ from xdsl.ir import Operation
 from sparsa.backend.machine_code import to_object
 from sparsa.backend.target import Target
 from sparsa.backend.translate import translate
+from sparsa.backend.writer import OWN_PREFIX
 from sparsa.configuration import Options
 from sparsa.dialects.attributes import attribute, located, text_of
 from sparsa.driver.pipeline import lower
@@ -21,9 +22,6 @@ from sparsa.driver.standalone_header import header_text
 from sparsa.errors import CompileError
 from sparsa.native import c_entry
 from sparsa.passes.prepare import prepare
-
-_OWN = "own."
-"""What the back end puts before the names that a module defines."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +89,6 @@ def build_standalone(module: ModuleOp, options: Options, target: Target) -> Stan
             symbol.linkage = "internal"
     exports = {PREFIX + signature.name: "external" for signature in signatures} | {c_entry.ERROR_HANDLER: "weak_any"}
     for name, linkage in exports.items():
-        function = linked.get_function(_OWN + name)
+        function = linked.get_function(OWN_PREFIX + name)
         function.name, function.linkage = name, linkage
     return Standalone(to_object(str(linked), target), header_text(signatures))

@@ -1,7 +1,8 @@
 """Aligned buffers that count their references.
 
 A call's context lists what the call has allocated, so that a failure anywhere can free it all.
-Large buffers are kept for reuse, because fresh memory costs a page fault for every page.
+Large buffers are kept for reuse, because fresh memory costs a page fault for every page. While there are
+any, a sweeper thread gives those that nobody has reused for a second back to the system.
 """
 
 from __future__ import annotations
@@ -14,7 +15,8 @@ from xdsl.dialects.builtin import ModuleOp
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.types import I32
 from sparsa.dialects.value import Value
-from sparsa.native.machine import WORD, Words, c_call, c_function, c_string, global_words, returns
+from sparsa.native.machine import WORD, Words, address_of, c_call, c_function, c_string, global_words, returns
+from sparsa.native.threads import spawn
 from sparsa.runtime.abi import BORROWED, Context
 
 ALIGNMENT = 64
@@ -25,6 +27,10 @@ MOST_KEPT_BUFFERS = 64
 SMALLEST_ON_HUGE_PAGES = 2 << 20
 LARGEST_CLEARED = 32 << 20
 """Past this, fresh zero pages beat clearing a kept buffer, much of which may never be touched."""
+SWEEP_MICROSECONDS = 500_000
+MOST_IDLE_SWEEPS = 2
+
+_LARGEST_PAGE = 64 << 10
 
 
 class Header(IntEnum):
@@ -36,6 +42,8 @@ class Header(IntEnum):
     NEXT = -4
     BACK = -5
     """The address of the word that points here, or 0 once the buffer has left its call's list."""
+    KEPT_SINCE = -6
+    """The number of sweeps when the buffer began to wait for reuse."""
 
 
 class Kept(IntEnum):
@@ -44,7 +52,9 @@ class Kept(IntEnum):
     LOCK = 0
     COUNT = 1
     BYTES = 2
-    BUFFERS = 3
+    SWEEPS = 3
+    HAS_SWEEPER = 4
+    BUFFERS = 5
 
 
 def _kept(b: Builder) -> Words:
@@ -56,10 +66,15 @@ def is_owned(owner: Value) -> Value:
 
 
 def restart(b: Builder) -> None:
-    """After a fork, forgets the list if another thread was changing it."""
+    """After a fork, frees the kept buffers, or forgets them if another thread was changing the list.
+
+    The child has no sweeper, and would have to copy each page that it reused.
+    """
     kept = _kept(b)
     with b.when(kept[Kept.LOCK].ne(0)):
         kept[Kept.LOCK] = kept[Kept.COUNT] = kept[Kept.BYTES] = 0
+    kept[Kept.HAS_SWEEPER] = 0
+    c_call(b, "sparsa.core.give_back", kept[Kept.SWEEPS] + 1, result=None)
 
 
 def unlist(data: Value) -> None:
@@ -75,6 +90,7 @@ def unlist(data: Value) -> None:
 
 def define(module: ModuleOp) -> None:
     _define_reuse(module)
+    _define_sweeper(module)
     _define_allocate(module)
     _define_references(module)
 
@@ -116,8 +132,50 @@ def _define_reuse(module: ModuleOp) -> None:
                 kept[count + Kept.BUFFERS] = data
                 kept[Kept.COUNT] = count + 1
                 kept[Kept.BYTES] = kept[Kept.BYTES] + capacity
+                Words(data)[Header.KEPT_SINCE] = kept[Kept.SWEEPS]
+                has_sweeper, kept[Kept.HAS_SWEEPER] = kept[Kept.HAS_SWEEPER], 1
+            with b.when(has_sweeper.eq(0)), b.when(~spawn(b, "sparsa.core.sweep")):
+                kept.publish(Kept.HAS_SWEEPER, 0)
 
         b.branch((capacity >= SMALLEST_KEPT) & (capacity <= MOST_KEPT_BYTES // 2), keep, lambda: _free(data))
+
+
+def _define_sweeper(module: ModuleOp) -> None:
+    with c_function(module, "sparsa.core.give_back", 1) as (b, (sweep,)):
+        # Frees the buffers that were kept before that sweep. It unmaps outside the lock, so that no call waits.
+        kept, has_freed = _kept(b), b.variable(b.flag(False))
+        is_done = b.variable(b.flag(False))
+        with b.while_(lambda: ~is_done.get()):
+            data = b.variable(0)
+            with kept.locked(Kept.LOCK), b.when(kept[Kept.COUNT] > 0):
+                with b.when(Words(kept[Kept.BUFFERS])[Header.KEPT_SINCE] < sweep):
+                    data.set(c_call(b, "sparsa.core.withdraw", 0))
+            is_done.set(data.get().eq(0))
+            with b.when(data.get().ne(0)):
+                _discard_pages(data.get())
+                _free(data.get())
+                has_freed.set(b.flag(True))
+        # glibc also holds on to the buffers that the list had no room for.
+        trim = address_of(b, "malloc_trim", is_optional=True)
+        with b.when(has_freed.get() & trim.ne(0)):
+            c_call(b, trim, 0, result=I32)
+
+    with c_function(module, "sparsa.core.sweep", 1) as (b, _):
+        kept, is_needed = _kept(b), b.variable(b.flag(True))
+        with b.while_(is_needed.get):
+            c_call(b, "usleep", b.constant(SWEEP_MICROSECONDS, I32), result=I32)
+            c_call(b, "sparsa.core.give_back", kept.fetch_add(Kept.SWEEPS, 1) + 1 - MOST_IDLE_SWEEPS, result=None)
+            with kept.locked(Kept.LOCK):
+                is_needed.set(kept[Kept.COUNT] > 0)
+                kept[Kept.HAS_SWEEPER] = is_needed.get().to_index()
+        returns(b.constant(0))
+
+
+def _discard_pages(data: Value) -> None:
+    """`free` alone leaves the pages of a buffer inside the heap resident."""
+    b, first = data.b, (data + (_LARGEST_PAGE - 1)) & -_LARGEST_PAGE
+    end = (data + Words(data)[Header.CAPACITY]) & -_LARGEST_PAGE
+    c_call(b, "madvise", first, (end - first).max(0), b.constant(mmap.MADV_DONTNEED, I32), result=I32)
 
 
 def _free(data: Value) -> None:

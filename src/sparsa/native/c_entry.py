@@ -8,7 +8,7 @@ from sparsa.backend.target import Target
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.types import I8, I32
 from sparsa.dialects.value import Value
-from sparsa.native import allocator, pool
+from sparsa.native import allocator, pool, threads
 from sparsa.native.allocator import Header, is_owned, unlist
 from sparsa.native.machine import (
     WORD,
@@ -33,12 +33,14 @@ _STANDARD_ERROR = 2
 
 def define(module: ModuleOp, target: Target) -> None:
     """Stands in for the core library, without its entry point for Python."""
+    threads.define(module, target)
     allocator.define(module)
     pool.define(module)
     with c_function(module, "sparsa.core.restart", 0) as (b, _):
         allocator.restart(b)
         pool.restart(b)
     with c_function(module, "sparsa.core.start", 0) as (b, _):
+        threads.start(b)
         c_call(b, "sparsa.core.restart", result=None)
         c_call(b, "pthread_atfork", 0, 0, address_of(b, "sparsa.core.restart"), result=I32)
         host_words(b)[Host.THREADS] = _thread_count(b, target)
@@ -54,7 +56,7 @@ def _thread_count(b: Builder, target: Target) -> Value:
     count, setting = b.variable(0), c_call(b, "getenv", c_string(b, "SPARSA_NUM_THREADS"))
     with b.when(setting.ne(0)):
         count.set(c_call(b, "atol", setting))
-    if "linux" in target.triple:
+    if target.is_linux:
         mask = stack_words(b, MAX_THREADS // 64)
         with b.when(count.get().eq(0)):
             failure = c_call(b, "sched_getaffinity", b.constant(0, I32), MAX_THREADS // 8, mask.address, result=I32)

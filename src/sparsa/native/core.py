@@ -2,7 +2,8 @@
 
 from xdsl.dialects.builtin import ModuleOp
 
-from sparsa.native import allocator, pool, python_entry
+from sparsa.backend.target import host
+from sparsa.native import allocator, pool, python_entry, threads
 from sparsa.native.machine import c_function
 
 EFFORT = 0
@@ -10,9 +11,12 @@ EFFORT = 0
 
 
 def build(module: ModuleOp) -> None:
+    threads.define(module, host())
     allocator.define(module)
     pool.define(module)
     python_entry.define(module)
     with c_function(module, "sparsa.core.start", 0, public=True) as (b, _):
+        threads.start(b)
+    with c_function(module, "sparsa.core.restart", 0, public=True) as (b, _):
         allocator.restart(b)
         pool.restart(b)

@@ -72,8 +72,10 @@ def c_call(b: Builder, callee: str | Value, *arguments: Operand, result: Attribu
     return b.constant(0) if result is None else b.results(op)[0]
 
 
-def address_of(b: Builder, symbol: str) -> Value:
-    return b.results(b.op("native.address", (), (INDEX,), attributes={"symbol": StringAttr(symbol)}))[0]
+def address_of(b: Builder, symbol: str, is_optional: bool = False) -> Value:
+    """An optional symbol that the C library lacks has the address 0."""
+    attributes = {"symbol": StringAttr(symbol)} | ({"optional": b.unit} if is_optional else {})
+    return b.results(b.op("native.address", (), (INDEX,), attributes=attributes))[0]
 
 
 def c_string(b: Builder, text: str) -> Value:

@@ -1,4 +1,4 @@
-"""A persistent pool of threads, which spin briefly after a job and then sleep. They never touch Python.
+"""A persistent pool of threads, which spin briefly after a job and then sleep. No task touches Python.
 
 The caller runs task 0 and then any task that no worker has taken, so a job never waits for a thread
 to wake. A caller that finds the pool busy runs all its tasks itself, with the same results.
@@ -6,22 +6,18 @@ to wake. A caller that finds the pool busy runs all its tasks itself, with the s
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 from xdsl.dialects.builtin import ModuleOp
 
+from sparsa.backend.float_control import GET_FLOAT_CONTROL, SET_FLOAT_CONTROL
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.types import I32, INDEX
-from sparsa.native.machine import (
-    Words,
-    address_of,
-    c_call,
-    c_function,
-    global_words,
-    host_words,
-    returns,
-    stack_words,
-)
+from sparsa.dialects.value import Value
+from sparsa.native.machine import Words, c_call, c_function, global_words, host_words, returns
+from sparsa.native.threads import spawn
 from sparsa.runtime.abi import Context, Host
 
 SPINS_BEFORE_SLEEP = 8192
@@ -38,10 +34,14 @@ class Pool(IntEnum):
     FUNCTION = 1
     CONTEXT = 2
     CAPTURES = 3
+    FLOAT_CONTROL = 4
+    """The caller's rounding mode and handling of subnormal numbers, under which every task runs."""
     UNFINISHED = 16
     BUSY = 32
     WORKERS = 33
     SLEEPERS = 34
+    STARTING = 35
+    """New workers that have yet to return from `Host.ON_WORKER_START`."""
     MUTEX = 48
     CONDITION = 64
     SIZE = 80
@@ -71,13 +71,35 @@ def define(module: ModuleOp) -> None:
             c_call(b, answer, call, result=None)
 
 
+@contextmanager
+def _float_control(state: Value) -> Iterator[None]:
+    b, own = state.b, c_call(state.b, GET_FLOAT_CONTROL)
+    with b.when(own.ne(state)):
+        c_call(b, SET_FLOAT_CONTROL, state, result=None)
+    yield
+    with b.when(own.ne(state)):
+        c_call(b, SET_FLOAT_CONTROL, own, result=None)
+
+
+def _add_workers(context: Words, wanted: Value) -> None:
+    """Waits while they are in Python, so that the interpreter cannot end under them."""
+    b, pool = context.b, _pool(context.b)
+    on_start = b.select(context[Context.PYTHON_STATE].ne(0), host_words(b)[Host.ON_WORKER_START], 0)
+    with b.for_(pool[Pool.WORKERS], wanted), b.when(spawn(b, "sparsa.core.work", on_start)):
+        pool[Pool.WORKERS] = pool[Pool.WORKERS] + 1
+        pool.fetch_add(Pool.STARTING, on_start.ne(0).to_index())
+    with b.while_(lambda: pool.observe(Pool.STARTING) > 0):
+        c_call(b, "sched_yield", result=I32)
+
+
 def _define_workers(module: ModuleOp) -> None:
     with c_function(module, "sparsa.core.help", 1) as (b, (spins,)):
         # Runs a waiting task or spins once. Returns the spins since the last task.
         pool, idle = _pool(b), b.variable(spins + 1)
         task = pool.observe(Pool.UNCLAIMED)
         with b.when(task > 0), b.when(pool.exchange(Pool.UNCLAIMED, task, task - 1)):
-            c_call(b, pool[Pool.FUNCTION], pool[Pool.CONTEXT], pool[Pool.CAPTURES], task, result=None)
+            with _float_control(pool[Pool.FLOAT_CONTROL]):
+                c_call(b, pool[Pool.FUNCTION], pool[Pool.CONTEXT], pool[Pool.CAPTURES], task, result=None)
             pool.fetch_add(Pool.UNFINISHED, -1)
             idle.set(0)
         b.op("native.pause", ())
@@ -85,8 +107,11 @@ def _define_workers(module: ModuleOp) -> None:
             c_call(b, "sched_yield", result=I32)
         returns(idle.get())
 
-    with c_function(module, "sparsa.core.work", 1) as (b, _):
+    with c_function(module, "sparsa.core.work", 1) as (b, (on_start,)):
         pool = _pool(b)
+        with b.when(on_start.ne(0)):
+            c_call(b, on_start, result=None)
+            pool.fetch_add(Pool.STARTING, -1)
         with b.while_(lambda: b.flag(True)):
             spins = b.variable(0)
             with b.while_(lambda: spins.get() < SPINS_BEFORE_SLEEP):
@@ -107,11 +132,9 @@ def _define_parallel(module: ModuleOp) -> None:
         with b.when(helpers > 0):
             has_pool.set(pool.exchange(Pool.BUSY, 0, 1))
         with b.when(has_pool.get()):
-            thread = stack_words(b, 1)
-            with b.for_(pool[Pool.WORKERS], helpers):
-                work = address_of(b, "sparsa.core.work")
-                failure = c_call(b, "pthread_create", thread.address, 0, work, 0, result=I32)
-                pool[Pool.WORKERS] = pool[Pool.WORKERS] + failure.eq(0).to_index()
+            with b.when(pool[Pool.WORKERS] < helpers):
+                _add_workers(Words(call), helpers)
+            pool[Pool.FLOAT_CONTROL] = c_call(b, GET_FLOAT_CONTROL)
             pool[Pool.FUNCTION], pool[Pool.CONTEXT], pool[Pool.CAPTURES] = function, call, captures
             pool[Pool.UNFINISHED] = tasks - 1
             pool.fetch_add(Pool.UNCLAIMED, tasks - 1)

@@ -33,7 +33,6 @@ LIGHTEST_WITHOUT_GIL = 512
 _OBJECT_WORDS = object.__basicsize__ // WORD
 _TYPE = _OBJECT_WORDS - 1
 _TUPLE_ITEMS = tuple.__basicsize__ // WORD
-_MOST_WORDS_AN_ARGUMENT = 2 + 64
 _C_CONTIGUOUS_AND_ALIGNED = 0x101
 _WRITEABLE = 0x400
 
@@ -53,7 +52,7 @@ def define(module: ModuleOp) -> None:
     with c_function(module, "sparsa.core.call", 3, public=True) as (b, (self, arguments, count)):
         signature = Words(Words(Words(self)[_TUPLE_ITEMS])[Array.DATA])
         context, copies = stack_words(b, Context.SIZE), stack_words(b, count)
-        inputs = stack_words(b, count * _MOST_WORDS_AN_ARGUMENT)
+        inputs = stack_words(b, _word_count(Words(arguments), count))
         outputs = stack_words(b, signature[Signature.RESULT_WORDS])
         c_call(b, "memset", context.address, b.constant(0, I32), Context.SIZE * WORD)
         weight, copy_count = _spread(context, Words(arguments), count, inputs, copies)
@@ -78,6 +77,18 @@ def define(module: ModuleOp) -> None:
 
 def _drop(python_object: Value) -> None:
     c_call(python_object.b, "Py_DecRef", python_object, result=None)
+
+
+def _is_int(argument: Value) -> Value:
+    return Words(argument)[_TYPE].eq(address_of(argument.b, "PyLong_Type"))
+
+
+def _word_count(arguments: Words, count: Value) -> Value:
+    """How many words `_spread` writes. They lie on the caller's stack, which may be small."""
+    b, words = count.b, count.b.variable(count)
+    with b.for_(0, count) as number, b.when(~_is_int(arguments[number])):
+        words.add(load(Words(arguments[number]).at(Array.RANK), I32).to_index() + 1)
+    return words.get()
 
 
 def _spread(context: Words, arguments: Words, count: Value, words: Words, copies: Words) -> tuple[Value, Value]:
@@ -115,8 +126,7 @@ def _spread(context: Words, arguments: Words, count: Value, words: Words, copies
 
     with b.for_(0, count) as number:
         argument = arguments[number]
-        is_int = Words(argument)[_TYPE].eq(address_of(b, "PyLong_Type"))
-        b.branch(is_int, lambda: spread_int(argument), lambda: spread_array(argument))
+        b.branch(_is_int(argument), lambda: spread_int(argument), lambda: spread_array(argument))
     return weight.get(), copy_count.get()
 
 

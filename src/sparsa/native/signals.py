@@ -11,7 +11,8 @@ from xdsl.dialects.builtin import ModuleOp
 from sparsa.dialects.builder import Builder
 from sparsa.dialects.types import I32
 from sparsa.dialects.value import Value
-from sparsa.native.machine import Words, address_of, c_call, c_function, global_words, host_words, returns, stack_words
+from sparsa.native.machine import Words, address_of, c_call, c_function, global_words, host_words, returns
+from sparsa.native.threads import spawn
 from sparsa.runtime.abi import INTERRUPTED, Context, Host
 
 INTERVAL_MICROSECONDS = 100_000
@@ -65,8 +66,4 @@ def _has_raised(context: Words) -> Value:
 
 
 def _start_timer(b: Builder) -> None:
-    thread = stack_words(b, 1)
-    failure = c_call(b, "pthread_create", thread.address, 0, address_of(b, "sparsa.core.timer"), 0, result=I32)
-    host_words(b)[Host.HAS_TIMER] = failure.eq(0).to_index()
-    with b.when(failure.eq(0)):
-        c_call(b, "pthread_detach", thread[0], result=I32)
+    host_words(b)[Host.HAS_TIMER] = spawn(b, "sparsa.core.timer").to_index()

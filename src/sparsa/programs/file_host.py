@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,15 +14,14 @@ from sparsa.io.entries import Entries, read_entries, write_entries
 from sparsa.runtime.dtypes import dtype_named
 from sparsa.runtime.file_requests import DTYPES, Action, Request
 
+_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64)
 
-class _Call(threading.local):
-    """What one thread's call has open, or has failed with."""
+
+class _Call:
+    """What one call has open, or has failed with. Its requests may come from another thread."""
 
     entries: Entries | None = None
     failure: BaseException | None = None
-
-
-_call = _Call()
 
 
 def _array_at(address: int, dtype: np.dtype, count: int) -> np.ndarray:
@@ -41,7 +39,7 @@ def _opened(path: str, dtype: np.dtype, expected: np.ndarray) -> Entries:
     return entries
 
 
-def _answer(name: bytes | None, address: int) -> None:
+def _answer(call: _Call, name: bytes | None, address: int) -> None:
     if not name:
         raise ArgumentError("the name of a tensor's file is empty")
     word, path = np.dtype(np.int64), os.fsdecode(name)
@@ -49,35 +47,36 @@ def _answer(name: bytes | None, address: int) -> None:
     words = _array_at(address, word, Request.SIZES + 2 * rank + 1)
     dtype, sizes = dtype_named(DTYPES[words[Request.DTYPE]]), words[Request.SIZES : Request.SIZES + rank]
     if words[Request.ACTION] == Action.OPEN:
-        entries = _call.entries = _opened(path, dtype, sizes)
+        entries = call.entries = _opened(path, dtype, sizes)
         sizes[:], words[Request.COUNT] = entries.shape, len(entries.values)
         return
     places = zip(words[Request.SIZES + rank :], (*[word] * rank, dtype))
     *rows, values = buffers = [_array_at(place, type, words[Request.COUNT]) for place, type in places]
     if words[Request.ACTION] == Action.WRITE:
         return write_entries(path, Entries(tuple(sizes.tolist()), tuple(rows), values), suffix=".tns")
-    entries, _call.entries = _call.entries, None
+    entries, call.entries = call.entries, None
     assert entries is not None
     for buffer, source in zip(buffers, (*entries.coordinates, entries.values)):
         np.copyto(buffer, source, casting="unsafe")
 
 
-@ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64)
-def _callback(name: bytes | None, request: int) -> int:
-    try:
-        _answer(name, request)
-    except BaseException as error:  # It cannot pass through generated code, so it is raised after the call.
-        _call.failure = error
-        return 0
-    return 1
-
-
 @contextmanager
 def hosting_files() -> Iterator[int]:
     """Gives the address of the callback, and raises what a request has failed with."""
+    call = _Call()
+
+    @_CALLBACK
+    def callback(name: bytes | None, request: int) -> int:
+        try:
+            _answer(call, name, request)
+        except BaseException as error:  # It cannot pass through generated code, so it is raised after the call.
+            call.failure = error
+            return 0
+        return 1
+
     try:
-        yield ctypes.cast(_callback, ctypes.c_void_p).value or 0
+        yield ctypes.cast(callback, ctypes.c_void_p).value or 0
     except ExecutionError as error:
-        raise _call.failure or error from None
+        raise call.failure or error from None
     finally:
-        _call.entries = _call.failure = None
+        call.entries = call.failure = None

@@ -57,4 +57,6 @@ class Host(IntEnum):
     MAIN_THREAD = 7
     HAS_TIMER = 8
     """Whether the alarm rings, or will. No timer survives a fork."""
-    SIZE = 9
+    ON_WORKER_START = 9
+    """A C function, or 0, that each new worker calls. It takes the GIL."""
+    SIZE = 10

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import ctypes
 import os
 import threading
@@ -13,6 +14,7 @@ from llvmlite.binding.orcjit import ResourceTracker
 
 from sparsa import errors
 from sparsa.runtime.abi import Host
+from sparsa.runtime.affinity import may_be_bound, unbind_thread
 from sparsa.runtime.dtypes import dtype_named
 from sparsa.runtime.linker import Result
 from sparsa.runtime.threads import follow_thread_count
@@ -31,6 +33,7 @@ _new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_ob
     ("PyCFunction_NewEx", ctypes.pythonapi)
 )
 _keep_forever = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))
+_unbind_worker = ctypes.CFUNCTYPE(None)(unbind_thread)
 
 
 class _MethodDef(ctypes.Structure):
@@ -58,16 +61,22 @@ class Caller:
         for slot, number in _NUMPY_API.items():
             self._host[slot] = numpy_api[number]
         self._host[Host.RAISE] = id(_raise_failure)
-        follow_thread_count(lambda count: self._host.__setitem__(Host.THREADS, count))
-        self._start_core = ctypes.PYFUNCTYPE(None)(core["sparsa.core.start"])
-        self._start()
-        os.register_at_fork(after_in_child=self._start)
+        follow_thread_count(self._configure_pool)
+        ctypes.PYFUNCTYPE(None)(core["sparsa.core.start"])()
+        self._restart_core = ctypes.PYFUNCTYPE(None)(core["sparsa.core.restart"])
+        self._restart()
+        os.register_at_fork(after_in_child=self._restart)
+        atexit.register(self._host.__setitem__, Host.ON_WORKER_START, 0)
         # Workers and the destructors of results run this code until the process ends.
-        _keep_forever((self, core, _raise_failure))
+        _keep_forever((self, core, _raise_failure, _unbind_worker))
 
-    def _start(self) -> None:
+    def _configure_pool(self, threads: int) -> None:
+        self._host[Host.THREADS] = threads
+        self._host[Host.ON_WORKER_START] = ctypes.cast(_unbind_worker, ctypes.c_void_p).value if may_be_bound() else 0
+
+    def _restart(self) -> None:
         self._host[Host.MAIN_THREAD], self._host[Host.HAS_TIMER] = threading.main_thread().ident, 0
-        self._start_core()
+        self._restart_core()
 
     @property
     def leaks(self) -> int:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sparsa.errors import ArgumentError
+from sparsa.runtime.affinity import process_cores
 
 MAX_THREADS = 1024
 
@@ -37,9 +38,8 @@ def _default_count() -> int:
         if not text.isdecimal():
             raise ArgumentError(f"SPARSA_NUM_THREADS must be a positive integer, not {text!r}")
         return _checked(int(text))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     shared = int(_SHARED_LIMIT) if _SHARED_LIMIT.isdecimal() else 0
-    return min([cores or 1, shared or MAX_THREADS, MAX_THREADS, *cgroup_quotas(Path("/"))])
+    return min([len(process_cores()), shared or MAX_THREADS, MAX_THREADS, *cgroup_quotas(Path("/"))])
 
 
 def cgroup_quotas(root: Path) -> Iterator[int]:
