@@ -41,8 +41,15 @@ def test_traced_dense_arrays_and_indices():
     check(lambda a: tuple(a[key] for key in CUBE_KEYS), np.arange(60.0).reshape(3, 4, 5), jit=True)
     A, rows = sample((6, 7)), np.array([5, -2, 0])
     check(lambda a, i: (a[i], a[:, i], a[i, i]), A, rows, jit=True)
-    with pytest.raises(IndexError, match="out of bounds"):
-        sa.jit(lambda a, i: a[i])(A, np.array([6]))
+    check(lambda t, i: (t[i - 1, :, i], t[i[2], : i[0]], t[[i[1], 0]]), sample((6, 7, 6), "csf"), rows, jit=True)
+    with pytest.raises(IndexError, match="index 6 is out of bounds for axis 1"):
+        sa.jit(lambda a, i: a[:, i])(sa.zeros((0, 6)), np.array([6]))
+    with pytest.raises(TypeError, match="boolean mask"):
+        sa.jit(lambda a: a[a > 0])(A)
+
+
+def test_take_reads_booleans_as_numbers():
+    check(lambda a: np.take(a, [True, False], 0), sample((2, 3)))
 
 
 def test_a_sparse_mask():
@@ -56,36 +63,6 @@ def test_bad_keys(key):
     with pytest.raises(IndexError) as caught:
         sample((6, 7))[key]
     assert isinstance(caught.value, sa.SparsaError)
-
-
-@pytest.mark.parametrize(("format", "fill"), [("csr", 0), ("coo", 1)])
-def test_at_sets_and_adds(format, fill):
-    A = sample((6, 7), format) + fill
-    block = sample((3, 4), seed=3) + fill
-    cases = [
-        (s[1, 2], 9),
-        (s[:, 3], fill),
-        (s[::-2, 1:5], block),
-        (s[2], np.arange(7)),
-        (s[[1, 1, 4], [0, 0, 6]], [5, 6, 7]),
-    ]
-    for key, values in cases:
-        dense = values.todense() if values is block else values
-        changed, added = A.todense(), A.todense()
-        changed[key] = dense
-        np.add.at(added, key, dense)
-        assert_close(A.at[key].set(values), changed)
-        assert_close(A.at[key].add(values), added)
-    assert A.at[1, 2].set(9).format == format
-
-
-def test_at_under_jit():
-    A, x = sample((6, 7)), np.array([1.0, 2.0, 3.0])
-    expected = A.todense()
-    np.add.at(expected, ([1, 4, 1], 2), x)
-    changed, vector = sa.jit(lambda a, x: (a.at[[1, 4, 1], 2].add(x), x.at[1].set(0)))(A, x)
-    assert_close(changed, expected)
-    assert_close(vector, [1.0, 0, 3])
 
 
 @pytest.mark.parametrize("format", ["csc", "coo"])
@@ -102,8 +79,6 @@ def test_joining_many_and_mixed():
     parts = [sample((n, 3), seed=n) for n in range(9)]
     assert check(lambda *xs: np.concatenate(xs), *parts).format == "csr"
     check(lambda a, x: np.concatenate([x, a]), parts[2] + 1, np.eye(3))
-    with pytest.raises(ValueError, match="fill value"):
-        sa.concatenate([parts[2], parts[3] + 1])
     with pytest.raises(ValueError, match="cannot join"):
         sa.concatenate(parts[1:3], axis=1)
 
@@ -133,6 +108,7 @@ def test_padding_never_shows():
 def test_constructors():
     assert_close(sa.eye(3, 4, 1), np.eye(3, 4, 1))
     assert_close(sa.diags([[1.0, 2], 5], [-1, 0], (3, 3)), [[5.0, 0, 0], [1, 5, 0], [0, 2, 5]])
+    assert_close(sa.jit(lambda x: sa.diags([x, 2 * x[1:]], [0, 1]))(np.array([1.0, 2])), [[1.0, 4], [0, 2]])
     assert_close(sa.full((2, 3), 1.5), np.full((2, 3), 1.5))
     assert sa.zeros((10**12, 10**12)).nnz == 0
     assert sa.random((30, 20), 0.25, rng=0).nnz == 150

@@ -42,6 +42,64 @@ def test_nothing_costs_an_extent():
     assert stored_entries(wide.reshape(2**61, 2)) == {(2**61 - 1, 1): 1}
 
 
+@pytest.mark.parametrize(("format", "axis"), [("coo", 0), ("csr", 1)])
+def test_long_axes_are_not_listed(format, axis):
+    """At a length that NumPy can check, and then at one that it cannot."""
+    widths = [(0, 0), (0, 0)]
+    widths[axis] = (3, 2)
+
+    def rearranged(a, counts):
+        padded = [np.pad(a, widths, mode) for mode in ("edge", "reflect", "symmetric", "wrap")]
+        deleted = [np.delete(a, removed, axis) for removed in ([-1, 2, 2], s[::-3], s[1:4])]
+        return *padded, *deleted, np.repeat(a, counts, axis), np.diff(a, axis=1 - axis, prepend=0.0)
+
+    for n in (2**20 + 2, 7 * 10**9):
+        places, counts = [0, 1, 2, 4, n - 2, n - 1], sa.from_coords([[1, 3, 4]], [2, 4, -1], (n,)) + 1
+        A = sa.from_coords([places, [0, 1] * 3], np.arange(1.0, 7), (n, 2))
+        A = (A.T if axis else A).asformat(format)
+        results = rearranged(A, counts) if n > 2**21 else check(rearranged, A, counts)
+        assert [x.nnz for x in results] == [11, 9, 11, 10, 4, 4, 4, 7, 9]
+        assert {x.format for x in results} == {format}
+
+
+def test_a_wide_border_repeats_the_array():
+    A = sa.from_coords([[1]], [1.0], (2**16,))
+    check(lambda a: tuple(np.pad(a, (2**20 + 5, 2**17), mode) for mode in ("edge", "reflect", "symmetric", "wrap")), A)
+
+
+def test_counts_and_positions_may_be_traced():
+    A, numbers = sample((4, 6)), np.array([1, 0, 2, 1])
+    check(lambda a, n: (np.repeat(a, n, 0), np.delete(a, n > 0, 0), np.roll(a, n[2], 0)), A, numbers, jit=True)
+
+
+@pytest.mark.parametrize("jit", [False, True])
+def test_different_fill_values_join(jit):
+    A, B = sample((2, 3)), sample((9, 3), "coo", seed=1) + 1
+    joined, *_ = check(lambda a, b: (np.concatenate([a, b]), np.stack([a + np.nan, a]), np.append(b, a)), A, B, jit=jit)
+    assert (joined.format, joined.fill_value, joined.nnz) == ("csr", 1, B.nnz + np.sum(A.todense() != 1))
+
+
+def test_the_largest_part_gives_the_fill_value():
+    n, A = 10**6, sa.asarray([[2.0, 0.0]])
+    assert np.pad(A, n, constant_values=1).nnz == 2
+    assert sa.block([[A + 1, None], [None, sa.zeros((n, n))]]).nnz == 2
+    assert sa.block_diag([A + 1, sa.zeros((n, n))]).nnz == 2
+    assert sa.concatenate([sa.zeros((1, n)), sa.full((n, n), 1.0)]).nnz == n
+    assert_close(sa.block_diag([A + 1, A]), [[3.0, 1, 0, 0], [0, 0, 2, 0]])
+
+
+def test_the_constants_of_pad_are_cast_as_in_numpy():
+    check(lambda a: np.pad(a, 1, constant_values=(1.5, 0.5)), sa.asarray([1, 0]))
+    for dtype, value, error in [("i1", 300, OverflowError), ("i8", np.nan, ValueError)]:
+        for make in (np.zeros, sa.zeros):
+            with pytest.raises(error):
+                np.pad(make(2, dtype), 1, constant_values=value)
+
+
+def test_kron_skips_the_zeros_of_a_dense_factor():
+    assert check(np.kron, np.eye(30), sa.eye(30)).nnz == check(np.kron, sa.eye(30), np.eye(30), jit=True).nnz == 900
+
+
 @pytest.mark.parametrize("format", [sa.bsr(4, 3), "(i, j) -> (i : dense, j : ell[4])"])
 def test_blocks_and_padding_are_sliced_in_place(format):
     A = sample((9, 11), format)

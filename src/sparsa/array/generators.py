@@ -18,9 +18,10 @@ from sparsa.array.assembling import (
     index_dtype,
 )
 from sparsa.array.creation import Shape, asarray, default_format
-from sparsa.array.execution import Traced, as_operand, is_sparse
+from sparsa.array.execution import as_operand
 from sparsa.array.kind import checked_dtype
-from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
+from sparsa.array.operands import known, known_dense
+from sparsa.errors import ArgumentError, ShapeError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import resolve_format
 
@@ -37,12 +38,11 @@ def diags(
     diagonals: Any, offsets: Any = 0, shape: Shape | None = None, format: str = "csr", dtype: DTypeLike | None = None
 ) -> SparseArray:
     """A matrix with these diagonals, as SciPy's `diags_array`. A scalar fills its diagonal, and then needs `shape`."""
+    diagonals, offsets = known(diagonals), known(offsets)
     if not np.ndim(offsets):
         diagonals, offsets = [diagonals], [offsets]
-    if any(isinstance(line, Traced) for line in diagonals):
-        raise OperandTypeError("under jit, diags takes no traced values; use np.diag(vector, k)")
-    diagonals = [line.todense() if is_sparse(line) else line for line in diagonals]
-    lines, offsets = [np.asarray(line, dtype) for line in diagonals], [integer(k, "an offset") for k in offsets]
+    lines = [np.asarray(known_dense(line), dtype) for line in diagonals]
+    offsets = [integer(k, "an offset") for k in offsets]
     if len(lines) != len(offsets) or len(set(offsets)) != len(offsets) or not lines:
         raise ArgumentError(f"diags needs one offset of its own for each of {len(lines)} diagonals, not {offsets}")
     sizes = checked_shape((lines[0].size + abs(offsets[0]),) * 2 if shape is None else shape)

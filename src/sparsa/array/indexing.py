@@ -13,13 +13,14 @@ from sparsa.array.arguments import one_axis
 from sparsa.array.execution import Traced, as_operand, evaluate
 from sparsa.array.folds import fill_of
 from sparsa.array.graph import Node, derived
-from sparsa.array.keys import parse_key
+from sparsa.array.keys import Complement, parse_key
 from sparsa.array.kind import SMALLEST_HYPERSPARSE_EXTENT, Kind, kind_of
+from sparsa.array.long_axes import without
 from sparsa.array.nests import Loops, converted, rearranged, walkable
+from sparsa.array.operands import known_dense
 from sparsa.array.result_format import alike, sized, unblocked
 from sparsa.array.shaping import broadcast_to, expand_dims, moveaxis, ravel, reshape
 from sparsa.array.stored_array import make_array
-from sparsa.errors import OperandTypeError
 from sparsa.formats.encoding import row_major
 from sparsa.formats.names import resolve_format
 from sparsa.formats.selectors import Selector
@@ -106,7 +107,7 @@ def _select(array: Any, axes: Sequence[int], lists: Sequence[np.ndarray]) -> Any
 
 def _is_searchable(array: Any, axis: int, indices: Any) -> bool:
     encoding = (array._node.kind if isinstance(array, Traced) else array._kind).encoding
-    if encoding is None or isinstance(indices, Traced) or len(indices) <= MOST_SEARCHED_IN_EACH_FIBER:
+    if encoding is None or len(indices) <= MOST_SEARCHED_IN_EACH_FIBER:
         return True
     return encoding.dim_order[0] == axis or all(x.type.full for x in encoding.levels if x.dim == axis)
 
@@ -125,8 +126,6 @@ def _take_lists(array: Any, axes: Sequence[int], lists: Sequence[Any], shape: tu
         if len(shape) == 1:
             return array
         array = moveaxis(array, axes, range(axes[0], axes[0] + len(axes)))
-    elif any(isinstance(item, Traced) for item in lists):
-        raise OperandTypeError("under jit, several traced index arrays must cover every axis")
     else:
         array = _select(array, axes, [np.broadcast_to(item, shape).reshape(-1) for item in lists])
     return reshape(array, (*rest[: axes[0]], *shape, *rest[axes[0] :]))
@@ -140,8 +139,16 @@ def _is_outer(lists: Sequence[Any], shape: tuple[int, ...]) -> bool:
     return all((1,) * (len(shape) - item.ndim) + item.shape == own for item, own in zip(lists, own_shapes))
 
 
+def _take_complement(array: Any, axes: Sequence[int], complement: Complement) -> Any:
+    merged = (*array.shape[: axes[0]], complement.mask.size, *array.shape[axes[-1] + 1 :])
+    return without(reshape(array, merged), axes[0], complement.holes)
+
+
 def getitem(array: Any, key: Any) -> Any:
-    items, new_axes, place, shape = parse_key(key, array.shape)
+    key = parse_key(key, array.shape)
+    # Single cells of a matrix or tensor make an ndarray, which is as large as their list.
+    picks_cells = key.complement is not None and array.ndim > 1 and not key.range_dims
+    items, new_axes, place, shape, complement = key.listed() if picks_cells else key
     if shape is not None:
         is_list = [type(item) not in (int, range) for item in items]
         others = [range(size) if listed else x for x, size, listed in zip(items, array.shape, is_list)]
@@ -150,7 +157,9 @@ def getitem(array: Any, key: Any) -> Any:
             dim for dim, listed in enumerate(x for x, item in zip(is_list, items) if type(item) is not int) if listed
         ]
         lists = [item for item, listed in zip(items, is_list) if listed]
-        if array.ndim > 1 and basic.ndim == 1:
+        if complement is not None:
+            result = _take_complement(basic, axes, complement)
+        elif array.ndim > 1 and basic.ndim == 1:
             result = evaluate(_describe_lookup, None, basic, *lists)
         else:
             result = _take_lists(basic, axes, lists, shape)
@@ -169,5 +178,10 @@ def take(array: Any, indices: Any, axis: int | None = None) -> Any:
     array = as_operand(array)
     if isinstance(array, np.ndarray) and isinstance(indices, Traced):
         array = indices._trace.lift(array)
+    indices = known_dense(indices)
+    if type(indices) is not int:
+        # To NumPy's `take`, booleans are 0 and 1, not a mask.
+        indices = np.asarray(indices)
+        indices = indices.astype(np.int64) if indices.dtype == bool or not indices.size else indices
     key: Any = (slice(None),) * (0 if axis is None else one_axis(axis, array.ndim)) + (indices,)
     return (ravel(array) if axis is None else array)[key]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any
@@ -9,18 +11,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from sparsa.array import expressions as ex
 from sparsa.array.arguments import one_axis
 from sparsa.array.assembling import checked_shape, from_valid_coords, index_dtype
-from sparsa.array.creation import asarray, full_like
+from sparsa.array.creation import asarray, full, full_like
 from sparsa.array.elementwise import in_dtype
 from sparsa.array.entries import find
 from sparsa.array.execution import Traced, as_operand, evaluate, is_sparse
 from sparsa.array.graph import Node, derived
 from sparsa.array.kind import checked_dtype
-from sparsa.array.nests import converted
-from sparsa.array.result_format import sized, unblocked
+from sparsa.array.nests import Loops, converted
+from sparsa.array.operands import has_absent_cells, is_fill_of, is_same
+from sparsa.array.result_format import alike, sized, unblocked
 from sparsa.array.shaping import at_least, expand_dims, ravel, reshape
-from sparsa.array.stored_array import StoredArray
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.formats.encoding import row_major
 
@@ -28,6 +31,8 @@ __all__ = ["block", "block_diag", "column_stack", "concatenate", "hstack", "stac
 
 MOST_JOINED_AT_ONCE = 4
 """Longer lists are joined in rounds, so that their length compiles nothing new."""
+LARGEST_STORED_BORDER = 4
+"""In sizes of the array beside it. A larger border of one value may become the fill value of the whole."""
 
 
 def _describe_concatenation(parameters: tuple[int, np.dtype], *nodes: Node) -> Node:
@@ -52,18 +57,42 @@ def _describe_concatenation(parameters: tuple[int, np.dtype], *nodes: Node) -> N
     return result if joined.levels == own.levels else converted(result, own.with_widths(0, 0))
 
 
-def _check_fills(arrays: Sequence[Any]) -> None:
-    fills = [array.fill_value for array in arrays if isinstance(array, StoredArray) and array._kind.is_sparse]
-    traced = {array._node.fill for array in arrays if isinstance(array, Traced) and array._node.is_sparse}
-    differ = any(fill != fills[0] and (fill == fill or fills[0] == fills[0]) for fill in fills)
-    if differ or len(traced) > 1 or (traced and fills and (traced != {None} or fills[0])):
-        raise ArgumentError("sparse arrays can be joined only if they have one fill value")
+def _describe_refilling(dtype: np.dtype, node: Node, fill: Node) -> Node:
+    loops, order = Loops(), node.encoding.dim_order
+    value = ex.cast(loops.value(node), dtype)
+    format = alike(node.encoding, node.shape, order, node.shape[order[0]]).with_widths(0, 0)
+    is_kept = ex.apply("invert", ex.same(value, loops.value(fill)))
+    return loops.finish(ex.select(is_kept, value), fill=None if fill.sign == 0 else fill, format=format)
+
+
+def _with_one_fill(parts: list[Any], dtype: np.dtype) -> list[Any]:
+    """The sparse parts get the fill value that the most absent cells have, so that the fewest must be stored."""
+    fills = {n: part.fill_value for n, part in enumerate(parts) if has_absent_cells(part)}
+    if not any(fills.values()):
+        return parts
+    # Adding zero turns -0.0 into 0.
+    typed = {n: np.asarray(fill).astype(dtype) + dtype.type(0) for n, fill in fills.items()}
+    firsts = {n: next(m for m in typed if is_same(typed[m], fill)) for n, fill in typed.items()}
+    if len(set(firsts.values())) == 1:
+        return parts
+    absent: Counter[int] = Counter()
+    for n, first in firsts.items():
+        absent[first] += parts[n].size - parts[n].nnz
+    ((best, _),) = absent.most_common(1)
+    fill = np.asarray(typed[best])
+    return [
+        part if firsts.get(n, best) == best else evaluate(_describe_refilling, dtype, part, fill)
+        for n, part in enumerate(parts)
+    ]
 
 
 def concatenate(
     arrays: Iterable[Any], axis: int | None = 0, *, dtype: DTypeLike | None = None, format: str | None = None
 ) -> Any:
-    """Arrays joined along an axis, in the format of the first sparse one unless another is given."""
+    """Arrays joined along an axis, in the format of the first sparse one unless another is given.
+
+    Of several fill values, the result has the one that leaves the least to store.
+    """
     parts = [as_operand(array) if axis is not None else ravel(array) for array in arrays]
     if not parts:
         raise ArgumentError("concatenate needs at least one array")
@@ -72,11 +101,8 @@ def concatenate(
     for number, shape in enumerate(part.shape for part in parts):
         if len(shape) != len(first) or shape[:dim] + shape[dim + 1 :] != first[:dim] + first[dim + 1 :]:
             raise ShapeError(f"array {number} has the shape {shape}, which cannot join {first} along axis {dim}")
-    _check_fills(parts)
-    parameters = (
-        dim,
-        checked_dtype(np.result_type(*(part.dtype for part in parts)) if dtype is None else np.dtype(dtype)),
-    )
+    common = checked_dtype(np.result_type(*(part.dtype for part in parts)) if dtype is None else np.dtype(dtype))
+    parts, parameters = _with_one_fill(parts, common), (dim, common)
     while True:
         rounds = range(0, len(parts), MOST_JOINED_AT_ONCE)
         parts = [evaluate(_describe_concatenation, parameters, *parts[n : n + MOST_JOINED_AT_ONCE]) for n in rounds]
@@ -105,19 +131,12 @@ def column_stack(arrays: Iterable[Any]) -> Any:
     return concatenate([reshape(x, (-1, 1)) if x.ndim < 2 else x for x in map(as_operand, arrays)], 1)
 
 
-def is_fill_of(array: Any, value: Any) -> bool:
-    """Whether the array is sparse, and is known to hold this value where it has no entry."""
-    if not is_sparse(array) or (isinstance(array, Traced) and array._node.fill):
-        return False
-    value, fill = np.asarray(value).astype(array.dtype), array.fill_value
-    return bool(value == fill or (value != value and fill != fill))
-
-
-def constant_like(array: Any, value: Any, shape: Sequence[int]) -> Any:
-    """An array of one value to join to `array`. It stores nothing if that is the fill value."""
-    if is_fill_of(array, value):
-        return full_like(array, value, shape=shape)
-    return np.broadcast_to(np.asarray(value).astype(array.dtype), shape)
+def constant_like(array: Any, value: np.ndarray, shape: Sequence[int]) -> Any:
+    """An array of one value to join to `array`. It is sparse if that is the fill value, or may become it."""
+    is_large = has_absent_cells(array) and math.prod(shape) > LARGEST_STORED_BORDER * array.size
+    if is_large or is_fill_of(array, value):
+        return full_like(array, value, value.dtype, shape=shape)
+    return np.broadcast_to(value, shape)
 
 
 def _nesting(blocks: Any) -> int:
@@ -155,10 +174,18 @@ def block(blocks: list[Any], format: str | None = None) -> Any:
         if inner is not None:
             return given[place]
         shape = [sizes.get(key, 0) for key in enumerate(place, rank - depth)]
-        return constant_like(model, 0, (*model.shape[: rank - depth], *shape))
+        shape = (*model.shape[: rank - depth], *shape)
+        return full_like(model, 0, shape=shape) if has_absent_cells(model) else np.zeros(shape, model.dtype)
 
     result = joined(blocks, ())
     return result if format is None else asarray(result, format)
+
+
+def _strip(part: Any, start: int, width: int) -> Any:
+    """The rows of a block-diagonal matrix that hold this block."""
+    rows, columns = part.shape
+    left, right = (full((rows, size), 0, part.dtype, "coo") for size in (start, width - start - columns))
+    return concatenate([left, part, right], 1)
 
 
 def block_diag(blocks: Iterable[Any], format: str = "csr", dtype: DTypeLike | None = None) -> Any:
@@ -166,9 +193,13 @@ def block_diag(blocks: Iterable[Any], format: str = "csr", dtype: DTypeLike | No
     parts = [at_least(2, part) for part in blocks]
     if not parts or any(part.ndim != 2 for part in parts):
         raise ShapeError(f"block_diag takes one matrix or more, not the shapes {[part.shape for part in parts]}")
-    rows, columns, values = zip(*map(find, parts))
+    if any(isinstance(part, Traced) for part in parts):
+        raise OperandTypeError("under jit, block_diag takes no traced arrays; use block")
     ends = [list(accumulate((part.shape[dim] for part in parts), initial=0)) for dim in range(2)]
     shape = checked_shape(own[-1] for own in ends)
+    if any(has_absent_cells(part) and part.fill_value for part in parts):
+        return asarray(concatenate(map(_strip, parts, ends[1], [shape[1]] * len(parts))), format, dtype)
+    rows, columns, values = zip(*map(find, parts))
     coords = [np.empty(sum(map(len, values)), index_dtype(max(shape))) for _ in shape]
     places = list(pairwise(accumulate(map(len, values), initial=0)))
     for joined, pieces, starts in zip(coords, (rows, columns), ends):

@@ -17,10 +17,12 @@ from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.filled_products import contract
 from sparsa.array.generators import eye
 from sparsa.array.graph import Node
+from sparsa.array.nests import converted
 from sparsa.array.semirings import PLUS_TIMES, resolve_semiring
 from sparsa.array.shaping import describe_reshape, reshape
 from sparsa.array.stored_array import StoredArray
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
+from sparsa.formats.names import resolve_format
 
 __all__ = ["dot", "einsum", "inner", "kron", "matmul", "matrix_power", "outer", "tensordot"]
 
@@ -142,14 +144,16 @@ def _describe_kron(format: str | None, *nodes: Node) -> Node:
     rank = max(node.ndim for node in nodes)
     labels = [[(dim, side) for dim in range(rank - node.ndim, rank)] for side, node in enumerate(nodes)]
     sizes = [(1,) * (rank - node.ndim) + node.shape for node in nodes]
-    is_sparse = any(map(is_plain_sparse, nodes))
-    product = contract(nodes, labels, sorted([*labels[0], *labels[1]]), Product("coo" if is_sparse else None))
-    model = next((node for node in nodes if is_plain_sparse(node)), None)
+    model = next(filter(is_plain_sparse, nodes), None)
+    if model is not None:
+        # Each zero of a dense factor would store a whole copy of the other's pattern.
+        nodes = tuple(x if x.is_sparse or not x.ndim else converted(x, resolve_format("csf", x.ndim)) for x in nodes)
+    product = contract(nodes, labels, sorted([*labels[0], *labels[1]]), Product(None if model is None else "coo"))
     return describe_reshape((tuple(x * y for x, y in zip(*sizes)), format), product, model)
 
 
 def kron(left: Any, right: Any, format: str | None = None) -> Any:
-    """The Kronecker product."""
+    """The Kronecker product. Beside a sparse factor, the zeros of a dense one count as absent."""
     return evaluate(_describe_kron, format, as_operand(left), as_operand(right))
 
 

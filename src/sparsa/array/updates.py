@@ -1,139 +1,312 @@
-"""`array.at[key].set(values)` and `.add(values)`: a new array with some cells changed."""
+"""`array.at[key].set(values)` and `.add(values)`: a new array with some cells changed.
+
+    A.at[key].set(V)    =>    merge(A without its entries under key, scatter(the entries of V, key))
+    A.at[key].add(V)    =>    merge(A, scatter(the entries of V, key))
+
+The selected cells are never listed: each entry of A is tested against the key, and each entry of V is moved.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from enum import Enum, auto
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsa.array import expressions as ex
-from sparsa.array.assembling import from_coords
-from sparsa.array.elementwise import astype, typed_scalar
-from sparsa.array.entries import coordinates, with_values
-from sparsa.array.execution import Traced, as_operand, evaluate
-from sparsa.array.expressions import INT64
+from sparsa.array.assembling import from_valid_coords
+from sparsa.array.casting import addends, assigned
+from sparsa.array.conversion import convert
+from sparsa.array.elementwise import in_dtype
+from sparsa.array.execution import as_operand, evaluate, is_sparse
+from sparsa.array.expressions import BOOL, INT64, Expression
+from sparsa.array.folds import fill_of, precise
 from sparsa.array.graph import Node
-from sparsa.array.keys import Key, parse_key
-from sparsa.array.nests import Loops
-from sparsa.array.products import matmul
-from sparsa.array.shaping import broadcast_to, ravel, reshape, squeeze
-from sparsa.array.stored_array import StoredArray
-from sparsa.errors import OperandTypeError
+from sparsa.array.keys import Complement, Key, parse_key
+from sparsa.array.kind import SMALLEST_HYPERSPARSE_EXTENT
+from sparsa.array.long_axes import occupied
+from sparsa.array.nests import Loops, converted
+from sparsa.array.operands import has_absent_cells, is_fill_of, is_same
+from sparsa.array.scattering import NOWHERE, Targets, scattered, targets_of
+from sparsa.array.shaping import reshape
+from sparsa.array.traced import concrete
+from sparsa.errors import OperandTypeError, ShapeError
+from sparsa.formats.names import resolve_format
 
 
 class Updater:
     """What `array.at` gives: index it, and then call `set` or `add`."""
 
-    __slots__ = ("_array", "_key")
+    __slots__ = ("_array", "_key", "_mask")
 
-    def __init__(self, array: Any, key: Key | None = None) -> None:
-        self._array, self._key = array, key
+    def __init__(self, array: Any, key: Key | None = None, mask: Any = None) -> None:
+        """A `mask` of the array's shape stands in for the key, since one value needs no list of its cells."""
+        self._array, self._key, self._mask = array, key, mask
 
     def __getitem__(self, key: Any) -> Updater:
-        return Updater(self._array, parse_key(key, self._array.shape))
+        array = self._array
+        item: Any = key[0] if type(key) is tuple and len(key) == 1 else key
+        if getattr(item, "dtype", None) == BOOL and item.shape == array.shape:
+            return Updater(array, mask=as_operand(item))
+        return Updater(array, parse_key(key, array.shape, takes_traced_masks=True))
 
     def set(self, values: Any) -> Any:
-        """A new array with these cells replaced. Of repeated indices, the last wins."""
-        return self._update(values, adds=False)
+        """A new array with these cells replaced. The fill value removes entries. Of repeated indices, the last wins."""
+        by_lists = self._key is not None and self._key.shape is not None
+        return self._update(assigned(values, self._array.dtype, by_lists or self._mask is not None), adds=False)
 
     def add(self, values: Any) -> Any:
         """A new array with the values added to these cells. Repeated indices add up."""
-        return self._update(values, adds=True)
+        return self._update(addends(values, self._array.dtype), adds=True)
 
     def _update(self, values: Any, adds: bool) -> Any:
-        array, key = self._array, self._key
-        if key is None:
+        array, key, mask = self._array, self._key, self._mask
+        if key is None and mask is None:
             raise OperandTypeError("index .at first, as in A.at[i, j].set(value)")
-        if any(isinstance(item, Traced) for item in key.items):
-            raise OperandTypeError("under jit, .at takes indices that are not traced")
-        values = typed_scalar(values, array.dtype) if type(values) in (int, float) else as_operand(values)
-        values = (
-            values.astype(array.dtype, copy=False)
-            if isinstance(values, np.ndarray)
-            else astype(values, array.dtype, copy=False)
-        )
-        shape = _selected_shape(key)
-        values = squeeze(values, range(values.ndim - len(shape))) if values.ndim > len(shape) else values
-        if key.shape is None and isinstance(array, StoredArray) and _is_blank(values, 0 if adds else array.fill_value):
-            return _update_sparsely(array, key, values, shape, adds)
-        values = values.todense() if isinstance(values, StoredArray | Traced) else values  # pyright: ignore
-        return _scatter(array, _cells(key), ravel(broadcast_to(values, shape)), adds)
+        if not array.ndim or (mask is not None and values.size == 1):
+            mask = np.array(True) if mask is None else mask
+            return evaluate(_describe_masked_update, adds, array, mask, reshape(_dense(values), ()))
+        key = key or parse_key(mask, array.shape, takes_traced_masks=True)
+        values = _aligned(values, key)
+        return _added(array, key, values) if adds else _replaced(array, key, values)
 
 
-def _is_blank(values: Any, blank: Any) -> bool:
-    """Whether all cells hold `blank`, or all that are not stored."""
-    if isinstance(values, StoredArray):
-        return values._kind.is_sparse and np.array_equal(values.fill_value, blank, equal_nan=True)
-    return isinstance(values, np.ndarray) and not values.ndim and np.array_equal(values, blank, equal_nan=True)
+def _dense(values: Any) -> Any:
+    return values.todense() if is_sparse(values) else values
 
 
-def _selected_shape(key: Key) -> tuple[int, ...]:
-    sizes = [len(item) for item in key.items if type(item) is range]
-    sizes[key.place : key.place] = key.shape or ()
+def _aligned(values: Any, key: Key) -> Any:
+    """The values with one dimension for each of `key.lengths`."""
+    wanted = list(key.lengths) if key.shape or key.range_dims else []
     for axis in key.new_axes:
-        sizes.insert(axis, 1)
-    return tuple(sizes)
+        wanted.insert(axis, 1)
+    padded = (1,) * (len(wanted) - values.ndim) + values.shape
+    extra, sizes = padded[: len(padded) - len(wanted)], padded[len(padded) - len(wanted) :]
+    if math.prod(extra) != 1 or any(size not in (1, length) for size, length in zip(sizes, wanted)):
+        raise ShapeError(f"values of shape {values.shape} do not broadcast to the selected shape {tuple(wanted)}")
+    return reshape(values, [size for dim, size in enumerate(sizes) if dim not in key.new_axes] or [1])
 
 
-def _cells(key: Key) -> list[np.ndarray]:
-    """The coordinates of each selected cell, in the order of the selection."""
-    shape, listed = _selected_shape(key._replace(new_axes=[])), len(key.shape or ())
-    axes = iter([dim for dim in range(len(shape)) if not key.place <= dim < key.place + listed])
-    rows = []
-    for item in key.items:
-        after = len(shape) - (next(axes) + 1 if type(item) is range else key.place + listed)
-        own = np.arange(item.start, item.stop, item.step) if type(item) is range else np.asarray(item)
-        rows.append(np.broadcast_to(own.reshape(own.shape + (1,) * after), shape).reshape(-1))
-    return rows
+def _lists_each_cell(key: Key) -> bool:
+    """Whether the key is as large as the selection."""
+    sizes = [item.size for item in key.items if isinstance(item, np.ndarray)]
+    return not key.range_dims and math.prod(key.lengths) <= max(sizes, default=1)
 
 
-def _update_sparsely(array: Any, key: Key, values: Any, shape: tuple[int, ...], adds: bool) -> Any:
-    """Costs what the arrays store, however many cells the slices span."""
-    ranges = [item if type(item) is range else range(item, item + 1) for item in key.items]
-    if not adds and all(ranges):
-        bounds = [(min(x[0], x[-1]), max(x[0], x[-1]), abs(x.step) if len(x) > 1 else 1) for x in ranges]
-        array = evaluate(_describe_erasure, None, array, *(np.asarray(x, np.int64) for own in bounds for x in own))
-    if not isinstance(values, StoredArray) or not all(ranges):
-        return array
-    *places, stored = coordinates(reshape(broadcast_to(values, shape), list(map(len, ranges))))
-    return _scatter(array, [x.start + x.step * own for x, own in zip(ranges, places)], stored, adds)
+def _added(array: Any, key: Key, values: Any) -> Any:
+    values = values if is_fill_of(values, 0) else _dense(values)
+    # As in `from_coords`, the pattern of a list of cells and their values does not depend on those values.
+    is_assembly = _lists_each_cell(key) and values.size > 1
+    keeps_zeros = not has_absent_cells(array) or is_assembly
+    key, values = _with_lists(key, values, 0)
+    targets = _targets(key, key.items)
+    plan = _Plan(_Merge.ADD, not keeps_zeros, targets.is_listed)
+    return evaluate(_describe_update, plan, array, values, *targets.operands)
 
 
-def _describe_erasure(_: None, node: Node, *bounds: Node) -> Node:
-    loops = Loops()
-    entry, tests = loops.stored(node, range(node.ndim)), []
-    for dim in range(node.ndim):
-        index, (first, last, step) = loops.index(dim), map(loops.value, bounds[3 * dim : 3 * dim + 3])
-        offset = ex.apply("fmod", ex.apply("subtract", index, first), step)
-        tests += [
-            ex.test("less", index, first),
-            ex.test("greater", index, last),
-            ex.test("not_equal", offset, ex.zero(INT64)),
-        ]
-    is_kept = reduce(lambda x, y: ex.apply("bitwise_or", x, y), tests, ex.literal(False, ex.BOOL))
-    return loops.finish(ex.select(is_kept, entry), range(node.ndim), fill=node.fill)
+def _replaced(array: Any, key: Key, values: Any) -> Any:
+    if not has_absent_cells(array) or (_lists_each_cell(key) and not has_absent_cells(values)):
+        key = key.listed()
+        targets = _targets(key, _last_only(key, _factors(key)))
+        plan = _Plan(_Merge.OVERWRITE, False, targets.is_listed)
+        return evaluate(_describe_update, plan, array, _dense(values), *targets.operands)
+    values = values if is_fill_of(values, array.fill_value) else _dense(values)
+    factors = _factors(key)
+    region, tests = _region(array, key, factors)
+    if values.size == 1 and not is_sparse(values):
+        # Erasing keeps a level of fixed capacity and merging does not, so there `jit` must choose as eager code does.
+        value = concrete(values) if any(level.type.parameters for level in array._encoding.levels) else values
+        if isinstance(value, np.ndarray) and is_fill_of(array, value.flat[0]):
+            return evaluate(_describe_erasure, region, array, *tests)
+    key, values = _with_lists(key, values, array.fill_value)
+    targets = _targets(key, _last_only(key, factors))
+    plan = _Plan(_Merge.INSERT, True, targets.is_listed, region)
+    return evaluate(_describe_update, plan, array, values, *targets.operands, *tests)
 
 
-def _scatter(array: Any, rows: Sequence[np.ndarray], values: Any, adds: bool) -> Any:
-    if isinstance(values, np.ndarray) and adds:
-        return evaluate(_describe_merge, adds, array, from_coords(rows, values, array.shape))
+def _with_lists(key: Key, values: Any, blank: Any) -> tuple[Key, Any]:
+    """Replaces a `Complement` by lists of those of its cells that get something other than `blank`."""
+    if key.complement is None:
+        return key, values
+    if values.shape[key.place] == 1 and np.all(is_same(concrete(values), blank)):
+        return key.listed(np.zeros(0, np.int64)), values
+    if values.shape[key.place] == 1 or not has_absent_cells(values):
+        return key.listed(), values
+    numbers = occupied(values, key.place)
+    return key.listed(numbers), values.take(numbers, key.place)
+
+
+def _targets(key: Key, items: Sequence[Any]) -> Targets:
+    lengths, listed = key.lengths, len(key.shape or ())
+    before, after = key.place + listed, len(lengths) - key.place - listed
+    aligned = [
+        x.reshape((1,) * (before - x.ndim) + x.shape + (1,) * after) if isinstance(x, np.ndarray) else x for x in items
+    ]
+    return targets_of(aligned, lengths, key.range_dims)
+
+
+class _Factor(NamedTuple):
+    """Index arrays that vary together, and apart from the key's others. `numpy.ix_` gives one for each axis."""
+
+    axes: tuple[int, ...]
+    is_last: np.ndarray
+    """In the shape that the arrays broadcast to: whether no later element names the same cell."""
+    cells: list[np.ndarray]
+    """The distinct cells in row-major order, one vector an axis."""
+
+
+def _factors(key: Key) -> list[_Factor]:
+    groups: list[tuple[set[int], list[int]]] = []
+    for axis, item in enumerate(key.items):
+        if isinstance(item, np.ndarray):
+            dims, axes = {dim for dim in range(-item.ndim, 0) if item.shape[dim] != 1}, [axis]
+            for other in [group for group in groups if group[0] & dims]:
+                groups.remove(other)
+                dims, axes = dims | other[0], other[1] + axes
+            groups.append((dims, sorted(axes)))
+    return [_factor(tuple(axes), np.broadcast_arrays(*(key.items[axis] for axis in axes))) for _, axes in groups]
+
+
+def _factor(axes: tuple[int, ...], lists: Sequence[np.ndarray]) -> _Factor:
+    rows = [item.reshape(-1) for item in lists]
     order = np.lexsort(rows[::-1])
-    is_last = np.ones(len(order), bool)
-    is_last[:-1] = np.any([np.diff(row[order]) != 0 for row in rows], axis=0)
-    pattern = from_coords([row[order[is_last]] for row in rows], True, array.shape)
-    if adds:
-        cells = np.cumsum(is_last) - is_last
-        merged = matmul(from_coords([cells, order], True, (pattern.nnz, len(order)), "csr"), values)
-    else:
-        merged = values[order[is_last]]
-    return evaluate(_describe_merge, adds, array, with_values(pattern, merged))
+    rows, ends_run = [row[order] for row in rows], np.ones(len(order), bool)
+    ends_run[:-1] = reduce(np.logical_or, (row[1:] != row[:-1] for row in rows))
+    is_last = np.empty_like(ends_run)
+    is_last[order] = ends_run
+    return _Factor(axes, is_last.reshape(lists[0].shape), [row[ends_run] for row in rows])
 
 
-def _describe_merge(adds: bool, node: Node, changes: Node) -> Node:
+def _last_only(key: Key, factors: Sequence[_Factor]) -> list[Any]:
+    """The key's items, where an index that is repeated later leads nowhere."""
+    items = list(key.items)
+    for axes, is_last, _ in factors:
+        items[axes[0]] = np.where(is_last, items[axes[0]], NOWHERE)
+    return items
+
+
+class _Region(NamedTuple):
+    """How to test whether a key selects a cell. The operands are three bounds for each range, and then the masks."""
+
+    ranged: tuple[int, ...]
+    """The axes that a range restricts."""
+    masked: tuple[tuple[int, ...], ...]
+    """The axes of each mask."""
+
+    @property
+    def operand_count(self) -> int:
+        return 3 * len(self.ranged) + len(self.masked)
+
+
+def _region(array: Any, key: Key, factors: Sequence[_Factor]) -> tuple[_Region, list[Any]]:
+    """Also gives its operands."""
+    bounds: dict[int, tuple[int, int, int]] = {}
+    for axis, (item, size) in enumerate(zip(key.items, array.shape)):
+        span = range(item, item + 1) if type(item) is int else item
+        if type(span) is range and len(span) < size:
+            step = abs(span.step) if len(span) > 1 else 1
+            bounds[axis] = (min(span[0], span[-1]), max(span[0], span[-1]), step) if span else (1, 0, 1)
+    masks = {factor.axes: _mask_of(array, factor) for factor in factors}
+    if key.complement is not None:
+        masks[tuple(axis for axis, x in enumerate(key.items) if isinstance(x, Complement))] = key.complement.mask
+    scalars = [np.asarray(bound, np.int64) for own in bounds.values() for bound in own]
+    return _Region(tuple(bounds), tuple(masks)), [*scalars, *masks.values()]
+
+
+def _mask_of(array: Any, factor: _Factor) -> Any:
+    """A dense mask is the quicker to read, where the array already costs as much."""
+    shape = tuple(array.shape[axis] for axis in factor.axes)
+    dense_extents = [level.size(array.shape) for level in array._encoding.levels[:1] if level.type.full]
+    if math.prod(shape) <= max([SMALLEST_HYPERSPARSE_EXTENT, *dense_extents]):
+        mask = np.zeros(shape, bool)
+        mask[tuple(factor.cells)] = True
+        return mask
+    listed = from_valid_coords(factor.cells, np.ones(len(factor.cells[0]), bool), shape)
+    return convert(listed, resolve_format("csf", len(shape)))
+
+
+def _any(*tests: Expression) -> Expression:
+    return reduce(lambda x, y: ex.apply("bitwise_or", x, y), tests, ex.literal(False, BOOL))
+
+
+def _differ(left: Expression, right: Expression) -> Expression:
+    return ex.apply("invert", ex.same(left, right))
+
+
+def _describe_erasure(region: _Region, node: Node, *operands: Node) -> Node:
+    loops, remaining = Loops(), iter(operands)
+    entry, is_outside = loops.stored(node, range(node.ndim)), []
+    for axis in region.ranged:
+        index, (first, last, step) = loops.index(axis), (loops.value(next(remaining)) for _ in range(3))
+        offset = ex.apply("fmod", ex.apply("subtract", index, first), step)
+        is_outside += [ex.test("less", index, first), ex.test("greater", index, last), ex.cast(offset, BOOL)]
+    is_outside += [ex.apply("invert", loops.value(mask, axes)) for axes, mask in zip(region.masked, remaining)]
+    return loops.finish(ex.select(_any(*is_outside), entry), range(node.ndim), fill=node.fill)
+
+
+class _Merge(Enum):
+    ADD = auto()
+    OVERWRITE = auto()
+    """Every selected cell has a change, and one that equals the fill value removes the entry."""
+    INSERT = auto()
+    """The selected cells are erased first."""
+
+
+class _Plan(NamedTuple):
+    merge: _Merge
+    skips_blanks: bool
+    """Whether dense values are first made sparse, so that those which store nothing are not broadcast."""
+    is_listed: tuple[bool, ...]
+    region: _Region = _Region((), ())
+
+
+def _sum_dtype(dtype: np.dtype) -> np.dtype:
+    """In which repeated indices add up without drifting."""
+    return INT64 if dtype == BOOL else dtype if dtype.kind in "iu" else precise(dtype)
+
+
+def _plus(old: Expression, change: Expression) -> Expression:
+    return ex.cast(ex.apply("add", ex.cast(old, change[1]), change), old[1])
+
+
+def _describe_update(plan: _Plan, node: Node, values: Node, *operands: Node) -> Node:
+    adds, count = plan.merge is _Merge.ADD, len(operands) - plan.region.operand_count
+    if plan.skips_blanks and not values.is_sparse:
+        values = converted(values, resolve_format("coo", values.ndim), None if adds else node.fill)
+    values = in_dtype(values, _sum_dtype(node.dtype)) if adds else values
+    changes = scattered(values, plan.is_listed, operands[:count], node.shape, node)
+    if plan.merge is _Merge.INSERT:
+        node = _describe_erasure(plan.region, node, *operands[count:])
     loops = Loops()
     old = loops.value(node)
     entry, change = loops.stored(node), (loops.stored if node.is_sparse else loops.lookup)(changes)
-    new = ex.at(change, ex.apply("add", old, ex.filled(change))) if adds else change
-    return loops.finish(ex.at(ex.either(entry, change), ex.filled(new, old)), fill=node.fill)
+    new = ex.filled(ex.at(change, _plus(old, ex.filled(change))) if adds else change, old)
+    body = ex.at(ex.either(entry, change), new)
+    if plan.merge is _Merge.OVERWRITE and node.is_sparse:
+        is_blank = ex.filled(ex.at(change, ex.same(ex.filled(change), loops.value(fill_of(node)))))
+        body = ex.select(ex.apply("invert", is_blank), body)
+    return loops.finish(body, fill=node.fill)
+
+
+def _describe_masked_update(adds: bool, node: Node, mask: Node, value: Node) -> Node:
+    """One value under a mask. Where the mask's fill value is true, the array's changes too."""
+    value = in_dtype(value, _sum_dtype(node.dtype)) if adds else value
+
+    def updated(loops: Loops, old: Node, is_selected: Node) -> Expression:
+        before, given = loops.value(old), loops.value(value)
+        return ex.where(loops.value(is_selected), _plus(before, given) if adds else given, before)
+
+    fill, loops = node.fill, Loops()
+    if node.is_sparse and mask.fill is not None:
+        scalar = Loops()
+        fill = scalar.finish(updated(scalar, fill_of(node), mask.fill), ())
+    new = updated(loops, node, mask)
+    if not node.is_sparse:
+        return loops.finish(new)
+    entry = loops.stored(node)
+    stays = ex.filled(ex.at(entry, ex.literal(True, BOOL) if adds else ex.apply("invert", loops.value(mask))))
+    is_kept = _any(stays, _differ(new, ex.zero(node.dtype) if fill is None else loops.value(fill)))
+    return loops.finish(ex.select(is_kept, ex.at(ex.either(entry, loops.stored(mask)), new)), fill=fill)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from contextlib import ExitStack
+from functools import partial, reduce
 
 from xdsl.ir import Operation
 
@@ -14,13 +15,15 @@ from sparsa.dialects.value import Value
 from sparsa.errors import ShapeError
 from sparsa.formats.encoding import Encoding, row_major
 from sparsa.formats.selectors import Selector
-from sparsa.loops.storage import Storage, linearize
+from sparsa.loops.storage import Storage, checked_product, linearize
 from sparsa.loops.walks.division import Divisor
 from sparsa.loops.walks.searching import search
 from sparsa.loops.walks.slabs import Slab, has_slabs, joined
 from sparsa.loops.walks.walk import Choice, Walk, in_turns, wrapped
 from sparsa.loops.walks.writer import Coordinates, Writer
+from sparsa.passes.storage.converting import EntryList, convert
 from sparsa.passes.storage.lowering import FunctionLowering, Lowered, handles
+from sparsa.passes.storage.walking import each_entry
 
 _HEADROOM = 1.1
 
@@ -67,6 +70,34 @@ def _gather(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     writer = _writer(lowering, op, expected * _HEADROOM + 1.0)
     Walk(source, choices, lambda at: {new: at[old] for new, old in enumerate(kept) if old in at}, writer).run()
     return [writer.finish()]
+
+
+@handles("sparsa.scatter")
+def _scatter(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    """Lists each entry at its new coordinates, once for each place that it is broadcast to, and sorts the list.
+
+    A coordinate is an affine function of the entry's place in the selection, or is read from a list at such a
+    position. A negative one drops the entry.
+    """
+    b, (source, lengths, maps, *lists) = lowering.b, _inputs(lowering, op)
+    (encoding, sizes), rank, listed = _result(lowering, op), len(source.sizes), iter(lists)
+    tables = [next(listed).values if is_listed else None for is_listed in detail_of(op)]
+    terms = [maps.values[number].to_index() for number in range(len(sizes) * (rank + 1))]
+    repeats = [b.select(size.eq(1), lengths.values[dim].to_index(), 1) for dim, size in enumerate(source.sizes)]
+    entries = EntryList(b, len(sizes), source.values.element_type, checked_product(b, [source.values.length, *repeats]))
+    is_empty = reduce(Value.__or__, (count.eq(0) for count in repeats))
+    with b.when(~is_empty), each_entry(source) as entry, ExitStack() as loops:
+        place = [loops.enter_context(b.for_(first, first + count)) for first, count in zip(entry.dims, repeats)]
+        coordinates = []
+        for axis, table in enumerate(tables):
+            start, *strides = terms[axis * (rank + 1) : (axis + 1) * (rank + 1)]
+            position = sum((number * stride for number, stride in zip(place, strides)), start)
+            coordinates.append(position if table is None else table[position].to_index())
+        with b.when(reduce(Value.__and__, (x.within(size) for x, size in zip(coordinates, sizes)))):
+            entries.add(coordinates, entry.value)
+    with entries.finished(sizes, encoding.dim_order, is_sorted=False) as unsorted:
+        result = convert(lowering, op, unsorted, encoding)
+    return [result]
 
 
 @handles("sparsa.concatenate")
