@@ -19,7 +19,7 @@ DAMPING = 0.85
 def links_from(first, count, pages, degree):
     """The rows of `count` pages of a random web. Pages with low numbers are linked to most."""
     rng = np.random.default_rng(first)
-    # Sums of positive gaps are sorted and distinct, so `assemble` takes them without a copy.
+    # Sums of positive gaps are sorted and distinct, so `assemble` has nothing to sort.
     weights = np.arange(1, degree + 1)
     targets = rng.integers(1, (pages - 1) * weights // weights.sum(), (count, degree), np.int32, endpoint=True)
     targets.cumsum(axis=1, out=targets)

@@ -12,9 +12,12 @@ import numpy as np
 
 from sparsa.array import api
 from sparsa.array.api import SparseArray
+from sparsa.array.borrowing import borrow
 from sparsa.array.einsum_syntax import parse_subscripts
+from sparsa.array.entries import over_values, without_padding
+from sparsa.array.ownership import Loan, detached
 from sparsa.errors import ArgumentError, ShapeError
-from sparsa.interop.pytorch import from_numpy, from_torch, to_numpy
+from sparsa.interop.pytorch import from_numpy, to_numpy
 from sparsa.runtime.extras import require
 
 if TYPE_CHECKING:
@@ -53,7 +56,7 @@ class SparseTensor:
         return self.pattern.ndim
 
     def detach(self) -> SparseArray:
-        """A `SparseArray` over the same buffers, without gradients."""
+        """A `SparseArray` with a copy of the values, without gradients."""
         return self.pattern.with_values(to_numpy(self.values))
 
     def to_dense(self) -> torch.Tensor:
@@ -69,23 +72,28 @@ class SparseTensor:
 
 
 def _filled(pattern: SparseArray, value: int, dtype: np.dtype) -> SparseArray:
-    return pattern.with_values(np.full(len(pattern.values), value, dtype))
+    return over_values(pattern, np.full(len(pattern.values), value, dtype))
 
 
 def _as_operand(value: Any) -> Any:
-    """A strided tensor, a `SparseTensor`, or a constant."""
-    if not isinstance(value, torch.Tensor):
-        return value if isinstance(value, SparseTensor | np.ndarray) else api.asarray(value)
-    if value.layout == torch.strided:
+    """A strided tensor, a `SparseTensor`, or the `Loan` of a constant."""
+    if isinstance(value, SparseTensor) or (isinstance(value, torch.Tensor) and value.layout == torch.strided):
         return value
-    if not value.requires_grad:
-        return from_torch(value)
+    if isinstance(value, np.ndarray):
+        return Loan(np.asarray(value), [value])
+    if not isinstance(value, torch.Tensor) or not value.requires_grad:
+        array, memory = borrow(value)
+        return Loan(api.asarray(array), memory)
     if value.layout != torch.sparse_csr or value.ndim != 2:
         value = (value if value.is_sparse else value.to_sparse_coo()).coalesce()
-    pattern, values = api.asarray(from_torch(value.detach())), value.values().reshape(-1)
+    pattern, values = api.asarray(value.detach()), value.values().reshape(-1)
     if not np.array_equal(pattern.values, to_numpy(values), equal_nan=True):
         raise ArgumentError("the sparse tensor's entries are unsorted or duplicated, which PyTorch does not allow")
     return SparseTensor(pattern, values)
+
+
+def _unwrapped(operand: Any) -> Any:
+    return operand.array if isinstance(operand, Loan) else operand
 
 
 @dataclass
@@ -98,6 +106,8 @@ class _Call:
     format: str | None
     pattern: SparseArray | None
     """Of a sparse result. If it is given beforehand, the result has exactly these entries."""
+    memory: Sequence[np.ndarray]
+    """What the constants have borrowed."""
 
     def operands(self, tensors: Sequence[Any]) -> list[Any]:
         return [
@@ -109,17 +119,20 @@ class _Call:
 def _apply(
     labels: Sequence[str], result: str, operands: Sequence[Any], format: str | None, onto: SparseArray | None = None
 ) -> Any:
+    memory = [buffer for x in operands if isinstance(x, Loan) for buffer in x.memory]
+    operands = list(map(_unwrapped, operands))
     parts = [x.pattern if isinstance(x, SparseTensor) else None if torch.is_tensor(x) else x for x in operands]
     tensors = [x.values if isinstance(x, SparseTensor) else x if torch.is_tensor(x) else None for x in operands]
-    call = _Call(labels, result, parts, format, onto)
+    call = _Call(labels, result, parts, format, onto, memory)
     values: Any = _Einsum.apply(call, *tensors)
     return values if call.pattern is None else SparseTensor(call.pattern, values)
 
 
-def _array_of(operand: Any) -> Any:
+def _read_in_place(operand: Any) -> Loan:
     if isinstance(operand, SparseTensor):
-        return operand.detach()
-    return to_numpy(operand) if torch.is_tensor(operand) else operand
+        values = to_numpy(operand.values)
+        return Loan(over_values(operand.pattern, values), [values])
+    return Loan(dense := to_numpy(operand), [dense]) if torch.is_tensor(operand) else Loan(operand, ())
 
 
 class _Einsum(torch.autograd.Function):
@@ -127,16 +140,21 @@ class _Einsum(torch.autograd.Function):
     def forward(ctx: Any, call: _Call, *tensors: Any) -> torch.Tensor:
         ctx.call = call
         ctx.save_for_backward(*tensors)
-        arrays = list(map(_array_of, call.operands(tensors)))
+        arrays, memories = zip(*map(_read_in_place, call.operands(tensors)))
+        memory = [*call.memory, *(buffer for own in memories for buffer in own)]
         result = api.einsum(f"{','.join(call.labels)}->{call.result}", *arrays, format=call.format)
         if isinstance(result, SparseArray):
             if call.pattern is None:
-                call.pattern = result
+                call.pattern = result = detached(result, memory)
+                memory.append(result._buffers[-1])
             elif result.format != call.pattern.format or result.nnz != call.pattern.nnz:
                 result = api.asarray(_filled(call.pattern, 0, result.dtype) + result, call.pattern.format)
-            result = result.values
-        inputs = [x.disassemble()[1] if isinstance(x, SparseArray) else x for x in arrays]
-        return from_numpy(np.array(result, copy=any(np.may_share_memory(result, x) for x in inputs) or None))
+            result = without_padding(result)._buffers[-1]
+        if any(ctx.needs_input_grad):
+            call.parts = [Loan(part, call.memory).kept() for part in call.parts]
+        # The tensor can be written to, so it shares with no array.
+        memory += [x._buffers[-1] for x in arrays if isinstance(x, SparseArray)]
+        return from_numpy(detached(np.asarray(result), memory))
 
     @staticmethod
     def backward(ctx: Any, *gradients: torch.Tensor) -> Any:
@@ -192,21 +210,25 @@ def _spelled_out(subscripts: str, ranks: tuple[int, ...]) -> list[str]:
     return ["".join(letters[label] for label in own) for own in (*labels, result)]
 
 
+def _einsum(subscripts: str, operands: Sequence[Any], format: str | None) -> Any:
+    *labels, result = _spelled_out(subscripts, tuple(_unwrapped(x).ndim for x in operands))
+    return _apply(labels, result, operands, format)
+
+
 def einsum(subscripts: str, *operands: Any, format: str | None = None) -> Any:
     """`sparsa.einsum` with gradients, of any order, for dense operands and for stored values.
 
     An operand is a strided or sparse PyTorch tensor, a `SparseTensor`, or a constant such as a `SparseArray`.
     A dense result is a tensor, and a sparse one is a `SparseTensor`.
     """
-    arrays = list(map(_as_operand, operands))
-    *labels, result = _spelled_out(subscripts, tuple(array.ndim for array in arrays))
-    return _apply(labels, result, arrays, format)
+    return _einsum(subscripts, list(map(_as_operand, operands)), format)
 
 
 def matmul(left: Any, right: Any, *, format: str | None = None) -> Any:
     """The matrix product, batched as PyTorch's is, of the operands that `einsum` takes."""
-    left, right = _as_operand(left), _as_operand(right)
+    operands = _as_operand(left), _as_operand(right)
+    left, right = map(_unwrapped, operands)
     if not left.ndim or not right.ndim or left.shape[-1] != right.shape[-min(right.ndim, 2)]:
         raise ShapeError(f"matmul: the shapes {tuple(left.shape)} and {tuple(right.shape)} do not match")
     rows, columns = "i" * (left.ndim > 1), "k" * (right.ndim > 1)
-    return einsum(f"...{rows}j,...j{columns}->...{rows}{columns}", left, right, format=format)
+    return _einsum(f"...{rows}j,...j{columns}->...{rows}{columns}", operands, format)

@@ -75,7 +75,7 @@ def test_sharing_with_scipy():
 
 def test_scipy_may_prune_its_matrix_in_place():
     source = sp.random_array((400, 400), density=0.2, format="csr", rng=0)
-    array = sa.asarray(source)
+    array = sa.asarray(source, copy=False)
     source.data[::2] = 0
     source.eliminate_zeros()
     np.testing.assert_allclose((array @ array.T + array).todense(), (source @ source.T + source).toarray())

@@ -34,7 +34,7 @@ def test_every_layout_in_and_out(layout, blocks, format):
     assert torch.equal(array.to_torch().to_dense(), dense)
     if format:
         assert (array.format, array.to_torch().layout) == (format, tensor.layout)
-        assert np.shares_memory(array.values, tensor.values().numpy())
+        assert not np.shares_memory(array.values, tensor.values().numpy())
         assert not np.shares_memory(array.values, array.to_torch().values().numpy())
     stacked = torch.stack([dense, -dense.flip(0)])[..., None] * torch.tensor([1, 2])
     np.testing.assert_array_equal(sa.asarray(stacked.to_sparse(**options, dense_dim=1)).todense(), stacked)
@@ -114,3 +114,42 @@ def test_pytorch_may_transpose_its_tensor_in_place():
     array = sa.asarray(tensor)
     tensor.t_()
     assert [level.tolist() for level in array.disassemble()[0][1:]] == [[1], [99]]
+
+
+def memory_of(tensor):
+    if tensor.layout == torch.strided:
+        return [tensor.detach().numpy()]
+    indices = [tensor.indices()] if tensor.is_sparse else [tensor.crow_indices(), tensor.col_indices()]
+    return [part.detach().numpy() for part in (*indices, tensor.values())]
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_no_result_keeps_a_tensors_storage(layout):
+    """PyTorch frees that storage when it sends the tensor to another process."""
+    dense = holey(4, 4)
+    tensor = dense.to_sparse(layout=layout)
+    array, values = sa.asarray(tensor), tensor.values().clone()
+    given = st.SparseTensor(array, values)
+    sampled, transposed = st.einsum("ij,ij->ij", tensor, dense), st.einsum("ij->ji", given)
+    arrays = [array, sa.transpose(tensor), array.with_values(values), given.detach(), sampled.pattern]
+    kept = [buffer for x in (*arrays, transposed.pattern) for buffer in x._buffers]
+    theirs = [buffer for x in (tensor, dense, values, sampled.values, transposed.values) for buffer in memory_of(x)]
+    assert not any(np.shares_memory(x, y) for x in (*kept, sa.transpose(dense)) for y in theirs)
+    assert not np.shares_memory(transposed.values.numpy(), values.numpy())
+    for attempt in (
+        lambda: sa.asarray(tensor, copy=False),
+        lambda: array.with_values(values, copy=False),
+        lambda: sa.assemble(array.disassemble()[0], values, shape=(4, 4), format=array.format, copy=False),
+    ):
+        with pytest.raises(ValueError, match="copy=False, but a PyTorch tensor"):
+            attempt()
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_constant_may_change_before_the_backward_pass(is_sparse):
+    dense, x = holey(4, 5), holey(5, 3, seed=1).requires_grad_()
+    constant = dense.to_sparse_csr() if is_sparse else dense.numpy().copy()
+    total = st.matmul(constant, x).sum()
+    (constant.values() if is_sparse else constant)[...] = 0
+    total.backward()
+    torch.testing.assert_close(x.grad, dense.sum(dim=0)[:, None].expand(5, 3))

@@ -19,7 +19,8 @@ def test_every_format_in_out_and_as_an_operand(format, kind):
     np.testing.assert_array_equal(array.to_scipy().toarray(), DENSE)
     if format in ("csr", "csc", "coo", "bsr"):
         assert array.to_scipy().format == format
-        assert np.shares_memory(array.values, source.data)
+        assert not np.shares_memory(array.values, source.data)
+        assert np.shares_memory(sa.asarray(source, copy=False).values, source.data)
     ours = sa.asarray(DENSE)
     np.testing.assert_allclose((ours + source).todense(), 2 * DENSE)
     np.testing.assert_allclose((ours @ source.T).todense(), DENSE @ DENSE.T)

@@ -1,4 +1,4 @@
-"""Changes SciPy matrices in place after Sparsa has taken their buffers, and then computes with them."""
+"""Changes SciPy matrices in place after Sparsa has shared their buffers, and then computes with them."""
 
 import warnings
 from contextlib import suppress
@@ -76,7 +76,7 @@ def edited(rng, format):
     dense = (rng.random((SIZE, SIZE)) < rng.choice([0.1, 0.5, 1])) * 1.0
     source = sp.bsr_array(dense, blocksize=(2, 2)) if format == "bsr" else sp.coo_array(dense).asformat(format)
     source.sum_duplicates()
-    array = sa.asarray(source)
+    array = sa.asarray(source, copy=False)
     for name in rng.choice(list(EDITS), 4):
         # Not every format has every method.
         with suppress(AttributeError, NotImplementedError, TypeError), warnings.catch_warnings(action="ignore"):

@@ -16,7 +16,7 @@ def test_operands_may_end_at_an_unreadable_page():
             return placed
         def placed(S):
             *levels, values = map(at_the_edge, (S.indptr, S.indices, S.data))
-            return sa.assemble(levels, values, shape=S.shape, format="csr")
+            return sa.assemble(levels, values, shape=S.shape, format="csr", copy=False)
         for density in (0, 0.3, 1):
             S, T = (sp.random_array((19, 19), density=density, format="csr", rng=seed) for seed in (0, 1))
             A, B, x, X = placed(S), placed(T), at_the_edge(np.ones(19)), at_the_edge(np.ones((19, 7)))
@@ -44,7 +44,7 @@ def test_random_kernels_in_checked_mode_with_threads_forced(disabled):
 def test_the_checked_mode_catches_a_stray_read():
     code = """
         coordinates = np.zeros(1, "i4")
-        A = sa.assemble([np.arange(2, dtype="i4"), coordinates], [1.0], shape=(1, 1), format="csr")
+        A = sa.assemble([np.arange(2, dtype="i4"), coordinates], np.ones(1), shape=(1, 1), format="csr", copy=False)
         coordinates[0] = 3
         try:
             A @ np.ones(1)

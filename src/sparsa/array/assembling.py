@@ -13,10 +13,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from sparsa.array.batches import batch_shape, join_batches, split_batches
-from sparsa.array.conversion import convert
+from sparsa.array.conversion import convert, has_format
+from sparsa.array.foreign import check_array_like
 from sparsa.array.kind import INT32_LIMIT, Kind, checked_dtype, kind_of
+from sparsa.array.ownership import Loan, memory_of, read_only
 from sparsa.array.result_format import stores_zeros
 from sparsa.array.stored_array import StoredArray, make_array, with_fill
+from sparsa.array.traced import Traced, concrete
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError, StructureError, WidthError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import Field, layout_of
@@ -41,6 +44,7 @@ def checked_shape(shape: int | Iterable[int]) -> tuple[int, ...]:
 
 
 def _value_array(values: ArrayLike, dtype: DTypeLike | None = None) -> np.ndarray:
+    check_array_like(values)
     array = np.asarray(values, dtype)
     return array.astype(checked_dtype(array.dtype), copy=False)
 
@@ -122,10 +126,13 @@ def from_buffers(
     shape: tuple[int, ...],
     levels: Sequence[np.ndarray],
     values: np.ndarray,
-    copy: bool | None = None,
+    dtype: np.dtype | None = None,
     is_exact: bool = False,
 ) -> SparseArray:
-    """Validates one-dimensional buffers. Unless `is_exact`, they may be longer than what is in use."""
+    """Validates one-dimensional buffers, and shares them if it can. Unless `is_exact`, they may be too long.
+
+    Entries that have to be sorted are cast to `dtype` on the way, before duplicates add up. Others keep their type.
+    """
     structure = check_structure(encoding, shape, levels)
     for field, given, used in zip(layout_of(encoding).fields, levels, structure.buffers) if is_exact else ():
         if len(given) != len(used):
@@ -135,29 +142,15 @@ def from_buffers(
     own = _with_widths(encoding if structure.is_canonical else encoding.with_widths(0, 0), shape, structure.buffers)
     given = (*structure.buffers, values[: structure.value_count])
     buffers = [*map(_narrowed, given, layout_of(own).fields), _usable(given[-1], checked_dtype(values.dtype))]
-    is_shared = (
-        [] if copy is None else [np.may_share_memory(old, new) or not old.size for old, new in zip(given, buffers)]
-    )
-    if copy is False and not (structure.is_canonical and all(is_shared)):
-        cause = (
-            "buffers are strided or of another type" if structure.is_canonical else "entries are unsorted or duplicated"
-        )
-        raise ArgumentError(f"copy=False, but the {cause}, which takes a copy")
-    if copy and structure.is_canonical:
-        buffers = [buffer.copy() if shared else buffer for buffer, shared in zip(buffers, is_shared)]
     kind = kind_of(own, buffers[-1].dtype, shape, structure.value_count, structure.is_canonical)
     array = make_array(kind, (*shape, *buffers))
-    return array if structure.is_canonical else convert(array, encoding)
+    return array if structure.is_canonical else convert(array, encoding, dtype)
 
 
-def assemble(
-    levels: Sequence[ArrayLike], values: ArrayLike, *, shape: Sequence[int], format: str, fill_value: Any = 0
+def from_levels(
+    levels: Sequence[ArrayLike], values: ArrayLike, shape: Sequence[int], format: str, dtype: np.dtype | None = None
 ) -> SparseArray:
-    """An array over position and coordinate buffers, given level by level as MLIR's `assemble` takes them.
-
-    The buffers are shared if they are sorted and of a type that the format can use, and must then not
-    be changed. Otherwise they are copied, sorted, and duplicates are added up.
-    """
+    """`from_buffers` for array-likes in the shapes that `assemble` takes."""
     sizes = checked_shape(shape)
     encoding = resolve_format(format, len(sizes))
     fields = layout_of(encoding).fields
@@ -174,8 +167,41 @@ def assemble(
         if buffer.ndim != 1 and buffer.shape[1:] != (field.stride,):
             raise StructureError(f"the {field.kind} of level {field.level} cannot have the shape {buffer.shape}")
     *indices, stored = (buffer.reshape(-1) for buffer in buffers)
-    array = from_buffers(encoding, sizes, indices, stored, is_exact=encoding.is_contiguous)
+    return from_buffers(encoding, sizes, indices, stored, dtype, is_exact=encoding.is_contiguous)
+
+
+def _untraced(parts: Sequence[Any], copy: bool | None) -> tuple[list[Any], bool | None]:
+    """The values of any traced parts, and the `copy` to treat them with: their memory cannot be kept."""
+    is_traced = any(isinstance(part, Traced) for part in parts)
+    return list(map(concrete, parts)), True if is_traced else copy
+
+
+def _kept(array: SparseArray, sources: Sequence[Any], copy: bool | None) -> SparseArray:
+    return Loan(array, [buffer for source in sources for buffer in memory_of(source)]).kept(copy)
+
+
+def assemble(
+    levels: Sequence[ArrayLike],
+    values: ArrayLike,
+    *,
+    shape: Sequence[int],
+    format: str,
+    fill_value: Any = 0,
+    copy: bool | None = None,
+) -> SparseArray:
+    """An array from position and coordinate buffers, given level by level as MLIR's `assemble` takes them.
+
+    Entries are sorted, and duplicates add up. `copy` is as for `asarray`.
+    """
+    (*levels, values), copy = _untraced([*levels, values], copy)
+    array, fill_value = _kept(from_levels(levels, values, shape, format), [*levels, values], copy), concrete(fill_value)
     return with_fill(array, fill_value) if fill_value else array
+
+
+def index_view(buffer: np.ndarray, field: Field, shape: Sequence[int]) -> np.ndarray:
+    """An array's index buffer as the numbers that it means: kernels keep 32-bit coordinates past 2^31 in int32."""
+    is_unsigned = field.kind == "coordinates" and buffer.dtype == np.int32 and max(shape) > INT32_LIMIT
+    return buffer.view(np.uint32) if is_unsigned else buffer
 
 
 def disassemble(array: StoredArray) -> tuple[list[np.ndarray], np.ndarray]:
@@ -184,13 +210,11 @@ def disassemble(array: StoredArray) -> tuple[list[np.ndarray], np.ndarray]:
         buffers = split_batches(encoding, array.shape, buffers)
     levels = []
     for buffer, field in zip(buffers, layout_of(encoding).fields):
-        is_unsigned = field.kind == "coordinates" and field.width == 32 and array._kind.is_vast
-        view = buffer.view(np.uint32 if is_unsigned else buffer.dtype)
+        view = index_view(read_only(buffer), field, array.shape)
         levels.append(
             view.reshape(*view.shape[:-1], view.shape[-1] // field.stride, field.stride) if field.stride > 1 else view
         )
-        levels[-1].flags.writeable = False
-    return levels, buffers[-1].view()
+    return levels, read_only(buffers[-1])
 
 
 def from_coords(
@@ -200,12 +224,16 @@ def from_coords(
     format: str = "coo",
     dtype: DTypeLike | None = None,
     fill_value: Any = 0,
+    copy: bool | None = None,
 ) -> SparseArray:
     """An array from one row of coordinates for each dimension, in any order. Duplicates add up.
 
     `values` has one value an entry, or is a scalar. Without `shape`, the array just holds its entries.
+    `copy` is as for `asarray`: only sorted and distinct entries can be shared, and only as COO.
     """
-    rows = [index_array(row, "coordinates") for row in coords]
+    (coords, values), copy = _untraced([coords, values], copy)
+    given, copy = _untraced(list(coords), copy)
+    rows, fill_value = [index_array(row, "coordinates") for row in given], concrete(fill_value)
     if not rows or any(row.ndim != 1 or len(row) != len(rows[0]) for row in rows):
         raise ShapeError("coords must have the shape (ndim, entries): one row for each dimension, all of one length")
     sizes = checked_shape([int(row.max(initial=0)) + bool(len(row)) for row in rows] if shape is None else shape)
@@ -214,10 +242,27 @@ def from_coords(
     encoding, count, stored = resolve_format(format, len(sizes)), len(rows[0]), _value_array(values, dtype)
     if stored.shape not in ((), (count,)):
         raise ShapeError(f"there are {count} entries in coords, and the values have the shape {stored.shape}")
-    for dim, (row, size) in enumerate(zip(rows, sizes)):
-        check_coordinates(row, size, f"dimension {dim}")
-    unsorted = from_valid_coords(rows, stored if stored.ndim else np.full(count, stored), sizes, is_canonical=False)
-    if encoding.is_dense or (fill_value and stores_zeros(encoding, sizes)):
-        return convert(with_fill(convert(unsorted, resolve_format("coo", len(sizes))), fill_value), encoding)
-    array = convert(unsorted, encoding)
+    stored = stored if stored.ndim else np.full(count, stored)
+    if copy is False:
+        listed = from_levels([np.array([0, count], index_dtype(count)), *rows], stored, sizes, "coo")
+        if not has_format(listed, encoding):
+            raise ArgumentError(f"copy=False, but coordinates take a copy to become the format {format!r}")
+        array = _kept(listed, [*given, values], copy)
+    elif encoding.is_dense or (fill_value and stores_zeros(encoding, sizes)):
+        return convert(with_fill(from_triplets(rows, stored, sizes, "coo"), fill_value), encoding)
+    else:
+        array = from_triplets(rows, stored, sizes, format)
     return with_fill(array, fill_value) if fill_value else array
+
+
+def from_triplets(
+    rows: Sequence[np.ndarray], values: np.ndarray, shape: tuple[int, ...], format: str, dtype: np.dtype | None = None
+) -> SparseArray:
+    """Checks entries in any order, and sorts them into new buffers. Duplicates add up in `dtype`."""
+    if len(rows) != len(shape) or values.ndim != 1 or any(row.shape != values.shape for row in rows):
+        shapes = [row.shape for row in rows]
+        raise ShapeError(f"coordinates of the shapes {shapes} and values of {values.shape} are no entries of {shape}")
+    for dim, (row, size) in enumerate(zip(rows, shape)):
+        check_coordinates(row, size, f"dimension {dim}")
+    unsorted = from_valid_coords(rows, _value_array(values), shape, is_canonical=False)
+    return convert(unsorted, resolve_format(format, len(shape)), dtype)

@@ -13,14 +13,14 @@ from sparsa.array.assembling import (
     checked_shape,
     without_entries,
 )
-from sparsa.array.conversion import convert, copied, has_format
+from sparsa.array.conversion import convert, has_format
 from sparsa.array.elementwise import astype
 from sparsa.array.execution import Traced, as_operand, is_sparse
-from sparsa.array.foreign import converter_for, is_scipy
+from sparsa.array.foreign import check_array_like, reader_for
 from sparsa.array.kind import INT32_LIMIT
-from sparsa.array.scipy_bridge import from_scipy
+from sparsa.array.ownership import Loan
 from sparsa.array.shaping import broadcast_to
-from sparsa.array.stored_array import StoredArray, checked_fill, make_array, with_fill
+from sparsa.array.stored_array import StoredArray, checked_fill, with_fill
 from sparsa.errors import ArgumentError, ShapeError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import resolve_format
@@ -38,6 +38,7 @@ def default_format(shape: tuple[int, ...]) -> str:
 
 
 def _from_lists(obj: Any, dtype: np.dtype | None) -> np.ndarray:
+    check_array_like(obj)
     try:
         return np.asarray(obj, dtype)
     except ValueError as error:
@@ -51,28 +52,31 @@ def asarray(
     copy: bool | None = None,
     fill_value: Any = None,
 ) -> SparseArray:
-    """A sparse array from a Sparsa, SciPy, pydata/sparse, PyTorch or NumPy array, or from nested lists.
+    """A sparse array from a Sparsa, SciPy, pydata/sparse, PyTorch or NumPy array, a NetworkX graph, or nested lists.
 
-    A sparse source keeps its format unless `format` is given; a dense one becomes CSR at rank 2 and
-    CSF otherwise. `copy=None` shares buffers where it can, `True` never does, and `False` does or raises.
+    A sparse source keeps its format unless `format` is given; a dense one becomes CSR at rank 2 and CSF otherwise.
+    `copy=None` copies what the caller could still change, `True` copies everything, and `False` shares or raises.
     `fill_value` is what a dense source's dropped cells hold, or a sparse source's absent ones from now on.
     """
     wanted = optional_dtype(dtype)
-    if (read := converter_for(obj)) is not None:
-        obj, copy = (
-            from_scipy(obj, copy, format) if is_scipy(obj) else read(obj, copy),
-            False if copy is False else None,
-        )
-    source: Any = as_operand(obj if isinstance(obj, StoredArray | Traced | np.ndarray) else _from_lists(obj, wanted))
-    wanted = wanted or source.dtype
+    if (read := reader_for(obj)) is not None:
+        source, memory = read(obj, wanted, format if copy is not False and fill_value is None else None)
+        return Loan(_converted(as_operand(source), format, wanted, fill_value, copy), memory).kept(copy)
+    source = as_operand(obj if isinstance(obj, StoredArray | Traced | np.ndarray) else _from_lists(obj, wanted))
+    array = _converted(source, format, wanted, fill_value, copy)
+    if copy and isinstance(source, StoredArray):
+        return Loan(array, source._buffers).kept(copy)
+    return array.copy() if copy and array is source else array
+
+
+def _converted(source: Any, format: str | None, dtype: np.dtype | None, fill_value: Any, copy: bool | None) -> Any:
+    """The result of `asarray`, which may still share the buffers of a sparse source."""
+    wanted: np.dtype = dtype or source.dtype
     if is_sparse(source):
         source = source if fill_value is None else with_fill(source, fill_value)
         encoding = source._encoding if format is None else resolve_format(format, source.ndim)
         if has_format(source, encoding) and wanted == source.dtype:
-            if not copy or isinstance(source, Traced):
-                return source  # pyright: ignore[reportReturnType]
-            buffers = [copied(buffer, buffer.dtype) for buffer in source._buffers]
-            return make_array(source._kind, (*source.shape, *buffers), source.fill_value)
+            return source
     else:
         encoding = resolve_format(format or default_format(source.shape), source.ndim)
     if copy is False:

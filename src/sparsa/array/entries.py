@@ -2,81 +2,96 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from sparsa.array import expressions as ex
-from sparsa.array.conversion import convert
+from sparsa.array.borrowing import borrow
+from sparsa.array.conversion import convert, copied, count_entries
 from sparsa.array.elementwise import describe_cast
 from sparsa.array.execution import Traced, as_operand, evaluate, is_sparse
 from sparsa.array.folds import fill_of, precise
 from sparsa.array.graph import Node, constant, derived
 from sparsa.array.kind import kind_of
 from sparsa.array.nests import Loops, converted, rearranged, walkable
+from sparsa.array.ownership import Loan, memory_of, read_only
 from sparsa.array.reductions import count_nonzero
 from sparsa.array.stored_array import StoredArray, checked_fill, make_array
-from sparsa.errors import OperandTypeError, ShapeError
+from sparsa.array.traced import concrete
+from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
+from sparsa.formats.encoding import row_major
 from sparsa.formats.names import resolve_format
 from sparsa.formats.selectors import Selector
 
 __all__ = ["find", "nonzero", "prune"]
 
 
-class EntryCount:
-    """Under jit, the length of an array's values. It is known only when the kernel runs."""
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, EntryCount)
-
-    def __hash__(self) -> int:
-        return 0
-
-    def __repr__(self) -> str:
-        return "nnz"
-
-    def _refuse(self, *_: object) -> NoReturn:
-        raise OperandTypeError(
-            "under jit, the number of stored values is not known; use .stored or elementwise functions"
-        )
-
-    __index__ = __float__ = __mul__ = __rmul__ = __lt__ = __gt__ = _refuse
-
-
-def _describe_values(_: None, node: Node) -> Node:
-    source = _unpadded(node)
-    return Node("values", (), (source,), (EntryCount(),), kind_of(None, node.dtype, 1))  # pyright: ignore
+def _describe_values(count: int, node: Node) -> Node:
+    return Node("values", (), (_unpadded(node),), (count,), kind_of(None, node.dtype, 1))
 
 
 def _unpadded(node: Node) -> Node:
     return rearranged(node) if node.encoding.is_padded else node
 
 
+def without_padding(array: StoredArray) -> Any:
+    return convert(array, array._encoding.unpadded()) if array._encoding.is_padded else array
+
+
+def _value_count(array: StoredArray) -> int:
+    """The length of `values`, which lacks the padding of slices and has the cells past the edge of the last blocks."""
+    if array._encoding.is_padded and not array._kind.is_ragged:
+        return int(count_entries(array))
+    return len(without_padding(array)._fields[-1])
+
+
 def values_of(array: Any) -> Any:
     if isinstance(array, Traced):
-        return evaluate(_describe_values, None, array)
-    encoding = array._encoding
-    return (convert(array, encoding.unpadded()) if encoding.is_padded else array)._fields[-1].view()
+        return evaluate(_describe_values, _value_count(concrete(array)), array)
+    return read_only(without_padding(array)._fields[-1])
 
 
-def _describe_with_values(_: None, node: Node, values: Node, fill: Node | None = None) -> Node:
-    source = _unpadded(node)
-    if fill is None and node.fill is not None:
-        fill = describe_cast(values.dtype, node.fill)
+def _describe_with_values(copies: bool, node: Node, values: Node) -> Node:
+    source, fill = _unpadded(node), node.fill and describe_cast(values.dtype, node.fill)
+    if copies and not source.kind.is_ragged:
+        # Fusion joins this to the loop that computes the values, if nothing else reads them.
+        values = converted(values, row_major(1))
     result = derived("with_values", (), [source, values], node.shape, values.dtype, source.encoding, fill)
     # Copying clears the cells past the edge of the last blocks.
     return converted(result, source.encoding) if source.kind.is_ragged else result
 
 
-def with_values(array: Any, values: Any) -> Any:
-    """The same pattern and fill value with other stored values, in the order of `values`."""
+def with_values(array: Any, values: Any, *, copy: bool | None = None) -> Any:
+    """The same pattern and fill value with other stored values, in the order of `values`.
+
+    `copy` is as for `asarray`, and concerns the values alone.
+    """
+    if isinstance(values, Traced) or isinstance(array, Traced):
+        return evaluate(_describe_with_values, True, array, _checked_values(concrete(array), values))
+    source, memory = borrow(values)
+    given = _checked_values(array, source)
+    if array._kind.is_ragged:
+        if copy is False:
+            raise ArgumentError("copy=False, but clearing the cells past the edge of the last blocks takes a copy")
+        return over_values(array, given)
+    usable = np.require(given, requirements=["C", "A"])
+    return over_values(array, Loan(usable, memory or memory_of(source)).kept(copy))
+
+
+def _checked_values(array: StoredArray, values: Any) -> Any:
     values = as_operand(values)
     if is_sparse(values) or values.ndim != 1:
         raise ShapeError(f"with_values takes a dense vector, not an array of shape {values.shape}")
-    if isinstance(values, Traced) or isinstance(array, Traced) or array._kind.has_padding:
-        return evaluate(_describe_with_values, None, array, values)
-    if len(values) != len(array._fields[-1]):
-        raise ShapeError(f"the array stores {len(array._fields[-1])} values, and {len(values)} are given")
+    if len(values) != (count := _value_count(array)):
+        raise ShapeError(f"the array stores {count} values, and {len(values)} are given")
+    return values
+
+
+def over_values(array: StoredArray, values: np.ndarray) -> Any:
+    """`with_values` for a vector of the right length, which it shares if it can."""
+    if array._kind.has_padding:
+        return evaluate(_describe_with_values, False, array, values)
     kind = kind_of(array._encoding, values.dtype, array.shape, len(values))
     fill = checked_fill(array.fill_value, values.dtype) if array._signature.is_filled else 0
     return make_array(kind, (*array._fields[:-1], np.require(values, requirements=["C", "A"]).view()), fill)
@@ -135,7 +150,8 @@ def find(array: Any) -> tuple[np.ndarray, ...]:
         return *places, dense[places]
     columns = coordinates(array)
     if count_nonzero(columns[-1]) == len(columns[-1]):
-        return columns
+        # A buffer that the listing shares with the array is read-only.
+        return tuple(column if column.flags.writeable else copied(column, column.dtype) for column in columns)
     kept = np.flatnonzero(columns[-1])
     return tuple(column[kept] for column in columns)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsa.array.foreign import converter_for
+from sparsa.array.foreign import check_array_like, reader_for
 from sparsa.array.graph import Node
 from sparsa.array.kind import Signature, checked_dtype, kind_of
 from sparsa.array.nests import permuted
@@ -22,18 +22,23 @@ Describe = Callable[..., Node]
 """Takes hashable parameters and then the operands as nodes. It may depend on nothing else."""
 
 _ndarray = np.ndarray
+_OWN = (StoredArray, Traced)
 _repeats: dict[tuple[Hashable, ...], Runner] = {}
 
 
 def as_operand(value: Any) -> Any:
-    """A sparse, traced or plain NumPy array, of a dtype that kernels take."""
+    """A sparse, traced or plain NumPy array, of a dtype that kernels take.
+
+    Another library's array is copied, so that the result may keep it. `borrowing` avoids that copy.
+    """
     if type(value) is not _ndarray:
-        if isinstance(value, StoredArray | Traced):
+        if isinstance(value, _OWN):
             return value
         if isinstance(value, np.ma.MaskedArray):
             raise OperandTypeError("a masked array is ambiguous here; pass its .filled(...)")
-        if (convert := converter_for(value)) is not None:
-            return as_operand(convert(value, None))
+        if (read := reader_for(value)) is not None:
+            return as_operand(read(value, None, None).kept())
+        check_array_like(value)
         value = np.asarray(value)
     dtype = checked_dtype(value.dtype)
     return value if dtype is value.dtype else value.astype(dtype, copy=False)

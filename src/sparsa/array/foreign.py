@@ -4,19 +4,31 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
-Converter = Callable[[Any, bool | None], Any]
-"""Takes an object and `asarray`'s `copy`, and gives a `SparseArray` or an ndarray."""
+import numpy as np
 
-_CONVERTERS: dict[str, Converter] = {}
+from sparsa.errors import OperandTypeError
+
+if TYPE_CHECKING:
+    from sparsa.array.ownership import Loan
+
+Reader = Callable[[Any, np.dtype | None, str | None], "Loan"]
+"""Reads an object, in place if it can. It is told the dtype and the format that the caller is heading for, if any:
+it adds duplicates up in that dtype, and may sort entries straight into that format."""
+
+_READERS: dict[str, Reader] = {}
 _NATIVE_PACKAGES = {"builtins", "numpy", "sparsa"}
+_MOST_NESTING = 64
+"""NumPy's limit on dimensions. A list may hold itself."""
+_ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
 
-def register(package: str, convert: Converter) -> None:
-    """`convert` reads the objects whose class, or one of its bases, comes from this top-level package."""
-    _CONVERTERS[package] = convert
+def register(package: str, read: Reader) -> None:
+    """`read` takes the objects whose class, or one of its bases, comes from this top-level package."""
+    _READERS[package] = read
 
 
 def is_scipy(value: object) -> bool:
@@ -24,11 +36,41 @@ def is_scipy(value: object) -> bool:
     return module is not None and module.issparse(value)
 
 
-def converter_for(value: object) -> Converter | None:
-    packages = [cls.__module__.partition(".")[0] for cls in type(value).__mro__]
-    if _NATIVE_PACKAGES.issuperset(packages):
+def is_matrix(value: object) -> bool:
+    """Whether the value is of one of the classes whose `*` is a matrix product."""
+    module = sys.modules.get("scipy.sparse")
+    return isinstance(value, np.matrix) or (module is not None and isinstance(value, module.spmatrix))
+
+
+@lru_cache(maxsize=256)
+def _packages_of(cls: type) -> tuple[str, ...]:
+    packages = (base.__module__.partition(".")[0] for base in cls.__mro__)
+    return tuple(package for package in packages if package not in _NATIVE_PACKAGES)
+
+
+def reader_for(value: object) -> Reader | None:
+    packages = _packages_of(type(value))
+    if not packages:
         return None
     if is_scipy(value):
-        return _CONVERTERS["scipy.sparse"]
+        return _READERS["scipy.sparse"]
     importlib.import_module("sparsa.interop")
-    return next((_CONVERTERS[package] for package in packages if package in _CONVERTERS), None)
+    return next((_READERS[package] for package in packages if package in _READERS), None)
+
+
+def check_array_like(value: Any) -> None:
+    """Refuses mappings, graphs and the like. NumPy takes whatever has a length and items for a list of its keys."""
+    for _ in range(_MOST_NESTING):
+        if not isinstance(value, (list, tuple)) or not value:
+            break
+        value = value[0]
+    if not hasattr(value, "__getitem__") or isinstance(value, (np.generic, Sequence)):
+        return
+    if any(hasattr(value, name) for name in _ARRAY_PROTOCOLS):
+        return
+    try:
+        memoryview(value)
+    except TypeError:
+        raise OperandTypeError(
+            f"a {type(value).__name__} is neither an array nor a sequence of numbers; convert it to one first"
+        ) from None

@@ -21,8 +21,9 @@ from sparsa.array import (
     scans,
     shaping,
 )
+from sparsa.array.borrowing import call_in_place, reading_in_place
 from sparsa.array.execution import Traced, as_operand, evaluate
-from sparsa.array.foreign import converter_for
+from sparsa.array.foreign import is_matrix, reader_for
 from sparsa.array.stored import Stored
 from sparsa.array.stored_array import StoredArray
 from sparsa.array.updates import Updater
@@ -42,14 +43,17 @@ def _operators(ufunc: np.ufunc) -> tuple[Operator, Operator]:
     describe, parameter = (products.describe_matmul, None) if is_product else (elementwise.describe_ufunc, ufunc)
     is_direct = ufunc.nout == 1
 
-    def general(left: Any, right: Any, other: Any) -> Any:
-        if not isinstance(other, _OPERANDS) and converter_for(other) is None:
-            return NotImplemented
+    def apply(left: Any, right: Any, is_reflected: bool) -> Any:
         if is_product:
             return evaluate(describe, None, as_operand(left), as_operand(right))
-        if ufunc is np.power and other is right:
+        if ufunc is np.power and not is_reflected:
             return elementwise.power(left, right)
         return elementwise.elementwise(ufunc, left, right)
+
+    def general(left: Any, right: Any, other: Any) -> Any:
+        if isinstance(other, _OPERANDS):
+            return apply(left, right, other is not right)
+        return NotImplemented if reader_for(other) is None else call_in_place(apply, left, right, other is not right)
 
     def forward(self: Any, other: Any) -> Any:
         if (type(other) is _ndarray or type(other) is type(self)) and is_direct:
@@ -57,6 +61,11 @@ def _operators(ufunc: np.ufunc) -> tuple[Operator, Operator]:
         return general(self, other, other)
 
     def reflected(self: Any, other: Any) -> Any:
+        if ufunc is np.multiply and is_matrix(other) and self.ndim:
+            raise OperandTypeError(
+                f"* is a matrix product for a {type(other).__name__}, and elementwise for Sparsa's arrays; "
+                "write M @ A for the product, or A * M for the elementwise one"
+            )
         return general(other, self, other)
 
     return forward, reflected
@@ -105,7 +114,7 @@ class ArrayMethods:
 
     @property
     def values(self) -> Any:
-        """The stored values in storage order, as a view where the format has no padding."""
+        """The stored values in storage order, read-only. They are a view where the format has no padding."""
         return self._encoding and entries.values_of(self)
 
     pattern = property(entries.pattern, doc="A boolean array that is true at the stored entries.")
@@ -135,7 +144,7 @@ class ArrayMethods:
 
     astype, conj, conjugate = elementwise.astype, elementwise.conj, elementwise.conj
     __round__ = elementwise.round
-    clip, round, dot = elementwise.clip, elementwise.round, products.dot
+    clip, round, dot = elementwise.clip, elementwise.round, reading_in_place(products.dot)
     sum, prod, mean, var, std = reductions.sum, reductions.prod, reductions.mean, reductions.var, reductions.std
     min, max, argmin, argmax = reductions.min, reductions.max, reductions.argmin, reductions.argmax
     any, all, count_nonzero = reductions.any, reductions.all, reductions.count_nonzero

@@ -5,46 +5,45 @@ from __future__ import annotations
 import re
 from functools import cache
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from sparsa.array.assembling import checked_shape, from_buffers, from_coords, index_dtype
+from sparsa.array.assembling import checked_shape, from_buffers, from_triplets, index_dtype
 from sparsa.array.conversion import convert, copied, has_format
 from sparsa.array.foreign import register
 from sparsa.array.kind import Kind
 from sparsa.array.nests import accumulator
+from sparsa.array.ownership import Loan
 from sparsa.array.stored_array import StoredArray
 from sparsa.errors import FormatError, ShapeError
 from sparsa.formats.names import bsr, format_name, resolve_format
 from sparsa.formats.validation import index_array
 from sparsa.runtime.extras import require
 
-if TYPE_CHECKING:
-    from sparsa.array.sparse_array import SparseArray
-
 _OPERATOR = re.compile("__(add|sub|mul|matmul|truediv|eq|ne|lt|le|gt|ge)__")
 
 
-def from_scipy(source: Any, copy: bool | None, format: str | None = None) -> SparseArray:
-    """`format` is where the caller is heading; unsorted triplets go straight there."""
+def read_scipy(source: Any, dtype: np.dtype | None = None, format: str | None = None) -> Loan:
     shape, name = checked_shape(source.shape), source.format
-    if name == "coo" and format is not None and copy is not False:
-        return from_coords(source.coords, source.data, shape, format)
+    if name not in ("coo", "csr", "csc", "bsr"):
+        return Loan(read_scipy(source.tocoo(), dtype, format or ("csr" if len(shape) == 2 else "coo")).array, ())
+    values = np.asarray(source.data)
+    if name == "coo" and format is not None and not resolve_format(format, len(shape)).is_dense:
+        rows = [index_array(row, "SciPy's indices") for row in source.coords]
+        return Loan(from_triplets(rows, values, shape, format, dtype), ())
     if name == "coo":
-        levels = [np.array([0, len(source.data)], source.coords[0].dtype), *source.coords]
-    elif name in ("csr", "csc", "bsr"):
-        levels = [source.indptr, source.indices]
-        name = bsr(*source.blocksize) if name == "bsr" else name if len(shape) == 2 else "csf"
+        given = list(source.coords)
+        levels = [np.array([0, len(values)], given[0].dtype), *given]
     else:
-        return from_scipy(
-            source.tocoo(), False if copy is False else None, format or ("csr" if len(shape) == 2 else "coo")
-        )
+        given = levels = [source.indptr, source.indices]
+        name = bsr(*source.blocksize) if name == "bsr" else name if len(shape) == 2 else "csf"
     levels = [index_array(level, "SciPy's indices") for level in levels]
-    return from_buffers(resolve_format(name, len(shape)), shape, levels, source.data.reshape(-1), copy)
+    array = from_buffers(resolve_format(name, len(shape)), shape, levels, values.reshape(-1), dtype)
+    return Loan(array, [*given, values])
 
 
-register("scipy.sparse", from_scipy)
+register("scipy.sparse", read_scipy)
 
 
 def to_scipy(array: StoredArray) -> Any:
@@ -61,7 +60,8 @@ def to_scipy(array: StoredArray) -> Any:
     indices = [copied(x if x.dtype == index else x.view(f"u{x.itemsize}"), index) for x in indices]
     # SciPy has no half-precision kernels; float32 holds those values exactly.
     dtype = accumulator(array.dtype)
-    values = copied(values, dtype) if source is array or dtype != values.dtype else values
+    if dtype != values.dtype or source is array or np.may_share_memory(values, array._buffers[-1]):
+        values = copied(values, dtype)
     if name == "coo":
         matrix = scipy_sparse.coo_array((values, tuple(indices[1:])), shape=array.shape)
     else:

@@ -5,18 +5,17 @@ from __future__ import annotations
 import importlib
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sparsa.array import assembling, conversion, scipy_bridge, shaping
+from sparsa.array import assembling, conversion, pickling, scipy_bridge, shaping
 from sparsa.array.creation import asarray
 from sparsa.array.methods import ArrayMethods
-from sparsa.array.stored_array import StoredArray, with_fill
+from sparsa.array.stored_array import StoredArray
 from sparsa.array.translations import Translations
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
-from sparsa.formats.names import format_name, resolve_format
 
 
 def _from_interop(name: str, summary: str) -> Callable[..., Any]:
@@ -27,15 +26,15 @@ def _from_interop(name: str, summary: str) -> Callable[..., Any]:
     return method
 
 
-def _unpickle(format: str, shape: tuple[int, ...], fill: Any, *buffers: np.ndarray) -> SparseArray:
-    array = assembling.from_buffers(resolve_format(format, len(shape)), shape, buffers[:-1], buffers[-1])
-    return with_fill(array, fill) if fill else array
+def _unpickle(*state: Any) -> SparseArray:
+    """Pickles without a version name this function, in this module."""
+    return pickling.unpickle(1, *state)
 
 
 class SparseArray(StoredArray, ArrayMethods, Translations):  # pyright: ignore[reportIncompatibleVariableOverride]
     """An n-dimensional array that stores some of its entries, and means its fill value at the others.
 
-    Make one with `asarray`, `from_coords`, `assemble` or `read`. Its structure never changes.
+    Make one with `asarray`, `from_coords`, `assemble` or `read`. It owns its buffers, and never changes.
     """
 
     __slots__ = ()
@@ -77,7 +76,7 @@ class SparseArray(StoredArray, ArrayMethods, Translations):  # pyright: ignore[r
         return scipy_bridge.to_scipy(self)
 
     def disassemble(self) -> tuple[list[np.ndarray], np.ndarray]:
-        """The position and coordinate buffers in MLIR's order, read-only, and the values."""
+        """The position and coordinate buffers in MLIR's order, and the values. All are read-only."""
         return assembling.disassemble(self)
 
     def matvec(self, dense: Any) -> np.ndarray:
@@ -116,7 +115,7 @@ class SparseArray(StoredArray, ArrayMethods, Translations):  # pyright: ignore[r
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (format_name(self._encoding), self.shape, self.fill_value or 0, *self._buffers)
+        return pickling.reduce(self)
 
     @property
     def device(self) -> str:
@@ -132,6 +131,10 @@ class SparseArray(StoredArray, ArrayMethods, Translations):  # pyright: ignore[r
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if scipy_bridge.is_in_an_operator(sys._getframe(1)):
             return np.empty((), object)
+        self.to_numpy()
+
+    def to_numpy(self) -> NoReturn:
+        """Raises; use `todense`. Without this, matplotlib takes `values` for the whole array, as in a pandas Series."""
         raise OperandTypeError(
             "a SparseArray does not become dense silently; call .todense(), or .to_scipy() for SciPy"
         )

@@ -1,36 +1,14 @@
 """SciPy aside, the libraries that Sparsa works with. None of them is imported before it is used."""
 
-from __future__ import annotations
-
-from typing import Any
-
-import numpy as np
+import importlib
 
 from sparsa.array import foreign
-from sparsa.array.api import SparseArray
-from sparsa.errors import ArgumentError
 
 
-def _shared_as_asked(array: Any, source_values: Any, copy: bool | None) -> Any:
-    if not isinstance(array, SparseArray):
-        return array
-    is_shared = isinstance(source_values, np.ndarray) and np.may_share_memory(array.values, source_values)
-    if copy is False and array.nnz and not is_shared:
-        raise ArgumentError("copy=False, but the entries are unsorted, duplicated or in a layout that takes a copy")
-    return array.copy() if copy else array
+def _on_use(module: str, name: str) -> foreign.Reader:
+    return lambda *arguments: getattr(importlib.import_module(f"{__name__}.{module}"), name)(*arguments)
 
 
-def _read_pydata(source: Any, copy: bool | None) -> Any:
-    from sparsa.interop.pydata import from_pydata
-
-    return _shared_as_asked(from_pydata(source), source.data, copy)
-
-
-def _read_torch(tensor: Any, copy: bool | None) -> Any:
-    from sparsa.interop.pytorch import from_torch, stored_values
-
-    return _shared_as_asked(from_torch(tensor), stored_values(tensor), copy)
-
-
-foreign.register("sparse", _read_pydata)
-foreign.register("torch", _read_torch)
+foreign.register("networkx", _on_use("networkx_graphs", "read_graph"))
+foreign.register("sparse", _on_use("pydata", "read_pydata"))
+foreign.register("torch", _on_use("pytorch", "read_torch"))

@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from sparsa.array.api import SparseArray, asarray, assemble, from_coords
+from sparsa.array.api import SparseArray, asarray, from_coords
+from sparsa.array.assembling import from_levels
+from sparsa.array.ownership import Loan
+from sparsa.array.stored_array import with_fill
 from sparsa.errors import StructureError
 from sparsa.runtime.extras import require
 
@@ -16,31 +19,46 @@ from sparsa.runtime.extras import require
 def from_gcxs(
     levels: Sequence[np.ndarray], values: np.ndarray, shape: tuple[int, ...], compressed: Sequence[int], fill_value: Any
 ) -> SparseArray:
+    """An array that may share the buffers of a GCXS."""
+    return with_fill(_gcxs_entries(levels, values, shape, compressed), fill_value)
+
+
+def _gcxs_entries(
+    levels: Sequence[np.ndarray],
+    values: np.ndarray,
+    shape: tuple[int, ...],
+    compressed: Sequence[int],
+    dtype: np.dtype | None = None,
+) -> SparseArray:
     """GCXS is CSR with the `compressed` axes flattened into rows, and the others into columns."""
     if len(shape) == 1:
-        return from_coords(levels[1:], values, shape, "csf", fill_value=fill_value)
+        return from_levels([[0, len(values)], levels[1]], values, shape, "csf", dtype)
     rest = [axis for axis in range(len(shape)) if axis not in compressed]
     if not rest or not len(compressed) or len(rest) + len(compressed) != len(shape):
         raise StructureError(f"an array of shape {shape} cannot have the compressed axes {compressed}")
     if len(shape) == 2:
-        return assemble(levels, values, shape=shape, format="csr" if rest == [1] else "csc", fill_value=fill_value)
+        return from_levels(levels, values, shape, "csr" if rest == [1] else "csc", dtype)
     groups = [[shape[axis] for axis in axes] for axes in (compressed, rest)]
-    matrix = assemble(levels, values, shape=[math.prod(sizes) for sizes in groups], format="csr")
+    matrix = from_levels(levels, values, [math.prod(sizes) for sizes in groups], "csr", dtype)
     (_, *flat), values = asarray(matrix, "coo").disassemble()
     rows = [row for index, sizes in zip(flat, groups) for row in np.unravel_index(index, [max(x, 1) for x in sizes])]
     coordinates = [rows[place] for place in np.argsort([*compressed, *rest])]
-    return from_coords(coordinates, values, shape, "csf", fill_value=fill_value)
+    return from_coords(coordinates, values, shape, "csf")
 
 
-def from_pydata(source: Any) -> SparseArray:
-    if getattr(source, "compressed_axes", None) is not None:
-        levels = [source.indptr, source.indices]
-        return from_gcxs(levels, source.data, source.shape, source.compressed_axes, source.fill_value)
+def read_pydata(source: Any, dtype: np.dtype | None = None, format: str | None = None) -> Loan:
     if not source.ndim:
-        return asarray(source.todense())
-    source = source.asformat("coo")
-    levels = [np.array([0, source.nnz], np.int64), *source.coords]
-    return assemble(levels, source.data, shape=source.shape, format="coo", fill_value=source.fill_value)
+        return Loan(asarray(source.todense()), ())
+    if hasattr(source, "compressed_axes"):
+        memory = [np.asarray(source.indptr), source.indices, source.data]
+        array = _gcxs_entries(memory[:-1], source.data, source.shape, source.compressed_axes, dtype)
+    else:
+        listed = source.asformat("coo")
+        memory = [*listed.coords, listed.data]
+        levels = [np.array([0, len(listed.data)], np.int64), *memory[:-1]]
+        array = from_levels(levels, listed.data, listed.shape, "coo", dtype)
+    with np.errstate(invalid="ignore"):
+        return Loan(with_fill(array, np.asarray(source.fill_value).astype(array.dtype)), memory)
 
 
 def to_pydata(array: SparseArray) -> Any:

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sparsa.array.api import SparseArray, asarray, assemble, from_coords
+from sparsa.array.api import SparseArray, asarray
+from sparsa.array.assembling import from_levels, from_triplets
+from sparsa.array.ownership import Loan
 from sparsa.errors import ArgumentError, OperandTypeError
 from sparsa.formats.names import bsr
 from sparsa.interop.layouts import compressed_layout
@@ -30,7 +32,7 @@ def from_numpy(array: np.ndarray) -> Any:
     return torch.from_numpy(array)
 
 
-def stored_values(tensor: Any) -> np.ndarray:
+def _stored_values(tensor: Any) -> np.ndarray:
     tensor = tensor.detach()
     is_strided = str(tensor.layout) == "torch.strided"
     return to_numpy(tensor if is_strided else tensor._values() if tensor.is_sparse else tensor.values())
@@ -41,45 +43,58 @@ def _block_columns(rows: int, columns: int) -> str:
     return f"(i, j) -> ({outer}, i mod {rows} : dense, j mod {columns} : dense)"
 
 
-def from_torch(tensor: Any) -> SparseArray | np.ndarray:
+def read_torch(tensor: Any, dtype: np.dtype | None = None, format: str | None = None) -> Loan:
     """CSR, CSC, BSR and BSC matrices keep their layout. Batched and hybrid tensors become COO."""
     if tensor.requires_grad and require("torch").is_grad_enabled():
         raise ArgumentError("the tensor requires a gradient, which would be lost; use sparsa.torch, or .detach()")
     tensor, layout, shape = tensor.detach(), str(tensor.layout).removeprefix("torch.sparse_"), tuple(tensor.shape)
-    if layout not in ("coo", "csr", "csc", "bsr", "bsc") or not shape:
-        return to_numpy(tensor.to_dense())
+    if layout not in ("coo", "csr", "csc", "bsr", "bsc"):
+        dense = to_numpy(tensor.to_dense())
+        return Loan(dense, [dense])
+    values = _stored_values(tensor)
+    if not shape:
+        total = from_triplets([np.zeros(len(values), int)], values, (1,), "coo", dtype)
+        return Loan(total.todense().reshape(()), ())
     if layout == "coo":
-        # PyTorch's `t_` and `transpose_` swap rows of the indices in place, which would take them out of range.
-        return _from_list(list(to_numpy(tensor._indices()).copy()), stored_values(tensor), shape)
-    is_by_rows, values = layout.endswith("r"), stored_values(tensor)
+        coordinates = to_numpy(tensor._indices())
+        return Loan(_from_list(list(coordinates), values, shape, dtype), [coordinates, values])
+    is_by_rows = layout.endswith("r")
     indices = (tensor.crow_indices, tensor.col_indices) if is_by_rows else (tensor.ccol_indices, tensor.row_indices)
     levels = [to_numpy(level()) for level in indices]
+    return Loan(_from_compressed(layout, levels, values, shape, dtype), [*levels, values])
+
+
+def _from_compressed(
+    layout: str, levels: list[np.ndarray], values: np.ndarray, shape: tuple[int, ...], dtype: np.dtype | None
+) -> SparseArray:
     batches = shape[: levels[0].ndim - 1]
     blocks = values.shape[len(batches) + 1 :][: 2 * layout.startswith("b")]
-    format = layout if not blocks else bsr(*blocks) if is_by_rows else _block_columns(*blocks)
+    format = layout if not blocks else bsr(*blocks) if layout == "bsr" else _block_columns(*blocks)
     if len(shape) == 2:
-        return assemble(levels, values.reshape(-1), shape=shape, format=format)
+        return from_levels(levels, values.reshape(-1), shape, format, dtype)
     # Each matrix of the batch is assembled over the numbers of its values, which finds their coordinates.
     plane, tail = shape[len(batches) :][:2], shape[len(batches) + 2 :]
     numbers = np.arange(np.prod(values.shape[: values.ndim - len(tail)], dtype=int))
     lists = [np.empty((len(batches) + 3, 0), int)]
     for batch in np.ndindex(batches):
         own = numbers.reshape(*batches, -1)[batch]
-        matrix = assemble([level[batch] for level in levels], own, shape=plane, format=format)
+        matrix = from_levels([level[batch] for level in levels], own, plane, format)
         (_, *coordinates), order = asarray(matrix, "coo").disassemble()
         if len(order) != len(own):
             raise ArgumentError(f"the {layout} tensor has duplicate entries, which PyTorch does not allow")
         lists.append(np.array([*(np.full(len(order), x) for x in batch), *coordinates, order]))
     *coordinates, order = np.hstack(lists)
-    return _from_list(coordinates, values.reshape(len(numbers), *tail)[order], shape)
+    return _from_list(coordinates, values.reshape(len(numbers), *tail)[order], shape, dtype)
 
 
-def _from_list(coordinates: list[np.ndarray], values: np.ndarray, shape: tuple[int, ...]) -> SparseArray:
+def _from_list(
+    coordinates: list[np.ndarray], values: np.ndarray, shape: tuple[int, ...], dtype: np.dtype | None
+) -> SparseArray:
     """Each value may be a dense block, over the dimensions that have no coordinates."""
     if values.ndim == 1:
-        return assemble([np.array([0, len(values)]), *coordinates], values, shape=shape, format="coo")
+        return from_levels([np.array([0, len(values)]), *coordinates], values, shape, "coo", dtype)
     entry, *inner = np.indices(values.shape).reshape(values.ndim, values.size)
-    return from_coords([*(row[entry] for row in coordinates), *inner], values.reshape(-1), shape)
+    return from_triplets([*(row[entry] for row in coordinates), *inner], values.reshape(-1), shape, "coo", dtype)
 
 
 def to_torch(array: SparseArray) -> Any:
