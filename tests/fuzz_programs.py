@@ -8,42 +8,53 @@ import os
 import sys
 import tempfile
 import time
-import warnings
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 import click
 import fuzz_workers
 import random_plans
-from array_programs.checking import Verdict, check_seed
+from array_programs.checking import Verdict, check_program
 from array_programs.operations import draw_program
 
 BATCH = 50
 SECONDS_BETWEEN_REPORTS = 60
+# Compiling takes nearly all the time. Half of it goes to threads and vectors, and small arrays never reach the first.
+NO_THREADS = {"parallelization_strategy": "none"}
+PLAIN_LOOPS = NO_THREADS | {"vl": 0}
+# Batches take turns. Each has the functions of `random_plans` that steer it, and the options of its small programs.
+STEERINGS = [
+    *[(["skip_optimization"], PLAIN_LOOPS)] * 5,
+    *[(["skip_optimization"], NO_THREADS)] * 3,
+    (["skip_optimization", "force_threads"], {}),
+    ([], {}),
+]
 
 
 def steering(seed):
-    """The functions of `random_plans` to call. One batch in ten runs LLVM's optimizer, and one in five has threads
-    share even tiny loops."""
-    batch = seed // BATCH
-    return ["skip_optimization"] * (batch % 10 != 9) + ["force_threads"] * (batch % 5 == 2)
+    return STEERINGS[seed // BATCH % len(STEERINGS)]
+
+
+def program_of(seed):
+    program = draw_program(seed)
+    return program if program.is_large else replace(program, options=steering(seed)[1])
 
 
 def setup_source(seed):
-    calls = "".join(f"; random_plans.{name}()" for name in steering(seed))
+    calls = "".join(f"; random_plans.{name}()" for name in steering(seed)[0])
     return calls and f"import sys; sys.path.append('tests'); import random_plans{calls}\n"
 
 
 def run_batch(first, seeds):
-    for name in steering(first):
+    for name in steering(first)[0]:
         getattr(random_plans, name)()
     for seed in seeds:
-        yield seed, check_seed(seed, setup_source(seed))
+        yield seed, check_program(program_of(seed), setup_source(seed))
 
 
 def verdict_on(death):
-    with warnings.catch_warnings(action="ignore"):
-        script = draw_program(death.seed).script(setup=setup_source(death.seed))
-    return Verdict(death.kind, f"# seed {death.seed}: {death.kind} with status {death.status}\n{script}\n")
+    script = program_of(death.seed).script(setup=setup_source(death.seed))
+    return Verdict(death.kind, f"# The process ends with status {death.status}\n{script}\n")
 
 
 def fuzz(seeds, jobs, examples):
@@ -65,7 +76,7 @@ def fuzz(seeds, jobs, examples):
             else:
                 failed[verdict.kind].append(seed)
                 if len(failed[verdict.kind]) <= examples:
-                    print(verdict.failure, flush=True)
+                    print(f"# Seed {seed}: {verdict.kind}\n{verdict.failure}", flush=True)
         if time.monotonic() > next_report:
             next_report += SECONDS_BETWEEN_REPORTS
             report()

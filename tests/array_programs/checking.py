@@ -1,4 +1,4 @@
-"""Checks the program of one seed, and reduces a failure to a short script."""
+"""Checks one program, and reduces a failure to a short script."""
 
 import traceback
 import warnings
@@ -7,7 +7,6 @@ from typing import NamedTuple
 import sparsa as sa
 from array_programs.eager_oracle import check_eager
 from array_programs.jit_oracle import check_jit
-from array_programs.operations import draw_program
 from array_programs.program import CALLS
 from array_programs.snapshots import Mismatch
 from sparsa.driver.kernels import caller
@@ -23,12 +22,13 @@ def _verdict(program, calls):
     sa.set_num_threads(program.threads)
     function, leaks, kind = sa.jit(program.function()), caller().leaks, "compared"
     try:
-        for call in calls:
-            eager = check_eager(program, call)
-            if not check_jit(program, function, call, eager):
-                kind = "refused by jit"
-            elif eager.error:
-                kind = "raised as NumPy does"
+        with sa.options(**program.options), warnings.catch_warnings(action="ignore"):
+            for call in calls:
+                eager = check_eager(program, call)
+                if not check_jit(program, function, call, eager):
+                    kind = "refused by jit"
+                elif eager.error:
+                    kind = "raised as NumPy does"
     except Mismatch as mismatch:
         return Verdict(mismatch.kind, mismatch.detail)
     except Exception as error:
@@ -48,14 +48,11 @@ def _reduced(program, verdict):
             return program, calls, verdict
 
 
-def check_seed(seed, setup=""):
+def check_program(program, setup=""):
     """`setup` is source that repeats how this process was steered."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        program = draw_program(seed)
-        verdict = _verdict(program, CALLS)
-        if verdict.failure is None:
-            return verdict
-        program, calls, verdict = _reduced(program, verdict)
-    comment = f"seed {seed}: {verdict.kind}\n{verdict.failure}".strip().replace("\n", "\n# ")
+    verdict = _verdict(program, CALLS)
+    if verdict.failure is None:
+        return verdict
+    program, calls, verdict = _reduced(program, verdict)
+    comment = verdict.failure.strip().replace("\n", "\n# ")
     return Verdict(verdict.kind, f"# {comment}\n{program.script(calls, setup)}\n")

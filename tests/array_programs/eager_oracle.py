@@ -102,7 +102,7 @@ def _aliases(scope, name):
 def _run_step(step, scope, run):
     operands = [snapshot(eval(operand, scope)) for operand in step.operands]
     written = _aliases(scope, step.target) if step.writes else set()
-    run.may_be_refused |= step.is_refused_by_jit or len(written) > 1
+    run.may_be_refused |= step.is_refused_by_jit
     others = [(name, value, contents(value)) for name, value in scope.items() if name not in written]
     try:
         exec(step.code, scope)

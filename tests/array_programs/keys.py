@@ -64,7 +64,3 @@ def draw_key(rng, shape):
     if rng.random() < 0.12:
         items.insert(rng.randint(0, len(items)), "None")
     return ", ".join(items)
-
-
-def has_mask(key):
-    return "==" in key

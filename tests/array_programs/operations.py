@@ -2,6 +2,7 @@
 
 import math
 import random
+import warnings
 
 import numpy as np
 
@@ -178,18 +179,18 @@ def in_place(b):
     elif target.kind == DENSE and target.ndim and b.chance(0.05):
         key = keys.draw_key(b.rng, target.shape)
         operands = target, f"np.s_[{key}]", "1"
-        b.emit(f"{{0}}[{key}] = {{2}}", *operands, model=models.item_assignment, is_refused_by_jit=True, **traits)
+        b.emit(f"{{0}}[{key}] = {{2}}", *operands, model=models.item_assignment, **traits)
     else:
         result = b.emit(f"{{0}} {name}= {{1}}", target, other, model=models.in_place(ufunc), **traits)
         need(target.kind != EITHER or (result.shape, result.dtype) == (target.shape, target.dtype))
 
 
 def _key_for(b, array):
-    """The key as a template, in which it is operand 1, and as an operand, and whether it has a mask."""
+    """The key as a template, in which it is operand 1, and as an operand."""
     if array.ndim and array.shape[0] and b.chance(0.1):
-        return "{1}", b.new_indices(array.shape[0]), False
+        return "{1}", b.new_indices(array.shape[0])
     key = keys.draw_key(b.rng, array.shape)
-    return key, f"np.s_[{key}]", keys.has_mask(key)
+    return key, f"np.s_[{key}]"
 
 
 def indexing(b):
@@ -199,16 +200,17 @@ def indexing(b):
         b.emit("{0}[{1}]", array, mask, is_refused_by_jit=True)
         b.is_finished = True  # The shape depends on data.
     else:
-        text, key, has_mask = _key_for(b, array)
-        b.emit(f"{{0}}[{text}]", array, key, is_refused_by_jit=has_mask)
+        text, key = _key_for(b, array)
+        b.emit(f"{{0}}[{text}]", array, key)
 
 
 def update(b):
     array = b.pick_sparse()
-    if array.ndim and b.chance(0.1):
-        text, key, has_mask, shape = "{1}", _binary(b, ">", b.of_shape(array.shape), "1"), True, ()
+    is_masked = array.ndim > 0 and b.chance(0.1)
+    if is_masked:
+        text, key, shape = "{1}", _binary(b, ">", b.of_shape(array.shape), "1"), ()
     else:
-        text, key, has_mask = _key_for(b, array)
+        text, key = _key_for(b, array)
         try:
             cells = key.estimates[0].values if isinstance(key, Variable) else eval(key, namespace())
             shape = np.broadcast_to(0, array.shape)[cells].shape
@@ -234,7 +236,7 @@ def update(b):
         pattern=models.erased_pattern if name == "set" else None,
         jumps=True,
         accumulates=name == "add",
-        is_refused_by_jit=has_mask,
+        is_refused_by_jit=is_masked,
     )
 
 
@@ -418,10 +420,11 @@ def draw_program(seed):
     b.new_input(inputs.draw_shape(rng, b.is_large), SPARSE, b.dtype)
     length = rng.randint(2, MOST_STEPS)
     while len(b.steps) < length and not b.is_finished:
-        b.attempt(rng.choices(list(WEIGHTS), list(WEIGHTS.values()))[0], MOST_STEPS)
+        with warnings.catch_warnings(action="ignore"):
+            b.attempt(rng.choices(list(WEIGHTS), list(WEIGHTS.values()))[0], MOST_STEPS)
     read = {name for step in b.steps for name in step.operands}
     unread = [step.target for step in b.steps if step.target not in read]
     others = rng.choices(list(b.variables), k=rng.choice([0, 0, 1, 2]))
     is_exact = all(variable.noise == EXACT for variable in b.variables.values())
     results = (*unread, *others) or (b.steps[-1].target,)
-    return Program(b.inputs, tuple(b.steps), results, rng.randint(1, 4), is_exact)
+    return Program(b.inputs, tuple(b.steps), results, rng.randint(1, 4), is_exact, b.is_large)

@@ -1,7 +1,7 @@
 """A drawn program, as Python source that can be run a step at a time, compiled as a function or printed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -44,6 +44,9 @@ class Program:
     threads: int
     is_exact: bool
     """Whether no step should round."""
+    is_large: bool
+    options: dict = field(default_factory=dict)
+    """For `sa.options`."""
 
     def arguments(self, call):
         return {name: eval(sources[call], namespace()) for name, sources in self.inputs.items()}
@@ -59,10 +62,12 @@ class Program:
         return scope["f"]
 
     def script(self, calls=CALLS, setup=""):
+        options = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
         lines = [IMPORTS, f"{setup}sa.set_num_threads({self.threads})", self.source, "for g in (f, sa.jit(f)):"]
         for call in calls:
             lines += [f"    {name} = {sources[call]}" for name, sources in self.inputs.items()]
-            lines.append(f"    print(g({', '.join(self.inputs)}))")
+            show = f"print(g({', '.join(self.inputs)}))"
+            lines.append(f"    with sa.options({options}): {show}" if options else f"    {show}")
         return "\n".join(lines)
 
     def simplifications(self):
