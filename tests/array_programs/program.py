@@ -71,7 +71,10 @@ class Program:
         return "\n".join(lines)
 
     def simplifications(self):
-        """The valid programs that have one step or one result fewer."""
+        """The valid programs that return only their last value, or have one step or one result fewer."""
+        last = (self.steps[-1].target,)
+        if self.results != last:
+            yield self._with(self.steps, last)
         for number in reversed(range(len(self.steps))):
             dropped, later = self.steps[number], self.steps[number + 1 :]
             if len(self.steps) == 1 or (not dropped.writes and any(dropped.target in x.operands for x in later)):
@@ -79,8 +82,9 @@ class Program:
             steps = self.steps[:number] + later
             bound = {*self.inputs, *(step.target for step in steps)}
             yield self._with(steps, tuple(name for name in self.results if name in bound) or (steps[-1].target,))
-        for number in range(len(self.results) if len(self.results) > 1 else 0):
-            yield self._with(self.steps, self.results[:number] + self.results[number + 1 :])
+        for number in range(len(self.results)):
+            if rest := self.results[:number] + self.results[number + 1 :]:
+                yield self._with(self.steps, rest)
 
     def _with(self, steps, results):
         read = {*results, *(name for step in steps for name in step.operands)}
