@@ -12,9 +12,11 @@ from sparsa.array.foreign import reader_for
 from sparsa.array.ownership import Loan, detached
 from sparsa.array.stored_array import StoredArray
 from sparsa.array.traced import Traced
+from sparsa.array.tracing import active
 
+_OWN = (StoredArray, Traced)
 _native_types: set[type] = {np.ndarray, bool, int, float, str, type(None)}
-"""Types that are never foreign and hold no arrays. Sparsa's own join them when they are first seen."""
+"""Types that are never foreign and hold no arrays. Sparsa's own, which import this module, join when first seen."""
 
 
 def borrow(value: Any) -> Loan:
@@ -23,29 +25,30 @@ def borrow(value: Any) -> Loan:
     return Loan(value, ()) if read is None else read(value, None, None)
 
 
-def _parts(argument: Any) -> Any:
-    """The arrays that an argument may hold, such as the list that `concatenate` takes."""
-    is_listing = type(argument) in (list, tuple) and argument and hasattr(argument[0], "shape")
-    return argument if is_listing else (argument,)
+def _is_list_of_arrays(argument: Any) -> bool:
+    return type(argument) in (list, tuple) and len(argument) > 0 and hasattr(argument[0], "shape")
 
 
 def call_in_place(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Calls the function on borrowed arguments, and copies whatever its result would keep of them."""
-    parts = [part for argument in (*args, *kwargs.values()) for part in _parts(argument)]
-    _native_types.update(type(part) for part in parts if isinstance(part, StoredArray | Traced))
-    loans = {id(part): borrow(part) for part in parts if reader_for(part) is not None}
-    # A traced operation reads its operands after it has returned, so it needs copies.
-    if not loans or any(isinstance(part, Traced) for part in parts):
+    _native_types.update(type(argument) for argument in args if isinstance(argument, _OWN))
+    if active.get() is not None:
+        # A traced operation reads its operands after it has returned.
         return function(*args, **kwargs)
+    memory: list[np.ndarray] = []
 
     def lent(argument: Any) -> Any:
-        if _parts(argument) is argument:
-            return [loans[id(part)].array if id(part) in loans else part for part in argument]
-        return loans[id(argument)].array if id(argument) in loans else argument
+        if type(argument) in _native_types:
+            return argument
+        if _is_list_of_arrays(argument):
+            return type(argument)(map(lent, argument))
+        loan = borrow(argument)
+        memory.extend(loan.memory)
+        return loan.array
 
-    result = function(*map(lent, args), **{name: x if name == "out" else lent(x) for name, x in kwargs.items()})
-    memory = [buffer for loan in loans.values() for buffer in loan.memory]
-    return result if result is kwargs.get("out") else detached(result, memory)
+    args, kwargs = tuple(map(lent, args)), {name: x if name == "out" else lent(x) for name, x in kwargs.items()}
+    result = function(*args, **kwargs)
+    return result if not memory or result is kwargs.get("out") else detached(result, memory)
 
 
 def reading_in_place(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +38,10 @@ def _marked(buffer: np.ndarray, mark: type[np.ndarray]) -> np.ndarray:
 
 
 def _mark_of(buffer: np.ndarray) -> type | None:
-    return next((type(base) for base in bases(buffer) if type(base) in (_Sealed, _Shared)), None)
+    for base in bases(buffer):
+        if type(base) is _Sealed or type(base) is _Shared:
+            return type(base)
+    return None
 
 
 def memory_of(source: Any) -> list[np.ndarray]:
@@ -50,7 +55,7 @@ def read_only(buffer: np.ndarray) -> np.ndarray:
 
 
 def _overlaps(buffer: np.ndarray, memory: Sequence[np.ndarray]) -> bool:
-    return any(np.may_share_memory(buffer, other) for other in memory)
+    return any(map(np.may_share_memory, repeat(buffer), memory))
 
 
 def detached(result: Any, memory: Sequence[np.ndarray]) -> Any:
@@ -59,6 +64,8 @@ def detached(result: Any, memory: Sequence[np.ndarray]) -> Any:
         return copied(result, result.dtype) if _overlaps(result, memory) else result
     if isinstance(result, StoredArray):
         buffers = [detached(buffer, memory) for buffer in result._buffers]
+        if all(map(operator.is_, buffers, result._buffers)):
+            return result
         return make_array(result._kind, (*result.shape, *buffers), result.fill_value)
     return type(result)(detached(part, memory) for part in result) if type(result) in (tuple, list) else result
 
