@@ -216,7 +216,7 @@ def ufunc_pattern(ufunc):
     def rule(result, *operands):
         if result.values.dtype == bool:
             return unlike_fill(result)
-        sparse = [x for x in operands if x.is_sparse]
+        sparse = [x for x in operands if x.is_sparse and x.format != "dense"]
         if ufunc is np.multiply and (factors := [x.stored for x in sparse if x.fill == 0]):
             return reduce(np.logical_and, factors)
         if ufunc.nin == 1 or ufunc in (np.add, np.subtract, np.maximum, np.minimum):
@@ -236,6 +236,6 @@ def erased_pattern(_, array, key, values):
 
 
 def kron_pattern(_, *factors):
-    if any(x.fill != 0 for x in factors):
+    if any(x.fill != 0 or x.format == "dense" for x in factors):
         return None
     return np.kron(*(x.stored if x.is_sparse else x.values != 0 for x in factors))

@@ -181,6 +181,7 @@ def in_place(b):
         operands = target, f"np.s_[{key}]", "1"
         b.emit(f"{{0}}[{key}] = {{2}}", *operands, model=models.item_assignment, **traits)
     else:
+        traits["kind"] = DENSE if target.kind == DENSE else EITHER
         result = b.emit(f"{{0}} {name}= {{1}}", target, other, model=models.in_place(ufunc), **traits)
         need(target.kind != EITHER or (result.shape, result.dtype) == (target.shape, target.dtype))
 
