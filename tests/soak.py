@@ -135,7 +135,7 @@ def entries():
     levels = [np.arange(rows + 1) * columns, np.tile(np.arange(columns, dtype=np.uint8), rows)]
     values = np.ones(rows * columns, np.int8)
     values[-1] = 5
-    A = sa.assemble(levels, values, shape=(rows, columns), format=format)
+    A = sa.assemble(levels, values, shape=(rows, columns), format=format, copy=False)
     assert A.nnz == rows * columns > 2**31
     assert (A.sum(), A[-1, -1], (A @ np.arange(columns))[-1]) == (A.nnz + 4, 5, sum(range(columns)) + 4 * 255)
     assert A.sum(axis=0).tolist() == [rows] * (columns - 1) + [rows + 4]

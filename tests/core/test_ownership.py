@@ -159,6 +159,42 @@ def test_values_and_buffers_are_read_only(format):
     assert_equals(A, DENSE)
 
 
+@pytest.mark.parametrize("format", ["csr", "coo", "dense"])
+def test_every_dense_result_is_an_ordinary_ndarray(format):
+    A, source = sa.asarray(DENSE, format), sp.csr_array(DENSE)
+    dense = [A.todense(), A @ np.ones(6), A[[0, 1], [1, 0]], *sa.find(A), *sa.jit(lambda A: (A @ DENSE, A + DENSE))(A)]
+    for result in dense:
+        result.flags.writeable = False
+        result.flags.writeable = True
+    assert not shares(dense, A)
+    np.testing.assert_array_equal(source[A.nonzero()], DENSE[DENSE != 0])
+    np.testing.assert_array_equal(
+        source[sa.asarray(DENSE).argmax(axis=1), np.arange(6)], DENSE[DENSE.argmax(1), range(6)]
+    )
+
+
+def test_no_result_of_a_program_keeps_the_callers_memory():
+    module = sa.compile("""
+    #CSR = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed), posWidth = 32, crdWidth = 32}>
+    !matrix = tensor<6x6xf64, #CSR>
+    func.func @same(%A: !matrix) -> !matrix { return %A : !matrix }
+    func.func @pack(%p: tensor<?xi32>, %c: tensor<?xi32>, %v: tensor<?xf64>) -> !matrix {
+      %A = sparse_tensor.assemble (%p, %c), %v : (tensor<?xi32>, tensor<?xi32>), tensor<?xf64> to !matrix
+      return %A : !matrix
+    }
+    func.func @both(%x: tensor<6x6xf64>) -> (!matrix, memref<?xf64>) {
+      %A = sparse_tensor.convert %x : tensor<6x6xf64> to !matrix
+      %v = sparse_tensor.values %A : !matrix to memref<?xf64>
+      return %A, %v : !matrix, memref<?xf64>
+    }""")
+    source = sp.csr_array(DENSE)
+    results = [module.same(source), *(module.pack(source.indptr, source.indices, source.data) for _ in range(2))]
+    array, values = module.both(DENSE)
+    assert not shares([*results, array], [source, values])
+    for result in (*results, array):
+        assert_equals(result, DENSE)
+
+
 def test_out_of_band_buffers_stay_the_callers():
     A, handed_out = sa.asarray(DENSE), []
     stream = pickle.dumps(A, 5, buffer_callback=handed_out.append)

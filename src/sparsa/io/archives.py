@@ -12,8 +12,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from sparsa.array.api import SparseArray, asarray, assemble, from_coords
-from sparsa.array.assembling import checked_shape
+from sparsa.array.api import SparseArray, asarray, from_coords
+from sparsa.array.assembling import checked_shape, from_levels
 from sparsa.array.kind import checked_dtype
 from sparsa.formats.names import bsr
 from sparsa.interop.layouts import compressed_layout
@@ -81,7 +81,7 @@ def _from_members(members: dict[str, np.ndarray]) -> SparseArray:
     if name not in ("csr", "csc", "bsr"):
         raise Malformed(f"unknown sparse format {name!r}")
     format = bsr(*values.shape[1:]) if name == "bsr" else name if len(shape) == 2 else "csf"
-    return assemble(levels, values, shape=shape, format=format)
+    return from_levels(levels, values, shape, format)
 
 
 def _from_diagonals(offsets: np.ndarray, values: np.ndarray, shape: tuple[int, ...]) -> SparseArray:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sparsa.array.api import SparseArray, asarray, assemble, from_coords
+from sparsa.array.api import SparseArray, asarray, from_coords
+from sparsa.array.assembling import from_levels
 from sparsa.array.kind import checked_dtype
 from sparsa.formats.names import resolve_format
 from sparsa.io import archives, matrix_market
@@ -50,7 +51,7 @@ def _from_entries(entries: Entries, values: np.ndarray, format: str | None) -> t
         sorted_row, size = coordinates[major], shape[major]
         if size <= len(values) < 1 << 31 and (sorted_row[1:] >= sorted_row[:-1]).all():
             positions = np.searchsorted(sorted_row, np.arange(size + 1, dtype=sorted_row.dtype)).astype(np.int32)
-            return assemble([positions, coordinates[1 - major]], values, shape=shape, format=name), format
+            return from_levels([positions, coordinates[1 - major]], values, shape, name), format
     return from_coords(coordinates, values, shape, format), format
 
 

@@ -194,6 +194,17 @@ def _define_wrap(module: ModuleOp) -> None:
             b.branch(is_owned(owner), adopt, borrow)
             set_base = host[Host.ARRAY_SET_BASE]
             b.branch(base.get().ne(0), lambda: c_call(b, set_base, array.get(), base.get(), result=I32), copy)
+        # NumPy sets the writeable flag, as SciPy does on an index, only for an array that has a writeable base.
+        with b.when(array.get().ne(0) & is_owned(owner)):
+            inner = array.get()
+            c_call(b, "Py_IncRef", dtype, result=None)
+            array.set(c_call(b, host[Host.ARRAY_NEW], *arguments))
+            with b.when(array.get().ne(0)):
+                c_call(b, host[Host.ARRAY_SET_BASE], array.get(), inner, result=I32)
+            with b.when(array.get().eq(0)):
+                # The buffer is already adopted, so a failure here must not fail the call.
+                c_call(b, "PyErr_Clear", result=None)
+                array.set(inner)
         returns(array.get())
 
 

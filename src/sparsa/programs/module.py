@@ -13,7 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from sparsa.array.borrowing import borrow
 from sparsa.array.execution import fields_of, key_of
+from sparsa.array.ownership import Loan, memory_of
 from sparsa.array.stored_array import StoredArray
 from sparsa.configuration import Options, current
 from sparsa.driver import disk_cache
@@ -49,6 +51,7 @@ class Function:
         self._passing = [Passing(slot, f"argument {n} of '@{name}'") for n, slot in enumerate(signature.parameters)]
         self._passed_as_given: set[tuple[Any, ...]] = set()
         """The kinds and shapes of arguments that have passed the checks and needed no conversion."""
+        self._has_sparse_results = any(slot.encoding is not None for slot in signature.results)
 
     def __repr__(self) -> str:
         parameters, results = (", ".join(slot.text for slot in side) for side in self.signature[:2])
@@ -59,18 +62,25 @@ class Function:
         if kernel is None:
             raise OperandTypeError(signature.obstacle)
         key = tuple([key_of(x) if type(x) is np.ndarray or isinstance(x, StoredArray) else None for x in arguments])
+        memory = []
         if key in self._passed_as_given:
             returned = kernel(*[word for argument in arguments for word in fields_of(argument)])
         else:
+            if len(arguments) != len(self._passing):
+                raise OperandTypeError(f"'@{self.__name__}' takes {len(self._passing)} arguments, not {len(arguments)}")
+            loans = [Loan(x, ()) if slot.is_written else borrow(x) for slot, x in zip(signature.parameters, arguments)]
+            arguments, memory = tuple(x.array for x in loans), [buffer for x in loans for buffer in x.memory]
             returned = self._checked_call(kernel, arguments, key)
         remaining = iter(returned if isinstance(returned, tuple) else (returned,))
         results = tuple(receive(slot, remaining) for slot in signature.results)
+        if self._has_sparse_results:
+            # `assemble` keeps a dense argument, and `values` may make a dense result of a sparse one's buffer.
+            memory += [y for x in (*arguments, *results) if not isinstance(x, StoredArray) for y in memory_of(x)]
+            results = tuple(Loan(x, memory).kept() if isinstance(x, StoredArray) else x for x in results)
         return results if len(results) > 1 else results[0] if results else None
 
     def _checked_call(self, kernel: Kernel, arguments: tuple[Any, ...], key: tuple[Any, ...]) -> Any:
         signature = self.signature
-        if len(arguments) != len(self._passing):
-            raise OperandTypeError(f"'@{self.__name__}' takes {len(self._passing)} arguments, not {len(arguments)}")
         fields = [passing.fields(argument) for passing, argument in zip(self._passing, arguments)]
         words = [word for parts in fields for word in parts]
         has_effects = signature.prints or signature.uses_files or any(x.is_written for x in signature.parameters)
