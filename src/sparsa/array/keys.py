@@ -15,7 +15,6 @@ from sparsa.array.kind import SMALLEST_HYPERSPARSE_EXTENT
 from sparsa.array.operands import is_fill_of, known, known_dense
 from sparsa.array.shaping import ravel
 from sparsa.array.stored_array import StoredArray
-from sparsa.array.traced import concrete
 from sparsa.errors import OperandTypeError
 
 
@@ -91,9 +90,8 @@ def _index_item(item: Any, takes_traced_masks: bool) -> Any:
 
 def _checked(item: Any, size: int, dim: int) -> Any:
     if type(item) is slice:
-        item = slice(concrete(item.start), concrete(item.stop), concrete(item.step))
         try:
-            return range(*item.indices(size))
+            return range(*known(item).indices(size))
         except (TypeError, ValueError) as error:
             raise IndexingError(f"the slice of axis {dim}: {error}") from None
     if type(item) is int:

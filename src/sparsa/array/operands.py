@@ -13,9 +13,12 @@ from sparsa.array.tracing import active
 
 
 def known(value: Any) -> Any:
-    """`concrete` of a value, or of each value in nested lists and tuples."""
-    if type(value) in (list, tuple) and active.get() is not None:
-        return type(value)(map(known, value))
+    """`concrete` of a value, or of each value in nested lists, tuples and slices."""
+    if active.get() is not None:
+        if type(value) in (list, tuple):
+            return type(value)(map(known, value))
+        if type(value) is slice:
+            return slice(concrete(value.start), concrete(value.stop), concrete(value.step))
     return concrete(value)
 
 

@@ -11,26 +11,23 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from enum import Enum, auto
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sparsa.array import expressions as ex
-from sparsa.array.assembling import from_valid_coords
 from sparsa.array.casting import addends, assigned
-from sparsa.array.conversion import convert
 from sparsa.array.elementwise import in_dtype
 from sparsa.array.execution import as_operand, evaluate, is_sparse
 from sparsa.array.expressions import BOOL, INT64, Expression
 from sparsa.array.folds import fill_of, precise
 from sparsa.array.graph import Node
-from sparsa.array.keys import Complement, Key, parse_key
-from sparsa.array.kind import SMALLEST_HYPERSPARSE_EXTENT
+from sparsa.array.keys import Key, parse_key
 from sparsa.array.long_axes import occupied
 from sparsa.array.nests import Loops, converted
 from sparsa.array.operands import has_absent_cells, is_fill_of, is_same
-from sparsa.array.scattering import NOWHERE, Targets, scattered, targets_of
+from sparsa.array.regions import Region, describe_erasure, factors_of, last_only, region_of
+from sparsa.array.scattering import Targets, scattered, targets_of
 from sparsa.array.shaping import reshape
 from sparsa.array.traced import concrete
 from sparsa.errors import OperandTypeError, ShapeError
@@ -51,7 +48,9 @@ class Updater:
         item: Any = key[0] if type(key) is tuple and len(key) == 1 else key
         if getattr(item, "dtype", None) == BOOL and item.shape == array.shape:
             return Updater(array, mask=as_operand(item))
-        return Updater(array, parse_key(key, array.shape, takes_traced_masks=True))
+        key = parse_key(key, array.shape, takes_traced_masks=True)
+        # The indices have been checked, so a later change to the caller's must not reach them.
+        return Updater(array, key._replace(items=[x.copy() if isinstance(x, np.ndarray) else x for x in key.items]))
 
     def set(self, values: Any) -> Any:
         """A new array with these cells replaced. The fill value removes entries. Of repeated indices, the last wins."""
@@ -110,19 +109,19 @@ def _added(array: Any, key: Key, values: Any) -> Any:
 def _replaced(array: Any, key: Key, values: Any) -> Any:
     if not has_absent_cells(array) or (_lists_each_cell(key) and not has_absent_cells(values)):
         key = key.listed()
-        targets = _targets(key, _last_only(key, _factors(key)))
+        targets = _targets(key, last_only(key, factors_of(key)))
         plan = _Plan(_Merge.OVERWRITE, False, targets.is_listed)
         return evaluate(_describe_update, plan, array, _dense(values), *targets.operands)
     values = values if is_fill_of(values, array.fill_value) else _dense(values)
-    factors = _factors(key)
-    region, tests = _region(array, key, factors)
+    factors = factors_of(key)
+    region, tests = region_of(array, key, factors)
     if values.size == 1 and not is_sparse(values):
         # Erasing keeps a level of fixed capacity and merging does not, so there `jit` must choose as eager code does.
         value = concrete(values) if any(level.type.parameters for level in array._encoding.levels) else values
         if isinstance(value, np.ndarray) and is_fill_of(array, value.flat[0]):
-            return evaluate(_describe_erasure, region, array, *tests)
+            return evaluate(describe_erasure, region, array, *tests)
     key, values = _with_lists(key, values, array.fill_value)
-    targets = _targets(key, _last_only(key, factors))
+    targets = _targets(key, last_only(key, factors))
     plan = _Plan(_Merge.INSERT, True, targets.is_listed, region)
     return evaluate(_describe_update, plan, array, values, *targets.operands, *tests)
 
@@ -148,105 +147,6 @@ def _targets(key: Key, items: Sequence[Any]) -> Targets:
     return targets_of(aligned, lengths, key.range_dims)
 
 
-class _Factor(NamedTuple):
-    """Index arrays that vary together, and apart from the key's others. `numpy.ix_` gives one for each axis."""
-
-    axes: tuple[int, ...]
-    is_last: np.ndarray
-    """In the shape that the arrays broadcast to: whether no later element names the same cell."""
-    cells: list[np.ndarray]
-    """The distinct cells in row-major order, one vector an axis."""
-
-
-def _factors(key: Key) -> list[_Factor]:
-    groups: list[tuple[set[int], list[int]]] = []
-    for axis, item in enumerate(key.items):
-        if isinstance(item, np.ndarray):
-            dims, axes = {dim for dim in range(-item.ndim, 0) if item.shape[dim] != 1}, [axis]
-            for other in [group for group in groups if group[0] & dims]:
-                groups.remove(other)
-                dims, axes = dims | other[0], other[1] + axes
-            groups.append((dims, sorted(axes)))
-    return [_factor(tuple(axes), np.broadcast_arrays(*(key.items[axis] for axis in axes))) for _, axes in groups]
-
-
-def _factor(axes: tuple[int, ...], lists: Sequence[np.ndarray]) -> _Factor:
-    rows = [item.reshape(-1) for item in lists]
-    order = np.lexsort(rows[::-1])
-    rows, ends_run = [row[order] for row in rows], np.ones(len(order), bool)
-    ends_run[:-1] = reduce(np.logical_or, (row[1:] != row[:-1] for row in rows))
-    is_last = np.empty_like(ends_run)
-    is_last[order] = ends_run
-    return _Factor(axes, is_last.reshape(lists[0].shape), [row[ends_run] for row in rows])
-
-
-def _last_only(key: Key, factors: Sequence[_Factor]) -> list[Any]:
-    """The key's items, where an index that is repeated later leads nowhere."""
-    items = list(key.items)
-    for axes, is_last, _ in factors:
-        items[axes[0]] = np.where(is_last, items[axes[0]], NOWHERE)
-    return items
-
-
-class _Region(NamedTuple):
-    """How to test whether a key selects a cell. The operands are three bounds for each range, and then the masks."""
-
-    ranged: tuple[int, ...]
-    """The axes that a range restricts."""
-    masked: tuple[tuple[int, ...], ...]
-    """The axes of each mask."""
-
-    @property
-    def operand_count(self) -> int:
-        return 3 * len(self.ranged) + len(self.masked)
-
-
-def _region(array: Any, key: Key, factors: Sequence[_Factor]) -> tuple[_Region, list[Any]]:
-    """Also gives its operands."""
-    bounds: dict[int, tuple[int, int, int]] = {}
-    for axis, (item, size) in enumerate(zip(key.items, array.shape)):
-        span = range(item, item + 1) if type(item) is int else item
-        if type(span) is range and len(span) < size:
-            step = abs(span.step) if len(span) > 1 else 1
-            bounds[axis] = (min(span[0], span[-1]), max(span[0], span[-1]), step) if span else (1, 0, 1)
-    masks = {factor.axes: _mask_of(array, factor) for factor in factors}
-    if key.complement is not None:
-        masks[tuple(axis for axis, x in enumerate(key.items) if isinstance(x, Complement))] = key.complement.mask
-    scalars = [np.asarray(bound, np.int64) for own in bounds.values() for bound in own]
-    return _Region(tuple(bounds), tuple(masks)), [*scalars, *masks.values()]
-
-
-def _mask_of(array: Any, factor: _Factor) -> Any:
-    """A dense mask is the quicker to read, where the array already costs as much."""
-    shape = tuple(array.shape[axis] for axis in factor.axes)
-    dense_extents = [level.size(array.shape) for level in array._encoding.levels[:1] if level.type.full]
-    if math.prod(shape) <= max([SMALLEST_HYPERSPARSE_EXTENT, *dense_extents]):
-        mask = np.zeros(shape, bool)
-        mask[tuple(factor.cells)] = True
-        return mask
-    listed = from_valid_coords(factor.cells, np.ones(len(factor.cells[0]), bool), shape)
-    return convert(listed, resolve_format("csf", len(shape)))
-
-
-def _any(*tests: Expression) -> Expression:
-    return reduce(lambda x, y: ex.apply("bitwise_or", x, y), tests, ex.literal(False, BOOL))
-
-
-def _differ(left: Expression, right: Expression) -> Expression:
-    return ex.apply("invert", ex.same(left, right))
-
-
-def _describe_erasure(region: _Region, node: Node, *operands: Node) -> Node:
-    loops, remaining = Loops(), iter(operands)
-    entry, is_outside = loops.stored(node, range(node.ndim)), []
-    for axis in region.ranged:
-        index, (first, last, step) = loops.index(axis), (loops.value(next(remaining)) for _ in range(3))
-        offset = ex.apply("fmod", ex.apply("subtract", index, first), step)
-        is_outside += [ex.test("less", index, first), ex.test("greater", index, last), ex.cast(offset, BOOL)]
-    is_outside += [ex.apply("invert", loops.value(mask, axes)) for axes, mask in zip(region.masked, remaining)]
-    return loops.finish(ex.select(_any(*is_outside), entry), range(node.ndim), fill=node.fill)
-
-
 class _Merge(Enum):
     ADD = auto()
     OVERWRITE = auto()
@@ -260,7 +160,7 @@ class _Plan(NamedTuple):
     skips_blanks: bool
     """Whether dense values are first made sparse, so that those which store nothing are not broadcast."""
     is_listed: tuple[bool, ...]
-    region: _Region = _Region((), ())
+    region: Region = Region((), ())
 
 
 def _sum_dtype(dtype: np.dtype) -> np.dtype:
@@ -279,7 +179,7 @@ def _describe_update(plan: _Plan, node: Node, values: Node, *operands: Node) -> 
     values = in_dtype(values, _sum_dtype(node.dtype)) if adds else values
     changes = scattered(values, plan.is_listed, operands[:count], node.shape, node)
     if plan.merge is _Merge.INSERT:
-        node = _describe_erasure(plan.region, node, *operands[count:])
+        node = describe_erasure(plan.region, node, *operands[count:])
     loops = Loops()
     old = loops.value(node)
     entry, change = loops.stored(node), (loops.stored if node.is_sparse else loops.lookup)(changes)
@@ -308,5 +208,6 @@ def _describe_masked_update(adds: bool, node: Node, mask: Node, value: Node) -> 
         return loops.finish(new)
     entry = loops.stored(node)
     stays = ex.filled(ex.at(entry, ex.literal(True, BOOL) if adds else ex.apply("invert", loops.value(mask))))
-    is_kept = _any(stays, _differ(new, ex.zero(node.dtype) if fill is None else loops.value(fill)))
+    is_blank = ex.same(new, ex.zero(node.dtype) if fill is None else loops.value(fill))
+    is_kept = ex.apply("bitwise_or", stays, ex.apply("invert", is_blank))
     return loops.finish(ex.select(is_kept, ex.at(ex.either(entry, loops.stored(mask)), new)), fill=fill)
