@@ -30,6 +30,7 @@ def test_other_formats_and_fills(format):
     A = sample((6, 7), format) + (format != "dense")
     A = sa.asarray(A, format)
     check(lambda a: (a[::-2, 1::3], a[2], a[[0, 5], [1, -1]], a[[3, 3, -1, 0, 1]], a.reshape(3, -1)), A, jit=True)
+    check(lambda a: a[[3, 0], ::-2], A)
 
 
 def test_cube_keys():

@@ -17,7 +17,7 @@ from sparsa.array.keys import Complement, parse_key
 from sparsa.array.kind import SMALLEST_HYPERSPARSE_EXTENT, Kind, kind_of
 from sparsa.array.long_axes import without
 from sparsa.array.nests import Loops, converted, rearranged, walkable
-from sparsa.array.operands import known_dense
+from sparsa.array.operands import has_absent_cells, known_dense
 from sparsa.array.result_format import alike, sized, unblocked
 from sparsa.array.shaping import broadcast_to, expand_dims, moveaxis, ravel, reshape
 from sparsa.array.stored_array import make_array
@@ -106,9 +106,9 @@ def _select(array: Any, axes: Sequence[int], lists: Sequence[np.ndarray]) -> Any
 
 
 def _is_searchable(array: Any, axis: int, indices: Any) -> bool:
-    encoding = (array._node.kind if isinstance(array, Traced) else array._kind).encoding
-    if encoding is None or len(indices) <= MOST_SEARCHED_IN_EACH_FIBER:
+    if not has_absent_cells(array) or len(indices) <= MOST_SEARCHED_IN_EACH_FIBER:
         return True
+    encoding = array._encoding
     return encoding.dim_order[0] == axis or all(x.type.full for x in encoding.levels if x.dim == axis)
 
 
