@@ -220,16 +220,21 @@ def describe_where(_: None, condition: Node, then: Node, otherwise: Node) -> Nod
     return pointwise(choose, [condition, then, otherwise], annihilators, keeps_zero)
 
 
-def _typed_alike(*values: Any) -> list[Any]:
+def _typed_alike(*values: Any, typed: Callable[[Any, np.dtype], np.ndarray] = typed_scalar) -> list[Any]:
     """Operands, of which Python numbers take the dtype that all promote to."""
     operands = [value if type(value) in _WEAK else as_operand(value) for value in values]
     dtype = np.result_type(*(value if type(value) in _WEAK else value.dtype for value in operands))
-    return [typed_scalar(value, dtype) if type(value) in _WEAK else value for value in operands]
+    return [typed(value, dtype) if type(value) in _WEAK else value for value in operands]
+
+
+def _as_choice(number: Any, dtype: np.dtype) -> np.ndarray:
+    """NumPy's `where` has a rule of its own for an integer that does not fit."""
+    return np.where(True, number, np.zeros((), dtype)) if dtype.kind in "iu" else typed_scalar(number, dtype)
 
 
 def where(condition: Any, then: Any, otherwise: Any) -> Any:
     """`then` where the condition holds, and `otherwise` elsewhere."""
-    operands = [as_operand(condition), *_typed_alike(then, otherwise)]
+    operands = [as_operand(condition), *_typed_alike(then, otherwise, typed=_as_choice)]
     if any(map(is_sparse, operands)):
         # A choice that is zero stores nothing.
         operands = [x if x.ndim else as_operand(concrete(x)) for x in operands]

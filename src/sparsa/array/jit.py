@@ -12,7 +12,7 @@ import numpy as np
 
 from sparsa.array.containers import Boundary
 from sparsa.array.execution import as_operand
-from sparsa.array.foreign import is_scipy
+from sparsa.array.foreign import is_matrix, is_scipy
 from sparsa.array.graph import in_order
 from sparsa.array.reachability import reachable_arrays
 from sparsa.array.runners import planned
@@ -20,7 +20,7 @@ from sparsa.array.segments import Segment
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.stored_array import StoredArray
 from sparsa.array.traced import Traced
-from sparsa.array.tracer import Tracer, is_matrix
+from sparsa.array.tracer import Tracer
 from sparsa.array.tracing import Trace, active
 from sparsa.array.writes import materialized
 from sparsa.configuration import current

@@ -12,7 +12,15 @@ from numpy.typing import DTypeLike
 
 from sparsa.array import expressions as ex
 from sparsa.array.arguments import Axes, deliver, normalized_axes, one_axis, optional_dtype
-from sparsa.array.elementwise import describe_cast, describe_ufunc, describe_where, elementwise, in_dtype, pointwise
+from sparsa.array.elementwise import (
+    applied,
+    describe_cast,
+    describe_ufunc,
+    describe_where,
+    elementwise,
+    in_dtype,
+    pointwise,
+)
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.expressions import BOOL, FLOAT64, INT64, Expression
 from sparsa.array.folds import (
@@ -65,7 +73,7 @@ def _without_nan(node: Node, replacement: int) -> Node:
         return node
     stand_in = constant(replacement, node.dtype)
     stand_in.sign = replacement
-    return describe_where(None, describe_ufunc(np.isnan, node), stand_in, node)
+    return describe_where(None, applied(np.isnan, node), stand_in, node)
 
 
 def _fold(name: str, node: Node, over: Over, dtype: np.dtype | None, skips_nan: bool) -> Node:
@@ -103,7 +111,7 @@ def _samples(node: Node, over: Over, skips_nan: bool, ddof: float = 0) -> Node:
     if not skips_nan:
         return constant(builtins.max(as_float(over.cells(node)) - ddof, 0.0))
     if node.fill is None:
-        missing = reduced(pointwise(lambda x: ex.test("isnan", x), [node], keeps_zero=True), over, "add", FLOAT64)
+        missing = reduced(applied(np.isnan, node), over, "add", FLOAT64)
         operands = [constant(as_float(over.cells(node)) - ddof), missing]
     else:
         # Under a fill of NaN, the few numbers would be lost in the difference of two vast counts.

@@ -11,7 +11,7 @@ import numpy as np
 from sparsa.array import scipy_bridge
 from sparsa.array.arguments import deliver
 from sparsa.array.execution import is_sparse
-from sparsa.array.foreign import is_scipy
+from sparsa.array.foreign import is_matrix, is_scipy
 from sparsa.array.methods import ArrayMethods
 from sparsa.array.stored_array import StoredArray
 from sparsa.array.traced import Traced, as_view, concrete
@@ -31,16 +31,13 @@ _BOXED = frozenset("copy empty_like full_like ones_like tensordot where zeros_li
 _BASIC_INDICES = (int, np.integer, slice, type(None), type(...))
 
 
-def is_matrix(value: Any) -> bool:
-    """Whether `*` and `**` on the value are matrix products."""
-    if isinstance(value, Traced):
-        return value._is_matrix
-    return isinstance(value, np.matrix) or (is_scipy(value) and sys.modules["scipy.sparse"].isspmatrix(value))
+def _is_matrix(value: Any) -> bool:
+    return value._is_matrix if isinstance(value, Traced) else is_matrix(value)
 
 
 def _check_product(left: Any, right: Any) -> None:
     """Refuses a `*` that is a matrix product in the undecorated function."""
-    is_product = is_matrix(left) or (is_matrix(right) and not is_sparse(left) and not is_scipy(left))
+    is_product = _is_matrix(left) or (_is_matrix(right) and not is_sparse(left) and not is_scipy(left))
     if is_product and np.ndim(left) and np.ndim(right):
         raise OperandTypeError(
             "`*` on a SciPy or NumPy matrix is a matrix product, and on Sparsa's arrays it is elementwise; "
@@ -143,7 +140,10 @@ class Tracer(ArrayMethods, Traced):
         is_basic = all(isinstance(item, _BASIC_INDICES) for item in items)
         if self._is_ndarray and is_basic and (result.ndim or Ellipsis in items):
             return as_view(self, result, lambda base: base[items])
-        return result if is_sparse(result) else self._trace.lift(result)
+        if not is_sparse(result):
+            result = self._trace.lift(result)
+            result._is_boxed = not is_sparse(self) and any(item is Ellipsis for item in items)
+        return result
 
     def __setitem__(self, key: Any, value: Any) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
         if not self._is_ndarray:

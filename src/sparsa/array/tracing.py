@@ -8,7 +8,7 @@ depends on a value, as it does on a fill, the trace computes that value and goes
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -20,6 +20,8 @@ from sparsa.array import expressions as ex
 from sparsa.array.execution import Describe, as_operand, input_node, key_of
 from sparsa.array.expressions import Expression
 from sparsa.array.graph import Node
+from sparsa.array.nests import Loops
+from sparsa.array.result_format import stores_zeros
 from sparsa.array.segments import Segment, cut
 from sparsa.array.traced import Replay, Traced
 from sparsa.configuration import chosen
@@ -73,7 +75,7 @@ class Trace:
     def argument(self, array: Any) -> Any:
         """A tracer that stands for this very array."""
         tracer = self.wrap(self.input(as_operand(array)))
-        tracer._memory, tracer._is_boxed = array, True
+        tracer._memory, tracer._is_boxed = array, isinstance(array, _ndarray)
         self.aliases.append(ref(tracer))
         return tracer
 
@@ -115,7 +117,7 @@ class Trace:
         for array in operands:
             is_own = type(array) is self.tracer and array._trace is self and self.is_open and not array._is_exposed
             key += (array._node if is_own else self.node_of(array),)
-        node: Node = self.known.get(key) or self.known.setdefault(key, describe(parameters, *key[2:]))
+        node: Node = self.known.get(key) or self.known.setdefault(key, describe(parameters, *_distinct(key[2:])))
         if node.fill is not None and any(map(_is_unknown_scalar, operands)):
             # An operation is described for the signs of its scalars.
             known = [np.asarray(self.value_of(x)) if _is_unknown_scalar(x) else x for x in operands]
@@ -174,6 +176,15 @@ class Trace:
             fields += (array,) if type(array) is _ndarray else array._fields
         results = segment.runner(*fields)
         return dict(zip(segment.outputs, results if len(segment.outputs) > 1 else (results,)))
+
+
+def _distinct(nodes: Sequence[Node]) -> Iterator[Node]:
+    """Eager code does not see that two operands are one array, which decides whether a result can keep its blocks."""
+    for number, node in enumerate(nodes):
+        if node.is_sparse and node in nodes[:number] and stores_zeros(node.encoding, node.shape):
+            loops = Loops()
+            node = loops.finish(loops.stored(node), fill=node.fill)
+        yield node
 
 
 def _is_unknown_scalar(array: Any) -> bool:

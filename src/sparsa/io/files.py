@@ -64,7 +64,7 @@ def read(path: PathLike, format: str | None = None, dtype: DTypeLike | None = No
     wanted, suffix = None if dtype is None else checked_dtype(np.dtype(dtype)), format_suffix(path)
     if suffix in (".npy", ".npz"):
         with reading(path) as (stream, _):
-            array = archives.read_npy(stream) if suffix == ".npy" else archives.read_npz(stream)
+            array = archives.read_npy(stream) if suffix == ".npy" else archives.read_npz(stream, wanted)
         values = array if isinstance(array, np.ndarray) else array.disassemble()[1]
         _narrowed(path, values, wanted)
         format = format or _default_format(array.shape, values.size)

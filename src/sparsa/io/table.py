@@ -17,6 +17,7 @@ from sparsa.io.columns import Column, parse_lines
 from sparsa.io.errors import Malformed
 from sparsa.io.lines import Lines, words_of
 from sparsa.io.streams import progress
+from sparsa.runtime.affinity import unbind_thread
 from sparsa.runtime.threads import get_num_threads
 
 SMALLEST_BULK_BLOCK = 1 << 13
@@ -50,7 +51,7 @@ def _in_order(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]
     """A threaded `map` that works only a little ahead of its consumer."""
     items, threads = iter(items), min(get_num_threads(), MOST_THREADS)
     yield from map(function, itertools.islice(items, None if threads == 1 else 1))
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, initializer=unbind_thread) as pool:
         pending = deque()
         for item in items:
             pending.append(pool.submit(function, item))
