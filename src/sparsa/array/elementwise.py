@@ -256,7 +256,7 @@ def clip(array: Any, min: Any = None, max: Any = None, out: np.ndarray | None = 
 def round(array: Any, decimals: int = 0, out: np.ndarray | None = None) -> Any:
     """The values rounded to this many decimals, with halves going to the even neighbour."""
     array = as_operand(array)
-    is_exact, scale = array.dtype.kind in "biu", 10.0 ** abs(decimals)
+    is_exact, scale = array.dtype.kind in "iu", 10.0 ** abs(decimals)
     if decimals == 0 or (is_exact and decimals > 0):
         return deliver(array if is_exact else elementwise(np.rint, array), out)
     there, back = (np.multiply, np.divide) if decimals > 0 else (np.divide, np.multiply)

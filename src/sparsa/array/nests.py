@@ -136,7 +136,11 @@ class Loops:
         if guard is None or guard[0] != "operand":
             return False
         subscripts: Subscripts = nest.subscripts[guard[2]]
-        return subscripts == nest.result and self._accesses[guard[2]][0].kind.encoding == encoding
+        source = self._accesses[guard[2]][0].kind.encoding
+        if source is None or subscripts == nest.result:
+            return source == encoding
+        is_transposed = None not in subscripts and sorted(subscripts, key=str) == sorted(nest.result, key=str)
+        return is_transposed and source.transposed([subscripts.index(loop) for loop in nest.result]) == encoding
 
     def _extents(self, given: dict[Hashable, int]) -> dict[Hashable, int]:
         extents, sources = dict(given), {}
