@@ -59,7 +59,7 @@ def _has_bits_to_spare(values):
 class Builder:
     def __init__(self, rng, is_large):
         self.rng, self.is_large = rng, is_large
-        self.dtype, self.has_extremes = inputs.draw_dtype(rng), rng.random() < 0.25
+        self.dtype, self.has_extremes = inputs.draw_dtype(rng), rng.random() < 0.35
         self.inputs, self.steps, self.variables = {}, [], {}
         self.family, self.is_finished = "", False
 

@@ -21,13 +21,14 @@ OPERATORS = {
     "&": np.bitwise_and, "|": np.bitwise_or, "^": np.bitwise_xor,
     "<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal, "==": np.equal, "!=": np.not_equal,
 }  # fmt: skip
-ARITHMETIC = "+ + + - - * * * * / / // % & | ^ maximum minimum fmax hypot".split()
+ARITHMETIC = "+ + + - - * * * * / / // % & | ^ maximum minimum fmax hypot fmod copysign gcd".split()
 COMPARISONS = "< <= > > >= == != logical_and logical_or logical_xor".split()
 SMOOTH_UFUNCS = {np.add, np.subtract, np.multiply, np.maximum, np.minimum, np.fmax, np.hypot, np.negative}
 SMOOTH_UFUNCS |= {np.absolute, np.square, np.conjugate, np.tanh}
 UNARY = "negative absolute square conjugate tanh exp expm1 log1p sqrt sign floor rint isnan isfinite logical_not invert"
+UNARY += " isinf ceil trunc log exp2 positive"
 REDUCTIONS = "sum sum sum sum mean mean max max min prod var std any all argmax argmin count_nonzero".split()
-REDUCTIONS += "nansum nanmean nanmax nanmin nanargmax nanargmin linalg.norm".split()
+REDUCTIONS += "nansum nanmean nanmax nanmin nanargmax nanargmin nanvar ptp linalg.norm".split()
 
 
 def _scalar(b, dtype):
@@ -186,6 +187,13 @@ def in_place(b):
         need(target.kind != EITHER or (result.shape, result.dtype) == (target.shape, target.dtype))
 
 
+def repetition(b):
+    """Two results that fusion sees as one."""
+    array, template = b.pick(), b.rng.choice(["{0} + {0}", "{0}.sum(-1)", "{0}.T.copy()", "np.cumsum({0})"])
+    for _ in range(2):
+        b.emit(template, array, accumulates="sum" in template)
+
+
 def _key_for(b, array):
     """The key as a template, in which it is operand 1, and as an operand."""
     if array.ndim and array.shape[0] and b.chance(0.1):
@@ -243,7 +251,7 @@ def update(b):
 
 def stored(b):
     array, rng = b.pick_sparse(lambda x: x.ndim), b.rng
-    style, axis = rng.randrange(7), rng.randrange(-array.ndim, array.ndim)
+    style, axis = rng.randrange(8), rng.randrange(-array.ndim, array.ndim)
     if style < 3:
         name, over = (
             rng.choice(["sum", "mean", "min", "max", "count"]),
@@ -259,6 +267,14 @@ def stored(b):
     elif style == 4:
         traits = {"pattern": models.same_pattern, "accumulates": True, "jumps": True}
         b.emit(f"{{0}}.stored.softmax({axis})", array, model=models.softmax(axis), **traits)
+    elif style == 5:
+        template, model = rng.choice(
+            [
+                ("{0}.pattern", lambda array: array.pattern),
+                ("{0}.with_values({0}.values * 2)", models.stored_map("{0} * 2")),
+            ]
+        )
+        b.emit(template, array, model=model, pattern=models.same_pattern)
     else:
         parameters = rng.choice([0, 1, 1, 2, 3, 40]), axis, b.chance(0.7)
         model, pattern = models.topk(*parameters)
@@ -411,7 +427,7 @@ def shaping(b):
 WEIGHTS = {
     arithmetic: 12, comparison: 7, unary: 5, selection: 3, computed_fill: 6, conversion: 5, copy_or_view: 5,
     in_place: 10, indexing: 8, update: 10, stored: 9, reduction: 9, matrix_product: 8, contraction: 5, join: 4,
-    shaping: 8,
+    shaping: 8, repetition: 2,
 }  # fmt: skip
 
 
