@@ -78,10 +78,14 @@ def item_assignment(array, key, values):
 
 
 def at_add(array, key, values):
-    result, cells = array.values.copy(), np.arange(array.values.size).reshape(array.values.shape)[key.values]
-    terms = np.empty(np.shape(cells), result.dtype)
-    terms[...] = values.values
-    np.add.at(result.reshape(-1), np.ravel(cells), terms.ravel())
+    """As `x[key] += values`, but repeated indices add up."""
+    result = array.values.copy()
+    result[key.values] += values.values
+    cells = np.arange(array.values.size).reshape(array.values.shape)[key.values]
+    if np.unique(cells).size < np.size(cells):
+        result, terms = array.values.copy(), np.zeros(cells.shape, result.dtype)
+        terms += values.values
+        np.add.at(result.reshape(-1), cells.ravel(), terms.ravel())
     return result
 
 
@@ -126,11 +130,16 @@ def masked(unmasked, complement):
     return model
 
 
+def _edges(array):
+    """A cell that only fills up its block is no edge."""
+    return array.pattern & differs(array.values, array.fill) if array.has_blocks else array.pattern
+
+
 def semiring_product(name, subscripts):
     add, multiply, zero = SEMIRINGS[name]
 
     def model(*operands):
-        terms, present, axes = _terms(subscripts, multiply, [x.values for x in operands], [x.pattern for x in operands])
+        terms, present, axes = _terms(subscripts, multiply, [x.values for x in operands], [_edges(x) for x in operands])
         identity = -np.inf if name == "max_times" else zero
         folded = add.reduce(terms, axes, where=present, initial=identity)
         return np.where(np.any(present, axes), folded, zero)

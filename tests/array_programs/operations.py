@@ -203,12 +203,13 @@ def _key_for(b, array):
 
 
 def indexing(b):
-    array = b.pick()
-    if array.ndim and len(b.steps) > 1 and b.chance(0.08):
+    if len(b.steps) > 1 and b.chance(0.08):
+        array = b.pick_sparse(lambda x: x.ndim)
         mask = _binary(b, ">", b.of_shape(array.shape), "0")
         b.emit("{0}[{1}]", array, mask, is_refused_by_jit=True)
         b.is_finished = True  # The shape depends on data.
     else:
+        array = b.pick()
         text, key = _key_for(b, array)
         b.emit(f"{{0}}[{text}]", array, key)
 
@@ -232,10 +233,7 @@ def update(b):
         values = _broadcastable(b, shape)
     else:
         values = b.rng.choice(["0", str(array.estimates[0].fill), _scalar(b, array.dtype)])
-    need(
-        _is_castable(values, array.dtype)
-        and (name == "set" or not isinstance(values, Variable) or values.dtype == array.dtype)
-    )
+    need(_is_castable(values, array.dtype))
     b.emit(
         f"{{0}}.at[{text}].{name}({{2}})",
         array,

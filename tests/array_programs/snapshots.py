@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from support import entry_table
+from support import entry_table, stores_only_entries
 
 import sparsa as sa
 
@@ -35,6 +35,7 @@ class Snapshot:
     format: str | None = None
     blocks: np.ndarray | None = None
     """For each stored cell, a number that it shares with the cells that its format cannot store apart from it."""
+    has_blocks: bool = False
     is_writeable: bool = True
 
     @property
@@ -68,9 +69,9 @@ def snapshot(value):
         return cells
 
     stored = spread(np.ones(len(table.values), bool), False)
-    return Snapshot(
-        spread(table.values, value.fill_value), stored, value.fill_value, value.format, spread(table.blocks, -1)
-    )
+    values, blocks = spread(table.values, value.fill_value), spread(table.blocks, -1)
+    has_blocks = value.format != "dense" and not stores_only_entries(value)
+    return Snapshot(values, stored, value.fill_value, value.format, blocks, has_blocks)
 
 
 def differs(left, right):
