@@ -66,7 +66,7 @@ def in_place(ufunc):
 
 
 def at_set(array, key, values):
-    result = array.values.copy()
+    result = np.array(array.values)
     result[key.values] = values.values
     return result
 
@@ -79,11 +79,11 @@ def item_assignment(array, key, values):
 
 def at_add(array, key, values):
     """As `x[key] += values`, but repeated indices add up."""
-    result = array.values.copy()
+    result = np.array(array.values)
     result[key.values] += values.values
     cells = np.arange(array.values.size).reshape(array.values.shape)[key.values]
     if np.unique(cells).size < np.size(cells):
-        result, terms = array.values.copy(), np.zeros(cells.shape, result.dtype)
+        result, terms = np.array(array.values), np.zeros(cells.shape, result.dtype)
         terms += values.values
         np.add.at(result.reshape(-1), cells.ravel(), terms.ravel())
     return result
