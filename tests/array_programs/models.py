@@ -115,7 +115,8 @@ def product(template, subscripts, skips_dense_zeros=False):
         if all(np.isfinite(x.values).all() for x in operands) or not any(x.is_sparse for x in operands):
             return result
         values = [np.asarray(x.values, result.dtype) for x in operands]
-        patterns = [x.values != 0 if skips_dense_zeros and not x.is_sparse else ~x.absent_zeros for x in operands]
+        skips = skips_dense_zeros and all(x.fill == 0 for x in operands)
+        patterns = [x.values != 0 if skips and not x.is_sparse else ~x.absent_zeros for x in operands]
         terms, present, axes = _terms(subscripts, np.multiply, values, patterns)
         return np.sum(terms, axes, result.dtype, where=present).reshape(result.shape)
 
@@ -173,7 +174,10 @@ def stored_reduction(name, axis, keepdims):
 def stored_map(template):
     def model(array):
         mapped = np.asarray(as_numpy(template)(array))
-        return np.where(array.pattern, mapped, np.asarray(array.fill).astype(mapped.dtype))
+        fill = np.asarray(array.fill).astype(mapped.dtype)
+        if differs(fill, array.fill):
+            raise ValueError("the new dtype cannot hold the fill value")
+        return np.where(array.pattern, mapped, fill)
 
     return model
 

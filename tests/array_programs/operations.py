@@ -259,7 +259,6 @@ def stored(b):
         b.emit(f"{{0}}.stored.{name}{over}", array, model=model, accumulates=name in ("sum", "mean"))
     elif style == 3:
         body = rng.choice(["{0} + 1", "{0} * 2", "{0} * 0", "abs({0})", "{0} > 1", "{0} * {0} - 1"])
-        need(">" not in body or (array.kind == SPARSE and all(x.fill in (0, 1) for x in array.estimates)))
         template = f"{{0}}.stored.map(lambda v: {body.format('v')})"
         b.emit(template, array, model=models.stored_map(body), pattern=models.same_pattern, kind=SPARSE, jumps=True)
     elif style == 4:
