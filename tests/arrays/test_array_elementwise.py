@@ -32,7 +32,7 @@ def _takes(ufunc, dtype):
 @pytest.mark.parametrize("dtype", SPECIAL)
 def test_every_ufunc_agrees_with_numpy_on_stored_values(dtype):
     pairs = np.array(list(itertools.product(SPECIAL[dtype], repeat=2)), dtype).T.copy()
-    ufuncs = [x for name in ROWS if isinstance(x := getattr(np, name), np.ufunc) and _takes(x, dtype)]
+    ufuncs = [x for name in ROWS if isinstance(x := getattr(np, name, None), np.ufunc) and _takes(x, dtype)]
     results = sa.jit(lambda *xs: [ufunc(*xs[: ufunc.nin]) for ufunc in ufuncs])(*pairs)
     for ufunc, result in zip(ufuncs, results, strict=True):
         with np.errstate(all="ignore"):

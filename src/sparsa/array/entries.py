@@ -85,6 +85,8 @@ def _checked_values(array: StoredArray, values: Any) -> Any:
         raise ShapeError(f"with_values takes a dense vector, not an array of shape {values.shape}")
     if len(values) != (count := _value_count(array)):
         raise ShapeError(f"the array stores {count} values, and {len(values)} are given")
+    if array._signature.is_filled:
+        checked_fill(array.fill_value, values.dtype)
     return values
 
 

@@ -109,8 +109,8 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "argwhere": lambda array: np.stack(functions.nonzero(array), axis=1),
     "vdot": lambda left, right: functions.dot(functions.conj(functions.ravel(left)), functions.ravel(right)),
     "angle": lambda array, deg=False: np.arctan2(array.imag, array.real) * (180 / math.pi if deg else 1),
-    "ptp": lambda array, axis=None, keepdims=False: (
-        array.max(axis, keepdims=keepdims) - array.min(axis, keepdims=keepdims)
+    "ptp": lambda array, axis=None, keepdims=False: elementwise(
+        np.subtract, array.max(axis, keepdims=keepdims), array.min(axis, keepdims=keepdims)
     ),
     "matrix_transpose": lambda array: array.mT,
     "copy": lambda array, order="K": array.copy(),

@@ -209,6 +209,8 @@ def _describe(parameters: tuple[Any, ...], node: Node) -> Node:
 
 def _reduce(name: str, array: Any, axis: Axes, dtype: DTypeLike | None, out: Any, keepdims: bool, *more: Any) -> Any:
     array = as_operand(array)
+    if not array.ndim and type(axis) is int and axis in (0, -1) and name not in ("mean", "var", "std"):
+        axis = None  # As NumPy allows.
     axis = axis if axis is None or type(axis) is int else normalized_axes(axis, array.ndim)
     result = evaluate(
         _describe, (name, axis, keepdims, dtype if dtype is None else optional_dtype(dtype), *more), array
@@ -242,7 +244,7 @@ def _without_dtype(name: str, summary: str) -> Callable[..., Any]:
 def _with_one_axis(name: str, summary: str) -> Callable[..., Any]:
     def function(array: Any, axis: int | None = None, out: Any = None, keepdims: bool = False) -> Any:
         array = as_operand(array)
-        axis = None if axis is None else one_axis(axis, array.ndim)
+        axis = None if axis is None else one_axis(axis, array.ndim or 1)
         may_fail = name.startswith("nan") and array.dtype.kind not in "biu" and 0 not in array.shape
         if may_fail and concrete(any(all(elementwise(np.isnan, array), axis))):
             raise ArgumentError(f"{name} met an all-NaN slice")

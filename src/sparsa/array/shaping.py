@@ -113,10 +113,10 @@ def reshape(array: Any, shape: int | Iterable[int], order: str = "C", *, copy: b
         sizes[sizes.index(-1)] = cells // known
     if math.prod(sizes) != cells or min(sizes, default=0) < 0:
         raise ShapeError(f"cannot reshape an array of shape {array.shape} into the shape {given}")
-    if tuple(sizes) == array.shape:
-        return array
     if isinstance(array, np.ndarray):
         return array.reshape(sizes, order=order)
+    if tuple(sizes) == array.shape:
+        return as_view(array, array, np.ndarray.view) if isinstance(array, Traced) else array
     if order == "F":
         return transpose(reshape(transpose(array), sizes[::-1]))
     result = evaluate(describe_reshape, (checked_shape(sizes), None), array)

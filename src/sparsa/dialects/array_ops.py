@@ -9,7 +9,7 @@ The last operand of each is an empty tensor that gives the result's sizes.
 | `reshape` | source | for each group of dimensions, how many it has in the source and in the result |
 | `shift` | source, an offset for each dimension | |
 | `scan` | a dense source; its region combines two cells | the dimension |
-| `scatter` | source, the selection's lengths, each dimension's start and strides, lists | for each dimension, whether a list gives its coordinates |
+| `scatter` | source, the selection's lengths, starts and strides, lists | whether each dimension is listed |
 | `lookup` | source, fill, each dimension's coordinates | |
 | `values` | source | |
 | `with_values` | source, values | |
