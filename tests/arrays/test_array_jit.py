@@ -101,12 +101,15 @@ def test_captured_arrays_are_never_stale():
 
 
 def test_branching_and_escaping_are_errors():
-    A, escaped = sample((4, 4)), []
+    class Slot:
+        __slots__ = ("value",)
+
+    A, escaped = sample((4, 4)), Slot()
     with pytest.raises(TypeError, match="cannot branch"):
         sa.jit(lambda a: a if a.sum() > 0 else -a)(A)
-    sa.jit(escaped.append)(A)
+    sa.jit(lambda a: setattr(escaped, "value", a))(A)
     with pytest.raises(TypeError, match="outside the call"):
-        escaped[0] + 1
+        escaped.value + 1
 
 
 @sa.jit

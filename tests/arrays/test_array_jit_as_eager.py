@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import itertools
 import tracemalloc
 from collections import OrderedDict, defaultdict
@@ -82,7 +83,9 @@ def through_another_function(A, x):
     sa.matmul(A, x, out=x)
     np.clip(x, -5, 5, out=x)
     x[x > 4] = np.nan
-    np.nan_to_num(x, copy=False)
+    y = np.nan_to_num(x, copy=False)
+    y += 1
+    np.divmod(x, 2, out=(x, x[::-1].copy()))
     return x
 
 
@@ -297,14 +300,47 @@ def test_an_argument_list_takes_results():
     assert history == [3]
 
 
-def test_other_objects_cannot_carry_tracers():
-    class Box:
-        def __init__(self, value=None):
-            self.value = value
+class Box:
+    def __init__(self, value=None):
+        self.value = value
 
-    for function in (lambda A, box: Box(A + A), lambda A, box: setattr(box, "value", [A + A])):
-        with pytest.raises(TypeError, match="cannot leave a jitted function in a Box"):
-            sa.jit(function)(sa.eye(3), Box())
+    @sa.jit
+    def step(self, A):
+        self.value = self.value + A @ self.value
+        return Box((self.value, [A.sum()]))
+
+
+def test_attributes_and_captured_names_take_results():
+    box, history, last = Box(np.ones(2)), [], None
+    value, (total,) = box.step(sa.eye(2)).value
+    assert (value is box.value, value.tolist(), total) == (True, [2, 2], 2)
+
+    def function(A):
+        nonlocal last
+        last = A.sum()
+        history.append((last, A))
+
+    A = sa.eye(3)
+    sa.jit(function)(A)
+    assert (last, history[0][0], history[0][1] is A) == (3, 3, True)
+
+
+def test_a_container_with_two_names():
+    matrix = sp.eye_array(3)
+    state = {"A": matrix, "x": np.ones(3), "steps": 0}
+
+    def step(given):
+        given["x"] = given["A"] @ given["x"] * 2
+        state["steps"] += 1
+        return state["x"].sum()
+
+    assert [sa.jit(step)(state) for _ in range(2)] == [6, 12]
+    assert (state["steps"], state["A"] is matrix) == (2, True)
+
+
+def test_other_objects_cannot_carry_tracers():
+    with pytest.raises(TypeError, match="cannot leave a jitted function in a partial"):
+        sa.jit(lambda A: functools.partial(print, A + A))(sa.eye(3))
 
 
 def test_a_matrix_product_never_turns_elementwise():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import operator
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -49,57 +49,65 @@ def _are_same(first: Items, second: Items) -> bool:
 
 
 class Boundary:
-    """What crosses the boundary of one call. The function gets a copy of each container whose items are replaced.
-
-    Objects of the types `leaves` are known not to be containers.
-    """
+    """What crosses the boundary of one call. Objects of the types `leaves` are known not to be containers."""
 
     def __init__(self, leaves: Collection[type]) -> None:
         self._leaves = leaves
         self._entered: dict[int, Any] = {}
-        self._copies: dict[int, tuple[Any, Items]] = {}
-        """For each copy, its original and what it held at first."""
+        self._originals: dict[int, Any] = {}
+        """For each object that the function got in place of another, that other."""
 
-    def enter(self, value: Any, convert: Callable[[Any], Any]) -> Any:
-        """The argument with `convert` of each leaf. An object that comes twice is converted once."""
+    def _items_of(self, value: Any) -> Items | None:
+        return None if type(value) in self._leaves else items_of(value)
+
+    def enter(self, value: Any, convert: Callable[[Any], Any], is_shared: Callable[[Any], bool]) -> Any:
+        """The argument with `convert` of each leaf. An object that comes twice is converted once.
+
+        A container is copied, so that other threads see no change, unless the function shares it with another name.
+        """
         if id(value) in self._entered:
             return self._entered[id(value)]
-        items = None if type(value) in self._leaves else items_of(value)
-        self._entered[id(value)] = result = convert(value) if items is None else value
+        items = self._items_of(value)
+        result = self._entered[id(value)] = convert(value) if items is None else value
         if items is not None:
-            converted = {key: self.enter(item, convert) for key, item in items.items()}
+            converted = {key: self.enter(item, convert, is_shared) for key, item in items.items()}
             if not _are_same(items, converted):
-                self._entered[id(value)] = result = _refilled(copy.copy(value), converted)
-                self._copies[id(result)] = value, converted
+                result = self._entered[id(value)] = _refilled(
+                    value if is_shared(value) else copy.copy(value), converted
+                )
+        self._originals[id(result)] = value
         return result
+
+    def has_entered(self, value: Any) -> bool:
+        return id(value) in self._originals and self._items_of(value) is not None
 
     def leave(self, values: list[Any], convert: Callable[[Any], Any]) -> list[Any]:
         """The values with `convert` of each leaf, in place. What was stored into a copy goes to its original."""
         done: dict[int, Any] = {}
 
         def left(value: Any) -> Any:
-            items = None if type(value) in self._leaves else items_of(value)
-            if items is None:
+            if (items := self._items_of(value)) is None:
                 return convert(value)
             if id(value) not in done:
-                original, first = self._copies.get(id(value), (value, None))
-                done[id(value)] = original
+                original = done[id(value)] = self._originals.get(id(value), value)
+                # An argument keeps the very items that it came with, such as SciPy's arrays.
+                own = self._originals if id(value) in self._originals else {}
                 converted = {key: left(item) for key, item in items.items()}
-                if not _are_same(items, converted if first is None else first):
+                converted |= {key: own[id(x)] for key, x in items.items() if id(x) in own and type(x) in self._leaves}
+                if not _are_same(items_of(original) or {}, converted):
                     done[id(value)] = _refilled(original, converted)
             return done[id(value)]
 
         return list(map(left, values))
 
-    def leaves(self, values: list[Any]) -> list[Any]:
+    def leaves(self, values: Sequence[Any]) -> list[Any]:
         """The distinct objects in the values that are no containers."""
-        found, seen, waiting = [], set(), values[::-1]
+        found, seen, waiting = [], set(), list(reversed(values))
         while waiting:
             value = waiting.pop()
             if id(value) not in seen:
                 seen.add(id(value))
-                items = None if type(value) in self._leaves else items_of(value)
-                if items is None:
+                if (items := self._items_of(value)) is None:
                     found.append(value)
                 else:
                     waiting += reversed(items.values())

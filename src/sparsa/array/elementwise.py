@@ -245,11 +245,12 @@ def clip(array: Any, min: Any = None, max: Any = None, out: np.ndarray | None = 
     """The values limited to the range from `min` to `max`; either may be None."""
     result = as_operand(array)
     if result.dtype.kind in "iu":
-        limits = np.iinfo(result.dtype)
-        min = None if type(min) is int and min <= limits.min else min
-        max = None if type(max) is int and max >= limits.max else max
-    for ufunc, limit in ((np.maximum, min), (np.minimum, max)):
-        result = result if limit is None else elementwise(ufunc, result, limit)
+        bounds = np.iinfo(result.dtype)
+        min = None if type(min) is int and min <= bounds.min else min
+        max = None if type(max) is int and max >= bounds.max else max
+    limits = {ufunc: limit for ufunc, limit in ((np.maximum, min), (np.minimum, max)) if limit is not None}
+    for ufunc, limit in zip(limits, _typed_alike(result, *limits.values())[1:]):
+        result = elementwise(ufunc, result, limit)
     return deliver(result, out)
 
 
@@ -281,7 +282,7 @@ def nan_to_num(array: Any, copy: bool = True, nan: float = 0.0, posinf: Any = No
         parts = [nan_to_num(part(array), True, nan, posinf, neginf) for part in (real, imag)]
         return elementwise(np.add, parts[0], elementwise(np.multiply, parts[1], 1j))
     if array.dtype.kind != "f":
-        return array
+        return astype(array, array.dtype, copy=not is_sparse(array))
     largest = np.finfo(array.dtype).max
     given = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
     return evaluate(_describe_nan_to_num, None, array, *(np.asarray(concrete(x), array.dtype) for x in given))

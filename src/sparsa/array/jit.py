@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from types import MethodType
 from typing import Any
 
@@ -14,12 +14,11 @@ from sparsa.array.containers import Boundary
 from sparsa.array.execution import as_operand
 from sparsa.array.foreign import is_matrix, is_scipy
 from sparsa.array.graph import in_order
-from sparsa.array.reachability import reachable_arrays
+from sparsa.array.reachability import Reach
 from sparsa.array.runners import planned
 from sparsa.array.segments import Segment
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.stored_array import StoredArray
-from sparsa.array.traced import Traced
 from sparsa.array.tracer import Tracer
 from sparsa.array.tracing import Trace, active
 from sparsa.array.writes import materialized
@@ -30,93 +29,118 @@ MOST_REMEMBERED = 1 << 14
 """Nodes and programs of one function."""
 
 _PLAIN = frozenset((np.float64, float, int, bool, str, type(None)))
+_DENSE = (np.ndarray, np.memmap)
 _LEAVES = _PLAIN | {Tracer, np.ndarray, SparseArray}
 """The common ones, which skip the tests for containers."""
-
-
-Finish = Callable[[Any, list[Any]], Any]
-"""Takes what the function returned, and its arguments."""
 
 
 class _Call:
     """One call of a jitted function."""
 
-    def __init__(self, known: dict[Hashable, Any]) -> None:
-        self.trace, self._boundary = Trace(known), Boundary(_LEAVES)
-        self._dense: list[Tracer] = []
-        self._foreign: list[Any] = []
+    _foreign: Sequence[Any] = ()
+    """The objects among the arguments that are not traced into."""
+    _reach: Reach | None = None
 
-    def run(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], finish: Finish) -> Any:
-        enter = self._boundary.enter
-        given = [enter(value, self._traced) for value in args]
-        named = {name: enter(value, self._traced) for name, value in kwargs.items()}
-        self._mark_exposed(function)
-        token = active.set(self.trace)
+    def __init__(self, function: Callable[..., Any], known: dict[Hashable, Any]) -> None:
+        self._function, self._trace, self._boundary = function, Trace(known), Boundary(_LEAVES)
+        self._tracers: dict[int, Tracer] = {}
+        """By the identity of the arrays that they stand for."""
+        self._containers: list[Any] = []
+        """The arguments that are no arrays or numbers, as the function gets them."""
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any], finish: Callable[[Any], Any]) -> Any:
+        given, enter = (*args, *kwargs.values()), self._traced
+        if not _LEAVES.issuperset(map(type, given)):
+            leaves, enter = self._boundary.leaves(given), self._entered
+            self._foreign = [leaf for leaf in leaves if type(leaf) not in _LEAVES and not is_scipy(leaf)]
+        token = active.set(self._trace)
         try:
-            result = function(*given, **named)
-        except Exception:
+            result = self._function(*map(enter, args), **dict(zip(kwargs, map(enter, kwargs.values()))))
+        except BaseException:
             # What was written before an error stays written.
-            finish(None, [*given, *named.values()])
+            finish(None)
             raise
         else:
-            return finish(result, [*given, *named.values()])
+            return finish(result)
         finally:
             active.reset(token)
-            self.trace.close()
+            self._trace.close()
+
+    def _may_reach(self, value: Any) -> bool:
+        """Whether the function may also reach an argument by another name."""
+        self._reach = self._reach or Reach([self._function, *self._foreign])
+        return self._reach.may_hold(value)
+
+    def _entered(self, argument: Any) -> Any:
+        entered = self._boundary.enter(argument, self._traced, self._may_reach)
+        if type(entered) not in _LEAVES:
+            self._containers.append(entered)
+        return entered
 
     def _traced(self, value: Any) -> Any:
-        if type(value) in _PLAIN:
-            return value
-        if type(value) in (np.ndarray, np.memmap) and value.dtype.kind not in "OSUMm":
-            self._dense.append(self.trace.argument(value))
-            return self._dense[-1]
+        if id(value) in self._tracers:
+            return self._tracers[id(value)]
         if isinstance(value, StoredArray):
-            return self.trace.argument(value)
-        if is_scipy(value):
-            tracer = self.trace.argument(as_operand(value))
+            tracer = self._trace.argument(value)
+        elif type(value) in _DENSE and value.dtype.kind not in "OSUMm":
+            tracer = self._trace.argument(value)
+            tracer._is_exposed = self._may_reach(value)
+        elif type(value) not in _PLAIN and is_scipy(value):
+            tracer = self._trace.argument(as_operand(value))
             tracer._is_matrix = is_matrix(value)
-            self.trace.has_matrices |= tracer._is_matrix
-            return tracer
-        self._foreign.append(value)
-        return value
+            self._trace.has_matrices |= tracer._is_matrix
+        else:
+            return value
+        self._tracers[id(value)] = tracer
+        return tracer
 
-    def _mark_exposed(self, function: Callable[..., Any]) -> None:
-        """An argument that the function may also reach by another name is read and written at once."""
-        if self._dense:
-            arrays, is_complete = reachable_arrays([function, *self._foreign])
-            others = [array for array in arrays if isinstance(array, np.ndarray)]
-            for tracer in self._dense if others or not is_complete else ():
-                tracer._is_exposed = not is_complete or any(np.may_share_memory(tracer._memory, x) for x in others)
+    def finish(self, result: Any) -> Any:
+        """Puts arrays in place of the tracers: in the result, and wherever else the function has stored one."""
+        self._tracers.clear()
+        parts = result if type(result) is tuple else (result,)
+        is_plain = not self._containers and all(map(self._is_own, parts))
+        if not is_plain or self._trace.has_other_tracers(parts):
+            return self._finish_everywhere(result)
+        arrays = materialized(self._trace, parts)
+        return tuple(arrays) if type(result) is tuple else arrays[0]
 
-    def finish(self, result: Any, arguments: list[Any]) -> Any:
-        """The result with arrays in place of its tracers, as the arguments' containers then have too."""
-        values = [result, *(value for value in arguments if type(value) not in _LEAVES)]
-        leaves = values if len(values) == 1 and type(result) is Tracer else self._boundary.leaves(values)
-        for leaf in leaves:
-            if type(leaf) is Tracer:
-                self.trace.check(leaf)
-            elif type(leaf) not in _LEAVES:
-                self._check_holds_no_tracer(leaf)
-        tracers = [leaf for leaf in leaves if type(leaf) is Tracer]
-        arrays = dict(zip(map(id, tracers), materialized(self.trace, tracers)))
-        if type(result) is Tracer and len(values) == 1:
-            return arrays[id(result)]
-        return self._boundary.leave(values, lambda leaf: arrays.get(id(leaf), leaf))[0]
+    def _finish_everywhere(self, result: Any) -> Any:
+        values = [result, *self._containers]
+        leaves = self._boundary.leaves(values)
+        objects, stored = [leaf for leaf in leaves if type(leaf) not in _LEAVES], []
+        if self._trace.has_other_tracers(leaves):
+            reach = Reach([*objects, self._function])
+            if any(map(self._is_own, reach.arrays)):
+                variables = reach.variables(self._boundary.has_entered)
+                stored = [(value, store) for value, store in variables if isinstance(value, Tracer | tuple)]
+                values += [value for value, _ in stored]
+                leaves = self._boundary.leaves(values)
+        tracers = list(filter(self._is_own, leaves))
+        arrays = dict(zip(map(id, tracers), materialized(self._trace, tracers)))
+        finished = self._boundary.leave(values, lambda leaf: arrays.get(id(leaf), leaf))
+        for (value, store), array in zip(stored, finished[len(values) - len(stored) :]):
+            if array is not value:
+                store(array)
+        for value in objects:
+            if any(map(self._is_own, Reach([value]).arrays)):
+                raise OperandTypeError(
+                    f"a traced value cannot leave a jitted function in a {type(value).__name__}; "
+                    "use a tuple, a list, a dict, or an object with ordinary attributes"
+                )
+        return finished[0]
 
-    def programs(self, result: Any, arguments: list[Any]) -> list[Segment]:
-        """In place of `finish`: the programs that have run, and the one that would end the call."""
-        tracers = [leaf for leaf in self._boundary.leaves([result, *arguments]) if type(leaf) is Tracer]
-        roots = {x._node: None for x in (*tracers, *self.trace.unwritten.values()) if x._node.op != "input"}
-        earlier = [x for x in self.trace.segments if any(node.ndim for node in in_order(x.graph))]
-        return [*earlier, self.trace.segment(tuple(roots), ())]
+    def _is_own(self, value: Any) -> bool:
+        return type(value) is Tracer and value._trace is self._trace
 
-    def _check_holds_no_tracer(self, value: Any) -> None:
-        arrays, _ = reachable_arrays([value])
-        if any(isinstance(array, Traced) and array._trace is self.trace for array in arrays):
-            raise OperandTypeError(
-                f"a traced value cannot leave a jitted function in a {type(value).__name__}; "
-                "use a tuple, list, dict, SimpleNamespace or dataclass"
-            )
+    def programs(self, result: Any) -> list[Segment]:
+        """Leaves the result uncomputed, and gives the programs that have run, and the one that would end the call."""
+        tracers = filter(self._is_own, self._boundary.leaves([result, *self._containers]))
+        roots = {x._node: None for x in (*tracers, *self._trace.unwritten.values()) if x._node.op != "input"}
+        earlier = [x for x in self._trace.segments if any(node.ndim for node in in_order(x.graph))]
+        last = self._trace.segment(tuple(roots), ())
+        self._trace.unwritten.clear()
+        self.finish(None)
+        return [*earlier, last]
 
 
 class Jitted:
@@ -139,13 +163,13 @@ class Jitted:
     def _call(self) -> _Call:
         if len(self._known) > MOST_REMEMBERED:
             self._known = {}
-        return _Call(self._known)
+        return _Call(self._function, self._known)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if active.get() is not None:
             return self._function(*args, **kwargs)
         call = self._call()
-        return call.run(self._function, args, kwargs, call.finish)
+        return call.run(args, kwargs, call.finish)
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
         """What a call with these arguments would run: each step after fusion, any conversions, and the loops.
@@ -158,8 +182,8 @@ class Jitted:
             return value.copy() if isinstance(value, np.ndarray) else value
 
         call = self._call()
-        args, kwargs = Boundary(_LEAVES).enter((args, kwargs), copied)
-        segments = call.run(self._function, args, kwargs, call.programs)
+        args, kwargs = Boundary(_LEAVES).enter((args, kwargs), copied, lambda container: False)
+        segments = call.run(args, kwargs, call.programs)
         return "\n\n".join(explain(planned(x.inputs, x.graph)[0], current()) for x in segments)
 
 

@@ -188,8 +188,11 @@ def _strip(part: Any, start: int, width: int) -> Any:
     return concatenate([left, part, right], 1)
 
 
-def block_diag(blocks: Iterable[Any], format: str = "csr", dtype: DTypeLike | None = None) -> Any:
-    """The sparse matrix with these matrices along its diagonal. A vector counts as a row."""
+def block_diag(blocks: Iterable[Any], format: str | None = None, dtype: DTypeLike | None = None) -> Any:
+    """The sparse matrix with these matrices along its diagonal. A vector counts as a row.
+
+    It is CSR by default, or COO if a block has far more rows than entries and no dense level.
+    """
     parts = [at_least(2, part) for part in blocks]
     if not parts or any(part.ndim != 2 for part in parts):
         raise ShapeError(f"block_diag takes one matrix or more, not the shapes {[part.shape for part in parts]}")
@@ -197,6 +200,8 @@ def block_diag(blocks: Iterable[Any], format: str = "csr", dtype: DTypeLike | No
         raise OperandTypeError("under jit, block_diag takes no traced arrays; use block")
     ends = [list(accumulate((part.shape[dim] for part in parts), initial=0)) for dim in range(2)]
     shape = checked_shape(own[-1] for own in ends)
+    listed = [x._kind for x in parts if is_sparse(x) and not x._encoding.levels[0].type.full]
+    format = format or ("coo" if any(kind.is_hypersparse for kind in listed) else "csr")
     if any(has_absent_cells(part) and part.fill_value for part in parts):
         return asarray(concatenate(map(_strip, parts, ends[1], [shape[1]] * len(parts))), format, dtype)
     rows, columns, values = zip(*map(find, parts))

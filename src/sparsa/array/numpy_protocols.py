@@ -174,4 +174,6 @@ def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, out: Any 
         if ufunc.nout > 1 or as_operand(where).dtype != bool:
             raise OperandTypeError("where= takes a boolean mask, and a ufunc with one result")
         result = functions.where(where, result, result.dtype.type(0) if out[0] is None else out[0])
+    if ufunc.nout > 1:
+        return tuple(map(deliver, result, out if len(out) > 1 else out * ufunc.nout))
     return deliver(result, out[0])

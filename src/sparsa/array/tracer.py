@@ -28,6 +28,8 @@ _VIEWS = frozenset(
 """NumPy's functions that may give a view of their first argument. So may `einsum` of one operand."""
 _BOXED = frozenset("copy empty_like full_like ones_like tensordot where zeros_like".split())
 """Those whose result is an ndarray even without dimensions."""
+_MAY_GIVE_BACK = ("astype", "diff", "nan_to_num")
+"""Those that give back their very argument where Sparsa's do."""
 _BASIC_INDICES = (int, np.integer, slice, type(None), type(...))
 
 
@@ -156,7 +158,7 @@ class Tracer(ArrayMethods, Traced):
         if not isinstance(result, Tracer | StoredArray) or _has_sparse([*args, *kwargs.values()]):
             return result
         name, others = function.__name__, [*args[1:], *kwargs.values()]
-        if name == "astype" or any(result is other for other in others if name != "einsum"):
+        if (result is self and name in _MAY_GIVE_BACK) or any(result is other for other in others if name != "einsum"):
             return result
         result = self._trace.lift(result.todense())  # pyright: ignore[reportAttributeAccessIssue]
         if name in _VIEWS and args and args[0] is self:
@@ -199,6 +201,8 @@ class Tracer(ArrayMethods, Traced):
 
     __bool__ = __int__ = __float__ = __complex__ = __index__ = __reduce__ = item = tolist = _refuse
     to_scipy = to_torch = to_pydata = disassemble = _refuse
+    flat = flags = strides = base = data = property(_refuse)
+    argsort = sort = searchsorted = view = tobytes = _refuse
 
     def __array__(self, *_: object, **__: object) -> np.ndarray:
         return np.empty((), object) if scipy_bridge.is_in_an_operator(sys._getframe(1)) else self._refuse()

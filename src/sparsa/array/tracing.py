@@ -91,6 +91,10 @@ class Trace:
         self.aliases.append(ref(view))
         return view
 
+    def has_other_tracers(self, known: Sequence[Any]) -> bool:
+        """Whether any tracer but those among `known` is still in use."""
+        return not {id(None), *map(id, known)}.issuperset(map(id, map(ref.__call__, self._tracers)))
+
     def check(self, tracer: Traced) -> None:
         if tracer._trace is not self or not self.is_open:
             raise OperandTypeError("a traced value was used outside the call of its jitted function")
@@ -112,7 +116,7 @@ class Trace:
         return self.input(array.copy() if type(array) is _ndarray else array)
 
     def record(self, describe: Describe, parameters: Hashable, operands: Sequence[Any]) -> Any:
-        key = (describe, parameters)
+        key: tuple[Any, ...] = (describe, parameters)
         # `node_of`, written out for the common case: this is most of a jitted call's overhead.
         for array in operands:
             is_own = type(array) is self.tracer and array._trace is self and self.is_open and not array._is_exposed

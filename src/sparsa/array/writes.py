@@ -6,6 +6,7 @@ memory when the call ends. Any other write is made at once, by NumPy, and the al
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 from weakref import ref
@@ -86,17 +87,11 @@ def _write(trace: Trace, memory: np.ndarray, key: Any, value: Any) -> None:
 
 
 def materialized(trace: Trace, tracers: Sequence[Traced]) -> list[Any]:
-    """Ends a trace: makes its last writes, and gives the arrays that distinct tracers stand for.
+    """Ends a trace: makes its last writes, and gives the arrays that the tracers stand for.
 
     They share memory where the undecorated function's would, and nowhere else.
     """
-    roots = list(map(_root, tracers))
-    users: dict[int, int] = {}
-    for root in roots:
-        users[id(root)] = users.get(id(root), 0) + 1
-    # A view that shares its base with nobody is computed by itself, which may skip most of the base.
-    owners = [root if root._memory is not None or users[id(root)] > 1 else own for own, root in zip(tracers, roots)]
-    missing = {id(owner): owner for owner in owners if owner._memory is None} | trace.unwritten
+    missing = {id(owner): owner for owner in _owners(tracers) if owner._memory is None} | trace.unwritten
     values = _unshared(trace, trace.values_of(list(missing.values())))
     for tracer, value in zip(missing.values(), values):
         if tracer._memory is not None:
@@ -109,12 +104,21 @@ def materialized(trace: Trace, tracers: Sequence[Traced]) -> list[Any]:
     return list(map(_memory_of, tracers))
 
 
+def _owners(tracers: Sequence[Traced]) -> Sequence[Traced]:
+    """What to compute for each. A view that shares its base with nobody is its own, which may skip most of the base."""
+    if all([tracer._base is None for tracer in tracers]):
+        return tracers
+    roots = list(map(_root, tracers))
+    users = Counter(map(id, roots))
+    return [root if root._memory is not None or users[id(root)] > 1 else own for own, root in zip(tracers, roots)]
+
+
 def _unshared(trace: Trace, values: list[Any]) -> list[Any]:
     """A program may give one buffer for equal values, and an input's for a value that needed no work."""
     taken = set(map(id, trace.inputs.values()))
     for number, value in enumerate(values):
         is_dense = isinstance(value, np.ndarray)
-        buffer = value.ctypes.data if is_dense and len(values) > 1 else id(value)
+        buffer = value.__array_interface__["data"][0] if is_dense and len(values) > 1 else id(value)
         if id(value) in taken or buffer in taken or (is_dense and not value.flags.writeable):
             values[number] = value.copy()
         taken.add(buffer)
