@@ -28,11 +28,7 @@ def kernel_of(name, matrix):
 
 def first_call(name, imports_compiler):
     if imports_compiler:
-        import sparsa.array.program_ir
-        import sparsa.driver.pipeline
-        import sparsa.native.core
-        import sparsa.passes.storage.kernels
-        import sparsa.passes.storage.tensors  # noqa: F401
+        pass
     call, start = kernel_of(name, lambda matrices: matrices.uniform(300, 10)), time.perf_counter()
     call()
     return time.perf_counter() - start

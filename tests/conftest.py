@@ -19,7 +19,7 @@ def threads():
 
 @pytest.fixture(autouse=True)
 def no_leaks():
-    from sparsa.driver.kernels import caller
+    from sparsa.compiler.loading import caller
 
     before = caller().leaks
     yield

@@ -25,8 +25,8 @@ from programs.mlir_reference import HAS_MLIR, run_with_mlir, without_addresses
 from programs.random_programs import random_program
 
 import sparsa as sa
-import sparsa.programs
-from sparsa.driver import disk_cache, kernels
+import sparsa.mlir.programs
+from sparsa.compiler import disk_cache, loading
 
 BATCH = 25
 """The last seed of each batch is an MLIR program."""
@@ -34,12 +34,16 @@ SECONDS_BETWEEN_REPORTS = 60
 
 # For each fault: a file of the emitter, a piece of it, and what to plant in its place.
 FAULTS = {
-    "a merge skips ties": ("merging", "(left <= right, right <= left)", "(left <= right, right < left)"),
-    "a table is trusted": ("position_table", "(position.get() - start).within", "(start - start).within"),
-    "a masked tail is too long": ("strips", "rest = end - start", "rest = end - start + 1"),
-    "a workspace stays dirty": ("expansion", "self.values[cell], self.fresh", "self.values[cell], self.values[cell]"),
-    "chunks are joined unshifted": ("assembly", "shift = base - start", "shift = 0"),
-    "block edges are not masked": ("space", "is_bounded=is_ragged", "is_bounded=False"),
+    "a merge skips ties": ("emit/iterate/merging", "(left <= right, right <= left)", "(left <= right, right < left)"),
+    "a table is trusted": ("emit/iterate/position_table", "(position.get() - start).within", "(start - start).within"),
+    "a masked tail is too long": ("emit/vector/strips", "rest = end - start", "rest = end - start + 1"),
+    "a workspace stays dirty": (
+        "emit/sinks/workspace",
+        "self.values[cell], self.fresh",
+        "self.values[cell], self.values[cell]",
+    ),
+    "chunks are joined unshifted": ("emit/sinks/assembly", "shift = base - start", "shift = 0"),
+    "block edges are not masked": ("kernel/space", "is_bounded=is_ragged", "is_bounded=False"),
 }
 
 
@@ -60,7 +64,7 @@ def check_random_program(seed, prints_structure=True):
     options = random_kernels.random_options(np.random.default_rng(seed)) | {"enable_runtime_library": seed % 4 == 0}
     with tempfile.TemporaryFile("w+") as printed, sa.options(**options) as chosen:
         os.dup2(printed.fileno(), 1)
-        sparsa.programs.load(text, f"seed {seed}", chosen, "main")["main"]()
+        sparsa.mlir.programs.load(text, f"seed {seed}", chosen, "main")["main"]()
         printed.seek(0)
         actual = without_addresses(printed.read())
     if actual != expected and prints_structure and mlir_may_add_zeros(text):
@@ -81,13 +85,13 @@ def run_batch(first, seeds):
     disk_cache.store = record
     steering = random_plans.steer(first // BATCH)
     for seed in seeds:
-        leaks, oracle, failure = kernels.caller().leaks, "NumPy" if seed % BATCH < BATCH - 1 else "MLIR", None
+        leaks, oracle, failure = loading.caller().leaks, "NumPy" if seed % BATCH < BATCH - 1 else "MLIR", None
         try:
             if oracle == "NumPy":
                 random_kernels.check_random_kernel(seed)
             elif not check_random_program(seed):
                 oracle = "nothing"
-            assert kernels.caller().leaks == leaks, "buffers were left behind"
+            assert loading.caller().leaks == leaks, "buffers were left behind"
         except Exception:
             failure = f"seed {seed} fails under {steering}\n{traceback.format_exc(limit=-2)}"
         yield oracle, digests, failure
@@ -129,7 +133,7 @@ def with_planted_faults(jobs):
     missed = 0
     for name, (module, right, wrong) in FAULTS.items():
         with tempfile.TemporaryDirectory() as folder:
-            source = Path(shutil.copytree(Path(sa.__file__).parent, f"{folder}/sparsa"), f"loops/{module}.py")
+            source = Path(shutil.copytree(Path(sa.__file__).parent, f"{folder}/sparsa"), f"{module}.py")
             assert right in source.read_text(), f"the place for {name!r} has changed"
             source.write_text(source.read_text().replace(right, wrong))
             command = [sys.executable, __file__, "--cases=2000", f"--jobs={jobs}", "--stop-at-failure"]

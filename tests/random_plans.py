@@ -6,42 +6,42 @@ import random
 import sys
 
 import sparsa as sa
-from sparsa.driver import disk_cache
+from sparsa.compiler import disk_cache
 
 THREADS_FORCED = {
-    "plan.threads.GRAIN": 8.0,
-    "plan.threads.INNER_GRAIN": 2,
-    "plan.threads.WORK_PER_PRIVATE_ENTRY": 0.01,
+    "planner.threads.GRAIN": 8.0,
+    "planner.threads.INNER_GRAIN": 2,
+    "planner.threads.WORK_PER_PRIVATE_ENTRY": 0.01,
 }
 # Any value of these gives the same results.
 THRESHOLDS = {
-    "plan.threads.LONGEST_CHUNK": [16.0],
-    "plan.output.LARGEST_STATIC_WORKSPACE": [0],
-    "plan.output.WORK_PER_EXPANDED_ENTRY": [0.0, 1e9],
-    "plan.lookups.SEARCH_RATIO": [0.0, 1e9],
-    "plan.vectors.SMALLEST_STREAMED": [1],
-    "plan.vectors.MOST_OPS_UNROLLED": [0],
-    "plan.prefetching.SMALLEST_SCATTERED": [1],
-    "plan.prefetching.SMALLEST_GATHERED": [1],
-    "plan.prefetching.SMALLEST_SEGMENTED": [1],
-    "plan.vectors.FEWEST_UNPREDICTABLE": [0],
-    "plan.vectors.SHORTEST_BATCHED": [1],
-    "plan.dense_layouts.SHORTEST_VECTOR": [0],
-    "loops.position_table.FEWEST_SLOTS": [2],
-    "loops.position_table.SLOTS_AN_ENTRY": [1],
-    "loops.sampling.SAMPLED_SEGMENTS": [2],
-    "loops.sampling.SAMPLED_COORDINATES": [1],
+    "planner.threads.LONGEST_CHUNK": [16.0],
+    "planner.output.LARGEST_STATIC_WORKSPACE": [0],
+    "planner.output.WORK_PER_EXPANDED_ENTRY": [0.0, 1e9],
+    "planner.lookups.SEARCH_RATIO": [0.0, 1e9],
+    "planner.vectors.SMALLEST_STREAMED": [1],
+    "planner.vectors.MOST_OPS_UNROLLED": [0],
+    "planner.prefetching.SMALLEST_SCATTERED": [1],
+    "planner.prefetching.SMALLEST_GATHERED": [1],
+    "planner.prefetching.SMALLEST_SEGMENTED": [1],
+    "planner.vectors.FEWEST_UNPREDICTABLE": [0],
+    "planner.vectors.SHORTEST_BATCHED": [1],
+    "planner.dense_layouts.SHORTEST_VECTOR": [0],
+    "emit.iterate.position_table.FEWEST_SLOTS": [2],
+    "emit.iterate.position_table.SLOTS_AN_ENTRY": [1],
+    "emit.sampling.SAMPLED_SEGMENTS": [2],
+    "emit.sampling.SAMPLED_COORDINATES": [1],
     "native.marks.MOST_RANKED_KEYS": [1],
     "native.sort.FEWEST_A_TASK": [8],
     "array.contraction_order.LEAST_GAIN": [0.0, 1e99],
 }
-HYPERSPARSE = {"array.kind.SMALLEST_HYPERSPARSE_EXTENT": 2, "array.kind.HYPERSPARSE_RATIO": 0}
+HYPERSPARSE = {"graph.kind.SMALLEST_HYPERSPARSE_EXTENT": 2, "graph.kind.HYPERSPARSE_RATIO": 0}
 LEAST_ILLEGAL_COST = 1e40
 
 
 def _replace(path, value):
     """Also in the modules that have imported the name."""
-    importlib.import_module("sparsa.driver.pipeline")
+    importlib.import_module("sparsa.compiler.pipeline")
     home, name = path.rsplit(".", 1)
     old = getattr(importlib.import_module(f"sparsa.{home}"), name)
     for module in [module for key, module in sys.modules.items() if key.startswith("sparsa.")]:
@@ -63,7 +63,7 @@ def force_threads(count=3):
 
 def _shuffle_plans(seed):
     """Any legal loop order is as likely as another, and so is each way to merge."""
-    from sparsa.plan import order, planner
+    from sparsa.planner import order, planner
 
     cost, choose_plan = order.OrderPlanner.cost, planner.choose_plan
 
@@ -86,7 +86,7 @@ def _shuffle_plans(seed):
         return dataclasses.replace(redrawn(plan), merges=redrawn(plan.merges, "gallops"))
 
     order.OrderPlanner.cost = random_cost
-    _replace("plan.planner.choose_plan", random_plan)
+    _replace("planner.planner.choose_plan", random_plan)
     disk_cache._IDENTITY += f"shuffled by {seed}".encode()
 
 

@@ -17,7 +17,7 @@ from programs.mlir_reference import FILES, PROGRAMS
 from trust import failing_allocator
 
 import sparsa as sa
-from sparsa.driver import disk_cache
+from sparsa.compiler import disk_cache
 
 MIB = 1 << 20
 MOST_MIB_FOR_KERNELS = 250

@@ -16,7 +16,7 @@ from sparsa.runtime.threads import get_num_threads, set_num_threads
 
 __version__ = "0.1.0"
 
-_ON_USE = {"compile": "sparsa.programs", "read": "sparsa.io", "write": "sparsa.io"}
+_ON_USE = {"compile": "sparsa.mlir.programs", "read": "sparsa.io", "write": "sparsa.io"}
 
 __all__ = ["SparsaError", "bsr", "get_num_threads", "options", "set_num_threads"]
 __all__ += [name for name in vars(_api) if not name.startswith("_")]  # pyright: ignore[reportUnsupportedDunderAll]

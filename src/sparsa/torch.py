@@ -13,8 +13,8 @@ import numpy as np
 from sparsa.array import api
 from sparsa.array.api import SparseArray
 from sparsa.array.borrowing import borrow
-from sparsa.array.einsum_syntax import parse_subscripts
-from sparsa.array.entries import over_values, without_padding
+from sparsa.array.ops.einsum_syntax import parse_subscripts
+from sparsa.array.ops.entries import over_values, without_padding
 from sparsa.array.ownership import Loan, detached
 from sparsa.errors import ArgumentError, ShapeError
 from sparsa.interop.pytorch import from_numpy, to_numpy

@@ -9,7 +9,7 @@ from array_programs.eager_oracle import check_eager
 from array_programs.jit_oracle import check_jit
 from array_programs.program import CALLS
 from array_programs.snapshots import Mismatch
-from sparsa.driver.kernels import caller
+from sparsa.compiler.loading import caller
 
 
 class Verdict(NamedTuple):

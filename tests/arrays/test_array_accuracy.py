@@ -5,8 +5,8 @@ import pytest
 from support import to_numpy
 
 import sparsa as sa
-from sparsa.array.assembling import from_valid_coords
-from sparsa.array.conversion import convert
+from sparsa.array.construction.assembling import from_valid_coords
+from sparsa.array.ops.conversion import convert
 from sparsa.formats.names import resolve_format
 
 LENGTH = 400_000

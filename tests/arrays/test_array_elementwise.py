@@ -7,7 +7,7 @@ import pytest
 from array_checks import assert_close, check, sample
 
 import sparsa as sa
-from sparsa.array.ufunc_ir import ROWS
+from sparsa.graph.to_ir.ufuncs import ROWS
 
 FLOATS = [-np.inf, -7.5, -2.0, -0.5, 0.0, 0.25, 1.0, 3.0, np.inf, np.nan]
 SPECIAL = {

@@ -87,7 +87,7 @@ def test_pagerank_on_worker_processes():
         rank, dense = example["pagerank"](links, 1e-9), links.compute().todense()
         check((links @ links.T).compute(), dense @ dense.T, is_sparse=True)
         assert set(client.run(sa.get_num_threads).values()) == {1}
-        from sparsa.driver.disk_cache import directory
+        from sparsa.compiler.disk_cache import directory
 
         assert set(client.run(directory).values()) == {directory()}
     steps = 0.85 * dense / dense.sum(axis=1, keepdims=True)

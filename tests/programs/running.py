@@ -3,7 +3,7 @@
 from mlir_reference import without_addresses
 
 import sparsa as sa
-from sparsa.programs import load
+from sparsa.mlir.programs import load
 
 ENCODINGS = """
 #SV = #sparse_tensor.encoding<{map = (i) -> (i : compressed)}>

@@ -10,8 +10,8 @@ from running import ENCODINGS, in_main, output_of
 
 import sparsa as sa
 from sparsa.backend.target import host
-from sparsa.dialects.syntax import parse, to_text
-from sparsa.driver.pass_registry import steps_for
+from sparsa.ir.syntax import parse, to_text
+from sparsa.mlir.pass_registry import steps_for
 
 
 def lowered(text, name):
@@ -116,7 +116,7 @@ def test_a_large_alloca_stays_off_the_stack(capfd):
 def test_a_new_scalar_op_takes_one_row():
     script = """if True:
         import math, numpy as np, sparsa as sa
-        from sparsa.dialects.scalar_table import SCALAR_OPS, parse_row
+        from sparsa.ir.scalar_table import SCALAR_OPS, parse_row
         SCALAR_OPS["math.j1"] = parse_row("math.j1  float1  follows  -  libm:j1  spacing:f")
         T = "tensor<3xf64, #sparse_tensor.encoding<{map = (i) -> (i : compressed)}>>"
         A = sa.asarray(np.array([0, 1.0, 0]))

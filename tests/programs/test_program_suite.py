@@ -66,9 +66,9 @@ def test_valgrind_finds_no_bad_access():
     script = """if True:
         import sys, llvmlite.binding as llvm
         llvm.get_host_cpu_name, llvm.get_host_cpu_features = lambda: "generic", dict
-        import sparsa.configuration, sparsa.programs
+        import sparsa.configuration, sparsa.mlir.programs
         for path in sys.argv[1:]:
-            sparsa.programs.load(open(path).read(), path, sparsa.configuration.DEFAULTS, "main")["main"]()
+            sparsa.mlir.programs.load(open(path).read(), path, sparsa.configuration.DEFAULTS, "main")["main"]()
     """
     sample = [FOLDER / f"{name}.mlir" for name in ("control", "insertion", "moving", "packing", "kernels")]
     command = [sys.executable, "-c", script, *sample]

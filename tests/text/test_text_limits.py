@@ -7,7 +7,7 @@ import pytest
 from text_support import HERE
 
 import sparsa as sa
-from sparsa.dialects.syntax import parse, to_text
+from sparsa.ir.syntax import parse, to_text
 
 DEEP = 10_000
 

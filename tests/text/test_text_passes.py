@@ -8,8 +8,8 @@ import sys
 import pytest
 from text_support import HERE, MLIR_OPT, invoke, mlir_opt, opt
 
-from sparsa.dialects.syntax import parse
-from sparsa.driver.pass_registry import PASSES
+from sparsa.ir.syntax import parse
+from sparsa.mlir.pass_registry import PASSES
 
 RUNS = [
     pytest.param(path, flags, prefix, id=f"{path.stem}-{prefix}")

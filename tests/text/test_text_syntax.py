@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from text_support import HERE, mlir_opt, needs_mlir
 
-from sparsa.dialects.literals import literal_of
-from sparsa.dialects.ops.linalg import CONTRACTIONS, ELEMENTWISE, WINDOWED
-from sparsa.dialects.registry import DEFINITIONS
-from sparsa.dialects.structured import indexing_maps, iterator_types
-from sparsa.dialects.syntax import parse, to_text
 from sparsa.errors import CompileError
-from sparsa.passes.generalize import generalize
+from sparsa.ir.literals import literal_of
+from sparsa.ir.ops.linalg import CONTRACTIONS, ELEMENTWISE, WINDOWED
+from sparsa.ir.registry import DEFINITIONS
+from sparsa.ir.structured import indexing_maps, iterator_types
+from sparsa.ir.syntax import parse, to_text
+from sparsa.mlir.passes.generalize import generalize
 
 SAMPLES = sorted((HERE / "syntax").glob("*.mlir"))
 samples = pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)

@@ -34,7 +34,7 @@ FUNCTIONS = {"malloc": _allocator("malloc", 1), "calloc": _allocator("calloc", 2
 
 
 def install():
-    from sparsa.driver import disk_cache
+    from sparsa.compiler import disk_cache
     from sparsa.native import allocator, python_entry
 
     link = llvm.JITLibraryBuilder.link

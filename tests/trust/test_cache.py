@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from processes import python
 
 from sparsa.cli import main
-from sparsa.driver import disk_cache
+from sparsa.compiler import disk_cache
 from sparsa.runtime.linker import ObjectCode
 
 PRODUCT = "print((band(1000) @ np.ones(1000)).sum(), 'xdsl' in sys.modules)"
@@ -27,7 +27,7 @@ def folder(tmp_path, monkeypatch):
 
 def test_ten_processes_race_on_an_empty_cache(folder):
     code = """
-        import sparsa.driver.pipeline
+        import sparsa.compiler.pipeline
         children = [os.fork() or os._exit(int((band(9) @ np.ones(9)).sum())) for _ in range(10)]
         print(*(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) for child in children))
     """
@@ -39,7 +39,7 @@ def test_ten_processes_race_on_an_empty_cache(folder):
 
 def test_a_full_disk_and_a_killed_writer(folder):
     code = f"""
-        import resource, sparsa.driver.pipeline
+        import resource, sparsa.compiler.pipeline
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if os.fork() == 0:
@@ -99,7 +99,7 @@ def test_the_cap_and_threads_that_store_at_once(folder, monkeypatch):
 
 
 def test_another_cpu_or_source_has_other_keys(monkeypatch, tmp_path):
-    source = tmp_path / "sparsa/driver/disk_cache.py"
+    source = tmp_path / "sparsa/compiler/disk_cache.py"
     source.parent.mkdir(parents=True)
     monkeypatch.setattr(disk_cache, "__file__", str(source))
     identities = set()

@@ -15,7 +15,7 @@ from random_kernels import EINSUMS
 from support import FORMATS
 
 import sparsa as sa
-from sparsa.array.einsum_syntax import parse_subscripts
+from sparsa.array.ops.einsum_syntax import parse_subscripts
 from sparsa.errors import ArgumentError, FormatError
 from sparsa.formats.names import format_name, resolve_format
 from sparsa.formats.syntax import parse_encoding

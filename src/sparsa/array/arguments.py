@@ -10,13 +10,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from sparsa.array.kind import checked_dtype
 from sparsa.array.stored_array import StoredArray
-from sparsa.array.traced import Traced
-from sparsa.array.writes import assign, store
+from sparsa.array.tracing.traced import Traced
+from sparsa.array.tracing.writes import assign, store
 from sparsa.errors import ArgumentError, AxisError, OperandTypeError, ShapeError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import resolve_format
+from sparsa.graph.kind import checked_dtype
 
 Axes = int | Iterable[int] | None
 

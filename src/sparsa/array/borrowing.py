@@ -11,8 +11,8 @@ import numpy as np
 from sparsa.array.foreign import reader_for
 from sparsa.array.ownership import Loan, detached
 from sparsa.array.stored_array import StoredArray
-from sparsa.array.traced import Traced
-from sparsa.array.tracing import active
+from sparsa.array.tracing.trace import active
+from sparsa.array.tracing.traced import Traced
 
 _OWN = (StoredArray, Traced)
 _native_types: set[type] = {np.ndarray, bool, int, float, str, type(None)}

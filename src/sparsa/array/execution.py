@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from sparsa.array.foreign import check_array_like, reader_for
-from sparsa.array.graph import Node
-from sparsa.array.kind import Signature, checked_dtype, kind_of
-from sparsa.array.nests import permuted
 from sparsa.array.runners import MOST_KERNELS_IN_MEMORY, Runner, runner_for
 from sparsa.array.stored_array import StoredArray
-from sparsa.array.traced import Traced
+from sparsa.array.tracing.traced import Traced
 from sparsa.configuration import chosen
 from sparsa.errors import OperandTypeError
+from sparsa.graph.kind import Signature, checked_dtype, kind_of
+from sparsa.graph.nests import permuted
+from sparsa.graph.nodes import Node
 
 Describe = Callable[..., Node]
 """Takes hashable parameters and then the operands as nodes. It may depend on nothing else."""

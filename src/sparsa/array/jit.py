@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from sparsa.array.containers import Boundary
 from sparsa.array.execution import as_operand
 from sparsa.array.foreign import is_matrix, is_scipy
-from sparsa.array.graph import in_order
-from sparsa.array.reachability import Reach
 from sparsa.array.runners import planned
-from sparsa.array.segments import Segment
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.stored_array import StoredArray
-from sparsa.array.tracer import Tracer
-from sparsa.array.tracing import Trace, active
-from sparsa.array.writes import materialized
+from sparsa.array.tracing.containers import Boundary
+from sparsa.array.tracing.reachability import Reach
+from sparsa.array.tracing.segments import Segment
+from sparsa.array.tracing.trace import Trace, active
+from sparsa.array.tracing.tracer import Tracer
+from sparsa.array.tracing.writes import materialized
 from sparsa.configuration import current
 from sparsa.errors import OperandTypeError
+from sparsa.graph.nodes import in_order
 
 MOST_REMEMBERED = 1 << 14
 """Nodes and programs of one function."""
@@ -176,7 +176,7 @@ class Jitted:
 
         The function runs on copies of its NumPy arguments, and only as far as it needs values to go on.
         """
-        from sparsa.array.explaining import explain
+        from sparsa.graph.to_ir.explain import explain
 
         def copied(value: Any) -> Any:
             return value.copy() if isinstance(value, np.ndarray) else value

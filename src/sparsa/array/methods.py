@@ -8,25 +8,25 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from sparsa.array import (
+from sparsa.array import numpy_protocols
+from sparsa.array.borrowing import call_in_place, reading_in_place
+from sparsa.array.execution import Traced, as_operand, evaluate
+from sparsa.array.foreign import is_matrix, reader_for
+from sparsa.array.ops import (
     conversion,
     diagonals,
     elementwise,
     entries,
     indexing,
     manipulation,
-    numpy_protocols,
     products,
     reductions,
     scans,
     shaping,
 )
-from sparsa.array.borrowing import call_in_place, reading_in_place
-from sparsa.array.execution import Traced, as_operand, evaluate
-from sparsa.array.foreign import is_matrix, reader_for
-from sparsa.array.stored import Stored
+from sparsa.array.ops.stored import Stored
+from sparsa.array.ops.updates import Updater
 from sparsa.array.stored_array import StoredArray
-from sparsa.array.updates import Updater
 from sparsa.errors import OperandTypeError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import format_name, resolve_format

@@ -11,11 +11,11 @@ import numpy as np
 
 from sparsa.array import functions
 from sparsa.array.arguments import deliver, one_axis
-from sparsa.array.elementwise import elementwise
 from sparsa.array.execution import Traced, as_operand
-from sparsa.array.folds import mean_dtype
-from sparsa.array.scans import accumulate
-from sparsa.array.shaping import at_least
+from sparsa.array.ops.elementwise import elementwise
+from sparsa.array.ops.folds import mean_dtype
+from sparsa.array.ops.scans import accumulate
+from sparsa.array.ops.shaping import at_least
 from sparsa.array.stored_array import StoredArray
 from sparsa.errors import OperandTypeError, ShapeError
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sparsa.array.conversion import copied
+from sparsa.array.ops.conversion import copied
 from sparsa.array.stored_array import StoredArray, make_array
 from sparsa.errors import ArgumentError
 from sparsa.formats.layout import layout_of

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sparsa.array.assembling import checked_shape, from_buffers, index_view
+from sparsa.array.construction.assembling import checked_shape, from_buffers, index_view
 from sparsa.array.ownership import Loan, bases, read_only
 from sparsa.array.stored_array import StoredArray, with_fill
 from sparsa.errors import FormatError

@@ -6,17 +6,17 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-from sparsa.array.fusion import fuse
-from sparsa.array.graph import Node, copied, in_order
-from sparsa.array.kind import Kind, kind_of, signature_of
-from sparsa.array.nests import Loops
-from sparsa.array.program import Program, program_of, widened
 from sparsa.array.stored_array import StoredArray, make_array
-from sparsa.array.tiling import tile
+from sparsa.compiler.loading import load_kernels
 from sparsa.configuration import Options, current
-from sparsa.driver.kernels import load_kernels
 from sparsa.errors import WidthError
 from sparsa.formats.layout import layout_of
+from sparsa.graph.fusion import fuse
+from sparsa.graph.kind import Kind, kind_of, signature_of
+from sparsa.graph.nests import Loops
+from sparsa.graph.nodes import Node, copied, in_order
+from sparsa.graph.program import Program, program_of, widened
+from sparsa.graph.row_blocking import tile
 
 Runner = Callable[..., Any]
 """Takes the inputs' fields and gives the one finished result, or a list of them."""
@@ -50,7 +50,7 @@ def runner_for(inputs: Sequence[Node], outputs: Sequence[Node]) -> Runner:
 @lru_cache(maxsize=MOST_KERNELS_IN_MEMORY)
 def _kernel(program: Program, options: Options) -> Runner:
     def source() -> Any:
-        from sparsa.array.program_ir import build
+        from sparsa.graph.to_ir.steps import build
 
         return build(program, options)
 

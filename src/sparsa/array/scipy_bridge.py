@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from sparsa.array.assembling import checked_shape, from_buffers, from_triplets, index_dtype
-from sparsa.array.conversion import convert, copied, has_format
+from sparsa.array.construction.assembling import checked_shape, from_buffers, from_triplets, index_dtype
 from sparsa.array.foreign import register
-from sparsa.array.kind import Kind
-from sparsa.array.nests import accumulator
+from sparsa.array.ops.conversion import convert, copied, has_format
 from sparsa.array.ownership import Loan
 from sparsa.array.stored_array import StoredArray
 from sparsa.errors import FormatError, ShapeError
 from sparsa.formats.names import bsr, format_name, resolve_format
 from sparsa.formats.validation import index_array
+from sparsa.graph.kind import Kind
+from sparsa.graph.nests import accumulator
 from sparsa.runtime.extras import require
 
 _OPERATOR = re.compile("__(add|sub|mul|matmul|truediv|eq|ne|lt|le|gt|ge)__")

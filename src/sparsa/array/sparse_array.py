@@ -10,11 +10,13 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sparsa.array import assembling, conversion, pickling, scipy_bridge, shaping
-from sparsa.array.creation import asarray
+from sparsa.array import pickling, scipy_bridge
+from sparsa.array.construction import assembling
+from sparsa.array.construction.creation import asarray
+from sparsa.array.hints import Translations
 from sparsa.array.methods import ArrayMethods
+from sparsa.array.ops import conversion, shaping
 from sparsa.array.stored_array import StoredArray
-from sparsa.array.translations import Translations
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 
 

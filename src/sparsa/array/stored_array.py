@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sparsa.array.kind import Kind, Signature, signature_of
 from sparsa.errors import ArgumentError
 from sparsa.formats.encoding import Encoding
+from sparsa.graph.kind import Kind, Signature, signature_of
 
 
 class StoredArray:

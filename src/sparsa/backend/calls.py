@@ -7,9 +7,9 @@ from xdsl.ir import Operation, SSAValue
 
 from sparsa.backend.memory import MemRef
 from sparsa.backend.writer import FunctionWriter, Typed, flat_parts, lowers
-from sparsa.dialects import types
-from sparsa.dialects.attributes import attribute, located, text_of
 from sparsa.errors import CompileError
+from sparsa.ir import types
+from sparsa.ir.attributes import attribute, located, text_of
 from sparsa.runtime.abi import LIBRARY_PREFIX
 
 _PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}

@@ -7,8 +7,8 @@ from xdsl.ir import Operation
 from sparsa.backend.llvm_types import literal
 from sparsa.backend.scalars import operand_type
 from sparsa.backend.writer import FunctionWriter, lowers, lowers_template
-from sparsa.dialects import types
-from sparsa.dialects.attributes import attribute
+from sparsa.ir import types
+from sparsa.ir.attributes import attribute
 
 
 @lowers("complex.constant")

@@ -12,7 +12,7 @@ from sparsa.backend.llvm_types import parts_of
 from sparsa.backend.stack_guards import may_outgrow_worker
 from sparsa.backend.watched_loops import Looks, looks_of, repeats
 from sparsa.backend.writer import FunctionWriter, ModuleWriter, StackGuard, Typed, flat_parts, lowers
-from sparsa.dialects.attributes import located, text_of
+from sparsa.ir.attributes import located, text_of
 from sparsa.runtime.abi import Context
 
 _MOST_UNROLLED = 16

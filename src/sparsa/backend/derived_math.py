@@ -8,7 +8,7 @@ from sparsa.backend.control import counted_loop
 from sparsa.backend.llvm_types import literal, mangled, splat, with_scalar
 from sparsa.backend.scalars import lane_by_lane, operand_type, result_type
 from sparsa.backend.writer import FunctionWriter, lowers, lowers_template
-from sparsa.dialects import types
+from sparsa.ir import types
 
 
 @lowers_template("class")

@@ -16,9 +16,9 @@ from xdsl.dialects import builtin
 from xdsl.dialects.builtin import ComplexType, MemRefType, VectorType
 from xdsl.ir import Attribute
 
-from sparsa.dialects import types
-from sparsa.dialects.opaque_types import PointerType
 from sparsa.errors import CompileError
+from sparsa.ir import types
+from sparsa.ir.opaque_types import PointerType
 
 _FLOATS: dict[Attribute, str] = {
     builtin.f16: "half",

@@ -11,8 +11,8 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from sparsa.backend.control import counted_loop
 from sparsa.backend.llvm_types import alignment, byte_size, parts_of, stored_type
 from sparsa.backend.writer import FunctionWriter, lowers
-from sparsa.dialects import types
-from sparsa.dialects.attributes import static_entries
+from sparsa.ir import types
+from sparsa.ir.attributes import static_entries
 from sparsa.runtime.abi import BORROWED
 
 MANUAL = "sparsa.manual"

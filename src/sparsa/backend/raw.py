@@ -6,7 +6,7 @@ from xdsl.ir import Operation
 
 from sparsa.backend.scalars import operand_type, result_type
 from sparsa.backend.writer import FunctionWriter, flat_parts, lowers
-from sparsa.dialects.attributes import integer_of, text_of
+from sparsa.ir.attributes import integer_of, text_of
 
 
 def _pointer(w: FunctionWriter, op: Operation) -> str:

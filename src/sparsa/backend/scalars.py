@@ -8,10 +8,10 @@ from xdsl.ir import Operation
 
 from sparsa.backend.llvm_types import literal, mangled, parts_of, splat, with_scalar
 from sparsa.backend.writer import FunctionWriter, lowers, lowers_template
-from sparsa.dialects import types
-from sparsa.dialects.attributes import attribute, integer_of
-from sparsa.dialects.enums import FLOAT_PREDICATES, INTEGER_PREDICATES
-from sparsa.dialects.literals import is_literal, literal_of
+from sparsa.ir import types
+from sparsa.ir.attributes import attribute, integer_of
+from sparsa.ir.enums import FLOAT_PREDICATES, INTEGER_PREDICATES
+from sparsa.ir.literals import is_literal, literal_of
 
 
 def operand_type(op: Operation, number: int = 0) -> str:

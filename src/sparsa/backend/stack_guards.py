@@ -9,7 +9,7 @@ from __future__ import annotations
 from xdsl.ir import Operation
 
 from sparsa.backend.writer import OWN_PREFIX, FunctionWriter, ModuleWriter, StackGuard
-from sparsa.dialects.attributes import located, text_of
+from sparsa.ir.attributes import located, text_of
 
 MOST_RECURSION_BYTES = 4 << 20
 """What recursion may take: half of the stack that a thread usually has."""

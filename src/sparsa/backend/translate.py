@@ -20,7 +20,7 @@ from sparsa.backend.stack_guards import check_recursion, define_stack_guards
 from sparsa.backend.target import Target
 from sparsa.backend.views import define_global
 from sparsa.backend.writer import FunctionWriter, ModuleWriter, StackGuard, flat_parts
-from sparsa.dialects.attributes import attribute, text_of
+from sparsa.ir.attributes import attribute, text_of
 from sparsa.runtime.abi import ENTRY_PREFIX, LIBRARY_PREFIX
 
 _LOWERINGS = "calls complex_functions complex_numbers control derived_math memory raw scalars vectors views"

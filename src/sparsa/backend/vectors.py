@@ -10,8 +10,8 @@ from sparsa.backend.llvm_types import alignment, byte_size, mangled, parts_of, s
 from sparsa.backend.memory import MemRef
 from sparsa.backend.scalars import fast_math, operand_type, result_type
 from sparsa.backend.writer import FunctionWriter, Typed, lowers
-from sparsa.dialects import types
-from sparsa.dialects.attributes import attribute, integer_of
+from sparsa.ir import types
+from sparsa.ir.attributes import attribute, integer_of
 
 # For each kind of `vector.reduction`: LLVM's reduction, and the intrinsic that takes in a start value.
 _REDUCTIONS = {f"{name}{sign}i": (sign + name, sign + name) for name in ("min", "max") for sign in "su"} | {

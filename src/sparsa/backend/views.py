@@ -11,10 +11,10 @@ from sparsa.backend.llvm_types import byte_size, quoted
 from sparsa.backend.memory import MemRef, mixed, row_major_strides, view_parts
 from sparsa.backend.scalars import operand_type, result_type
 from sparsa.backend.writer import FunctionWriter, ModuleWriter, flat_parts, lowers
-from sparsa.dialects import types
-from sparsa.dialects.attributes import attribute, located, reassociation_of, static_entries, text_of
-from sparsa.dialects.literals import is_literal, literal_of
 from sparsa.errors import CompileError
+from sparsa.ir import types
+from sparsa.ir.attributes import attribute, located, reassociation_of, static_entries, text_of
+from sparsa.ir.literals import is_literal, literal_of
 
 _SPARE_BYTES = 64
 """Kernels may read past the end of an empty buffer, and ignore what they get."""

@@ -12,9 +12,9 @@ from enum import Enum
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
-from sparsa.dialects.attributes import text_of
-from sparsa.dialects.control_flow import BOOKKEEPING, HALVES
-from sparsa.dialects.types import INDEX
+from sparsa.ir.attributes import text_of
+from sparsa.ir.control_flow import BOOKKEEPING, HALVES
+from sparsa.ir.types import INDEX
 
 MOST_UNWATCHED_STEPS = 1 << 12
 """Loops that are known to take no more steps than this between them need no look."""

@@ -11,9 +11,9 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from sparsa.backend.llvm_types import aggregate, mangled, most_bytes, parts_of, quoted
 from sparsa.backend.target import Target
-from sparsa.dialects.attributes import located, text_of
-from sparsa.dialects.scalar_table import SCALAR_OPS
 from sparsa.errors import CompileError
+from sparsa.ir.attributes import located, text_of
+from sparsa.ir.scalar_table import SCALAR_OPS
 from sparsa.runtime.abi import LIBRARY_PREFIX
 
 Parts = tuple[str, ...]

@@ -34,9 +34,9 @@ def command(
     """
     from sparsa.backend.target import named
     from sparsa.cli.pass_options import sparsifier_options
-    from sparsa.dialects.syntax import parse
-    from sparsa.driver.standalone import build_standalone
-    from sparsa.programs.building import inline_nested_modules
+    from sparsa.ir.syntax import parse
+    from sparsa.mlir.programs.building import inline_nested_modules
+    from sparsa.mlir.standalone.objects import build_standalone
 
     output = output or Path("a" if program == "-" else Path(program).stem).with_suffix(".o")
     header = header or output.with_suffix(".h")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from sparsa.cli.common import size_text
-from sparsa.driver import disk_cache
+from sparsa.compiler import disk_cache
 
 
 @click.command()

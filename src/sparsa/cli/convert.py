@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from sparsa.array.kind import checked_dtype
 from sparsa.cli import common
+from sparsa.graph.kind import checked_dtype
 from sparsa.runtime.dtypes import dtype_named
 
 

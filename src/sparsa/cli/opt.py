@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
     from sparsa.backend.target import Target
-    from sparsa.driver.pass_registry import Step
+    from sparsa.mlir.pass_registry import Step
 
 _SEPARATOR = "// -----"
 _PIPELINES = ("sparsifier", "sparse-compiler")
@@ -39,7 +39,7 @@ class _Opt(click.Command):
         return super().parse_args(ctx, rest)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from sparsa.driver.pass_registry import PASSES
+        from sparsa.mlir.pass_registry import PASSES
 
         with formatter.section('Passes, which run in order and take options as --PASS="NAME=VALUE ..."'):
             formatter.write_dl([(f"--{name}", entry.summary) for name, entry in PASSES.items()], col_max=36)
@@ -54,8 +54,8 @@ class _Job:
     dumps: Sequence[str]
 
     def output(self, text: str, filename: str) -> str:
-        from sparsa.dialects.diagnostics import showing_source
-        from sparsa.dialects.syntax import parse, to_text
+        from sparsa.ir.diagnostics import showing_source
+        from sparsa.ir.syntax import parse, to_text
 
         module = parse(text, filename)
         with showing_source(text, filename):
@@ -66,7 +66,7 @@ class _Job:
             return to_text(module, self.is_generic) if self.emit == "mlir" else self._translated(module)
 
     def _dump(self, moment: str, step: Step, module: ModuleOp) -> None:
-        from sparsa.dialects.syntax import to_text
+        from sparsa.ir.syntax import to_text
 
         if moment in self.dumps:
             click.echo(f"{_SEPARATOR}// IR Dump {moment} {step.name} //----- //", err=True)
@@ -74,9 +74,9 @@ class _Job:
 
     def _translated(self, module: ModuleOp) -> str:
         from sparsa.backend.machine_code import to_assembly
-        from sparsa.dialects.builder import Builder
-        from sparsa.driver.pass_registry import Step, combined
-        from sparsa.driver.pipeline import to_llvm
+        from sparsa.compiler.pipeline import to_llvm
+        from sparsa.ir.builder import Builder
+        from sparsa.mlir.pass_registry import Step, combined
 
         if not any(step.name in ("sparsifier", "sparsification-and-bufferization") for step in self.steps):
             Step("sparsifier", combined(self.steps), {}).run(module, self.target)
@@ -122,7 +122,7 @@ def command(
 ) -> None:
     """Run passes on an MLIR program. FILE may be - or left out for standard input."""
     from sparsa.backend.target import named
-    from sparsa.driver.pass_registry import combined, steps_for
+    from sparsa.mlir.pass_registry import combined, steps_for
 
     steps = steps_for(
         [

@@ -11,11 +11,11 @@ from typing import BinaryIO
 import click
 
 from sparsa.cli.pass_options import normalized, sparsifier_options
+from sparsa.compiler.loading import caller
 from sparsa.configuration import Options
-from sparsa.dialects.diagnostics import showing_source
-from sparsa.driver.kernels import caller
 from sparsa.errors import ArgumentError, ExecutionError
-from sparsa.programs import load
+from sparsa.ir.diagnostics import showing_source
+from sparsa.mlir.programs import load
 
 
 class _Run(click.Command):
@@ -40,8 +40,8 @@ def _interruptible() -> Iterator[None]:
 
 def _analysis(text: str, filename: str, options: Options) -> str:
     from sparsa.backend.target import host
-    from sparsa.dialects.syntax import parse, to_text
-    from sparsa.driver.pass_registry import Step
+    from sparsa.ir.syntax import parse, to_text
+    from sparsa.mlir.pass_registry import Step
 
     module = parse(text, filename)
     Step("sparsifier", options, {}).run(module, host())

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sparsa.array.api import SparseArray, asarray, from_coords
-from sparsa.array.assembling import from_levels
+from sparsa.array.construction.assembling import from_levels
 from sparsa.array.ownership import Loan
 from sparsa.array.stored_array import with_fill
 from sparsa.errors import StructureError

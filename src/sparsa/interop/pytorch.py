@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparsa.array.api import SparseArray, asarray
-from sparsa.array.assembling import from_levels, from_triplets
+from sparsa.array.construction.assembling import from_levels, from_triplets
 from sparsa.array.ownership import Loan
 from sparsa.errors import ArgumentError, OperandTypeError
 from sparsa.formats.names import bsr

@@ -13,9 +13,9 @@ from typing import IO, Any
 import numpy as np
 
 from sparsa.array.api import SparseArray, asarray, from_coords
-from sparsa.array.assembling import checked_shape, from_levels
-from sparsa.array.kind import checked_dtype
+from sparsa.array.construction.assembling import checked_shape, from_levels
 from sparsa.formats.names import bsr
+from sparsa.graph.kind import checked_dtype
 from sparsa.interop.layouts import compressed_layout
 from sparsa.interop.pydata import from_gcxs
 from sparsa.io.errors import FileFormatError, Malformed

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sparsa.driver.kernels import library_entry
+from sparsa.compiler.loading import library_entry
 from sparsa.io.columns import Column
 from sparsa.io.errors import Malformed
 from sparsa.runtime.linker import Result

@@ -9,7 +9,7 @@ from decimal import Decimal, InvalidOperation
 
 import numpy as np
 
-from sparsa.array.assembling import LARGEST_EXTENT
+from sparsa.array.construction.assembling import LARGEST_EXTENT
 from sparsa.io.errors import Malformed, quoted
 from sparsa.io.lines import words_of
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from sparsa.array.assembling import from_coords
+from sparsa.array.construction.assembling import from_coords
 from sparsa.io.errors import FileFormatError
 from sparsa.io.streams import PathLike
 from sparsa.io.table import Entries

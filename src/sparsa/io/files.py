@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sparsa.array.api import SparseArray, asarray, from_coords
-from sparsa.array.assembling import from_levels
-from sparsa.array.kind import checked_dtype
+from sparsa.array.construction.assembling import from_levels
 from sparsa.formats.names import resolve_format
+from sparsa.graph.kind import checked_dtype
 from sparsa.io import archives, matrix_market
 from sparsa.io.entries import MATRIX_MARKET_SUFFIXES, Entries, read_entries, write_entries
 from sparsa.io.errors import FileFormatError

@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from sparsa.array.assembling import LARGEST_EXTENT, MOST_DIMENSIONS
+from sparsa.array.construction.assembling import LARGEST_EXTENT, MOST_DIMENSIONS
 from sparsa.io.columns import coordinate_column, parse_words, size_column, value_columns
 from sparsa.io.errors import FileFormatError, Malformed
 from sparsa.io.lines import Lines

@@ -5,9 +5,9 @@ from __future__ import annotations
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.backend.target import Target
-from sparsa.dialects.builder import Builder
-from sparsa.dialects.types import I8, I32
-from sparsa.dialects.value import Value
+from sparsa.ir.builder import Builder
+from sparsa.ir.types import I8, I32
+from sparsa.ir.value import Value
 from sparsa.native import allocator, pool, threads
 from sparsa.native.allocator import Header, is_owned, unlist
 from sparsa.native.machine import (

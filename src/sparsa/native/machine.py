@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
 from xdsl.ir import Attribute
 
-from sparsa.dialects.builder import Builder, function
-from sparsa.dialects.types import I1, I32, I64, INDEX
-from sparsa.dialects.value import Operand, Value
+from sparsa.ir.builder import Builder, function
+from sparsa.ir.types import I1, I32, I64, INDEX
+from sparsa.ir.value import Operand, Value
 from sparsa.runtime.abi import Host
 
 WORD = 8

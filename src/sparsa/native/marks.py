@@ -7,10 +7,10 @@ from contextlib import contextmanager
 
 from xdsl.dialects.builtin import ModuleOp
 
-from sparsa.dialects import types
-from sparsa.dialects.builder import function
-from sparsa.dialects.types import INDEX
-from sparsa.dialects.value import Value
+from sparsa.ir import types
+from sparsa.ir.builder import function
+from sparsa.ir.types import INDEX
+from sparsa.ir.value import Value
 from sparsa.native.ranks import MOST_RANKED, rank
 
 EFFORT = 1

@@ -13,9 +13,9 @@ from enum import IntEnum
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.backend.float_control import GET_FLOAT_CONTROL, SET_FLOAT_CONTROL
-from sparsa.dialects.builder import Builder
-from sparsa.dialects.types import I32, INDEX
-from sparsa.dialects.value import Value
+from sparsa.ir.builder import Builder
+from sparsa.ir.types import I32, INDEX
+from sparsa.ir.value import Value
 from sparsa.native.machine import Words, c_call, c_function, global_words, host_words, returns
 from sparsa.native.threads import spawn
 from sparsa.runtime.abi import Context, Host

@@ -10,21 +10,11 @@ from enum import IntEnum
 
 from xdsl.dialects.builtin import ModuleOp
 
-from sparsa.dialects.types import I32
-from sparsa.dialects.value import Value
+from sparsa.ir.types import I32
+from sparsa.ir.value import Value
 from sparsa.native import signals
 from sparsa.native.allocator import Header, is_owned, unlist
-from sparsa.native.machine import (
-    WORD,
-    Words,
-    address_of,
-    c_call,
-    c_function,
-    host_words,
-    load,
-    returns,
-    stack_words,
-)
+from sparsa.native.machine import WORD, Words, address_of, c_call, c_function, host_words, load, returns, stack_words
 from sparsa.runtime.abi import BORROWED, INTERRUPTED, Context, Host, Signature
 
 LIGHTEST_WITHOUT_GIL = 512

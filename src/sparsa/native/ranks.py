@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from sparsa.dialects import types
-from sparsa.dialects.builder import Builder
-from sparsa.dialects.control_flow import segments
-from sparsa.dialects.types import I32
-from sparsa.dialects.value import Value
+from sparsa.ir import types
+from sparsa.ir.builder import Builder
+from sparsa.ir.control_flow import segments
+from sparsa.ir.types import I32
+from sparsa.ir.value import Value
 
 MOST_RANKED = 128
 """Up to here, that beats any sort with branches."""

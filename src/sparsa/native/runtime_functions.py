@@ -13,14 +13,14 @@ from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.ir import Attribute
 
 from sparsa.backend.llvm_types import parts_of
-from sparsa.dialects import types
-from sparsa.dialects.attributes import attribute, text_of
-from sparsa.dialects.builder import Builder, function
-from sparsa.dialects.enums import keyword
-from sparsa.dialects.opaque_types import POINTER
-from sparsa.dialects.types import I32, INDEX
-from sparsa.dialects.value import Value
 from sparsa.errors import CompileError, ExecutionError
+from sparsa.ir import types
+from sparsa.ir.attributes import attribute, text_of
+from sparsa.ir.builder import Builder, function
+from sparsa.ir.enums import keyword
+from sparsa.ir.opaque_types import POINTER
+from sparsa.ir.types import I32, INDEX
+from sparsa.ir.value import Value
 from sparsa.native.machine import WORD, Words, c_call, c_string, global_words, stack_words
 
 Body = Callable[..., Sequence[Value] | None]

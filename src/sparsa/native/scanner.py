@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 
-from sparsa.dialects import types
-from sparsa.dialects.builder import Builder, function
-from sparsa.dialects.control_flow import Variable
-from sparsa.dialects.types import I64, INDEX
-from sparsa.dialects.value import Value
+from sparsa.ir import types
+from sparsa.ir.builder import Builder, function
+from sparsa.ir.control_flow import Variable
+from sparsa.ir.types import I64, INDEX
+from sparsa.ir.value import Value
 from sparsa.runtime.scanning import LARGEST_POWER, WORD_ENDINGS, Spelling
 
 EFFORT = 2

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from xdsl.dialects.builtin import ModuleOp
 
-from sparsa.dialects.builder import Builder
-from sparsa.dialects.types import I32
-from sparsa.dialects.value import Value
+from sparsa.ir.builder import Builder
+from sparsa.ir.types import I32
+from sparsa.ir.value import Value
 from sparsa.native.machine import Words, address_of, c_call, c_function, global_words, host_words, returns
 from sparsa.native.threads import spawn
 from sparsa.runtime.abi import INTERRUPTED, Context, Host

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 
-from sparsa.dialects import types
-from sparsa.dialects.builder import Builder, function
-from sparsa.dialects.types import INDEX
-from sparsa.dialects.value import Value
+from sparsa.ir import types
+from sparsa.ir.builder import Builder, function
+from sparsa.ir.types import INDEX
+from sparsa.ir.value import Value
 from sparsa.native.ranks import MOST_RANKED, on_stack, rank
 
 EFFORT = 1

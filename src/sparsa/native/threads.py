@@ -7,9 +7,9 @@ from enum import IntEnum
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.backend.target import Target
-from sparsa.dialects.builder import Builder
-from sparsa.dialects.types import I32
-from sparsa.dialects.value import Operand, Value
+from sparsa.ir.builder import Builder
+from sparsa.ir.types import I32
+from sparsa.ir.value import Operand, Value
 from sparsa.native.machine import Words, address_of, c_call, c_function, c_string, global_words, returns, stack_words
 from sparsa.runtime.abi import Context
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 if TYPE_CHECKING:
-    from sparsa.dialects.builder import Builder
-    from sparsa.dialects.value import Value
+    from sparsa.ir.builder import Builder
+    from sparsa.ir.value import Value
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from sparsa.errors import WidthError
 from sparsa.formats.levels.base import LevelBuffers, LevelType
 
 if TYPE_CHECKING:
-    from sparsa.dialects.builder import Builder
-    from sparsa.dialects.value import Value
+    from sparsa.ir.builder import Builder
+    from sparsa.ir.value import Value
 
 _EXHAUSTED = (1 << 63) - 1
 _SLICES_A_TASK = 32

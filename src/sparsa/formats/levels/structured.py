@@ -6,8 +6,8 @@ from sparsa.errors import FormatError
 from sparsa.formats.levels.base import LevelBuffers, LevelType
 
 if TYPE_CHECKING:
-    from sparsa.dialects.builder import Builder
-    from sparsa.dialects.value import Value
+    from sparsa.ir.builder import Builder
+    from sparsa.ir.value import Value
 
 
 class Structured(LevelType):

@@ -1,0 +1,1 @@
+"""Makes arrays: from buffers, from coordinates, from other arrays, and to a pattern."""

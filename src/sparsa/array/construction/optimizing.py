@@ -1,0 +1,32 @@
+"""`optimize`: the same array in the layout that multiplies fastest."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from sparsa.array.construction.creation import asarray
+from sparsa.array.ops.conversion import convert
+from sparsa.planner.layouts import MOST_GROWTH, choose_layout
+
+if TYPE_CHECKING:
+    from sparsa.array.sparse_array import SparseArray
+
+_VECTOR_DTYPES = ("float32", "float64", "int32", "int64", "uint32", "uint64")
+
+
+def optimize(array: Any) -> SparseArray:
+    """The same entries, laid out for many products `array @ vector`.
+
+    A matrix becomes slices of eight rows where that is faster and at most doubles its storage, and
+    CSR otherwise. Other arrays, and matrices too wide or too tall for CSR, come back as they are.
+    """
+    given = asarray(array)
+    if given.ndim != 2 or given._kind.is_hypersparse or given._kind.is_vast or given._encoding.is_padded:
+        return given
+    rows = asarray(given, "csr")
+    positions, coordinates, values = rows._buffers
+    has_vectors = rows.dtype.name in _VECTOR_DTYPES
+    layout = choose_layout(positions, coordinates, rows.shape[1], values.itemsize) if has_vectors else None
+    if layout is not None and (sliced := convert(rows, layout)).nbytes <= MOST_GROWTH * given.nbytes:
+        return sliced
+    return rows if rows.nbytes <= MOST_GROWTH * given.nbytes else given

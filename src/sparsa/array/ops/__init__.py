@@ -1,0 +1,1 @@
+"""The public operations. Each describes its result as nodes of `sparsa.graph`."""

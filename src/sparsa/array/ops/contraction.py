@@ -1,0 +1,175 @@
+"""Sums of products: a contraction of any operands, over any semiring and under a mask."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from functools import reduce
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sparsa.array.arguments import optional_format
+from sparsa.array.ops.elementwise import in_dtype, is_plain_sparse, pointwise, ufunc_expression
+from sparsa.array.ops.folds import total_dtype
+from sparsa.array.semirings import PLUS_TIMES, Semiring
+from sparsa.array.tracing.trace import scalar_function
+from sparsa.errors import ArgumentError, ShapeError
+from sparsa.formats.encoding import Encoding
+from sparsa.graph import expressions as ex
+from sparsa.graph.contraction_order import GUESSED_FIBER_ENTRIES, Factor, next_pair
+from sparsa.graph.expressions import Expression
+from sparsa.graph.kind import checked_dtype
+from sparsa.graph.nests import Labels, Loops, accumulator, combiner_of, is_sum
+from sparsa.graph.nodes import Combiner, Node
+from sparsa.graph.result_format import stores_zeros
+
+
+class Product(NamedTuple):
+    """How a contraction is carried out. With `is_masked`, the last operand is the mask."""
+
+    format: str | None = None
+    dtype: np.dtype | None = None
+    semiring: Semiring = PLUS_TIMES
+    is_masked: bool = False
+    complement: bool = False
+    traced: tuple[Expression, ...] = ()
+    """What the semiring's functions compute now, since they may capture values that change."""
+
+
+PLAIN = Product()
+
+
+def contract(
+    nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, how: Product, sizes: Sequence[int | None] = ()
+) -> Node:
+    """`sizes` has, where it is known, the bit length of each operand's number of entries."""
+    nodes, mask = (nodes[:-1], nodes[-1]) if how.is_masked else (nodes, None)
+    dtype = how.dtype or checked_dtype(np.result_type(*(node.dtype for node in nodes)))
+    format = optional_format(how.format, len(result))
+    working = total_dtype(dtype) if _is_total(nodes, labels, result) else accumulator(dtype)
+    if how.semiring == PLUS_TIMES and len(nodes) > 2:
+        nodes, labels = _contract_pairs(nodes, labels, result, dtype, working, sizes)
+    loops = Loops()
+    guard = None if mask is None else mask_guard(loops, mask, result, how.complement)
+    if how.semiring != PLUS_TIMES:
+        return _over_semiring(loops, nodes, labels, result, guard, how, format)
+    is_summed = any(label not in result for own in labels for label in own)
+    body = ex.at(guard, product_of(loops, nodes, labels, dtype, working if is_summed else dtype))
+    if format is not None and not format.is_dense and not is_summed and ex.presence(body) is None:
+        body = ex.select(body, body)
+    node = loops.finish(body, result, format=format)
+    return in_dtype(node, dtype)
+
+
+def _is_total(nodes: Sequence[Node], labels: Sequence[Labels], result: Labels) -> bool:
+    """Whether the contraction is a plain sum or has one cell, which must not drift however long it is."""
+    extents = extents_of(nodes, labels)
+    return len(nodes) == 1 or all(extents.get(label, 1) == 1 for label in result)
+
+
+def product_of(
+    loops: Loops, nodes: Sequence[Node], labels: Sequence[Labels], dtype: np.dtype, working: np.dtype
+) -> Expression:
+    factors = [(loops.stored if node.fill is None else loops.value)(node, own) for node, own in zip(nodes, labels)]
+    typed = [x if x[1] == working else ex.cast(ex.cast(x, dtype), working) for x in factors]
+    return reduce(lambda left, right: ex.apply("multiply", left, right), typed)
+
+
+def extents_of(nodes: Sequence[Node], labels: Sequence[Labels]) -> dict[Hashable, int]:
+    """Each label's size, after broadcasting."""
+    extents: dict[Hashable, int] = {}
+    for node, own in zip(nodes, labels):
+        extents.update((label, size) for label, size in zip(own, node.shape) if extents.get(label, 1) == 1)
+    return extents
+
+
+def _contract_pairs(
+    nodes: Sequence[Node],
+    labels: Sequence[Labels],
+    result: Labels,
+    dtype: np.dtype,
+    working: np.dtype,
+    sizes: Sequence[int | None],
+) -> tuple[list[Node], list[Labels]]:
+    extents, nodes, factors = extents_of(nodes, labels), list(nodes), []
+    for node, own, size in zip_longest(nodes, labels, sizes):
+        entries = GUESSED_FIBER_ENTRIES * max(node.shape, default=1) if size is None else 2**size
+        density = min(1.0, entries / max(math.prod(node.shape), 1)) if is_plain_sparse(node) else 1.0
+        factors.append(Factor(tuple(own), density))
+    while (found := next_pair(factors, result, extents)) is not None:
+        *pair, product = found
+        loops = Loops()
+        body = product_of(loops, [nodes[n] for n in pair], [factors[n].labels for n in pair], dtype, working)
+        nodes = [*(x for n, x in enumerate(nodes) if n not in pair), loops.finish(body, product.labels)]
+        factors = [*(x for n, x in enumerate(factors) if n not in pair), product]
+    return nodes, [factor.labels for factor in factors]
+
+
+def mask_guard(loops: Loops, mask: Node, result: Labels, complement: bool) -> Expression:
+    if mask.ndim > len(result):
+        raise ShapeError(f"the mask has {mask.ndim} dimensions, and the result has {len(result)}")
+    labels, true = result[len(result) - mask.ndim :], ex.literal(True, ex.BOOL)
+    if is_plain_sparse(mask) and not complement:
+        return ex.select(loops.stored(mask, labels), true)
+    is_set = ex.cast(loops.value(mask, labels), ex.BOOL)
+    return ex.select(ex.apply("invert", is_set) if complement else is_set, true)
+
+
+def scalar_op(function: Callable[[Any, Any], Any], left: Expression, right: Expression) -> Expression:
+    if isinstance(function, np.ufunc):
+        return ufunc_expression(function, left, right)
+    return scalar_function(function, left, right)
+
+
+def _edges(loops: Loops, node: Node, labels: Labels, ring: Semiring) -> Expression:
+    """The stored entries, less the cells that only fill up a block. Those hold the fill value."""
+    entry = loops.stored(node, labels)
+    has_fillers = node.is_sparse and not node.encoding.is_padded and stores_zeros(node.encoding, node.shape)
+    if not has_fillers or (node.fill is None and ring.ignores_zeros):
+        return entry
+    if node.fill is None:
+        return ex.select(entry, entry)
+    return ex.select(ex.apply("invert", ex.same(ex.filled(entry), loops.value(node.fill))), entry)
+
+
+def _over_semiring(
+    loops: Loops,
+    nodes: Sequence[Node],
+    labels: Sequence[Labels],
+    result: Labels,
+    guard: Expression | None,
+    how: Product,
+    format: Encoding | None,
+) -> Node:
+    """An absent entry is no edge, whatever its array's fill value."""
+    ring, entries = how.semiring, [_edges(loops, node, own, how.semiring) for node, own in zip(nodes, labels)]
+    values = [ex.cast(ex.filled(loops.stored(x, own)), how.dtype or x.dtype) for x, own in zip(nodes, labels)]
+    term = reduce(lambda left, right: scalar_op(ring.multiply, left, right), values)
+    dtype = scalar_op(ring.add, term, term)[1]
+    combiner = combiner_of(ring.add.__name__, dtype) if isinstance(ring.add, np.ufunc) else None
+    if combiner is None:
+        if ring.zero is None:
+            raise ArgumentError("this semiring's add has no known identity; give it as Semiring(add, multiply, zero)")
+        combiner = Combiner(
+            scalar_op(ring.add, ex.operand(0, dtype), ex.operand(1, dtype)), ex.literal(ring.zero, dtype)
+        )
+    final = dtype
+    if is_sum(combiner) and not ring.zero and _is_total(nodes, labels, result):
+        term, dtype = ex.cast(term, dtype), total_dtype(dtype)
+        combiner = combiner_of("add", dtype) or combiner
+    identity = combiner.identity
+    zero = identity if ring.zero is None else ex.literal(ring.zero, dtype)
+    term = ex.cast(term, dtype)
+    if dtype.kind in "iu" and ring.multiply is np.add and ring.add in (np.minimum, np.maximum):
+        # The extreme integer stands for infinity, and must not wrap around.
+        for value in values:
+            term = ex.where(ex.test("equal", ex.cast(value, dtype), identity), identity, term)
+    fill = None if zero == ex.literal(0, dtype) else Loops().finish(zero, ())
+    node = loops.finish(ex.at(guard, ex.at(reduce(ex.at, entries), term)), result, combiner, fill, format)
+    if node.is_sparse or (zero == identity and (node.detail.combiner or fill is None)):
+        return in_dtype(node, final)
+    if node.detail.combiner is None:
+        return loops.finish(ex.filled(node.detail.body, zero), result, format=format)
+    return pointwise(lambda x: ex.where(ex.same(x, identity), zero, x), [node])

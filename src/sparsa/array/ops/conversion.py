@@ -1,0 +1,90 @@
+"""Changes of format and dtype. Each is the identity kernel."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sparsa.array.execution import evaluate
+from sparsa.array.ops.elementwise import describe_cast
+from sparsa.array.stored_array import StoredArray, make_array
+from sparsa.formats.encoding import Encoding, row_major
+from sparsa.formats.names import resolve_format
+from sparsa.graph import expressions as ex
+from sparsa.graph.kind import kind_of
+from sparsa.graph.nests import Loops, accumulator, converted
+from sparsa.graph.nodes import Node, derived
+
+SMALLEST_COPIED_BY_A_KERNEL = 1 << 16
+
+
+def _describe_conversion(parameters: tuple[Encoding | None, np.dtype], source: Node, fill: Node | None = None) -> Node:
+    wanted, dtype = parameters
+    if source.dtype != dtype:
+        source = describe_cast(dtype, source)
+    node = converted(source, wanted or row_major(source.ndim), fill)
+    if wanted is None or not wanted.is_dense:
+        return node
+    # Asked for by its format, an array with all levels dense is still a `SparseArray`.
+    wrapped = derived("nest", node.detail, node.operands, node.shape, dtype, wanted.with_widths(32, 32))
+    return replace(wrapped, fixed=wanted)
+
+
+def convert(source: Any, encoding: Encoding | None, dtype: np.dtype | None = None, *fill: np.ndarray) -> Any:
+    """An ndarray if `encoding` is None. A sparse source keeps its stored zeros; a dense one drops `fill`, or zero.
+
+    Duplicates are added up in a type that holds both the source's values and those of `dtype`.
+    """
+    wanted: np.dtype = source.dtype if dtype is None else dtype
+    if isinstance(source, StoredArray) and not source._kind.is_canonical:
+        source = _with_values_in(source, _common_dtype(source.dtype, wanted))
+        is_dense = encoding is None or encoding.is_dense
+        if is_dense or source.dtype != wanted:
+            # Only a sparse result adds duplicates up, and a cast must see their sums.
+            summed = resolve_format("coo", source.ndim) if is_dense else encoding
+            source = evaluate(_describe_conversion, (summed, source.dtype), source)
+    return evaluate(_describe_conversion, (encoding, wanted), source, *fill)
+
+
+def _common_dtype(source: np.dtype, target: np.dtype) -> np.dtype:
+    if np.can_cast(source, target):
+        return target
+    if source.kind in "iu" and target.kind in "iu":
+        return target if target.itemsize >= source.itemsize else source
+    return np.result_type(accumulator(source), accumulator(target))
+
+
+def _with_values_in(array: StoredArray, dtype: np.dtype) -> StoredArray:
+    """Casts each value of an array that is not canonical, which a kernel might add to its duplicates first."""
+    if array.dtype == dtype:
+        return array
+    *structure, values = array._fields
+    kind = kind_of(array._encoding, dtype, array.shape, len(values), is_canonical=False)
+    return make_array(kind, (*structure, copied(values, dtype)), np.asarray(array.fill_value).astype(dtype))
+
+
+def copied(buffer: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """A kernel copies with threads, and into memory that needs no page faults if an earlier result has freed it."""
+    return convert(buffer, None, dtype) if buffer.size >= SMALLEST_COPIED_BY_A_KERNEL else buffer.astype(dtype)
+
+
+def has_format(array: Any, encoding: Encoding) -> bool:
+    """Widths that `encoding` leaves open match any."""
+    own = array._encoding
+    return (
+        own.levels == encoding.levels
+        and encoding.pos_width in (0, own.pos_width)
+        and encoding.crd_width in (0, own.crd_width)
+    )
+
+
+def _describe_count(_: None, node: Node) -> Node:
+    loops = Loops()
+    return loops.finish(ex.at(loops.stored(node), ex.literal(1, ex.INT64)), ())
+
+
+def count_entries(array: Any) -> Any:
+    """Counts by walking, which skips padding."""
+    return evaluate(_describe_count, None, array)

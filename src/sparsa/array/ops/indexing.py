@@ -1,0 +1,187 @@
+"""`array[key]`: picks slices, lists and single cells."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from sparsa.array.arguments import one_axis
+from sparsa.array.execution import Traced, as_operand, evaluate
+from sparsa.array.ops.folds import fill_of
+from sparsa.array.ops.keys import Complement, parse_key
+from sparsa.array.ops.long_axes import without
+from sparsa.array.ops.operands import has_absent_cells, known_dense
+from sparsa.array.ops.shaping import broadcast_to, expand_dims, moveaxis, ravel, reshape
+from sparsa.array.stored_array import make_array
+from sparsa.formats.encoding import row_major
+from sparsa.formats.names import resolve_format
+from sparsa.formats.selectors import Selector
+from sparsa.graph import expressions as ex
+from sparsa.graph.kind import SMALLEST_HYPERSPARSE_EXTENT, Kind, kind_of
+from sparsa.graph.nests import Loops, converted, rearranged, walkable
+from sparsa.graph.nodes import Node, derived
+from sparsa.graph.result_format import alike, sized, unblocked
+
+__all__ = ["take"]
+
+MOST_SEARCHED_IN_EACH_FIBER = 4
+"""A longer list on an inner sparse level is applied as a product with a selection matrix."""
+
+
+def _describe_gather(picks: tuple[tuple[Selector, int], ...], node: Node, *indices: Node) -> Node:
+    selectors = tuple(int(selector) for selector, _ in picks)
+    kept = [dim for dim, selector in enumerate(selectors) if selector != Selector.POINT]
+    shape, encoding = [picks[dim][1] for dim in kept], None
+    if not node.is_sparse:
+        node = node if node.kind.encoding is None else converted(node, row_major(node.ndim))
+    else:
+        node = walkable(node)
+        encoding = unblocked(node.encoding, node.shape, keeps_dense=True)
+        encoding = sized(encoding.with_widths(0, 0), shape, [node.kind])
+        if len(kept) < node.ndim:
+            dims = [dim for dim in encoding.dim_order if dim in kept]
+            is_rooted = dims[0] == encoding.dim_order[0]
+            encoding = alike(encoding, shape, [kept.index(dim) for dim in dims], shape[kept.index(dims[0])] * is_rooted)
+    return derived("gather", selectors, [node, *indices], shape, node.dtype, encoding, node.fill)
+
+
+def _gather(array: Any, items: Sequence[Any]) -> Any:
+    """Each item is an int, a range or a vector of ints, and they are not all ints."""
+    picks, bounds, lists = [], [], []
+    for item, size in zip(items, array.shape):
+        if type(item) is range:
+            selector = (
+                Selector.RANGE
+                if item.step == 1 or len(item) < 2
+                else Selector.FORWARD
+                if item.step > 0
+                else Selector.BACKWARD
+            )
+            picks.append((Selector.WHOLE if len(item) == size and selector is Selector.RANGE else selector, len(item)))
+            bounds += (item.start, item.step if len(item) > 1 else 1)
+        else:
+            picks.append((Selector.POINT, 1) if type(item) is int else (Selector.LIST, item.shape[0]))
+            bounds += (item if type(item) is int else 0, 1)
+            lists += [] if type(item) is int else [item]
+    if all(selector is Selector.WHOLE for selector, _ in picks):
+        return array
+    return evaluate(_describe_gather, tuple(picks), array, np.array(bounds, np.int64), *lists)
+
+
+def _describe_lookup(_: None, node: Node, *indices: Node) -> Node:
+    return derived("lookup", (), [node, fill_of(node), *indices], indices[0].shape, node.dtype, None)
+
+
+def _describe_selection(axes: tuple[int, ...], node: Node, selection: Node) -> Node:
+    """`selection` lists an entry for each place of the new axis, at the coordinates that it takes."""
+    node, loops = rearranged(node), Loops()
+    is_small = selection.ndim == 2 and selection.shape[0] <= max(selection.shape[1], SMALLEST_HYPERSPARSE_EXTENT)
+    selection = converted(selection, resolve_format("csr" if is_small else "csf", selection.ndim))
+    body = ex.at(loops.lookup(selection, [*axes, "new"]), loops.stored(node, range(node.ndim)))
+    result: list[Any] = [dim for dim in range(node.ndim) if dim not in axes]
+    result.insert(axes[0], "new")
+    if not node.is_sparse:
+        return loops.finish(body, result)
+    shape = [selection.shape[-1] if label == "new" else node.shape[label] for label in result]
+    dims = dict.fromkeys(result.index("new" if dim in axes else dim) for dim in node.encoding.dim_order)
+    format = alike(node.encoding, shape, list(dims), node.shape[node.encoding.dim_order[0]]).with_widths(0, 0)
+    return loops.finish(body, result, fill=node.fill, format=format)
+
+
+@lru_cache(maxsize=256)
+def _listing(shape: tuple[int, ...]) -> Kind:
+    encoding = resolve_format("coo", len(shape)).with_widths(64, 64)
+    return kind_of(encoding, ex.BOOL, shape, shape[-1], is_canonical=False)
+
+
+def _select(array: Any, axes: Sequence[int], lists: Sequence[np.ndarray]) -> Any:
+    count = len(lists[0])
+    shape = (*(array.shape[axis] for axis in axes), count)
+    fields = (*shape, np.array([0, count]), *lists, np.arange(count), np.ones(count, bool))
+    selection = make_array(_listing(shape), fields)
+    return evaluate(_describe_selection, tuple(axes), array, selection)
+
+
+def _is_searchable(array: Any, axis: int, indices: Any) -> bool:
+    if not has_absent_cells(array) or len(indices) <= MOST_SEARCHED_IN_EACH_FIBER:
+        return True
+    encoding = array._encoding
+    return encoding.dim_order[0] == axis or all(x.type.full for x in encoding.levels if x.dim == axis)
+
+
+def _take_lists(array: Any, axes: Sequence[int], lists: Sequence[Any], shape: tuple[int, ...]) -> Any:
+    """The dimensions of `shape` take the place of the first of `axes`."""
+    if len(axes) == array.ndim > 1 and not _is_outer(lists, shape):
+        return evaluate(
+            _describe_lookup, None, array, *(x if x.shape == shape else broadcast_to(x, shape) for x in lists)
+        )
+    rest = [size for dim, size in enumerate(array.shape) if dim not in axes]
+    if len(axes) == 1 or _is_outer(lists, shape):
+        for axis, item in zip(axes, lists if len(shape) == 1 else map(ravel, lists)):
+            items = [item if dim == axis else range(size) for dim, size in enumerate(array.shape)]
+            array = _gather(array, items) if _is_searchable(array, axis, item) else _select(array, [axis], [item])
+        if len(shape) == 1:
+            return array
+        array = moveaxis(array, axes, range(axes[0], axes[0] + len(axes)))
+    else:
+        array = _select(array, axes, [np.broadcast_to(item, shape).reshape(-1) for item in lists])
+    return reshape(array, (*rest[: axes[0]], *shape, *rest[axes[0] :]))
+
+
+def _is_outer(lists: Sequence[Any], shape: tuple[int, ...]) -> bool:
+    """Whether each array varies along its own axis, as those of `numpy.ix_` do."""
+    if len(lists) != len(shape):
+        return False
+    own_shapes = [tuple(size if dim == own else 1 for dim, size in enumerate(shape)) for own in range(len(shape))]
+    return all((1,) * (len(shape) - item.ndim) + item.shape == own for item, own in zip(lists, own_shapes))
+
+
+def _take_complement(array: Any, axes: Sequence[int], complement: Complement) -> Any:
+    merged = (*array.shape[: axes[0]], complement.mask.size, *array.shape[axes[-1] + 1 :])
+    return without(reshape(array, merged), axes[0], complement.holes)
+
+
+def getitem(array: Any, key: Any) -> Any:
+    key = parse_key(key, array.shape)
+    # Single cells of a matrix or tensor make an ndarray, which is as large as their list.
+    picks_cells = key.complement is not None and array.ndim > 1 and not key.range_dims
+    items, new_axes, place, shape, complement = key.listed() if picks_cells else key
+    if shape is not None:
+        is_list = [type(item) not in (int, range) for item in items]
+        others = [range(size) if listed else x for x, size, listed in zip(items, array.shape, is_list)]
+        basic = array if all(is_list) else _gather(array, others)
+        axes = [
+            dim for dim, listed in enumerate(x for x, item in zip(is_list, items) if type(item) is not int) if listed
+        ]
+        lists = [item for item, listed in zip(items, is_list) if listed]
+        if complement is not None:
+            result = _take_complement(basic, axes, complement)
+        elif array.ndim > 1 and basic.ndim == 1:
+            result = evaluate(_describe_lookup, None, basic, *lists)
+        else:
+            result = _take_lists(basic, axes, lists, shape)
+        if axes[0] != place:
+            result = moveaxis(result, range(axes[0], axes[0] + len(shape)), range(place, place + len(shape)))
+    elif items and all(type(item) is int for item in items):
+        result = evaluate(_describe_lookup, None, array, *(np.array([item]) for item in items))
+        result = reshape(result, ()) if isinstance(result, Traced) else result[0]
+    else:
+        result = _gather(array, items)
+    return expand_dims(result, new_axes) if new_axes else result
+
+
+def take(array: Any, indices: Any, axis: int | None = None) -> Any:
+    """The entries at these positions along an axis, or of the flattened array."""
+    array = as_operand(array)
+    if isinstance(array, np.ndarray) and isinstance(indices, Traced):
+        array = indices._trace.lift(array)
+    indices = known_dense(indices)
+    if type(indices) is not int:
+        # To NumPy's `take`, booleans are 0 and 1, not a mask.
+        indices = np.asarray(indices)
+        indices = indices.astype(np.int64) if indices.dtype == bool or not indices.size else indices
+    key: Any = (slice(None),) * (0 if axis is None else one_axis(axis, array.ndim)) + (indices,)
+    return (ravel(array) if axis is None else array)[key]

@@ -1,0 +1,43 @@
+"""Questions that indexing, updating and joining ask of their arguments, with one answer inside and outside `jit`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from sparsa.array.execution import is_sparse
+from sparsa.array.stored_array import StoredArray
+from sparsa.array.tracing.trace import active
+from sparsa.array.tracing.traced import concrete
+
+
+def known(value: Any) -> Any:
+    """`concrete` of a value, or of each value in nested lists, tuples and slices."""
+    if active.get() is not None:
+        if type(value) in (list, tuple):
+            return type(value)(map(known, value))
+        if type(value) is slice:
+            return slice(concrete(value.start), concrete(value.stop), concrete(value.step))
+    return concrete(value)
+
+
+def known_dense(value: Any) -> Any:
+    """As `known`, but a sparse array becomes an ndarray."""
+    value = known(value)
+    return value.todense() if isinstance(value, StoredArray) else value  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def has_absent_cells(array: Any) -> bool:
+    """Whether the array has a format that can leave cells to its fill value."""
+    return is_sparse(array) and not array._encoding.is_dense
+
+
+def is_fill_of(array: Any, value: Any) -> bool:
+    """Whether the array is sparse, and holds this value where it has no entry."""
+    return has_absent_cells(array) and bool(is_same(array.fill_value, value))
+
+
+def is_same(values: Any, scalar: Any) -> Any:
+    """Where values equal a scalar, with NaN equal to NaN."""
+    return values == scalar if scalar == scalar else np.isnan(values)

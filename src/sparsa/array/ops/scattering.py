@@ -1,0 +1,68 @@
+"""The inverse of indexing: moves the entries of an array to the cells that a key selects in a larger one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsa.formats.encoding import row_major
+from sparsa.formats.names import resolve_format
+from sparsa.graph.nests import converted, rearranged
+from sparsa.graph.nodes import Node, derived
+from sparsa.graph.result_format import alike, sized
+
+NOWHERE = -1
+"""In a list of coordinates, it drops the entries that would go there."""
+
+
+class Targets(NamedTuple):
+    """Where each cell of a selection lies in the whole array, as the operands of `scattered`."""
+
+    is_listed: tuple[bool, ...]
+    """For each axis of the whole array, whether a list gives its coordinates."""
+    operands: tuple[np.ndarray, ...]
+
+
+def targets_of(items: Sequence[int | range | np.ndarray], lengths: Sequence[int], dims: Sequence[int]) -> Targets:
+    """`items` has one for each axis. The selection has the shape `lengths`, and the ranges run along its `dims`.
+
+    Each list has the selection's rank, and broadcasts to its shape.
+    """
+    maps, lists, ranged = [], [], iter(dims)
+    for item in items:
+        start, strides = 0, [0] * len(lengths)
+        if isinstance(item, np.ndarray):
+            strides = [math.prod(item.shape[dim + 1 :]) * (size > 1) for dim, size in enumerate(item.shape)]
+            lists.append(item.reshape(-1))
+        elif isinstance(item, range):
+            start, strides[next(ranged)] = item.start, item.step if len(item) > 1 else 0
+        else:
+            start = item
+        maps += [start, *strides]
+    is_listed = tuple(isinstance(item, np.ndarray) for item in items)
+    return Targets(is_listed, (np.array(lengths, np.int64), np.array(maps, np.int64), *lists))
+
+
+def scattered(
+    source: Node,
+    is_listed: tuple[bool, ...],
+    targets: Sequence[Node],
+    shape: Sequence[int],
+    model: Node,
+    fill: Node | None = None,
+) -> Node:
+    """A sparse array of `model`'s family with each stored entry of `source`, broadcast. Those that meet add up."""
+    if source.is_sparse:
+        source = rearranged(source)
+    elif source.kind.encoding is not None:
+        source = converted(source, row_major(source.ndim))
+    if model.is_sparse:
+        order = model.encoding.dim_order
+        encoding = alike(model.encoding, shape, order, model.shape[order[0]])
+    else:
+        encoding = sized(resolve_format("coo", len(shape)), shape, [])
+    detail = tuple(map(int, is_listed))
+    return derived("scatter", detail, [source, *targets], shape, source.dtype, encoding, fill)

@@ -1,0 +1,1 @@
+"""What `jit` is made of: records the operations of a function, and runs them as few programs."""

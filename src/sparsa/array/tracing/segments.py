@@ -1,0 +1,50 @@
+"""Cuts a program out of a trace: that of its results, or of values that the function needs before it can go on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from sparsa.array.runners import Runner, runner_for
+from sparsa.graph.fusion import formed_whole
+from sparsa.graph.nodes import Node, copied, in_order
+
+
+@dataclass(frozen=True)
+class Segment:
+    inputs: tuple[Node, ...]
+    outputs: tuple[Node, ...]
+    """The nodes that were asked for, and then the temporaries that are worth keeping."""
+    needed: frozenset[Node]
+    """All that the rest of the trace can still read."""
+    graph: tuple[Node, ...]
+    """The outputs as the program computes them."""
+
+    @cached_property
+    def runner(self) -> Runner:
+        return runner_for(self.inputs, self.graph)
+
+
+def cut(roots: Sequence[Node], live: Sequence[Node], computed: Mapping[Node, Node]) -> Segment:
+    """The program for `roots`. `computed` maps nodes to the inputs that hold their values by now.
+
+    It also gives the temporaries that it forms anyway and that `live` nodes read, so none is computed twice.
+    """
+    known, outputs = set(computed), tuple(roots)
+    if live:
+        copies = copied(roots, computed)
+        whole = formed_whole([copies[root] for root in roots])
+        formed = {node for node, copy in copies.items() if copy in whole and copy.operands}
+        outputs += tuple(node for node in _read_by(live, known | formed) if node in formed and node not in roots)
+    copies = copied(outputs, computed)
+    graph = tuple(copies[node] for node in outputs)
+    parts = [part for node in graph for part in (node, node.fill) if part is not None]
+    inputs = tuple(node for node in in_order(parts) if node.op == "input")
+    needed = frozenset(_read_by([*live, *roots], known | set(outputs)))
+    return Segment(inputs, outputs, needed, graph)
+
+
+def _read_by(readers: Iterable[Node], known: set[Node]) -> list[Node]:
+    """The nodes themselves and all that they are computed from, but not what the `known` ones were."""
+    return in_order(readers, lambda node: (*(() if node in known else node.operands), *filter(None, [node.fill])))

@@ -1,0 +1,213 @@
+"""Records operations in place of running them.
+
+A traced function runs in Python on every call, so it sees captured values as they are now. Nodes are
+remembered by what made them, which makes a repeat one lookup an operation. Where what an operation does
+depends on a value, as it does on a fill, the trace computes that value and goes on.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, ClassVar
+from weakref import ref
+
+import numpy as np
+
+from sparsa.array.execution import Describe, as_operand, input_node, key_of
+from sparsa.array.tracing.segments import Segment, cut
+from sparsa.array.tracing.traced import Replay, Traced
+from sparsa.configuration import chosen
+from sparsa.errors import OperandTypeError
+from sparsa.graph import expressions as ex
+from sparsa.graph.expressions import Expression
+from sparsa.graph.nests import Loops
+from sparsa.graph.nodes import Node
+from sparsa.graph.result_format import stores_zeros
+
+_ndarray = np.ndarray
+
+active: ContextVar[Trace | None] = ContextVar("sparsa_trace", default=None)
+
+
+class Trace:
+    """One run of a function. `known` outlives it."""
+
+    tracer: ClassVar[type[Traced]]
+    """`Tracer`, which the operations that it is made of cannot import."""
+
+    def __init__(self, known: dict[Hashable, Any]) -> None:
+        self.known = known
+        self.is_open = True
+        self.has_matrices = False
+        self.inputs: dict[Node, Any] = {}
+        self.segments: list[Segment] = []
+        """The programs that have run."""
+        self.unwritten: dict[int, Traced] = {}
+        """The tracers whose memory still lacks their value."""
+        self.aliases: list[ref[Traced]] = []
+        """The tracers that are views or have memory."""
+        self._tracers: list[ref[Traced]] = []
+        self._computed: dict[Node, Node] = {}
+        self._seen: dict[int, Node] = {}
+        self._numbers = itertools.count()
+
+    def wrap(self, node: Node) -> Any:
+        tracer = self.tracer()
+        tracer._node = node
+        tracer._trace = self
+        self._tracers.append(ref(tracer))
+        return tracer
+
+    def input(self, array: Any) -> Node:
+        """The node that reads the array when a program runs."""
+        node = self._seen.get(id(array))
+        if node is None or self.inputs.get(node) is not array:
+            key = (next(self._numbers), key_of(array))
+            node = self._seen[id(array)] = self.known.get(key) or self.known.setdefault(key, input_node(array))
+            self.inputs[node] = array
+            if node.fill is not None:
+                self.inputs[node.fill] = array._fill
+        return node
+
+    def argument(self, array: Any) -> Any:
+        """A tracer that stands for this very array."""
+        tracer = self.wrap(self.input(as_operand(array)))
+        tracer._memory, tracer._is_boxed = array, isinstance(array, _ndarray)
+        self.aliases.append(ref(tracer))
+        return tracer
+
+    def lift(self, array: Any) -> Any:
+        """A new tracer with the array's present value."""
+        return self.wrap(self.node_of(array))
+
+    def view(self, base: Traced, value: Traced, replay: Replay) -> Any:
+        view = self.wrap(value._node)
+        view._base, view._replay, view._is_boxed = base, replay, True
+        if base._is_exposed:
+            view._memory, view._is_exposed = replay(base._memory), True
+        self.aliases.append(ref(view))
+        return view
+
+    def has_other_tracers(self, known: Sequence[Any]) -> bool:
+        """Whether any tracer but those among `known` is still in use."""
+        return not {id(None), *map(id, known)}.issuperset(map(id, map(ref.__call__, self._tracers)))
+
+    def check(self, tracer: Traced) -> None:
+        if tracer._trace is not self or not self.is_open:
+            raise OperandTypeError("a traced value was used outside the call of its jitted function")
+
+    def close(self) -> None:
+        """A tracer that outlives the call keeps no other array alive."""
+        self.is_open = False
+        self.inputs.clear()
+        self.unwritten.clear()
+
+    def node_of(self, array: Any) -> Node:
+        if isinstance(array, Traced):
+            self.check(array)
+            if not array._is_exposed:
+                return array._node
+            array = array._memory
+        array = as_operand(array)
+        # The kernel reads it later, and the function may write to its memory before then.
+        return self.input(array.copy() if type(array) is _ndarray else array)
+
+    def record(self, describe: Describe, parameters: Hashable, operands: Sequence[Any]) -> Any:
+        key: tuple[Any, ...] = (describe, parameters)
+        # `node_of`, written out for the common case: this is most of a jitted call's overhead.
+        for array in operands:
+            is_own = type(array) is self.tracer and array._trace is self and self.is_open and not array._is_exposed
+            key += (array._node if is_own else self.node_of(array),)
+        node: Node = self.known.get(key) or self.known.setdefault(key, describe(parameters, *_distinct(key[2:])))
+        if node.fill is not None and any(map(_is_unknown_scalar, operands)):
+            # An operation is described for the signs of its scalars.
+            known = [np.asarray(self.value_of(x)) if _is_unknown_scalar(x) else x for x in operands]
+            return self.record(describe, parameters, known)
+        node = self._computed.get(node, node)
+        tracer = self.wrap(node)
+        if node.fill is not None and node.fill.op != "input":
+            self._settle_fill(tracer, node.fill)
+        if self.has_matrices and node.is_sparse:
+            tracer._is_matrix = any(isinstance(array, Traced) and array._is_matrix for array in operands)
+        return tracer
+
+    def _settle_fill(self, tracer: Traced, fill: Node) -> None:
+        """Later operations depend on whether a fill is zero, so every tracer's is known."""
+        (value,) = self._run((fill,), ()).values()
+        key = (tracer._node, self.input(np.asarray(value)) if value else None)
+        tracer._node = self.known.get(key) or self.known.setdefault(key, replace(key[0], fill=key[1]))
+
+    def value_of(self, array: Traced) -> Any:
+        """Computes it now, and keeps what the other tracers can use of that work."""
+        node = self.node_of(array)
+        if node not in self.inputs:
+            tracers = [tracer for reference in self._tracers if (tracer := reference()) is not None]
+            self._tracers = list(map(ref, tracers))
+            for output, value in self._run((node,), tuple([tracer._node for tracer in tracers])).items():
+                self._computed[output] = self.input(as_operand(value))
+            for tracer in tracers:
+                tracer._node = self._computed.get(tracer._node, tracer._node)
+            self._keep(self.segments[-1].needed)
+        value = self.inputs[array._node if node in self._computed else node]
+        return value if array._is_boxed or array._node.shape or type(value) is not _ndarray else value[()]
+
+    def _keep(self, needed: frozenset[Node]) -> None:
+        """Frees the arrays that nothing can read any more."""
+        self._computed = {node: held for node, held in self._computed.items() if node in needed}
+        holders = {part for held in self._computed.values() for part in (held, held.fill)}
+        self.inputs = {node: array for node, array in self.inputs.items() if node in needed or node in holders}
+
+    def values_of(self, tracers: Sequence[Traced]) -> list[Any]:
+        """Computes them in one last program. Some may be inputs, or share their memory."""
+        nodes = [tracer._node for tracer in tracers]
+        roots = tuple({node: None for node in nodes if node not in self.inputs})
+        values = self._run(roots, ()) if roots else {}
+        return [values[node] if node in values else self.inputs[node] for node in nodes]
+
+    def segment(self, roots: tuple[Node, ...], live: tuple[Node, ...]) -> Segment:
+        key = (chosen.get(), roots, live, *self._computed.items())
+        return self.known.get(key) or self.known.setdefault(key, cut(roots, live, self._computed))
+
+    def _run(self, roots: tuple[Node, ...], live: tuple[Node, ...]) -> dict[Node, Any]:
+        segment = self.segment(roots, live)
+        self.segments.append(segment)
+        fields = []
+        for node in segment.inputs:
+            array = self.inputs[node]
+            fields += (array,) if type(array) is _ndarray else array._fields
+        results = segment.runner(*fields)
+        return dict(zip(segment.outputs, results if len(segment.outputs) > 1 else (results,)))
+
+
+def _distinct(nodes: Sequence[Node]) -> Iterator[Node]:
+    """Eager code does not see that two operands are one array, which decides whether a result can keep its blocks."""
+    for number, node in enumerate(nodes):
+        if node.is_sparse and node in nodes[:number] and stores_zeros(node.encoding, node.shape):
+            loops = Loops()
+            node = loops.finish(loops.stored(node), fill=node.fill)
+        yield node
+
+
+def _is_unknown_scalar(array: Any) -> bool:
+    return isinstance(array, Traced) and array._node.kind.encoding is None and not array._node.shape
+
+
+def scalar_function(function: Callable[..., Any], *arguments: Expression) -> Expression:
+    """The expression that a function of scalars computes. Numbers in it become literals."""
+    trace = Trace({})
+    tracers = [trace.lift(np.ones((), argument[1])) for argument in arguments]
+    given = {tracer._node: argument for tracer, argument in zip(tracers, arguments)}
+    for node in given:
+        node.sign = None
+
+    def expression_of(node: Node) -> Expression:
+        if node.ndim or node.op not in ("input", "nest"):
+            raise OperandTypeError("a semiring's functions must be made of ufuncs on scalars")
+        if node.op == "input":
+            return given.get(node) or ex.literal(trace.inputs[node], node.dtype)
+        return ex.rewrite(node.detail.body, lambda x: expression_of(node.operands[x[2]]) if x[0] == "operand" else x)
+
+    return expression_of(trace.node_of(function(*tracers)))

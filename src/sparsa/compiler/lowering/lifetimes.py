@@ -1,0 +1,138 @@
+"""What the uses of a value say about who must own it, and for how long."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import MemRefType, ModuleOp, TensorType
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
+
+from sparsa.ir import types
+from sparsa.ir.attributes import attribute, text_of
+
+RELEASE = "bufferization.dealloc_tensor"
+"""Neither reads nor writes. References are counted, so it only says that a function owns its argument."""
+
+VIEWS = frozenset(
+    f"memref.{name}"
+    for name in ("subview", "cast", "reinterpret_cast", "expand_shape", "collapse_shape", "view", "transpose")
+)
+"""Ops whose result holds no reference, and keeps their source alive instead."""
+
+_WRITES = ("tensor.insert", "tensor.insert_slice", "sparse_tensor.compress", "vector.transfer_write")
+_LOOPS = ("scf.for", "sparse_tensor.foreach")
+_MEMREF_READS = ("memref.load", "memref.dim", "memref.dealloc", "vector.load", "vector.transfer_read")
+_TENSOR_READS = (
+    *("tensor.dim", "tensor.extract", "tensor.extract_slice", "tensor.pad", "vector.transfer_read"),
+    *(f"sparse_tensor.{name}" for name in ("print", "out", "lvl", "number_of_entries", "concatenate")),
+    *(f"sparse_tensor.{name}" for name in ("positions", "coordinates", "coordinates_buffer", "values")),
+)
+
+
+def root(value: SSAValue) -> SSAValue:
+    """The value that holds the reference which `value` relies on."""
+    while isinstance(op := value.owner, Operation) and op.name in VIEWS and isinstance(value.type, MemRefType):
+        value = op.operands[0]
+    return value
+
+
+def used_by(op: Operation) -> Iterator[SSAValue]:
+    """The roots of all that the op and its regions use, once for each use."""
+    return (root(x) for nested in op.walk() if nested.name != RELEASE for x in nested.operands)
+
+
+def is_written(memref: SSAValue) -> bool:
+    """Whether the program may write through this memref."""
+    return any(
+        is_written(use.operation.results[0]) if use.operation.name in VIEWS else use.operation.name not in _MEMREF_READS
+        for use in memref.uses
+    )
+
+
+def is_exposed(tensor: SSAValue) -> bool:
+    """Whether the program may write the tensor's values through a memref."""
+    users = (use.operation for use in tensor.uses)
+    return any(op.name == "sparse_tensor.values" and is_written(op.results[0]) for op in users)
+
+
+def is_consumed(argument: SSAValue) -> bool:
+    """Whether a function owns this argument, because it may change it or hand it on. It borrows the rest."""
+
+    def only_reads(op: Operation, number: int) -> bool:
+        if op.name == "sparse_tensor.convert":
+            return types.encoding_of(argument.type) != types.encoding_of(op.results[0].type)
+        return number < len(op.operands) - 1 if op.name == "linalg.generic" else op.name in _TENSOR_READS
+
+    if not isinstance(argument.type, TensorType):
+        return False
+    return is_exposed(argument) or not all(only_reads(use.operation, use.index) for use in argument.uses)
+
+
+def is_open(value: SSAValue, known: Collection[SSAValue] = ()) -> bool:
+    """Whether the tensor may come straight from an insertion, so that it is best kept ready for the next."""
+    waiting, seen = [value] if isinstance(value.type, TensorType) else [], {value}
+    while waiting:
+        value = waiting.pop()
+        if value in known or (isinstance(value.owner, Operation) and value.owner.name in _WRITES):
+            return True
+        sources = [source for source in _sources(value) if source not in seen]
+        seen.update(sources)
+        waiting += sources
+    return False
+
+
+class Passing(NamedTuple):
+    """How a function takes each argument and gives each result. Open ones are sparse tensors in mid-insertion."""
+
+    consumed: list[bool]
+    open_arguments: list[bool]
+    open_results: list[bool]
+
+
+def passing_of(function: Operation, may_be_open: bool) -> Passing:
+    """A helper that inserts one entry takes and gives an open tensor."""
+    signature, entry = attribute(function, "function_type"), function.regions[0].blocks.first
+    consumed = list(map(is_consumed, entry.args)) if entry else [False] * len(signature.inputs)
+    returns = _returned(function) if may_be_open else []
+    opens = [
+        any(types.has_sparse_level(x[n].type) and is_open(x[n]) for x in returns) for n in range(len(signature.outputs))
+    ]
+    passed_on = [type for type, is_passed_on in zip(signature.outputs, opens) if is_passed_on]
+    return Passing(consumed, [type in passed_on and x for type, x in zip(signature.inputs, consumed)], opens)
+
+
+def _returned(function: Operation) -> list[Sequence[SSAValue]]:
+    """What each `return` of a function gives to another function."""
+    blocks = () if "sparsa.entry" in function.attributes else function.regions[0].blocks
+    return [_handed_on(block) for block in blocks if block.last_op and not block.last_op.successors]
+
+
+def _handed_on(block: Block) -> Sequence[SSAValue]:
+    assert block.last_op is not None
+    return block.last_op.operands
+
+
+def _sources(value: SSAValue) -> list[SSAValue]:
+    """What terminators pass to a block argument or to the result of an op with regions."""
+    op, siblings = value.owner, ()
+    if isinstance(value, BlockArgument):
+        op, siblings = value.block.parent_op(), value.block.args
+    if not isinstance(op, Operation):
+        return []
+    siblings = siblings or op.results
+    from_end = siblings.index(value) - len(siblings)
+    if op.name in (*_LOOPS, "scf.if"):
+        return [_handed_on(region.block)[from_end] for region in op.regions]
+    if op.name == "func.call" and types.has_sparse_level(value.type):
+        module, name = op.get_toplevel_object(), text_of(op, "callee")
+        assert isinstance(module, ModuleOp)
+        callees = (x for x in module.body.block.ops if text_of(x, "sym_name") == name)
+        return [returned[from_end] for callee in callees for returned in _returned(callee)]
+    if op.name == "scf.while":
+        before, after = (region.block for region in op.regions)
+        return [_handed_on(after if value.owner is before else before)[from_end]]
+    if isinstance(value, BlockArgument):
+        branches = [use.operation for use in value.block.uses]
+        return [x for branch in branches for x in branch.operands if x.type == value.type]
+    return []

@@ -1,0 +1,1 @@
+"""The IR-to-IR passes that every compilation runs, one a file."""

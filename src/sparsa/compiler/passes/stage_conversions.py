@@ -1,0 +1,125 @@
+"""Makes every conversion an identity kernel, and puts conversions around kernels that need them.
+
+C = A + B   (CSR, CSC)      =>    T = copy(B) (CSR);  C = A + T
+C = convert A (CSR to DCSC) =>    T = copy(A) (CSC);  C = copy(T)
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, UnitAttr
+from xdsl.ir import Attribute, Operation
+from xdsl.ir.affine import AffineMap
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from sparsa.compiler.passes.rewriting import building_at, replace
+from sparsa.configuration import Options
+from sparsa.errors import ArgumentError, CompileError, FormatError
+from sparsa.formats.encoding import Encoding
+from sparsa.ir import types
+from sparsa.ir.attributes import located
+from sparsa.ir.generic import empty, generic, if_nonzero, size_of
+from sparsa.ir.structured import cast
+from sparsa.ir.value import Value
+from sparsa.kernel.kernel import kernel_of
+from sparsa.planner.planner import choose_staging
+
+_IS_SETTLED = "sparsa.settled"
+"""The kernel's inputs are in the order that its loops will take."""
+_STRATEGY = "sparsa.s2s_strategy"
+"""A conversion's own `s2s-strategy`."""
+
+
+def stage_conversions(module: ModuleOp, options: Options, keeps_converts: bool = False) -> None:
+    """With `keeps_converts`, `convert` ops stay for storage lowering, which compiles each kind of them once."""
+    names = ("linalg.generic",) if keeps_converts else ("linalg.generic", "sparse_tensor.convert")
+    waiting = [op for op in module.walk() if op.name in names]
+    while waiting:
+        op = waiting.pop()
+        waiting += _expand(op) if op.name == "sparse_tensor.convert" else _stage(op, options)
+
+
+def hints_of(op: Operation) -> dict[str, Attribute]:
+    """The attributes that the kernels made for an op inherit."""
+    named = {_STRATEGY if name.replace("-", "_") == "s2s_strategy" else name: x for name, x in op.attributes.items()}
+    return {name: value for name, value in named.items() if name.startswith("sparsa.")}
+
+
+def options_for(kernel: Operation, options: Options) -> Options:
+    """`options`, with the strategy that the kernel's own conversion asks for."""
+    own: Any = hints_of(kernel).get(_STRATEGY)
+    if own is None:
+        return options
+    try:
+        return options.updated({"s2s-strategy": own.value.data if isinstance(own, IntegerAttr) else own.data})
+    except ArgumentError as error:
+        raise CompileError(located(kernel, str(error))) from None
+
+
+def copy_as(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> Value:
+    """Keeps a sparse source's stored zeros, and drops a dense one's."""
+    encoding = types.encoding_of(type)
+    drops_zeros = types.encoding_of(source.type) is None and encoding is not None and not encoding.is_dense
+    identity = AffineMap.identity(len(types.shape_of(type)))
+    target = empty(source.b, type, lambda dim: size_of(source, dim))
+    attributes = {**hints, _IS_SETTLED: source.b.unit}
+
+    def body(value: Value, previous: Value) -> Value:
+        return cast(if_nonzero(value) if drops_zeros else value, previous.type)
+
+    return generic((source, target), (identity, identity), body, attributes)
+
+
+def encoded(type: Any, encoding: Encoding) -> Attribute:
+    return types.tensor(type.element_type, types.shape_of(type), encoding)
+
+
+def _producer(value: Value) -> Operation:
+    assert isinstance(value.ssa.owner, Operation)
+    return value.ssa.owner
+
+
+def _expand(convert: Operation) -> list[Operation]:
+    with building_at(InsertPoint.before(convert), convert) as b:
+        source, type = Value(b, convert.operands[0]), convert.results[0].type
+        result = source if source.type == type else copy_as(source, type, hints_of(convert))
+    replace(convert, [result])
+    return [] if result is source else [_producer(result)]
+
+
+def _stage(op: Operation, options: Options) -> list[Operation]:
+    """Gives the kernels that are new or have changed."""
+    kernel = kernel_of(op)
+    try:
+        staging = choose_staging(kernel, options_for(op, options), may_convert=_IS_SETTLED not in op.attributes)
+    except FormatError as error:
+        raise FormatError(located(op, str(error))) from None
+    if staging.result is not None:
+        return _stage_result(op, staging.result)
+    if staging.settles:
+        op.attributes[_IS_SETTLED] = UnitAttr()
+    copies = []
+    for number, encoding in staging.inputs.items():
+        tensor = kernel.inputs[number].tensor
+        with building_at(InsertPoint.before(op), op) as b:
+            copies.append(copy_as(Value(b, tensor), encoded(tensor.type, encoding), hints_of(op)))
+        for argument, read in kernel.arguments.items():
+            if read == number:
+                op.operands[op.regions[0].block.args.index(argument)] = copies[-1].ssa
+    return [op, *map(_producer, copies)] if copies else []
+
+
+def _stage_result(op: Operation, encoding: Encoding) -> list[Operation]:
+    type = op.results[0].type
+    staged = encoded(type, encoding)
+    with building_at(InsertPoint.before(op), op) as b:
+        output = Value(b, op.operands[-1])
+        op.operands[len(op.operands) - 1] = empty(b, staged, lambda dim: size_of(output, dim)).ssa
+    result = Rewriter.replace_value_with_new_type(op.results[0], staged)
+    uses = set(result.uses)
+    with building_at(InsertPoint.after(op), op) as b:
+        final = copy_as(Value(b, result), type, hints_of(op))
+    result.replace_uses_with_if(final.ssa, uses.__contains__)
+    return [_producer(final)]

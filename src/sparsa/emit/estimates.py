@@ -1,0 +1,56 @@
+"""Run-time estimates of a kernel's size, from extents and entry counts. They only steer speed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+
+from sparsa.emit.nest import Nest
+from sparsa.emit.storage import product
+from sparsa.ir.types import F64
+from sparsa.ir.value import Value
+from sparsa.kernel.presence import evaluate
+
+MOST_RESERVED = float(1 << 26)
+"""Entries. Pages that are never touched cost nothing, but address space is not endless."""
+
+
+def _points(nest: Nest, intersect: Callable[[Value, Value], Value], ignored: Collection[int] = ()) -> Value:
+    """How many points of the iteration space have a result, were the `ignored` inputs dense."""
+    b, one = nest.b, nest.b.constant(1, F64)
+    densities = []
+    for operand, storage in enumerate(nest.inputs):
+        if storage.encoding.is_dense or operand in ignored:
+            densities.append(one)
+            continue
+        cells = product(b, (size.to_float() for size in storage.sizes))
+        densities.append(storage.values.length.to_float() / cells.max(1.0))
+    density = evaluate(nest.kernel.body.presence, densities, lambda _: one, intersect, Value.__add__)
+    return product(b, [density, *(nest.binder.extents[variable].to_float() for variable in nest.plan.order)])
+
+
+def points(nest: Nest) -> Value:
+    """Roughly how many times the innermost loop goes round, as f64."""
+    # An input whose last level is looked up saves no iterations.
+    looked_up = {x for x, level in nest.plan.searched if level == len(nest.inputs[x].encoding.levels) - 1}
+    return _points(nest, Value.__mul__, looked_up)
+
+
+def work(nest: Nest, point_cost: float) -> Value:
+    space, first = nest.plan.space, nest.plan.order[0]
+    sparse = [(x, storage) for x, storage in enumerate(nest.inputs) if not storage.encoding.is_dense]
+    rooted = [x for x, _ in sparse if space.levels[x][0].bare == first and space.is_required(x)]
+    # A sparse vector that drives the first loop leaves most of the other inputs unread.
+    vectors = [x for x in rooted if len(space.levels[x]) == 1]
+    stored = [storage.values.length.to_float() for x, storage in sparse if x in vectors or not vectors]
+    return sum(stored, points(nest) * point_cost)
+
+
+def result_entries(nest: Nest) -> Value:
+    """A generous guess, as f64. Operands of an elementwise op may well have one pattern."""
+    kernel = nest.kernel
+    is_elementwise = all(len(x.subscripts) == kernel.rank for x in kernel.inputs if x.is_sparse)
+    count = _points(nest, Value.min if is_elementwise else Value.__mul__)
+    if not kernel.body.is_exact:
+        count *= 0.125
+    cells = product(nest.b, [nest.b.constant(1, F64), *(size.to_float() for size in nest.sizes)])
+    return count.min(cells).min(MOST_RESERVED)

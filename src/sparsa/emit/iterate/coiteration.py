@@ -1,0 +1,253 @@
+"""One loop: over a range of coordinates, over one level's positions, or over several levels at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+from sparsa.emit.binding import Binder
+from sparsa.emit.iterate.cursor import Cursor
+from sparsa.emit.iterate.merging import Merge
+from sparsa.emit.iterate.slots import parents_in, walk_slots
+from sparsa.emit.prefetch import prefetch_rows
+from sparsa.emit.scope import Place, Scope
+from sparsa.emit.vector.lanes import Index, Lanes
+from sparsa.emit.vector.strips import strips
+from sparsa.formats.levels.sliced import Sliced
+from sparsa.ir.value import Value
+from sparsa.kernel.presence import evaluate
+
+Window = tuple[Value, Value]
+"""A range of coordinates, or of positions where the level is not sorted."""
+
+
+def part_of(start: Value, end: Value, part: Value, parts: Value) -> Window:
+    """One of equal parts of a range."""
+    each = (end - start + parts - 1) // parts
+    return (start + each * part).min(end), (start + each * (part + 1)).min(end)
+
+
+class Loop:
+    def __init__(self, binder: Binder, scope: Scope, depth: int, window: Window | None = None) -> None:
+        self.binder, self.b, self.scope = binder, binder.b, scope
+        self.variable = variable = binder.plan.order[depth]
+        self.riders = binder.plan.riders if depth == binder.plan.innermost else ()
+        self.is_innermost = depth == binder.plan.innermost
+        self.start, self.end = window or (self.b.constant(0), binder.extents[variable])
+        self.cursors = [self._cursor(operand, window) for operand in range(len(scope.places)) if self._walks(operand)]
+        self.is_everywhere = self._presence({cursor.operand: self.b.flag(False) for cursor in self.cursors})
+        """Whether the body may have a result where no cursor has an entry."""
+        if not self.cursors:
+            self.is_everywhere = self.b.flag(True)
+        vectors = binder.plan.vectors
+        self.vectors = vectors if vectors is not None and vectors.variable == variable else None
+
+    def _walks(self, operand: int) -> bool:
+        level, subscripts = self.scope.places[operand].depth, self.binder.space.levels[operand]
+        is_next = level < len(subscripts) and subscripts[level].bare == self.variable
+        if not is_next or self.binder.inputs[operand].encoding.levels[level].type.full:
+            return False
+        awaits_table = (operand, level) in self.binder.plan.indexed and self.scope.places[operand].indexed is None
+        return awaits_table or (operand, level) not in self.binder.plan.searched
+
+    def _cursor(self, operand: int, window: Window | None) -> Cursor:
+        place, storage = self.scope.places[operand], self.binder.inputs[operand]
+        has_runs = place.depth < storage.encoding.sorted_depth and storage.encoding.has_runs(place.depth)
+        if isinstance(ranks := place.position, Lanes):
+            segment = [storage.first_leaf(place.depth - 1, ranks.start + step) for step in (0, ranks.count)]
+        else:
+            segment = self.binder.segment(operand, place)
+        cursor = Cursor(operand, storage, place.depth, *segment, has_runs=has_runs and not self.riders)
+        if window is None:
+            return cursor
+        if not cursor.is_sorted:
+            return replace(cursor, start=cursor.start + window[0], end=cursor.start + window[1])
+        start, end = (storage.seek(place.depth, cursor.start, cursor.end, edge) for edge in window)
+        return replace(cursor, start=start, end=end)
+
+    def _presence(self, flags: Mapping[int, Value]) -> Value:
+        return self.binder.presence([flags.get(n, place.present) for n, place in enumerate(self.scope.places)])
+
+    def _suffices(self, operands: Sequence[int]) -> bool:
+        """Whether the body surely may have a result where just these cursors have an entry."""
+        walked = {cursor.operand for cursor in self.cursors}
+        flags = [
+            operand in operands if operand in walked else place.present.constant == 1
+            for operand, place in enumerate(self.scope.places)
+        ]
+        return evaluate(self.binder.body.presence, flags)
+
+    @property
+    def _is_intersection(self) -> bool:
+        return all(self.binder.space.is_required(cursor.operand) for cursor in self.cursors)
+
+    def bound(self) -> Value:
+        """No fewer than the iterations that have a result."""
+        span = self.end - self.start
+        if self.is_everywhere.constant == 1:
+            return span
+        lengths = [cursor.length for cursor in self.cursors]
+        stored = reduce(Value.min if self._is_intersection else Value.__add__, lengths)
+        return self.b.select(self.is_everywhere, span, stored)
+
+    def keep_part(self, part: Value, parts: Value) -> None:
+        """Limits a loop with at most one cursor, which drives it, to one of equal parts."""
+        if self.cursors:
+            start, end = part_of(self.cursors[0].start, self.cursors[0].end, part, parts)
+            self.cursors = [replace(self.cursors[0], start=start, end=end)]
+        else:
+            self.start, self.end = part_of(self.start, self.end, part, parts)
+
+    @contextmanager
+    def in_groups(self, size: int) -> Iterator[list[tuple[Scope, Value]]]:
+        """Gives `size` iterations at once, and whether each is real. No iteration may need a guard."""
+        start, end = (self.cursors[0].start, self.cursors[0].end) if self.cursors else (self.start, self.end)
+        with self.b.for_(start, end, size) as first:
+            steps = [first + step for step in range(size)]
+            for cursor in self.cursors:
+                prefetch_rows(self.binder, self.scope, cursor, steps)
+            group = [(self._at(first), self.b.flag(True))]
+            yield group + [(self._at(step.min(end - 1)), step < end) for step in steps[1:]]
+
+    @contextmanager
+    def in_batches(self, size: int, shortest: int = 0) -> Iterator[list[Scope]]:
+        """As `in_groups`, for one cursor and whole groups. The loop keeps the rest, to be `run`."""
+        (cursor,) = self.cursors
+        rest = self.b.variable(cursor.start)
+        with self.b.when(cursor.length >= max(size, shortest)):
+            rest.add(cursor.length & -size)
+            with self.b.for_(cursor.start, rest.get(), size) as first:
+                yield [self._at(first + step) for step in range(size)]
+        self.cursors = [replace(cursor, start=rest.get())]
+
+    def _at(self, step: Value) -> Scope:
+        places = {cursor.operand: cursor.place(step, self.b.flag(True)) for cursor in self.cursors}
+        scope = self._bound(self.cursors[0].coordinate(step) if self.cursors else step, places)
+        with self.binder.settle(scope) as settled:
+            return settled
+
+    def run(self, body: Callable[[Scope], None]) -> None:
+        self._body, plan = body, self.binder.plan
+        is_sparse = self.is_everywhere.constant == 0
+        if is_sparse and plan.merges.shares_prefixes and self.is_innermost and len(self.cursors) > 1:
+            merge = Merge(self.cursors, self._visit)
+            merge.share_prefix()
+            self.cursors = merge.rest()
+        self._fill_tables()
+        if self.is_everywhere.constant == 1:
+            self._count()
+        elif not is_sparse:
+            self._merge()
+        elif len(self.cursors) == 1:
+            self._walk(self.cursors[0])
+        elif self._is_intersection:
+            Merge(self.cursors, self._visit).intersect(plan.merges.gallops)
+        elif len(self.cursors) == 2 and (self.is_innermost or plan.merges.takes_blocks_apart):
+            self._merge_two()
+        else:
+            self._merge()
+
+    def _fill_tables(self) -> None:
+        """Trades the cursors that are to be looked up for tables of what they have left."""
+        for cursor in [x for x in self.cursors if (x.operand, x.level) in self.binder.plan.indexed]:
+            indexed = self.binder.tables[cursor.operand, cursor.level].fill(cursor.start, cursor.end)
+            place = replace(self.scope.places[cursor.operand], indexed=indexed)
+            self.scope = self.scope.with_place(cursor.operand, place)
+            self.cursors = [other for other in self.cursors if other is not cursor]
+
+    def _bound(self, coordinate: Index, places: Mapping[int, Place]) -> Scope:
+        scope = self.scope.with_index(self.variable, coordinate)
+        for operand, place in places.items():
+            for rider in self.riders:
+                assert isinstance(place.position, Value)
+                scope = scope.with_index(rider, self.binder.inputs[operand].coordinate(place.depth, place.position))
+                place = replace(place, depth=place.depth + 1)
+            scope = scope.with_place(operand, place)
+        return scope
+
+    def _visit(self, coordinate: Index, places: Mapping[int, Place], is_admitted: bool, **lanes: Any) -> None:
+        scope = replace(self._bound(coordinate, places), is_admitted=is_admitted, **lanes)
+        with self.binder.settle(scope, self.is_innermost and self.binder.plan.merges.speculates) as settled:
+            self._body(settled)
+
+    def _count(self) -> None:
+        merge = Merge(self.cursors, self._visit) if self.cursors else None
+        is_whole = self.start.constant == 0 and self.end is self.binder.extents[self.variable]
+        tiles = self.binder.tiles if is_whole and self.vectors is not None else []
+        for strip in (tile() for tile in tiles) if tiles else strips(self.start, self.end, self.vectors):
+            with strip as coordinate:
+                if isinstance(coordinate, Lanes):
+                    if self.vectors is not None and self.vectors.is_lockstep:
+                        (sliced,) = [storage for storage in self.binder.inputs if storage.encoding.is_padded]
+                        coordinate = parents_in(sliced, coordinate)
+                    self._visit(coordinate, {}, True, lanes=coordinate)
+                elif merge is None:
+                    self._visit(coordinate, {}, True)
+                else:
+                    merge.step(coordinate, merge.heads(), is_admitted=True)
+
+    def _walk(self, cursor: Cursor) -> None:
+        """Visits one cursor's entries, with any other cursor absent."""
+        b, present, operand = self.b, self.b.flag(True), cursor.operand
+        absent = {other.operand: other.place(other.start, ~present) for other in self.cursors}
+        is_admitted = self._suffices([operand]) or (len(self.cursors) == 1 and self._is_intersection)
+        if cursor.has_runs:
+            position = b.variable(cursor.start)
+            with b.while_(lambda: position.get() < cursor.end, is_pass=True):
+                here = position.get()
+                coordinate = cursor.coordinate(here)
+                position.set(cursor.after(here, coordinate, present))
+                self._visit(coordinate, absent | {operand: cursor.place(here, present, position.get())}, is_admitted)
+            return
+        level_type = cursor.storage.encoding.levels[cursor.level].type
+        if isinstance(level_type, Sliced):
+
+            def visit(coordinate: Index, place: Place, stored: Value | None) -> None:
+                self._visit(coordinate, {operand: place}, True, stored_lanes=stored)
+
+            walk_slots(cursor, level_type, self.scope.places[operand].position, visit)
+            return
+        for strip in strips(cursor.start, cursor.end, self.vectors, self.binder.reach):
+            with strip as here:
+                places = absent | {operand: cursor.place(here, present)}
+                if isinstance(here, Value):
+                    prefetch_rows(self.binder, self.scope, cursor, [here])
+                    self._visit(cursor.coordinate(here), places, is_admitted)
+                else:
+                    assert self.vectors is not None
+                    # A masked strip without gathers is planned only where nothing reads the coordinates.
+                    is_read = here.mask is None or self.vectors.gathers
+                    coordinates = cursor.storage.coordinates(cursor.level, here, self.vectors) if is_read else here
+                    self._visit(coordinates, places, is_admitted, lanes=here)
+
+    @property
+    def _does_each_suffice(self) -> bool:
+        return all(self._suffices([cursor.operand]) for cursor in self.cursors)
+
+    def _merge(self) -> None:
+        b, merge, counter = self.b, Merge(self.cursors, self._visit), self.b.variable(self.start)
+
+        def may_have_more() -> Value:
+            stored = self._presence({cursor.operand: cursor.start < cursor.end for cursor in merge.rest()})
+            return b.select(self.is_everywhere, counter.get() < self.end, stored)
+
+        with b.while_(may_have_more, is_pass=self.is_everywhere.constant == 0):
+            heads = merge.heads()
+            coordinate = b.select(self.is_everywhere, counter.get(), reduce(Value.min, heads))
+            counter.add(1)
+            merge.step(coordinate, heads, self._does_each_suffice)
+
+    def _merge_two(self) -> None:
+        """Merges without checks for exhaustion while both last, and then walks what is left."""
+        merge, is_regular = Merge(self.cursors, self._visit), self.b.flag(False)
+        if self.binder.plan.merges.branches_when_regular:
+            lengths = self.cursors[0].length << 32 | self.cursors[1].length
+            is_regular = lengths.eq(self.binder.last_lengths.get())
+            self.binder.last_lengths.set(lengths)
+        self.b.branch(is_regular, merge.pair_by_branches, lambda: merge.pair_by_flags(self._does_each_suffice))
+        for cursor, other in zip(merge.rest(), self.cursors[::-1]):
+            if not self.binder.space.is_required(other.operand):
+                self._walk(cursor)

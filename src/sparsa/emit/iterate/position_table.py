@@ -1,0 +1,56 @@
+"""Finds a coordinate in a segment through a small hash table of its positions.
+
+The table is never cleared: a slot counts only if the segment confirms it. Where two coordinates
+share a slot, the one that lost it is searched for.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from sparsa.emit.storage import Storage
+from sparsa.ir import types
+from sparsa.ir.value import Value
+
+FEWEST_SLOTS = 1 << 12
+MOST_SLOTS = 1 << 22
+SLOTS_AN_ENTRY = 128
+
+
+class Filled(NamedTuple):
+    """The positions that the table holds, and the bits of a coordinate that name its slot."""
+
+    start: Value
+    end: Value
+    mask: Value
+
+
+def _mask_over(count: Value) -> Value:
+    """One less than a power of two that is greater than `count`."""
+    return count.b.constant(-1) >> (count | 1).convert("math.ctlz", types.INDEX)
+
+
+class PositionTable:
+    def __init__(self, storage: Storage, level: int) -> None:
+        self.b, self.storage, self.level = storage.b, storage, level
+        wanted = (storage.values.length * SLOTS_AN_ENTRY).min(storage.level_size(level))
+        self._widest = _mask_over(wanted.min(MOST_SLOTS - 1))
+        self.slots = self.b.alloc(types.I32 if 0 < storage.encoding.pos_width <= 32 else types.INDEX, self._widest + 1)
+
+    def fill(self, start: Value, end: Value) -> Filled:
+        mask = _mask_over((end - start) * SLOTS_AN_ENTRY | (FEWEST_SLOTS - 1)) & self._widest
+        with self.b.for_(start, end) as position:
+            slot = self.storage.coordinate(self.level, position) & mask
+            self.slots[slot] = position.from_index(self.slots.element_type)
+        return Filled(start, end, mask)
+
+    def find(self, filled: Filled, coordinate: Value) -> tuple[Value, Value]:
+        """The coordinate's position, and whether it has one."""
+        b, storage, (start, end, mask) = self.b, self.storage, filled
+        position, present = b.variable(self.slots[coordinate & mask].to_index()), b.variable(b.flag(False))
+        with b.when((position.get() - start).within(end - start)):
+            present.set(True)
+            with b.when(storage.coordinate(self.level, position.get()).ne(coordinate), is_rare=True):
+                position.set(storage.seek(self.level, start, end - 1, coordinate))
+                present.set(storage.coordinate(self.level, position.get()).eq(coordinate))
+        return position.get(), present.get()

@@ -1,0 +1,1 @@
+"""Shares the outermost loop among threads."""

@@ -1,0 +1,69 @@
+"""A dense workspace that is cleared through the entries that were touched, so a use costs what those cost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+
+from sparsa.emit.nest import Compute
+from sparsa.emit.storage import checked_product
+from sparsa.ir.types import I8, INDEX
+from sparsa.ir.value import Operand, Value
+
+
+@dataclass(frozen=True)
+class Touch:
+    """An update of the entry at `index`, or of the cell at `offset` in its block."""
+
+    index: Value
+    compute: Compute
+    offset: Operand = 0
+
+
+class Expansion:
+    """MLIR's values, filled and added buffers. An entry's `cells` values are `fresh` wherever `filled` is 0."""
+
+    def __init__(self, fresh: Value, buffers: Sequence[Value], count: Operand = 0, cells: Operand = 1) -> None:
+        self.b, self.fresh, self.cells = fresh.b, fresh, fresh.b.operand(cells)
+        self.buffers = self.values, self.filled, self.added = buffers
+        self.count = self.b.variable(count)
+
+    @classmethod
+    def empty(cls, fresh: Value, size: Value, filled_length: Value, cells: Operand = 1) -> Expansion:
+        b = fresh.b
+        values = b.alloc(fresh.type, checked_product(b, [size, b.operand(cells)]), fresh)
+        return cls(fresh, (values, b.alloc(I8, filled_length, 0), b.alloc(INDEX, size + 1)), cells=cells)
+
+    def touch(self, touches: Sequence[Touch]) -> None:
+        """The cells must differ from each other."""
+        b, cells = self.b, [touch.index * self.cells + touch.offset for touch in touches]
+        previous = [self.values[cell] for cell in cells]
+        terms = [touch.compute(value) for touch, value in zip(touches, previous)]
+        all_filled = reduce(Value.__and__, (self.filled[x.index] for x in touches))
+        for cell, (value, present), before in zip(cells, terms, previous):
+            self.values[cell] = b.select(present, value, before)
+        with b.when(all_filled.eq(0)):
+            for index, (_, present) in zip((touch.index for touch in touches), terms):
+                was_filled = self.filled[index]
+                self.filled[index] = b.select(present, 1, was_filled)
+                self.added[self.count.get()] = index
+                self.count.add(present & was_filled.eq(0))
+
+    @contextmanager
+    def drain(self) -> Iterator[Value]:
+        """Loops over the indices in the order of `added`. The body must `take` each one's cells."""
+        with self.b.for_(0, self.count.get()) as number:
+            index = self.added[number]
+            self.filled[index] = 0
+            yield index
+        self.count.set(0)
+
+    def take(self, index: Value, offset: Operand = 0) -> Value:
+        cell = index * self.cells + offset
+        value, self.values[cell] = self.values[cell], self.fresh
+        return value
+
+    def release(self) -> None:
+        self.b.dealloc(*self.buffers)

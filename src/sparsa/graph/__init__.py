@@ -1,0 +1,1 @@
+"""Computations on arrays as plain data, and their optimization. Imports no xDSL."""

@@ -1,0 +1,197 @@
+"""Decides which arrays of a graph are never formed.
+
+    T = exp(A);  S = sum(T, j)         =>   S[i] = sum_j exp(A[i,j])
+    P = Q @ K;   C = A * tanh(P)       =>   P is computed only where A has entries
+    P = Q @ K;   C = A * P             =>   C[i,j] = sum_k A[i,j] * Q[i,k] * K[k,j], if that is exact
+
+A producer stays an array of its own where its reader would compute an element more than once, or
+where several nests read it. No rule changes which entries a result stores.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sparsa.graph import expressions as ex
+from sparsa.graph.expressions import Expression
+from sparsa.graph.kind import kind_of
+from sparsa.graph.nests import is_sum
+from sparsa.graph.nodes import Nest, Node, Readers, Subscripts, in_order, loops_in, readers_in
+from sparsa.graph.result_format import stores_zeros, unblocked
+
+MOST_LEAVES = 96
+MOST_SPARSE_OPERANDS = 6
+"""Past this, merging all at once costs more than merging in turn."""
+
+
+def formed_whole(roots: Sequence[Node]) -> set[Node]:
+    """Fuses the graph, and gives the arrays that are still computed at every entry."""
+    sampled = fuse(roots)
+    return set(in_order(roots)) - sampled
+
+
+def fuse(roots: Sequence[Node]) -> set[Node]:
+    """Changes the graph in place. Gives the arrays that are now computed only under a mask."""
+    readers, sampled = readers_in(roots), set()
+    for node in reversed(readers):
+        before = set(node.operands)
+        while node.op == "nest" and readers[node] and _fuse_into(node, readers, sampled):
+            after = set(node.operands)
+            for operand in after:
+                readers[operand].add(node)
+            for operand in before - after:
+                _forget(operand, node, readers)
+            before = after
+    return sampled
+
+
+def _forget(node: Node, reader: Node, readers: Readers) -> None:
+    readers[node].discard(reader)
+    if not readers[node]:
+        for operand in set(node.operands):
+            _forget(operand, node, readers)
+
+
+def _fuse_into(consumer: Node, readers: Readers, sampled: set[Node]) -> bool:
+    """Applies one rule, if any applies. Elementwise producers go first, as they may bring a mask."""
+    producers = [(number, node) for number, node in enumerate(consumer.operands) if node.op == "nest"]
+    for number, producer in sorted(producers, key=lambda pair: pair[1].detail.combiner is not None):
+        is_alone = readers[producer] == {consumer} and consumer.operands.count(producer) == 1
+        if not _is_transparent(producer) or not (is_alone or _is_view(producer)):
+            continue
+        is_once = loops_in([consumer.detail.subscripts[number]]) == consumer.detail.loops
+        if producer.detail.combiner is None:
+            if (is_once or _is_view(producer)) and _inline(consumer, number):
+                return True
+        elif is_once:
+            mask = _mask_for(consumer, number)
+            if _distributes(consumer, number, mask) and _inline(consumer, number):
+                return True
+            if mask is not None and _push_mask(consumer, number, mask):
+                readers[consumer.operands[mask]].add(producer)
+                sampled.add(producer)
+                return True
+    return False
+
+
+def _is_view(node: Node) -> bool:
+    """Whether the nest only reads one operand in another order."""
+    nest: Nest = node.detail
+    is_copy = nest.body[0] == "operand" and nest.combiner is None and node.fixed is None
+    return is_copy and len(node.operands) == 1 and node.is_sparse == node.operands[0].is_sparse
+
+
+def _is_transparent(producer: Node) -> bool:
+    """Whether reading the array is the same as evaluating its body."""
+    nest: Nest = producer.detail
+    if not loops_in(nest.subscripts) >= nest.loops or not all(x.kind.is_canonical for x in producer.operands):
+        return False
+    if producer.fixed is not None and producer.is_sparse:
+        return False
+    return not producer.is_sparse or _is_view(producer) or not stores_zeros(producer.encoding, producer.shape)
+
+
+def _mask_for(consumer: Node, number: int) -> int | None:
+    """A sparse operand without which the consumer has no use for an element of this one."""
+    nest: Nest = consumer.detail
+    wanted = nest.subscripts[number]
+    for other in sorted(ex.required(nest.body) - {number}):
+        own = nest.subscripts[other]
+        is_alike = None not in own and len(set(own)) == len(own) == len(wanted) and set(own) == set(wanted)
+        if is_alike and consumer.operands[other].is_sparse:
+            return other
+    return None
+
+
+def _distributes(consumer: Node, number: int, mask: int | None) -> bool:
+    """Whether the consumer's body can move inside the sum that makes this operand, and should."""
+    producer, nest = consumer.operands[number], consumer.detail
+    if not is_sum(producer.detail.combiner) or any(0 in operand.shape for operand in producer.operands):
+        return False
+    if nest.combiner is None:
+        # A dense product has an entry under every entry of the mask, even where it has no term.
+        keeps_pattern = producer.is_sparse or not any(operand.is_sparse for operand in producer.operands)
+        is_wanted = mask is not None and keeps_pattern
+    else:
+        is_wanted = is_sum(nest.combiner) and (mask is not None or len(consumer.operands) == 1)
+    return is_wanted and _is_factor(nest.body, ex.operand(number, producer.dtype))
+
+
+def _is_factor(body: Expression, factor: Expression) -> bool:
+    if body[0] == "cast":
+        return body[1].kind == body[2][1].kind == "f" and body[1] > body[2][1] and _is_factor(body[2], factor)
+    if body[0] != "multiply":
+        return body == factor
+    sides = (body[2:], body[:1:-1])
+    return any(_is_factor(x, factor) and _is_exact_weight(y, factor) for x, y in sides)
+
+
+def _is_exact_weight(weight: Expression, factor: Expression) -> bool:
+    """Whether each term may be multiplied in place of their sum. Floats could overflow there, or meet as inf - inf."""
+    is_exact = weight[1].kind in "biu" or (weight[0] == "cast" and weight[2][1] == ex.BOOL)
+    return is_exact and factor not in ex.leaves(weight) and len(ex.leaves(weight)) <= 2
+
+
+def _inline(consumer: Node, number: int) -> bool:
+    producer = consumer.operands[number]
+    outer, inner = consumer.detail, producer.detail
+    renamed = {loop: own for loop, own in zip(inner.result, outer.subscripts[number]) if loop is not None}
+    for loop in sorted(inner.loops - set(renamed)):
+        renamed[loop] = 1 + max([-1, *outer.loops, *(x for x in renamed.values() if x is not None)])
+    given = [tuple(None if loop is None else renamed[loop] for loop in own) for own in inner.subscripts]
+    accesses: dict[tuple[Node, Subscripts], int] = {}
+
+    def read(node: Node, subscripts: Subscripts) -> Expression:
+        return ex.operand(accesses.setdefault((node, subscripts), len(accesses)), node.dtype)
+
+    def inner_leaf(leaf: Expression) -> Expression:
+        if leaf[0] == "index":
+            loop = renamed[leaf[2]]
+            return ex.zero(ex.INT64) if loop is None else ex.index(loop)
+        return read(producer.operands[leaf[2]], given[leaf[2]]) if leaf[0] == "operand" else leaf
+
+    def outer_leaf(leaf: Expression) -> Expression:
+        if leaf[0] != "operand":
+            return leaf
+        return body if leaf[2] == number else read(consumer.operands[leaf[2]], outer.subscripts[leaf[2]])
+
+    # Operands that a body ignores still give extents.
+    for other, access in enumerate(zip(consumer.operands, outer.subscripts)):
+        for node, subscripts in zip(producer.operands, given) if other == number else [access]:
+            read(node, subscripts)
+    body = ex.rewrite(inner.body, inner_leaf)
+    if not producer.is_sparse and inner.combiner is None and any(node.is_sparse for node in producer.operands):
+        body = ex.filled(body)
+    fused = ex.rewrite(outer.body, outer_leaf)
+    subscripts = tuple(own for _, own in accesses)
+    is_large = len(ex.leaves(fused)) > MOST_LEAVES or sum(node.is_sparse for node, _ in accesses) > MOST_SPARSE_OPERANDS
+    if is_large or not loops_in(subscripts) >= loops_in(outer.subscripts):
+        return False
+    combiner = outer.combiner or inner.combiner
+    if inner.combiner is not None and outer.combiner is None and fused[1] != producer.dtype:
+        return False
+    consumer.operands, consumer.detail = (
+        tuple(node for node, _ in accesses),
+        Nest(subscripts, outer.result, fused, combiner),
+    )
+    return True
+
+
+def _push_mask(consumer: Node, number: int, mask: int) -> bool:
+    producer, pattern, outer = consumer.operands[number], consumer.operands[mask], consumer.detail
+    inner: Nest = producer.detail
+    axes = [outer.subscripts[mask].index(loop) for loop in outer.subscripts[number]]
+    subscripts = tuple(inner.result[axes.index(dim)] for dim in range(pattern.ndim))
+    if None in inner.result or (pattern, subscripts) in zip(producer.operands, inner.subscripts):
+        return False
+    if not producer.is_sparse:
+        assert inner.combiner is not None
+        wanted, identity = ex.operand(number, producer.dtype), inner.combiner.identity
+        body = ex.rewrite(outer.body, lambda leaf: ex.filled(leaf, identity) if leaf == wanted else leaf)
+        consumer.detail = outer._replace(body=body)
+    body = ex.at(ex.operand(len(producer.operands), pattern.dtype), inner.body)
+    encoding = unblocked(pattern.encoding, pattern.shape).transposed(axes)
+    kind = kind_of(encoding, producer.dtype, producer.shape, 0 if pattern.kind.is_hypersparse else max(pattern.shape))
+    producer.operands, producer.kind, producer.fixed = (*producer.operands, pattern), kind, None
+    producer.detail = inner._replace(subscripts=(*inner.subscripts, subscripts), body=body)
+    return True

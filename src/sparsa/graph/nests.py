@@ -1,0 +1,200 @@
+"""Describes a loop nest in index notation: checks its shapes, broadcasts, and picks the result's format."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sparsa.errors import ShapeError
+from sparsa.formats.encoding import Encoding
+from sparsa.graph import expressions as ex
+from sparsa.graph.expressions import Expression
+from sparsa.graph.nodes import Combiner, Nest, Node, Subscripts, derived
+from sparsa.graph.result_format import natural_encoding, sized, stores_zeros, unblocked
+
+Labels = Sequence[Hashable]
+"""One label a dimension. None is a dimension of size 1."""
+
+
+def accumulator(dtype: np.dtype) -> np.dtype:
+    """Half-precision sums are kept in float32, as NumPy keeps them."""
+    return np.dtype(np.float32) if dtype.itemsize == 2 and dtype.kind not in "iu" else dtype
+
+
+def combiner_of(name: str, dtype: np.dtype) -> Combiner | None:
+    """The reduction by this ufunc, if it has an identity."""
+    lowest, highest = (False, True) if dtype.kind == "b" else (-np.inf, np.inf)
+    if dtype.kind in "iu":
+        lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
+    elif dtype.kind == "c":
+        lowest, highest = complex(lowest, lowest), complex(highest, highest)
+    is_exact = dtype.kind in "biu"
+    identities = {
+        **dict.fromkeys(("add", "logical_or", "logical_xor", "bitwise_or", "bitwise_xor"), 0),
+        **{"multiply": 1, "logical_and": 1, "bitwise_and": -1, "maximum": lowest, "minimum": highest},
+        **{"fmax": lowest if is_exact else np.nan, "fmin": highest if is_exact else np.nan},
+    }
+    if name not in identities:
+        return None
+    return Combiner(ex.apply(name, ex.operand(0, dtype), ex.operand(1, dtype)), ex.literal(identities[name], dtype))
+
+
+def is_sum(combiner: Combiner | None) -> bool:
+    return combiner is not None and combiner.body[0] == "add" and combiner == combiner_of("add", combiner.body[1])
+
+
+def ordered(combiner: Combiner) -> Combiner:
+    """The same reduction, never regrouped: it takes its terms one by one, with the loops nested as they were named."""
+    return combiner._replace(body=ex.apply("in_order", combiner.body))
+
+
+def is_ordered(combiner: Combiner) -> bool:
+    return combiner.body[0] == "in_order"
+
+
+class Loops:
+    """Collects the operands of one nest while its body is written."""
+
+    def __init__(self) -> None:
+        self._accesses: list[tuple[Node, tuple[Hashable, ...]]] = []
+        self._drivers: dict[int, None] = {}
+        self._labels: dict[Hashable, int] = {}
+
+    def _operand(self, node: Node, labels: Labels | None) -> Expression:
+        access = (node, tuple(range(-node.ndim, 0) if labels is None else labels))
+        if access not in self._accesses:
+            self._accesses.append(access)
+            for label in access[1]:
+                if label is not None:
+                    self.index(label)
+        return ex.operand(self._accesses.index(access), node.dtype)
+
+    def stored(self, node: Node, labels: Labels | None = None) -> Expression:
+        """The stored entries, which the loops follow. Labels count back from -1 unless given, as in broadcasting."""
+        expression = self._operand(node, labels)
+        if node.is_sparse:
+            self._drivers[expression[2]] = None
+        return expression
+
+    def value(self, node: Node, labels: Labels | None = None) -> Expression:
+        """The value at any place, stored or not."""
+        expression = self._operand(node, labels)
+        return ex.filled(expression, node.fill and self._operand(node.fill, ())) if node.is_sparse else expression
+
+    def lookup(self, node: Node, labels: Labels | None = None) -> Expression:
+        """The stored entries, without a say in the result's format."""
+        return self._operand(node, labels)
+
+    def index(self, label: Hashable) -> Expression:
+        return ex.index(self._labels.setdefault(label, len(self._labels)))
+
+    def finish(
+        self,
+        body: Expression,
+        result: Labels | None = None,
+        combiner: Combiner | None = None,
+        fill: Node | None = None,
+        format: Encoding | None = None,
+        extents: dict[Hashable, int] | None = None,
+    ) -> Node:
+        """A dense result holds zero, or the combiner's identity, where the body is absent.
+
+        `format` overrides the natural one. `extents` are those that no operand gives, or that it broadcasts to.
+        """
+        nodes = [node for node, _ in self._accesses]
+        sizes = self._extents(extents or {})
+        if result is None:
+            result = range(-max((node.ndim for node in nodes), default=0), 0)
+        subscripts = tuple(
+            tuple(self._labels[x] if x is not None and size == sizes[x] else None for x, size in zip(own, node.shape))
+            for node, own in self._accesses
+        )
+        kept = tuple(None if label is None else self.index(label)[2] for label in result)
+        shape = tuple(1 if label is None else sizes[label] for label in result)
+        is_reduced = any(loop not in kept for loop in self._labels.values())
+        nest = Nest(subscripts, kept, body, (combiner or combiner_of("add", body[1])) if is_reduced else None)
+        if format is None:
+            encoding = self._natural(nest, shape)
+        else:
+            encoding = None if format.is_dense else sized(format, shape, [node.kind for node in nodes])
+        if fill is None or encoding is None or not stores_zeros(encoding, shape) or self._keeps_blocks(nest, encoding):
+            return derived("nest", nest, nodes, shape, body[1], encoding, fill, format)
+        exact = derived("nest", nest, nodes, shape, body[1], unblocked(encoding, shape), fill)
+        return exact if format is None else _with_blocks(exact, format)
+
+    def _natural(self, nest: Nest, shape: Sequence[int]) -> Encoding | None:
+        drivers = [(self._accesses[number][0].kind, nest.subscripts[number]) for number in self._drivers]
+        has_dense = any(node.ndim and not node.is_sparse for node, _ in self._accesses)
+        may_grow = not ex.required(nest.body).issuperset(self._drivers)
+        return natural_encoding(drivers, nest.result, shape, has_dense, may_grow)
+
+    def _keeps_blocks(self, nest: Nest, encoding: Encoding) -> bool:
+        """Whether the body has a value for every cell of every block of the result."""
+        guard = ex.presence(nest.body)
+        if guard is None or guard[0] != "operand":
+            return False
+        subscripts: Subscripts = nest.subscripts[guard[2]]
+        source = self._accesses[guard[2]][0].kind.encoding
+        if source is None or subscripts == nest.result:
+            return source == encoding
+        is_transposed = None not in subscripts and sorted(subscripts, key=str) == sorted(nest.result, key=str)
+        return is_transposed and source.transposed([subscripts.index(loop) for loop in nest.result]) == encoding
+
+    def _extents(self, given: dict[Hashable, int]) -> dict[Hashable, int]:
+        extents, sources = dict(given), {}
+        for node, own in self._accesses:
+            for dim, (label, size) in enumerate(zip(own, node.shape)):
+                known = extents.get(label, size)
+                if size != known and (1 not in (size, known) or label in own[:dim]):
+                    other, other_dim = sources[label]
+                    index = f" for the index {label!r}" if isinstance(label, str) else ""
+                    raise ShapeError(
+                        f"shapes do not match{index}: dimension {dim} of {node.shape} has size {size}, "
+                        f"and dimension {other_dim} of {other.shape} has size {known}"
+                    )
+                if label not in extents or known == 1:
+                    extents[label], sources[label] = size, (node, dim)
+        return extents
+
+
+def _with_blocks(node: Node, format: Encoding) -> Node:
+    """Cells that the format stores beside the entries must hold the fill value, not zero."""
+    pattern = converted(replace(node, fill=None), format)
+    loops = Loops()
+    return loops.finish(ex.at(loops.stored(pattern), loops.value(node)), fill=node.fill, format=format)
+
+
+def converted(node: Node, format: Encoding, fill: Node | None = None) -> Node:
+    """A sparse source keeps its stored zeros. A dense one drops what equals `fill`, or zero."""
+    loops = Loops()
+    if format.is_dense:
+        return loops.finish(loops.stored(node) if node.fill is None else loops.value(node), format=format)
+    if node.is_sparse:
+        return loops.finish(loops.stored(node), fill=node.fill, format=format)
+    value = loops.value(node)
+    is_kept = value if fill is None else ex.apply("invert", ex.same(value, loops.value(fill)))
+    return loops.finish(ex.select(is_kept, value), fill=fill, format=format)
+
+
+def rearranged(node: Node, dims: Sequence[int] | None = None) -> Node:
+    """The array without blocks or padding, and with its levels in the order `dims` if that is given."""
+    encoding = node.kind.encoding
+    if encoding is None:
+        return node
+    wanted = unblocked(encoding, node.shape, dims, keeps_dense=True)
+    return node if wanted == encoding else converted(node, wanted.with_widths(0, 0))
+
+
+def walkable(node: Node) -> Node:
+    """The array with any levels within blocks last, as `loops.walks` needs them."""
+    return rearranged(node) if any(level.modulus for level in node.encoding.levels[: node.ndim]) else node
+
+
+def permuted(node: Node, axes: Sequence[int]) -> Node:
+    """Fusion folds this into the subscripts of whatever reads it."""
+    if tuple(axes) == tuple(range(node.ndim)):
+        return node
+    loops = Loops()
+    return loops.finish(loops.stored(node, range(node.ndim)), axes, fill=node.fill)

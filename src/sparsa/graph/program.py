@@ -1,0 +1,101 @@
+"""A graph without its sizes, as plain, hashable data: the key of the kernel cache."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from sparsa.formats.encoding import Encoding
+from sparsa.graph.kind import INT32_LIMIT, Kind, kind_of
+from sparsa.graph.nodes import Node, in_order, loops_in
+
+
+class Step(NamedTuple):
+    """Arrays are numbered: the program's inputs, and then the results of its steps."""
+
+    op: str
+    detail: Any
+    operands: tuple[int, ...]
+    result: Kind
+    fixed: Encoding | None
+    sizes: tuple[int | None, ...]
+    """For each dimension of the result, the number of its size among the program's, unless an operand gives it."""
+    hints: tuple[str, ...]
+    """The fields of `loops.kernel.Hints` that hold."""
+
+
+class Program(NamedTuple):
+    """Its kernel takes the inputs' fields and then `size_count` integers."""
+
+    inputs: tuple[Kind, ...]
+    size_count: int
+    steps: tuple[Step, ...]
+    outputs: tuple[int, ...]
+
+    def kind(self, number: int) -> Kind:
+        return self.inputs[number] if number < len(self.inputs) else self.steps[number - len(self.inputs)].result
+
+
+class ByRows(NamedTuple):
+    """The detail of a step that runs a program on one block of rows after another."""
+
+    program: Program
+    is_cut: tuple[int, ...]
+    """For each operand, whether the program takes its block of rows and not all of it."""
+
+
+def program_of(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, tuple[Any, ...]]:
+    """Also gives the arguments that follow those of `inputs`: constants and sizes."""
+    nodes = in_order(outputs)
+    constants = [node for node in nodes if node.op == "constant"]
+    computed = [node for node in nodes if node.op not in ("input", "constant")]
+    numbers = {node: number for number, node in enumerate((*inputs, *constants, *computed))}
+    sizes: list[int] = []
+    steps = []
+    for node in computed:
+        given = loops_in(node.detail.subscripts) | {None} if node.op == "nest" else set()
+        slots: list[int | None] = []
+        for dim, size in enumerate(node.shape):
+            is_given = node.op == "nest" and node.detail.result[dim] in given
+            slots.append(None if is_given else len(sizes))
+            sizes += [] if is_given else [size if isinstance(size, int) else 0]
+        operands = tuple(numbers[operand] for operand in node.operands)
+        steps.append(Step(node.op, node.detail, operands, _plain(node.kind), node.fixed, tuple(slots), _hints(node)))
+    kinds = tuple(_plain(node.kind) for node in (*inputs, *constants))
+    program = Program(kinds, len(sizes), tuple(steps), tuple(numbers[node] for node in outputs))
+    return program, (*(node.detail for node in constants), *sizes)
+
+
+def _plain(kind: Kind) -> Kind:
+    """What the sizes say goes into the hints."""
+    is_plain = not (kind.is_ragged or kind.is_hypersparse or kind.is_vast) or not kind.is_canonical
+    return kind if is_plain else kind_of(kind.encoding, kind.dtype, kind.ndim)
+
+
+def _hints(node: Node) -> tuple[str, ...]:
+    arrays = (*node.operands, node)
+    hints = {
+        "hypersparse": any(array.kind.is_hypersparse for array in arrays),
+        "whole_blocks": not any(array.kind.is_ragged for array in arrays),
+        "narrow": all(size <= INT32_LIMIT for array in arrays for size in array.shape if isinstance(size, int)),
+    }
+    return tuple(name for name, holds in hints.items() if holds)
+
+
+def widened(program: Program) -> Program:
+    """The program with the next wider indices in every result whose widths are open."""
+    return program._replace(steps=tuple(map(_widened, program.steps)))
+
+
+def _widened(step: Step) -> Step:
+    encoding, fixed = step.result.encoding, step.fixed
+    if step.op == "by_rows":
+        return step._replace(detail=step.detail._replace(program=widened(step.detail.program)))
+    if encoding is None:
+        return step
+    width = 32 if min(encoding.pos_width, encoding.crd_width) < 32 and fixed is None else 64
+    pos_width = (fixed and fixed.pos_width) or max(width, encoding.pos_width)
+    crd_width = (fixed and fixed.crd_width) or max(encoding.crd_width, 32)
+    wider = replace(encoding, pos_width=pos_width, crd_width=crd_width)
+    return step._replace(result=kind_of(wider, step.result.dtype, step.result.ndim))

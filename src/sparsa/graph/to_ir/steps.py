@@ -1,0 +1,111 @@
+"""Builds a `Program` as `linalg.generic` on tensors. Imported only when a kernel has to be compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp
+from xdsl.ir import Attribute, Operation
+from xdsl.ir.affine import AffineExpr, AffineMap
+
+from sparsa.compiler.lowering import ranking, rearranging, row_blocks, scanning
+from sparsa.configuration import Options
+from sparsa.formats.layout import layout_of
+from sparsa.graph.kind import Kind
+from sparsa.graph.nests import is_ordered, is_sum
+from sparsa.graph.nodes import Combiner, Nest
+from sparsa.graph.program import Program, Step
+from sparsa.graph.to_ir import bodies
+from sparsa.ir import types
+from sparsa.ir.array_ops import array_op
+from sparsa.ir.builder import Builder, function
+from sparsa.ir.control_flow import segments
+from sparsa.ir.generic import empty, generic, scalar_region, semiring_region, size_of
+from sparsa.ir.value import Value
+from sparsa.kernel.body import IN_ORDER
+from sparsa.runtime.linker import Result
+
+ENTRY = "kernel"
+STEP = "step"
+"""The attribute with the number of the array that an op makes."""
+_HANDLERS = (ranking, rearranging, row_blocks, scanning)
+"""Importing these teaches storage lowering the ops of `array_ops`."""
+
+
+def tensor_type(kind: Kind) -> Attribute:
+    return types.tensor(bodies.element_type(kind.dtype), (None,) * kind.ndim, kind.stored)
+
+
+def results_of(kind: Kind) -> tuple[Result, ...]:
+    if kind.encoding is None:
+        return (Result(kind.dtype.name, kind.ndim),)
+    indices = [Result(field.dtype.name, 1) for field in layout_of(kind.encoding).fields]
+    return (*[Result(None)] * kind.ndim, *indices, Result(kind.dtype.name, 1))
+
+
+def build(program: Program, options: Options) -> tuple[ModuleOp, dict[str, tuple[Result, ...]]]:
+    module = ModuleOp([])
+    inputs = [*map(tensor_type, program.inputs), *[types.INDEX] * program.size_count]
+    with function(module, ENTRY, inputs, "sparsa.entry") as (b, arguments):
+        b.op("func.return", _build_steps(b, program, arguments))
+    ranking.fuse_ranking(module, options)
+    return module, {ENTRY: tuple(result for number in program.outputs for result in results_of(program.kind(number)))}
+
+
+def _build_steps(b: Builder, program: Program, arguments: Sequence[Value]) -> list[Value]:
+    arrays, sizes = list(arguments[: len(program.inputs)]), arguments[len(program.inputs) :]
+    for step in program.steps:
+        arrays.append(_build_step(b, step, [arrays[number] for number in step.operands], sizes))
+        op = arrays[-1].ssa.owner
+        assert isinstance(op, Operation)
+        op.attributes[STEP] = IntegerAttr(len(arrays) - 1, types.I64)
+    return [arrays[number] for number in program.outputs]
+
+
+def _build_step(b: Builder, step: Step, operands: Sequence[Value], sizes: Sequence[Value]) -> Value:
+    def size(dim: int) -> Value:
+        if (slot := step.sizes[dim]) is not None:
+            return sizes[slot]
+        if (loop := step.detail.result[dim]) is None:
+            return b.constant(1)
+        return next(size_of(x, own.index(loop)) for x, own in zip(operands, step.detail.subscripts) if loop in own)
+
+    target, hints = empty(b, tensor_type(step.result), size), {f"sparsa.{name}": b.unit for name in step.hints}
+    if step.op == "by_rows":
+        inner, arguments = step.detail.program, [operand.type for operand in operands]
+        region = scalar_region(b, arguments, lambda *xs: _build_steps(b, inner, xs)[0], "scf.yield")
+        return array_op(step.op, operands, target, step.detail.is_cut, hints, region)
+    if step.op == "scan":
+        axis, combine = step.detail
+        pair = [bodies.element_type(step.result.dtype)] * 2
+        region = scalar_region(b, pair, lambda *xs: bodies.emit(b, combine, xs), "scf.yield")
+        return array_op(step.op, operands, target, (axis,), hints, region)
+    if step.op != "nest":
+        return array_op(step.op, operands, target, step.detail, hints)
+    nest: Nest = step.detail
+    combiner = nest.combiner
+    identity = None if combiner is None or is_sum(combiner) else bodies.emit(b, combiner.identity, ())
+    if identity is not None and step.result.encoding is None:
+        region = scalar_region(b, [identity.type] * 2, lambda value, _: value, "linalg.yield")
+        (target,) = b.results(b.op("linalg.fill", (identity, target), (target.type,), segments(1, 1), [region]))
+    maps = [
+        AffineMap(
+            len(nest.loops), 0, tuple(AffineExpr.constant(0) if x is None else AffineExpr.dimension(x) for x in own)
+        )
+        for own in (*nest.subscripts, nest.result)
+    ]
+
+    def body(*arguments: Value) -> Value:
+        term = bodies.emit(b, nest.body, arguments)
+        return term if combiner is None else _combine(combiner, arguments[-1], term, identity)
+
+    return generic((*operands, target), maps, body, hints)
+
+
+def _combine(combiner: Combiner, previous: Value, term: Value, identity: Value | None) -> Value:
+    b = term.b
+    if identity is None:
+        return bodies.emit(b, combiner.body, (previous, term))
+    region = semiring_region(b, [term.type] * 2, lambda *pair: bodies.emit(b, combiner.body, pair))
+    marks = {IN_ORDER: b.unit} if is_ordered(combiner) else {}
+    return b.results(b.op("sparse_tensor.reduce", (previous, term, identity), (term.type,), {}, [region], marks))[0]

@@ -1,0 +1,87 @@
+"""Replaces the old ops of a module that has just been parsed."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    ModuleOp,
+    StringAttr,
+    SymbolRefAttr,
+)
+from xdsl.ir import Block, Operation
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from sparsa.errors import CompileError
+from sparsa.ir.attributes import located, text_of
+from sparsa.ir.builder import Builder
+from sparsa.ir.registry import op_class
+from sparsa.ir.structured import MalformedOpError
+from sparsa.ir.syntax.legacy import sparse, standard
+from sparsa.ir.syntax.legacy.spellings import SPELLINGS, UPGRADES
+from sparsa.ir.syntax.legacy.updates import thread_updates
+from sparsa.ir.value import Value
+from sparsa.ir.verify import check_form
+
+__all__ = ["SPELLINGS", "sparse", "standard", "upgrade"]
+
+_OLD_MARKS = ("bufferization.escape", "__inplace_operands_attr__", "__inplace_results_attr__", "linalg.buffer_layout")
+
+
+def upgrade(module: ModuleOp) -> None:
+    """Replaces every old op. The module need not be valid."""
+    updates = []
+    for op in list(module.walk()):
+        _drop_old_marks(op)
+        _rename_printer(op)
+        if op.name == "scf.parallel":
+            _join_reductions(op)
+        if op.name not in UPGRADES:
+            continue
+        (definition, rule), block = UPGRADES[op.name], Block()
+        b = Builder(block, module)
+        b.location = op.location
+        try:
+            check_form(op, definition)
+            results = [x.ssa for x in rule(b, op, *(Value(b, x) for x in op.operands))]
+        except MalformedOpError as error:
+            raise CompileError(located(op, f"'{op.name.split()[0]}' op {error}")) from None
+        updates += [x.owner for x in results[len(op.results) :] if isinstance(x.owner, Operation)]
+        Rewriter.inline_block(block, InsertPoint.before(op))
+        Rewriter.replace_op(op, (), results[: len(op.results)])
+    thread_updates(updates)
+
+
+def _drop_old_marks(op: Operation) -> None:
+    def current(marks: Any) -> dict[str, Any]:
+        kept = {name: value for name, value in marks.items() if name not in _OLD_MARKS}
+        return {name.replace("linalg.inplaceable", "bufferization.writable"): value for name, value in kept.items()}
+
+    op.attributes = current(op.attributes)
+    if isinstance(listed := op.properties.get("arg_attrs"), ArrayAttr):
+        entries = [DictionaryAttr(current(x.data)) if isinstance(x, DictionaryAttr) else x for x in listed.data]
+        op.properties["arg_attrs"] = ArrayAttr(entries)
+
+
+def _join_reductions(loop: Operation) -> None:
+    """Each result had an `scf.reduce` of its own, anywhere in a body that ended in `scf.yield`."""
+    block = loop.regions[0].blocks.last if loop.regions else None
+    ends = [op for op in block.ops if op.name in ("scf.reduce", "scf.yield")] if block else []
+    if block is None or (len(ends) <= 1 and all(op.name == "scf.reduce" and op is block.last_op for op in ends)):
+        return
+    operands = [x for op in ends for x in op.operands]
+    regions = [op.detach_region(region) for op in ends for region in op.regions]
+    block.add_op(op_class("scf.reduce").create(operands=operands, regions=regions, location=loop.location))
+    for op in ends:
+        block.erase_op(op)
+
+
+def _rename_printer(op: Operation) -> None:
+    """`print_memref_f64` is now `printMemrefF64`."""
+    for key, kind in (("sym_name", StringAttr), ("callee", SymbolRefAttr)):
+        is_external = isinstance(op.properties.get(key), kind) and not any(region.blocks for region in op.regions)
+        if is_external and (match := re.fullmatch(r"print_memref_(\dd)?_?([if]\d+)", text_of(op, key))):
+            op.properties[key] = kind(f"printMemref{match[1] or ''}{match[2].upper()}")

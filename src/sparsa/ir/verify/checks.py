@@ -1,0 +1,78 @@
+"""The table of each op's own checks, and what those share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from xdsl.ir import Attribute, Operation, Region
+
+from sparsa.ir import types
+from sparsa.ir.structured import MalformedOpError
+
+Check = Callable[[Operation], None]
+
+CHECKS: dict[str, list[Check]] = {}
+
+
+def checks(*names: str) -> Callable[[Check], Check]:
+    """Registers a check for these ops."""
+
+    def register(check: Check) -> Check:
+        for name in names:
+            CHECKS.setdefault(name, []).append(check)
+        return check
+
+    return register
+
+
+def require(condition: object, cause: str) -> None:
+    """`cause` continues the sentence that starts with the op's name."""
+    if not condition:
+        raise MalformedOpError(cause)
+
+
+def same_types(found: Iterable[Attribute], expected: Iterable[Attribute], what: str) -> None:
+    """Requires two lists of types to be equal."""
+    found, expected = list(found), list(expected)
+    if found != expected:
+        listed = [", ".join(map(str, entries)) for entries in (expected, found)]
+        raise MalformedOpError(f"needs {what} of the types ({listed[0]}), but has ({listed[1]})")
+
+
+def check_region(
+    region: Region,
+    arguments: Iterable[Attribute],
+    terminator: str,
+    yielded: Iterable[Attribute] | None,
+    what: str = "a region",
+) -> Operation:
+    """Requires one block of this form, and gives its terminator."""
+    require(len(region.blocks) == 1, f"needs {what} of one block")
+    same_types(region.block.arg_types, arguments, f"{what} with arguments")
+    last = region.block.last_op
+    assert last is not None
+    require(last.name == terminator, f"needs {what} that ends in {terminator}")
+    if yielded is not None:
+        same_types(last.operand_types, yielded, f"{what} that yields values")
+    return last
+
+
+def agree(left: Sequence[int | None], right: Sequence[int | None]) -> bool:
+    """Whether two shapes may be equal at run time."""
+    return len(left) == len(right) and all(x is None or y is None or x == y for x, y in zip(left, right))
+
+
+def same_elements(*shaped: Any) -> None:
+    """Requires the values to have one element type."""
+    require(len({types.element_of(value.type) for value in shaped}) == 1, "needs one element type throughout")
+
+
+def rank(value: Any) -> int:
+    """Of a ranked tensor, memref or vector."""
+    return len(value.type.get_shape())
+
+
+def shape(value: Any) -> types.Shape:
+    """Of a ranked tensor, memref or vector."""
+    return types.shape_of(value.type)

@@ -1,0 +1,105 @@
+"""What the scalar body of a kernel means for its loops."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from sparsa.kernel.presence import Formula, presence_after
+from sparsa.kernel.scalar_ops import ASSOCIATIVE, SUBTRACTIONS, is_arithmetic
+
+SEMIRING_OPS = frozenset(f"sparse_tensor.{name}" for name in ("unary", "binary", "reduce", "select", "yield"))
+IN_ORDER = "sparsa.in_order"
+"""Marks a `sparse_tensor.reduce` that must take its terms one by one, in the order of their coordinates."""
+
+
+@dataclass(frozen=True)
+class Combiner:
+    """The body has the form `op(result, term)`, and nothing else reads the result."""
+
+    op: Operation
+    term: SSAValue
+    merge: str | None
+    """The associative op that joins partial results, if one is known."""
+
+    @property
+    def identity(self) -> SSAValue | None:
+        """What a custom reduction starts from where the result has no value yet."""
+        return self.op.operands[2] if self.op.name == "sparse_tensor.reduce" else None
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether partial results cannot be joined at all, not even by `op`."""
+        return IN_ORDER in self.op.attributes
+
+
+@dataclass(frozen=True)
+class Body:
+    block: Block
+    root: SSAValue
+    previous: SSAValue | None
+    """The argument through which the body reads the result as it stands, if it does."""
+    combiner: Combiner | None
+    presence: Formula
+    is_exact: bool
+    """The body has a result wherever `presence` holds."""
+    is_arithmetic: bool
+    """The body can run on any operands, needed or not."""
+    has_effects: bool
+
+
+def is_speculatable(op: Operation) -> bool:
+    return all(is_arithmetic(x) or x.name in SEMIRING_OPS or x.name == "linalg.index" for x in op.walk())
+
+
+def _only_reads(op: Operation) -> bool:
+    harmless = ("tensor.extract", "tensor.dim", "scf.if", "scf.for", "scf.yield", "affine.apply", "linalg.index")
+    return all(is_arithmetic(x) or x.name in SEMIRING_OPS or x.name in harmless for x in op.walk())
+
+
+def analyze(block: Block, stored: Mapping[SSAValue, Formula], previous: SSAValue | None) -> Body:
+    """`stored` says where each block argument is present."""
+    *ops, terminator = block.ops
+    root = terminator.operands[0]
+    known, is_exact = dict(stored), True
+    combiner = _combiner(root, previous)
+    for op in ops:
+        formula, is_op_exact = presence_after(op, known)
+        known.update(dict.fromkeys(op.results, formula))
+        is_exact &= is_op_exact
+    presence = known.get(combiner.term if combiner else root, True)
+    return Body(
+        block,
+        root,
+        previous,
+        combiner,
+        presence,
+        is_exact,
+        is_arithmetic=all(map(is_speculatable, ops)),
+        has_effects=not all(map(_only_reads, ops)),
+    )
+
+
+def _combiner(root: SSAValue, previous: SSAValue | None) -> Combiner | None:
+    op = root.owner
+    if previous is None or not isinstance(op, Operation) or previous.get_user_of_unique_use() is not op:
+        return None
+    if previous not in op.operands[:2] or len(op.operands) < 2 or not root.has_one_use():
+        return None
+    is_first = op.operands[0] is previous
+    term = op.operands[1 if is_first else 0]
+    if op.name == "sparse_tensor.reduce":
+        return Combiner(op, term, None if IN_ORDER in op.attributes else _associative_op(op.regions[0].block))
+    if op.name in ASSOCIATIVE:
+        return Combiner(op, term, op.name)
+    return Combiner(op, term, SUBTRACTIONS[op.name]) if op.name in SUBTRACTIONS and is_first else None
+
+
+def _associative_op(block: Block) -> str | None:
+    """The op, if the block just applies an associative one to its two arguments."""
+    *ops, terminator = block.ops
+    if len(ops) != 1 or ops[0].name not in ASSOCIATIVE or terminator.operands[0].owner is not ops[0]:
+        return None
+    return ops[0].name if set(ops[0].operands) == set(block.args) else None

@@ -1,0 +1,190 @@
+"""A `Plan`: every decision about one kernel, as a small printable value."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+from sparsa.kernel.space import Space
+
+
+class Method(Enum):
+    """How the result is written."""
+
+    DENSE = "stored in place"
+    SHARED = "stored in place, sharing an operand's pattern"
+    APPEND = "appended in order"
+    EXPAND = "gathered in a dense workspace"
+    SORT = "collected and sorted"
+    SCATTER = "counted, then scattered"
+
+
+@dataclass(frozen=True)
+class Output:
+    method: Method
+    cell_depth: int
+    """How many loops it takes to know which entry of the result is meant. The rest only reduce."""
+    is_once: bool
+    """Those loops reach no entry twice."""
+    ordered_levels: int = 0
+    """How many leading levels of the result the loops deliver in order."""
+    ordered_depth: int = 0
+    """How many loops that takes."""
+    covers: bool = False
+    """The loops reach every value of the result once, so it needs no clearing."""
+    pattern: int = 0
+    """With `SHARED`, the input whose pattern the result has."""
+    expands_from: float | None = None
+    """With `SORT`, a dense workspace is used after all if there is this much work for each of its entries."""
+    block_levels: int = 0
+    """With `EXPAND`, how many dense levels at the end the workspace takes in whole blocks."""
+    sorts_buckets: bool = False
+    """With `SCATTER`, a bucket's entries may arrive out of order or twice."""
+    slab: int | None = None
+    """One step of the outermost loop is this many coordinates of the result's first level."""
+    place_source: int | None = None
+    """With `APPEND`, the input whose entries are the result's, one for one and in order."""
+    bucket_source: tuple[int, int] | None = None
+    """With `SCATTER`, the input and level whose stored coordinates are exactly the buckets of all entries."""
+
+
+class Tail(Enum):
+    """How a vector loop takes what is left after its whole strips."""
+
+    SCALAR = "one by one"
+    MASKED = "in a vector whose other lanes touch no memory"
+    OVERLAPPED = "the two halves of a strip overlap as far as it is too wide"
+    OVERREAD = "in a vector that runs into the next segment, whose lanes a reduction then drops"
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """A loop runs in strips of each of `widths` in turn, and then takes its tail."""
+
+    variable: int
+    lanes: int
+    widths: tuple[int, ...]
+    tail: Tail = Tail.SCALAR
+    irregular_from: int | None = None
+    """A walk takes its tails one by one, unless it has this many segments and their lengths keep changing."""
+    batches_from: int | None = None
+    """Inside a tile of one register, a segment this long is summed in batches, which do not wait for each other."""
+    keeps_lanes: bool = False
+    """The lanes of a reduction are merged after the reducing loops around it, and not after each run."""
+    gathers: bool = False
+    """Indirect accesses are gather and scatter ops, not one scalar access a lane."""
+    has_narrow_offsets: bool = False
+    """Those take 32-bit offsets."""
+    has_narrow_masks: bool = True
+    """Masks come from comparing 32-bit lane numbers."""
+    jam: int = 1
+    """This many iterations of the loop around a reduction share one run of it."""
+    streams_from: int | None = None
+    """A dense result of this many bytes is written past the caches."""
+    is_lockstep: bool = False
+    """Each strip is one slice of a sliced level, whose lanes the loop inside walks together."""
+
+
+@dataclass(frozen=True)
+class Threads:
+    """The outermost loop is cut into chunks of equal weight."""
+
+    grain: float
+    """The least work that is worth a thread."""
+    chunk_work: float
+    most_chunks: int
+    """A thread's chunks are at least `chunk_work` each and at most this many, unless that makes them too long."""
+    longest_chunk: float
+    """The most work between two looks for Ctrl-C."""
+    point_cost: float = 1.0
+    """The work of one point of the iteration space; that of one stored entry is 1."""
+    is_private: bool = False
+    """Each thread needs its own copy of something as large as the result, and fixed chunks."""
+    work_per_private_entry: float = 0.0
+    """What a task must have to do for each entry of a buffer that it needs for itself."""
+    merging: Vectors | None = None
+    """How private results are merged."""
+
+
+@dataclass(frozen=True)
+class Prefetch:
+    """What an input's coordinates on `level` will address is fetched `distance` positions early."""
+
+    operand: int
+    level: int
+    distance: int
+    smallest: int
+    """Bytes. A buffer under this is taken to be in the cache."""
+    rows_of: tuple[int, ...] = ()
+    """The inputs whose rows the coordinates select. With none, they select the result's buckets."""
+    lines: int = 1
+    """How many cache lines of each row."""
+
+
+@dataclass(frozen=True)
+class Merges:
+    """How a loop walks several levels."""
+
+    gallops: bool = False
+    """Intersections skip ahead by searching, since their sides may differ much in length."""
+    speculates: bool = False
+    """The innermost loop runs its body without first asking whether it has a result."""
+    shares_prefixes: bool = False
+    """Segments of one length are first walked side by side, for as long as their coordinates agree."""
+    branches_when_regular: bool = False
+    """A merge of two segments takes branches if they are as long as the last two were."""
+    takes_blocks_apart: bool = False
+    """A merge of two levels over dense blocks gets the same separate cases as an innermost one."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    space: Space
+    order: tuple[int, ...]
+    output: Output
+    searched: frozenset[tuple[int, int]] = frozenset()
+    """Pairs of an input and a level that are looked up, though they could be walked."""
+    indexed: frozenset[tuple[int, int]] = frozenset()
+    """Those of them that are looked up in a table of positions, filled as each segment comes up."""
+    riders: tuple[int, ...] = ()
+    """The innermost loops, if the one around them steps through a list of entries and binds them too."""
+    jammed: tuple[int, int] | None = None
+    """The last loop over the result, of static extent, is unrolled at this depth of the reduction under it.
+
+    Its entries then share the walks above that depth. Holds the loop's extent, and the depth.
+    """
+    sums_blocks_apart: bool = False
+    """The innermost loop reduces a block by itself, so that the blocks' sums do not wait for each other."""
+    batch: int = 1
+    """The innermost walk reads this many entries before it writes any."""
+    merges: Merges = Merges()
+    vectors: Vectors | None = None
+    threads: Threads | None = None
+    prefetch: Prefetch | None = None
+    inner_threads: int | None = None
+    """The depth of a loop, other than the outermost, that is shared out evenly each time it runs."""
+    inner_grain: int = 1
+    contracts: bool = False
+    """A product and the sum that takes it may be rounded once."""
+    flat: Plan | None = None
+    """The same work as one dense loop over stored values, when no coordinate matters."""
+
+    @property
+    def innermost(self) -> int:
+        """The depth of the last loop that steps by itself."""
+        return len(self.order) - len(self.riders) - 1
+
+    def __str__(self) -> str:
+        if self.flat is not None:
+            return f"over the stored values: {self.flat}"
+        loops = [f"d{variable}" for variable in self.order]
+        if self.vectors is not None:
+            widths = "/".join(map(str, self.vectors.widths))
+            loops[self.order.index(self.vectors.variable)] += f" (vectors of {widths})"
+        if self.threads is not None:
+            loops[0] += " (threads, each with a private result)" if self.threads.is_private else " (threads)"
+        if self.inner_threads is not None:
+            loops[self.inner_threads] += " (threads)"
+        if self.riders:
+            loops[self.innermost :] = [" with ".join(loops[self.innermost :])]
+        return f"loops {', '.join(loops) or 'none'}; result {self.output.method.value}"

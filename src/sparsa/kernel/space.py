@@ -1,0 +1,159 @@
+"""The variables that loops run over, once block maps and affine subscripts are rewritten away.
+
+A blocked index i becomes two loops, with i = outer * block + inner derived from them. A sparse level
+that is subscripted by i + k gets a loop of its own, m, and i = m - k is derived. Either way, every
+loop that walks a sparse level walks it by its bare coordinate.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from sparsa.formats.encoding import Level
+from sparsa.kernel.kernel import Access, Derived, Kernel, Subscript
+from sparsa.kernel.presence import holds_without
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The size of an operand's dimension, in whole blocks of `divisor`."""
+
+    operand: int
+    dim: int
+    divisor: int = 1
+
+
+class Space:
+    """Operands are numbered as in `Kernel.accesses`."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.extents: dict[int, Extent | int] = {}
+        for operand, access in enumerate(kernel.accesses):
+            for dim, subscript in enumerate(access.subscripts):
+                variable = subscript.bare
+                is_first_or_static = variable not in self.extents or access.shape[dim] is not None
+                if variable is not None and variable < kernel.rank and is_first_or_static:
+                    self.extents[variable] = Extent(operand, dim)
+        self.loops = list(range(kernel.rank))
+        self.derived = {quotient.variable: quotient for quotient in kernel.quotients}
+        self.splits: dict[int, tuple[int, int, int]] = {}
+        """For each split variable: its outer and inner variables, and the block size."""
+        self._count = kernel.rank + len(kernel.quotients)
+        self._split_blocks()
+        self.levels = [
+            tuple(self._level_subscript(operand, level) for level in access.encoding.levels)
+            for operand, access in enumerate(kernel.accesses)
+        ]
+        """For each operand, the subscript of each of its levels."""
+
+    def static_extent(self, variable: int) -> int | None:
+        extent = self.extents[variable]
+        if isinstance(extent, int):
+            return extent
+        size = self.kernel.accesses[extent.operand].shape[extent.dim]
+        return None if size is None else -(-size // extent.divisor)
+
+    def is_required(self, operand: int) -> bool:
+        return not holds_without(self.kernel.body.presence, {operand}, len(self.kernel.inputs))
+
+    def loops_under(self, subscript: Subscript) -> set[int]:
+        """The loops whose variables the subscript depends on."""
+        loops: set[int] = set()
+        for variable in subscript.variables:
+            derived = self.derived.get(variable)
+            loops |= {variable} if derived is None else self.loops_under(derived.source)
+        return loops
+
+    def loops_of(self, operand: int) -> set[int]:
+        """The loops that an operand's coordinates depend on. -1 is the result."""
+        return set().union(*map(self.loops_under, self.levels[operand]))
+
+    def static_points(self) -> int | None:
+        """The size of the iteration space, if it is known now."""
+        extents = [self.static_extent(loop) for loop in self.loops]
+        return None if None in extents else math.prod(extent or 0 for extent in extents)
+
+    def spelling(self, subscript: Subscript) -> list[int] | None:
+        """The loops that, nested in this order, give each value of the subscript once and in order."""
+        if not subscript.terms:
+            return []
+        (variable, factor), *others = subscript.terms
+        if others or factor < 0:
+            return None
+        if variable in self.splits:
+            return list(self.splits[variable][:2])
+        derived = self.derived.get(variable)
+        if derived is None:
+            return [variable]
+        return self.spelling(derived.source) if derived.is_exact else None
+
+    def _fresh(self) -> int:
+        self._count += 1
+        return self._count - 1
+
+    def _split_blocks(self) -> None:
+        """Splits each variable by the block size that all who walk it agree on."""
+        wishes: dict[int, set[int | None]] = {}
+        for access in self.kernel.inputs:
+            for variable, block in block_wishes(access):
+                wishes.setdefault(variable, set()).add(block)
+        for variable, block in block_wishes(self.kernel.output):
+            wishes.setdefault(variable, {block})
+        for variable, blocks in wishes.items():
+            if len(blocks) == 1 and (block := blocks.pop()) and variable in self.loops:
+                self._split(variable, block)
+
+    def _split(self, variable: int, block: int) -> None:
+        outer, inner, whole = self._fresh(), self._fresh(), self.extents[variable]
+        assert isinstance(whole, Extent)
+        self.extents[outer], self.extents[inner] = Extent(whole.operand, whole.dim, block), block
+        size = self.static_extent(variable)
+        is_ragged = block > 1 and (not self.kernel.hints.whole_blocks if size is None else size % block != 0)
+        source = Subscript(((outer, block), (inner, 1)))
+        self.derived[variable] = Derived(variable, source, is_bounded=is_ragged)
+        self.splits[variable] = (outer, inner, block)
+        position = self.loops.index(variable)
+        self.loops[position : position + 1] = [outer, inner]
+
+    def _level_subscript(self, operand: int, level: Level) -> Subscript:
+        subscript = self.kernel.accesses[operand].subscripts[level.dim]
+        if level.block:
+            split = self.splits.get(subscript.bare) if subscript.bare is not None else None
+            if split is not None and split[2] == level.block:
+                return Subscript.of(split[0 if level.divisor else 1])
+            variable = self._fresh()
+            self.derived[variable] = Derived(variable, subscript, level.divisor or 1, level.modulus)
+            return Subscript.of(variable)
+        is_walked = operand < len(self.kernel.inputs) and not level.type.full
+        if is_walked and subscript.bare is None and self.is_required(operand):
+            return self._substitute(subscript, Extent(operand, level.dim))
+        return subscript
+
+    def _substitute(self, subscript: Subscript, extent: Extent) -> Subscript:
+        """Trades one variable of the subscript for a loop over the subscript's own value."""
+        taken = {variable for derived in self.derived.values() for variable in derived.source.variables}
+        taken |= {v for access in self.kernel.inputs for v, block in block_wishes(access) if block is None}
+        candidates = [term for term in subscript.terms if term[0] in self.loops and term[0] not in taken]
+        if not candidates:
+            return subscript
+        # The loop that disappears should be the long one: a convolution's position, not its window.
+        reductions = self.kernel.reductions
+        variable, factor = max(candidates, key=lambda t: (t[0] not in reductions, self.static_extent(t[0]) or 0))
+        walker = self._fresh()
+        rest = subscript + Subscript.of(variable) * -factor
+        source = (Subscript.of(walker) + rest * -1) * (1 if factor > 0 else -1)
+        self.derived[variable] = Derived(variable, source, abs(factor), is_exact=True, is_bounded=True)
+        self.extents[walker] = extent
+        self.loops[self.loops.index(variable)] = walker
+        return Subscript.of(walker)
+
+
+def block_wishes(access: Access) -> list[tuple[int, int | None]]:
+    """The variables that a sparse tensor needs split by a block size, or whole (`None`)."""
+    levels = access.encoding.levels if access.is_sparse else ()
+    wishes = [
+        (access.subscripts[level.dim].bare, level.block) for level in levels if level.block or not level.type.full
+    ]
+    return [(variable, block) for variable, block in wishes if variable is not None]

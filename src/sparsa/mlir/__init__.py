@@ -1,0 +1,1 @@
+"""What only MLIR text needs. Array code imports none of it."""

@@ -1,0 +1,1 @@
+"""Lowers the ops that only written programs have."""

@@ -1,0 +1,222 @@
+"""Lowers the ops that move elements to other indices: slices, reshapes, padding and concatenation.
+
+Dense tensors are copied box by box, or just relabelled. The entries of a sparse one are listed at their
+new coordinates, and the list is converted.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+from xdsl.ir import Operation, SSAValue
+
+from sparsa.backend.memory import kept_dims
+from sparsa.compiler.lowering import tensors
+from sparsa.compiler.lowering.boundary import is_unranked, stored
+from sparsa.compiler.lowering.converting import EntryList, convert
+from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
+from sparsa.compiler.lowering.values import Lowered
+from sparsa.compiler.lowering.walking import dense_position, each_entry, each_index
+from sparsa.emit.storage import Storage, checked_product, linearize, product
+from sparsa.errors import ShapeError
+from sparsa.formats.encoding import row_major
+from sparsa.ir import types
+from sparsa.ir.attributes import integer_of, reassociation_of
+from sparsa.ir.value import Value
+from sparsa.kernel.presence import is_literal_zero
+from sparsa.mlir.lowering.dense import encoded, yielded
+from sparsa.mlir.lowering.memrefs import check_same_sizes
+from sparsa.mlir.lowering.views import Box, as_memref, copy_of
+
+
+def _is_sparse(*tensors: SSAValue) -> bool:
+    return all(types.encoding_of(tensor.type) is not None for tensor in tensors)
+
+
+def _dense(lowering: FunctionLowering, op: Operation, tensor: SSAValue) -> Storage:
+    """The tensor in row-major form, borrowed."""
+    storage = lowering.borrow(tensor)
+    return lowering.temporary(convert(lowering, op, storage, None)) if _is_sparse(tensor) else storage
+
+
+def _in_order(storage: Storage, order: Sequence[int]) -> bool:
+    """Whether a walk meets the entries sorted by their dimensions in this order."""
+    encoding = storage.encoding
+    return encoding.is_sorted and not encoding.is_blocked and encoding.dim_order == tuple(order)
+
+
+def _converted(
+    lowering: FunctionLowering, op: Operation, entries: EntryList, sizes: Sequence[Value], order: Sequence[int] | None
+) -> Storage:
+    """The op's result. `order` is the order of dimensions by which the entries are sorted, if there is one."""
+    encoding = types.encoding_of(op.results[0].type)
+    listing = order or (encoding.dim_order if encoding else range(len(sizes)))
+    with entries.finished(sizes, listing, order is not None) as storage:
+        result = convert(lowering, op, storage, encoding)
+    return result
+
+
+def _list_for(op: Operation, sources: Sequence[Storage]) -> EntryList:
+    b, type = sources[0].b, op.results[0].type
+    bound = sum((source.values.length for source in sources), b.constant(0))
+    return EntryList(b, len(types.shape_of(type)), types.element_of(type), bound)
+
+
+def _put(source: Storage, target: Storage, offsets: Sequence[Value]) -> None:
+    """Copies a tensor of any encoding into part of a row-major one, which must be zero there if it is sparse."""
+    b = source.b
+    if source.encoding == row_major(len(offsets)):
+        b.copy(as_memref(source), Box(offsets, source.sizes, [b.constant(1)] * len(offsets)).view(as_memref(target)))
+        return
+    with each_entry(source) as entry:
+        target.values[dense_position(target, [x + y for x, y in zip(entry.dims, offsets)])] = entry.value
+
+
+@handles("tensor.extract_slice")
+def _extract_slice(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    b, source, type = lowering.b, lowering.borrow(op.operands[0]), op.results[0].type
+    box, kept, encoding = Box.of(lowering, op, source.sizes), kept_dims(op, type), types.encoding_of(type)
+    sizes = tuple(box.sizes[dim] for dim in kept)
+    if not _is_sparse(op.operands[0]) or not kept:
+        copy = copy_of(lowering, box.view(as_memref(_dense(lowering, op, op.operands[0]))))
+        return [encoded(lowering, op, replace(copy, encoding=row_major(len(kept)), sizes=sizes))]
+    entries, bounds = _list_for(op, [source]), list(zip(box.offsets, box.sizes, box.strides))
+    for stride in box.strides:
+        b.require(stride > 0, ShapeError, "the strides of a sparse slice must be positive")
+    ranges = {dim: (x, x + ((size - 1) * step + 1).max(0)) for dim, (x, size, step) in enumerate(bounds)}
+    with each_entry(source, ranges) as entry:
+        steps = [x - offset for x, offset in zip(entry.dims, box.offsets)]
+        with b.when(reduce(Value.__and__, ((x % stride).eq(0) for x, stride in zip(steps, box.strides)))):
+            entries.add([steps[dim] // box.strides[dim] for dim in kept], entry.value)
+    order = source.encoding.dim_order
+    order = [kept.index(dim) for dim in order if dim in kept] if _in_order(source, order) else None
+    result = _converted(lowering, op, entries, sizes, order)
+    slice_bounds = [x[dim] for x in (box.offsets, box.strides) for dim in kept]
+    return [stored(encoding or result.encoding, sizes, result.buffers, slice_bounds)]
+
+
+@handles("tensor.insert_slice")
+def _insert_slice(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    b, (part, whole) = lowering.b, op.operands[:2]
+    box, kept = Box.of(lowering, op, lowering.sizes(whole)), kept_dims(op, part.type)
+    check_same_sizes(op, lowering.sizes(part), [box.sizes[dim] for dim in kept])
+    if not _is_sparse(whole):
+        source, target = _dense(lowering, op, part), lowering.take_writable(whole, op)
+        b.copy(as_memref(source, box.sizes), box.view(as_memref(target)))
+        return [target]
+    source, target = lowering.borrow(part), lowering.borrow(whole)
+    entries = _list_for(op, [source, target])
+    for stride in box.strides:
+        b.require(stride > 0, ShapeError, "the strides of a sparse slice must be positive")
+    with each_entry(target) as entry:
+        steps = zip((x - offset for x, offset in zip(entry.dims, box.offsets)), box.sizes, box.strides)
+        with b.when(~reduce(Value.__and__, ((x % by).eq(0) & x.within(size * by) for x, size, by in steps))):
+            entries.add(entry.dims, entry.value)
+    with each_entry(source) as entry, b.when(entry.value.ne(0) | _is_sparse(part)):
+        steps = dict(zip(kept, entry.dims))
+        entries.add([x + box.strides[dim] * steps.get(dim, 0) for dim, x in enumerate(box.offsets)], entry.value)
+    return [_converted(lowering, op, entries, target.sizes, None)]
+
+
+@handles("sparse_tensor.concatenate", "tensor.concat")
+def _concatenate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    """As in MLIR, a sparse result stores no zeros, not even those that a sparse input stores."""
+    b, type, sources = lowering.b, op.results[0].type, [lowering.borrow(operand) for operand in op.operands]
+    axis = integer_of(op, "dim" if op.name == "tensor.concat" else "dimension")
+    sizes, starts = [*sources[0].sizes], []
+    sizes[axis] = b.constant(0)
+    for source in sources:
+        starts.append([sizes[axis] if dim == axis else b.constant(0) for dim in range(len(sizes))])
+        check_same_sizes(op, sizes, [x if dim != axis else sizes[axis] for dim, x in enumerate(source.sizes)])
+        sizes[axis] += source.sizes[axis]
+    sizes, encoding = tensors.checked_sizes(sizes, type), types.encoding_of(type)
+    if encoding is None or encoding.is_dense:
+        result = lowering.new_dense(sizes, types.element_of(type), 0)
+        for source, offsets in zip(sources, starts):
+            _put(source, result, offsets)
+        return [encoded(lowering, op, result)]
+    entries = _list_for(op, sources)
+    for source, offsets in zip(sources, starts):
+        with each_entry(source) as entry, b.when(entry.value.ne(0)):
+            entries.add([x + y for x, y in zip(entry.dims, offsets)], entry.value)
+    order = sources[0].encoding.dim_order
+    is_sorted = order[0] == axis and all(_in_order(source, order) for source in sources)
+    return [_converted(lowering, op, entries, sizes, order if is_sorted else None)]
+
+
+@handles("tensor.pad")
+def _pad(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    b, source, type, body = lowering.b, lowering.borrow(op.operands[0]), op.results[0].type, op.regions[0].block
+    low, high = (tensors.mixed_list(lowering, op, name) for name in ("low", "high"))
+    for amount in (*low, *high):
+        b.require(amount >= 0, ShapeError, "an amount of padding is negative")
+    sizes = tensors.checked_sizes([x + y + z for x, y, z in zip(low, source.sizes, high)], type)
+    assert body.last_op is not None
+    is_zero = is_literal_zero(body.last_op.operands[0])
+    if is_zero and _is_sparse(op.operands[0], op.results[0]):
+        entries, order = _list_for(op, [source]), source.encoding.dim_order
+        with each_entry(source) as entry:
+            entries.add([x + y for x, y in zip(entry.dims, low)], entry.value)
+        return [_converted(lowering, op, entries, sizes, order if _in_order(source, order) else None)]
+    result = lowering.new_dense(sizes, types.element_of(type), 0)
+    with each_index(sizes) as indices:
+        inside = ((x - start).within(size) for x, start, size in zip(indices, low, source.sizes))
+        with b.when(~reduce(Value.__and__, inside, b.flag(True))):
+            result.values[dense_position(result, indices)] = yielded(lowering, body, indices)
+    _put(source, result, low)
+    return [encoded(lowering, op, result)]
+
+
+def _regrouped(
+    lowering: FunctionLowering, op: Operation, old: Sequence[Value]
+) -> tuple[list[Value], list[tuple[Sequence[int], Sequence[int]]]]:
+    """The result's sizes, and the pairs of runs of old and new dimensions that hold the same elements."""
+    b, rank = lowering.b, len(types.shape_of(op.results[0].type))
+    if op.name == "tensor.reshape":
+        shape = lowering.borrow(op.operands[1]).values
+        return [shape[dim].to_index() for dim in range(rank)], [(range(len(old)), range(rank))]
+    groups = reassociation_of(op)
+    if op.name == "tensor.collapse_shape":
+        return [product(b, [old[dim] for dim in group]) for group in groups], [(x, [n]) for n, x in enumerate(groups)]
+    return tensors.mixed_list(lowering, op, "output_shape"), [([n], x) for n, x in enumerate(groups)]
+
+
+@handles("tensor.reshape", "tensor.collapse_shape", "tensor.expand_shape")
+def _reshape(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    b, tensor, type = lowering.b, op.operands[0], op.results[0].type
+    if is_unranked(type) or is_unranked(tensor.type):
+        raise unsupported(op, "on unranked tensors")
+    old = lowering.sizes(tensor)
+    new, runs = _regrouped(lowering, op, old)
+    sizes = tensors.checked_sizes(new, type)
+    for before, after in runs or [(range(len(old)), range(len(sizes)))]:
+        counts = [checked_product(b, [x[dim] for dim in run]) for x, run in ((old, before), (sizes, after))]
+        is_valid = reduce(Value.__and__, (sizes[dim] >= 0 for dim in after), counts[0].eq(counts[1]))
+        b.require(is_valid, ShapeError, f"'{op.name}' changes the number of elements")
+        b.require(counts[0] < 1 << 62, ShapeError, f"'{op.name}' joins dimensions into 2^62 elements or more")
+    if not _is_sparse(tensor, op.results[0]):
+        dense = (
+            convert(lowering, op, lowering.borrow(tensor), None) if _is_sparse(tensor) else lowering.take(tensor, op)
+        )
+        return [encoded(lowering, op, replace(dense, encoding=row_major(len(sizes)), sizes=sizes))]
+    source = lowering.borrow(tensor)
+    entries = _list_for(op, [source])
+    with each_entry(source) as entry:
+        dims: list[Value] = []
+        for before, after in runs:
+            index = linearize([entry.dims[dim] for dim in before], [old[dim] for dim in before], b.constant(0))
+            assert isinstance(index, Value)
+            dims += unravel(index, [sizes[dim] for dim in after])
+        entries.add(dims, entry.value)
+    return [_converted(lowering, op, entries, sizes, range(len(sizes)) if _in_order(source, range(len(old))) else None)]
+
+
+def unravel(index: Value, sizes: Sequence[Value]) -> list[Value]:
+    """The indices of the element at this row-major position."""
+    indices = []
+    for size in reversed(sizes[1:]):
+        indices.insert(0, index % size)
+        index //= size
+    return [index, *indices]

@@ -1,0 +1,198 @@
+"""The passes that `sparsa opt` runs by their MLIR names."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+
+from xdsl.dialects.builtin import ModuleOp
+
+from sparsa.backend.target import Target
+from sparsa.configuration import DEFAULTS, Options
+from sparsa.errors import ArgumentError
+from sparsa.mlir.passes import bufferization, lower_to_buffers, post_sparsification, simplify
+from sparsa.mlir.passes.fuse_elementwise import fuse_elementwise
+from sparsa.mlir.passes.generalize import elementwise_to_linalg, generalize
+from sparsa.mlir.passes.lower_affine import lower_affine
+from sparsa.mlir.passes.lower_iteration import lower_foreach, lower_iteration
+from sparsa.mlir.passes.pre_sparsification import pre_sparsification_rewrite
+from sparsa.mlir.passes.prepare import prepare
+from sparsa.mlir.passes.reinterpret_map import reinterpret_map
+from sparsa.mlir.passes.sparse_assembler import add_assemblers
+from sparsa.mlir.passes.sparsification import sparsify
+from sparsa.mlir.passes.specifier_structs import storage_specifier_to_llvm
+
+_FLAG_OFF, _FLAG_ON = ("false", "true"), ("true", "false")
+_TRUTHS = {"": "true", "1": "true", "0": "false"}
+_EMIT_STRATEGY = {"sparse-emit-strategy": ("functional", "sparse-iterator", "debug-interface")}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One pass with its options. `settings` are those that only this pass has."""
+
+    name: str
+    options: Options
+    settings: Mapping[str, str]
+
+    def run(self, module: ModuleOp, target: Target) -> None:
+        """Changes `module` in place."""
+        PASSES[self.name].run(module, self, target)
+
+
+@dataclass(frozen=True)
+class Pass:
+    """`settings` lists the choices of each option that only this pass has, with the default first."""
+
+    summary: str
+    run: Callable[[ModuleOp, Step, Target], None]
+    settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+def _plain(summary: str, run: Callable[[ModuleOp], None]) -> Pass:
+    return Pass(summary, lambda module, step, target: run(module))
+
+
+def _configured(summary: str, run: Callable[[ModuleOp, Options], None]) -> Pass:
+    return Pass(summary, lambda module, step, target: run(module, step.options))
+
+
+def _after_prepare(run: Callable[[ModuleOp, Options], None]) -> Callable[[ModuleOp, Options], None]:
+    def prepared(module: ModuleOp, options: Options) -> None:
+        prepare(module)
+        run(module, options)
+
+    return prepared
+
+
+def _sparsifier(module: ModuleOp, step: Step, target: Target) -> None:
+    prepare(module)
+    if step.options.test_bufferization_analysis_only:
+        bufferization.annotate(module, replace(step.options, bufferize_function_boundaries=True))
+    else:
+        lower_to_buffers.lower_to_buffers(module, step.options, target=target)
+
+
+def _sparsification(module: ModuleOp, step: Step, target: Target) -> None:
+    sparsify(module, step.options, target)
+
+
+def _copy_insertion(module: ModuleOp, options: Options) -> None:
+    (bufferization.annotate if options.test_bufferization_analysis_only else bufferization.insert_copies)(
+        module, options
+    )
+
+
+def _reinterpret_map(module: ModuleOp, step: Step, target: Target) -> None:
+    if step.settings["scope"] != "except-generic":
+        reinterpret_map(module)
+
+
+def _to_foreach(module: ModuleOp, step: Step, target: Target) -> None:
+    post_sparsification.lower_to_foreach(module, converts=step.settings["enable-convert"] == "true")
+
+
+def _post_sparsification(module: ModuleOp, step: Step, target: Target) -> None:
+    if step.settings["enable-convert"] == "true":
+        post_sparsification.stage_sparse_ops(module, step.options)
+    _to_foreach(module, step, target)
+    if step.settings["enable-foreach"] == "true":
+        lower_foreach(module)
+
+
+PASSES = {
+    "sparsifier": Pass("The whole pipeline, down to loops over buffers.", _sparsifier),
+    "sparsification-and-bufferization": Pass(
+        "The same.", _sparsifier, {**_EMIT_STRATEGY, "enable-gpu-libgen": _FLAG_OFF}
+    ),
+    "linalg-generalize-named-ops": _plain("Named linalg ops become linalg.generic.", generalize),
+    "convert-elementwise-to-linalg": _plain("Arithmetic on tensors becomes linalg.generic.", elementwise_to_linalg),
+    "linalg-fuse-elementwise-ops": _plain("Fuses an elementwise kernel into its one user.", fuse_elementwise),
+    "pre-sparsification-rewrite": _plain(
+        "Moves sampling into sums and conversions into kernels.", pre_sparsification_rewrite
+    ),
+    "empty-tensor-to-alloc-tensor": _plain("tensor.empty becomes alloc_tensor.", bufferization.empty_to_alloc),
+    "tensor-copy-insertion": _configured("Copies what a write would clobber, and marks escapes.", _copy_insertion),
+    "sparse-reinterpret-map": Pass(
+        "Kernels see level coordinates only.",
+        _reinterpret_map,
+        {"scope": ("all", "only-generic", "except-generic"), "loop-ordering-strategy": ("default", "dense-outer")},
+    ),
+    "sparsification": Pass("Sparse kernels become loops over tensors.", _sparsification, _EMIT_STRATEGY),
+    "sparse-vectorization": Pass("Vectorizes the loops that sparsification emits.", _sparsification),
+    "sparse-space-collapse": _plain("Changes nothing: nested iterations lower as they are.", lambda module: None),
+    "lower-sparse-iteration-to-scf": _plain("iterate and coiterate become loops.", lower_iteration),
+    "stage-sparse-ops": _configured("Reordering conversions go through COO.", post_sparsification.stage_sparse_ops),
+    "lower-sparse-ops-to-foreach": Pass("Conversions become insertions.", _to_foreach, {"enable-convert": _FLAG_ON}),
+    "lower-sparse-foreach-to-scf": _plain("foreach becomes loops.", lower_foreach),
+    "post-sparsification-rewrite": Pass(
+        "The three passes above.", _post_sparsification, {"enable-convert": _FLAG_ON, "enable-foreach": _FLAG_ON}
+    ),
+    "sparse-tensor-conversion": _configured(
+        "Sparse tensors become pointers and calls.", _after_prepare(lower_to_buffers.sparse_tensor_conversion)
+    ),
+    "sparse-tensor-codegen": _configured(
+        "Sparse tensors become buffers and a specifier.", _after_prepare(lower_to_buffers.sparse_tensor_codegen)
+    ),
+    "sparse-buffer-rewrite": _configured(
+        "push_back and sort become loops and calls.", lower_to_buffers.sparse_buffer_rewrite
+    ),
+    "sparse-storage-specifier-to-llvm": _plain("Specifiers become structs.", storage_specifier_to_llvm),
+    "sparse-assembler": Pass(
+        "Public functions take and give plain arrays.",
+        lambda module, step, target: add_assemblers(module, step.settings["direct-out"] == "true"),
+        {"direct-out": _FLAG_OFF},
+    ),
+    "lower-affine": _plain("The affine and index dialects become arith and scf.", lower_affine),
+    "canonicalize": _plain("Folds constants and removes unused ops.", simplify.canonicalize),
+    "cse": _plain("Removes repeated ops.", simplify.eliminate_common),
+}
+_OLD_NAMES = {
+    "sparse-compiler": "sparsifier",
+    "test-tensor-copy-insertion": "tensor-copy-insertion",
+    "sparse-tensor-rewrite": "post-sparsification-rewrite",
+    "linalg-init-tensor-to-alloc-tensor": "empty-tensor-to-alloc-tensor",
+}
+
+
+def pass_named(spelled: str) -> str:
+    """Today's name of a pass."""
+    name = _OLD_NAMES.get(spelled, spelled)
+    if name == "sparse-gpu-codegen":
+        raise ArgumentError("--sparse-gpu-codegen is not supported: Sparsa generates code for CPUs only")
+    if name not in PASSES:
+        hint = "".join(f"did you mean --{x}? " for x in difflib.get_close_matches(name, PASSES, 1, 0.8))
+        raise ArgumentError(f"unknown pass or flag --{spelled}; {hint}the passes are: {', '.join(PASSES)}")
+    return name
+
+
+def _step(name: str, given: Mapping[str, str]) -> Step:
+    choices, settings = PASSES[name].settings, {}
+    for key, valid in choices.items():
+        value = given.get(key, valid[0])
+        settings[key] = _TRUTHS.get(value, value) if "true" in valid else value
+        if settings[key] not in valid:
+            raise ArgumentError(f"the option {key!r} cannot be {value!r}; the valid values are: {', '.join(valid)}")
+    shared = {key: value for key, value in given.items() if key not in choices}
+    try:
+        return Step(name, DEFAULTS.updated(shared, None if name == "sparsifier" else name), settings)
+    except ArgumentError as error:
+        own = "".join(f", {key}" for key in choices) if str(error).startswith("unknown") else ""
+        raise ArgumentError(f"--{name}: {error}{own}".replace(": none, ", ": ")) from None
+
+
+def combined(steps: Sequence[Step]) -> Options:
+    """The options that any of the steps set; later ones win."""
+    values = ((x.name, getattr(step.options, x.name), x.default) for step in steps for x in fields(Options))
+    return replace(DEFAULTS, **{name: value for name, value, default in values if value != default})
+
+
+def steps_for(requests: Sequence[tuple[str, Mapping[str, str]]]) -> list[Step]:
+    """Takes each pass's name and options. Loops are vectorized as they are emitted, so that is where those go."""
+    steps = [_step(pass_named(name), given) for name, given in requests]
+    for number, step in enumerate(steps):
+        if step.name == "sparsification":
+            later = [x for x in steps[number:] if x is step or x.name == "sparse-vectorization"]
+            steps[number] = replace(step, options=combined(later))
+    return steps

@@ -1,0 +1,242 @@
+"""What each op does to the buffers of its tensors, and where a write would clobber a value that is still read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp, StringAttr
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
+from xdsl.rewriter import InsertPoint
+
+from sparsa.compiler.passes.rewriting import building_at, producer, rewrite, values_of
+from sparsa.configuration import Options
+from sparsa.errors import CompileError
+from sparsa.ir import types
+from sparsa.ir.attributes import attribute, located
+from sparsa.ir.builder import Builder
+from sparsa.ir.control_flow import segments
+from sparsa.ir.generic import sizes_of
+from sparsa.ir.structured import STRUCTURED, indexing_maps, inputs_and_outputs
+from sparsa.ir.value import Value
+from sparsa.mlir.passes.simplify import same_type_folds
+
+ALLOCATING = (
+    *("bufferization.alloc_tensor", "tensor.empty", "sparse_tensor.new", "sparse_tensor.convert"),
+    "sparse_tensor.concatenate",
+)
+"""The result has writable buffers of its own."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """What an op does with one tensor operand. `aliases` are the values that may share its buffers."""
+
+    reads: bool = True
+    writes: bool = False
+    aliases: tuple[SSAValue, ...] = ()
+
+
+_UNTOUCHED = ("tensor.dim", "tensor.rank", "sparse_tensor.lvl", "bufferization.dealloc_tensor")
+_VIEWS = (
+    *("sparse_tensor.load", "sparse_tensor.reinterpret_map", "tensor.cast", "tensor.extract_slice", "arith.select"),
+    *("tensor.collapse_shape", "tensor.expand_shape"),
+)
+_BORROWING = ("sparse_tensor.assemble", "tensor.reshape", "sparse_tensor.reorder_coo")
+_UPDATED_OPERAND = {
+    "tensor.insert": 1,
+    "tensor.insert_slice": 1,
+    "vector.transfer_write": 1,
+    "sparse_tensor.compress": 4,
+}
+_LOOPS = (
+    "scf.for",
+    "scf.while",
+    "scf.parallel",
+    "scf.forall",
+    "affine.for",
+    "sparse_tensor.foreach",
+    "sparse_tensor.iterate",
+    "sparse_tensor.coiterate",
+)
+
+
+def access_of(op: Operation, number: int) -> Access:
+    """Any op that is not named here just reads."""
+    results, tail = tuple(op.results), number - (len(op.operands) - len(op.results))
+    if op.name in _UNTOUCHED:
+        return Access(reads=False)
+    if op.name in _VIEWS or op.name in _BORROWING:
+        return Access(op.name in _BORROWING, op.name == "sparse_tensor.reorder_coo", results)
+    if _UPDATED_OPERAND.get(op.name) == number:
+        return Access(True, True, results)
+    if op.name == "bufferization.materialize_in_destination" and number:
+        return Access(False, True, results)
+    if op.name == "sparse_tensor.disassemble" and number:
+        return Access(False, True, results[number - 1 : number])
+    if op.name == "bufferization.to_buffer":
+        return Access(True, "read_only" not in op.properties)
+    if op.name in STRUCTURED and number >= len(inputs_and_outputs(op)[0]):
+        covers = indexing_maps(op)[number].is_projected_permutation()
+        return Access(bool(op.regions[0].block.args[number].uses) or not covers, True, results[tail : tail + 1])
+    if op.name in _LOOPS and (op.name == "scf.while" or tail >= 0):
+        return Access(True, True, results if op.name == "scf.while" else results[tail : tail + 1])
+    parent = op.parent_op()
+    if op.name == "scf.yield" and parent is not None and parent.name not in _LOOPS:
+        return Access(aliases=(parent.results[number],))
+    return Access()
+
+
+def _is_tensor(value: SSAValue) -> bool:
+    return value.type.name.endswith("tensor")
+
+
+def _ancestors(op: Operation | None) -> Iterator[Operation]:
+    while op is not None:
+        yield op
+        op = op.parent_op()
+
+
+class Analysis:
+    """Decides for each written operand whether it is written in place. Later ops are decided first."""
+
+    def __init__(self, module: ModuleOp, options: Options) -> None:
+        self._options = options
+        self._order = {op: number for number, op in enumerate(module.walk())}
+        self.copied: dict[tuple[Operation, int], None] = {}
+        """The operands that need a copy."""
+        for op in reversed(self._order):
+            for number, operand in enumerate(op.operands):
+                if _is_tensor(operand) and access_of(op, number).writes and not self._is_safe(op, number):
+                    self.copied[op, number] = None
+
+    def _sharing(self, value: SSAValue, through_writes: bool) -> dict[SSAValue, None]:
+        """The values that show the same buffers: through views both ways, or onward through updates too."""
+        found, waiting = {value: None}, [value]
+        while waiting:
+            current = waiting.pop()
+            links = [(use.operation, use.index, ()) for use in current.uses]
+            if isinstance(owner := current.owner, Operation) and not through_writes:
+                yields = [x.last_op for region in owner.regions for x in region.blocks if x.last_op]
+                links += [(x, n, (y,)) for x in (owner, *yields) for n, y in enumerate(x.operands) if _is_tensor(y)]
+            for op, number, sources in links:
+                access = access_of(op, number)
+                if (op, number) in self.copied or (access.writes and not through_writes):
+                    continue
+                others = (sources if current in access.aliases else ()) if sources else access.aliases
+                waiting += [x for x in others if x not in found]
+                found.update(dict.fromkeys(others))
+        return found
+
+    def _is_writable(self, value: SSAValue) -> bool:
+        if source := producer(value, "arith.constant", "bufferization.to_tensor"):
+            return "writable" in source.properties
+        function = value.block.parent_op() if isinstance(value, BlockArgument) else None
+        if function is None or function.name != "func.func" or not isinstance(value, BlockArgument):
+            return True
+        listed = attribute(function, "arg_attrs")
+        mark = listed.data[value.index].data.get("bufferization.writable") if listed else None
+        return self._options.bufferize_function_boundaries and not (
+            isinstance(mark, IntegerAttr) and not mark.value.data
+        )
+
+    def _is_safe(self, writer: Operation, number: int) -> bool:
+        shared = self._sharing(writer.operands[number], through_writes=False)
+        if not all(map(self._is_writable, shared)):
+            return False
+        for value in shared:
+            if _repeats(writer, value) and access_of(writer, number).reads:
+                return False
+            for use in value.uses:
+                op, index = use.operation, use.index
+                access = access_of(op, index)
+                # A later write in place would clobber what this one leaves behind.
+                is_harmless = not access.reads and (not access.writes or (op, index) in self.copied)
+                if is_harmless or (op, index) == (writer, number) or _is_in_step(writer, number, op, index):
+                    continue
+                if _repeats(writer, value, op) or (self._order[op] >= self._order[writer] and not _exclude(op, writer)):
+                    return False
+        return True
+
+    def escapes(self, allocation: Operation) -> bool:
+        """Whether it leaves its block: by a yield, or by a return if function boundaries are bufferized."""
+        exits = ("scf.yield", "scf.condition", *["func.return"] * self._options.bufferize_function_boundaries)
+        users = (use.operation for value in self._sharing(allocation.results[0], True) for use in value.uses)
+        return any(
+            user.name in exits and (user.parent is allocation.parent or user.name == "func.return") for user in users
+        )
+
+
+def _is_in_step(writer: Operation, number: int, reader: Operation, index: int) -> bool:
+    """Whether one kernel reads each element just as it overwrites it."""
+    if writer is not reader or writer.name not in STRUCTURED or writer.operands[number] is not reader.operands[index]:
+        return False
+    maps = indexing_maps(writer)
+    is_input = index < len(inputs_and_outputs(writer)[0])
+    return is_input and maps[number] == maps[index] == maps[index].identity(maps[index].num_dims)
+
+
+def _repeats(writer: Operation, value: SSAValue, reader: Operation | None = None) -> bool:
+    """Whether a loop holds the writer and the reader, but not the value's definition."""
+    home: Any = value.owner.parent_op() if isinstance(value.owner, Block) else value.owner
+    around = set(_ancestors(home))
+    return any(
+        x.name in _LOOPS and x not in around and (reader is None or x.is_ancestor(reader))
+        for x in _ancestors(writer.parent_op())
+    )
+
+
+def _exclude(first: Operation, second: Operation) -> bool:
+    """Whether they lie in different branches of one `scf.if`."""
+    branches = {x.parent_op(): x.parent_region() for x in _ancestors(first)}
+    return any(
+        (parent := x.parent_op()) and parent.name == "scf.if" and branches.get(parent) not in (None, x.parent_region())
+        for x in _ancestors(second)
+    )
+
+
+def annotate(module: ModuleOp, options: Options) -> None:
+    """Marks each op with its decisions, as `test-bufferization-analysis-only` does in MLIR."""
+    copied = Analysis(module, options).copied
+    for op in module.walk():
+        if any(map(_is_tensor, op.operands)):
+            marks = [str((op, n) not in copied).lower() if _is_tensor(x) else "none" for n, x in enumerate(op.operands)]
+            op.attributes["__inplace_operands_attr__"] = ArrayAttr(map(StringAttr, marks))
+
+
+def insert_copies(module: ModuleOp, options: Options) -> None:
+    """Copies each operand that cannot be written in place, and marks whether each allocation escapes."""
+    rewrite(module, {"sparse_tensor.convert": same_type_folds})
+    analysis = Analysis(module, options)
+    for op, number in analysis.copied:
+        with building_at(InsertPoint.before(op), op) as b:
+            source = Value(b, op.operands[number])
+            if source.type.name != "tensor":
+                raise CompileError(located(op, "an unranked tensor cannot be copied"))
+            if access_of(op, number).reads or types.encoding_of(source.type):
+                operands, groups = [source], segments(0, 1, 0)
+            else:
+                operands = [x for x, extent in zip(sizes_of(source), types.shape_of(source.type)) if extent is None]
+                groups = segments(len(operands), 0, 0)
+            op.operands[number] = b.value("bufferization.alloc_tensor", operands, source.type, groups).ssa
+    analysis.copied.clear()
+    for op in [op for op in module.walk() if op.name in ALLOCATING]:
+        escapes = analysis.escapes(op)
+        if escapes and not options.allow_return_allocs:
+            raise CompileError(located(op, "this allocation escapes its block; set allow-return-allocs to permit that"))
+        op.attributes["bufferization.escape"] = ArrayAttr([IntegerAttr.from_bool(escapes)])
+
+
+def empty_to_alloc(module: ModuleOp) -> None:
+    """A sparse `tensor.empty` that is returned as it is stays, since an allocation may not be."""
+
+    def allocation(b: Builder, op: Operation) -> list[Value] | None:
+        if types.encoding_of(op.results[0].type) and any(
+            use.operation.name == "func.return" for use in op.results[0].uses
+        ):
+            return None
+        groups = segments(len(op.operands), 0, 0)
+        return [b.value("bufferization.alloc_tensor", values_of(b, op.operands), op.results[0].type, groups)]
+
+    rewrite(module, {"tensor.empty": allocation})

@@ -1,0 +1,68 @@
+"""Turns named linalg ops, and elementwise ops on tensors, into `linalg.generic`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.ir import Operation
+from xdsl.ir.affine import AffineMap
+
+from sparsa.compiler.passes.rewriting import Rule, rewrite, values_of
+from sparsa.ir import types
+from sparsa.ir.builder import Builder
+from sparsa.ir.generic import empty_like, generic, generic_properties
+from sparsa.ir.scalar_table import SCALAR_OPS
+from sparsa.ir.structured import STRUCTURED, cast, implied_region, indexing_maps, inputs_and_outputs, iterator_types
+from sparsa.ir.value import Value
+
+_NAMED = STRUCTURED - {"linalg.generic"}
+_ELEMENTWISE = [x for x in SCALAR_OPS if not x.startswith("complex.") and x != "arith.constant"]
+
+
+def generalize(module: ModuleOp, keeps_fills: bool = False, only: Callable[[Operation], bool] | None = None) -> None:
+    """With `keeps_fills`, a `linalg.fill` stays one, and only its cast moves out. `only` picks among the ops."""
+    rules: dict[str, Rule] = dict.fromkeys(_NAMED, lambda b, op: _generalized(b, op) if not only or only(op) else None)
+    rewrite(module, rules | ({"linalg.fill": _plain_fill} if keeps_fills else {}))
+
+
+def elementwise_to_linalg(module: ModuleOp) -> None:
+    """`arith.addf %a, %b : tensor<...>` becomes a kernel that adds scalars."""
+    rewrite(module, dict.fromkeys(_ELEMENTWISE, _mapped))
+
+
+def _generalized(b: Builder, op: Operation) -> Sequence[Value]:
+    properties = generic_properties(len(inputs_and_outputs(op)[0]), indexing_maps(op), iterator_types(op))
+    regions = [op.detach_region(0)]
+    return b.results(
+        b.op("linalg.generic", values_of(b, op.operands), op.result_types, properties, regions, op.attributes)
+    )
+
+
+def _plain_fill(b: Builder, op: Operation) -> None:
+    argument, element = op.regions[0].block.args
+    if argument.type != element.type:
+        op.operands[0] = cast(Value(b, op.operands[0]), element.type).ssa
+        op.detach_region(0).drop_all_references()
+        op.add_region(implied_region(op))
+
+
+def _mapped(b: Builder, op: Operation) -> Sequence[Value] | None:
+    if not isinstance(op.results[0].type, TensorType):
+        return None
+    operands = values_of(b, op.operands)
+    if operands[0].type == types.I1:
+        chosen = b.variable(operands[2])
+        with b.when(operands[0]):
+            chosen.set(operands[1])
+        return [chosen.get()]
+    maps = [AffineMap.identity(len(types.shape_of(operands[0].type)))] * (len(operands) + 1)
+    elements = [types.element_of(type) for type in op.result_types]
+
+    def kernel(number: int) -> Value:
+        output = empty_like(operands[0], op.results[number].type)
+        return generic(
+            [*operands, output], maps, lambda *x: b.results(b.op(op.name, x[:-1], elements, op.properties))[number]
+        )
+
+    return [kernel(number) for number in range(len(op.results))]

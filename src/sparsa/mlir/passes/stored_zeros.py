@@ -1,0 +1,80 @@
+"""Spells out in a kernel's body what MLIR's sparsifier takes for granted about stored and absent entries."""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, Region
+from xdsl.rewriter import InsertPoint
+
+from sparsa.compiler.passes.rewriting import building_at, producer, terminator
+from sparsa.ir import types
+from sparsa.ir.generic import if_nonzero, semiring_region
+from sparsa.ir.structured import iterator_types
+from sparsa.ir.syntax.attribute_parser import number_in
+from sparsa.ir.value import Value
+from sparsa.kernel.kernel import is_empty
+from sparsa.mlir.passes.simplify import fold_integers
+
+_EXTREMES = tuple(f"arith.{end}{kind}" for end in ("min", "max") for kind in ("imumf", "numf", "si", "ui"))
+
+
+def spell_out_zeros(module: ModuleOp) -> None:
+    """Makes explicit what a kernel sees of stored and absent entries, and where it stores no zeros."""
+    for op in [op for op in module.walk() if op.name == "linalg.generic" and len(op.results) == 1]:
+        fold_integers(op)
+        _use_explicit_values(op)
+        (_reduce_over_zeros if "reduction" in iterator_types(op) else _store_only_nonzeros)(op)
+
+
+def _use_explicit_values(op: Operation) -> None:
+    """A kernel does not load the values of an input whose encoding says what they all are."""
+    block = op.regions[0].block
+    for argument, type in zip(block.args, op.operand_types[:-1]):
+        encoding, uses = types.encoding_of(type), set(argument.uses)
+        number = number_in(encoding.explicit_value) if encoding and encoding.explicit_value else None
+        if number is None or not uses:
+            continue
+        with building_at(InsertPoint.before(op), op) as b:
+            value = b.constant(number, argument.type)
+        with building_at(InsertPoint.at_start(block), op) as b:
+            regions = [semiring_region(b, [argument.type], lambda _, value=value: value), Region()]
+            known = b.op("sparse_tensor.unary", [Value(b, argument)], [argument.type], regions=regions)
+        argument.replace_uses_with_if(known.results[0], uses.__contains__)
+
+
+def _reduce_over_zeros(op: Operation) -> None:
+    """A product, a minimum or the like must meet the zeros that are not stored."""
+    block = op.regions[0].block
+    combiner = producer(terminator(block).operands[0], *_EXTREMES, "arith.mulf", "arith.muli", "arith.andi")
+    if (
+        combiner is None
+        or list(combiner.operands).count(block.args[-1]) != 1
+        or not any(map(types.has_sparse_level, op.operand_types[:-1]))
+    ):
+        return
+    number = 1 - list(combiner.operands).index(block.args[-1])
+    term = combiner.operands[number]
+    # MLIR runs any other product over the stored entries, and refuses any other minimum or maximum.
+    is_direct = len(block.args) == 2 and term is block.args[0]
+    if any(x.dialect_name() == "sparse_tensor" for x in block.ops) or not (is_direct or combiner.name in _EXTREMES):
+        return
+    with building_at(InsertPoint.before(op), op) as b:
+        zero = b.constant(0, term.type)
+    with building_at(InsertPoint.before(combiner), combiner) as b:
+        regions = [semiring_region(b, [term.type], lambda x: x), semiring_region(b, [], lambda: zero)]
+        everywhere = b.op("sparse_tensor.unary", [Value(b, term)], [term.type], regions=regions)
+    combiner.operands[number] = everywhere.results[0]
+
+
+def _store_only_nonzeros(op: Operation) -> None:
+    """A kernel without sparse inputs does not store the zeros that it computes."""
+    last = terminator(op.regions[0].block)
+    if (
+        not types.has_sparse_level(op.results[0].type)
+        or not is_empty(op.operands[-1])
+        or producer(last.operands[0], "sparse_tensor.select")
+    ):
+        return
+    if not any(types.encoding_of(x.type) for x in op.operands[:-1]):
+        with building_at(InsertPoint.before(last), last) as b:
+            last.operands[0] = if_nonzero(Value(b, last.operands[0])).ssa

@@ -1,1 +1,0 @@
-"""IR-to-IR passes, one a file."""

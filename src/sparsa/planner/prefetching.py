@@ -1,0 +1,55 @@
+"""Decides what to fetch early: memory that a sparse level's coordinates point into."""
+
+from __future__ import annotations
+
+from sparsa.kernel.plan import Method, Output, Prefetch, Vectors
+from sparsa.kernel.space import Space
+from sparsa.planner.traversal import leaf_levels, sparse_inputs
+
+BUCKET_DISTANCE = 16
+SMALLEST_SCATTERED = 1 << 20
+ROW_DISTANCE = 8
+ROW_LINES = 4
+SMALLEST_GATHERED = 1 << 20
+SEGMENT_DISTANCE = 4
+SEGMENT_LINES = 2
+SMALLEST_SEGMENTED = 1 << 20
+
+
+def choose_prefetch(space: Space, output: Output, vectors: Vectors | None) -> Prefetch | None:
+    sparse = sparse_inputs(space.kernel)
+    if len(sparse) > 1:
+        return next(filter(None, (_of_segments(space, operand) for operand in sparse)), None)
+    if not sparse or not (leaves := leaf_levels(space, sparse[0])):
+        return None
+    if output.method is Method.SCATTER:
+        bucket = space.levels[-1][0].bare
+        is_one_level = not space.kernel.output.encoding.levels[1].type.full
+        if bucket is None or bucket not in leaves or not is_one_level:
+            return None
+        return Prefetch(sparse[0], leaves[bucket], BUCKET_DISTANCE, SMALLEST_SCATTERED)
+    loop = space.levels[sparse[0]][-1].bare
+    if vectors is None or loop is None or loop not in leaves or loop == vectors.variable:
+        return None
+    rows_of = tuple(
+        number
+        for number, levels in enumerate(space.levels[:-1])
+        if number != sparse[0] and [subscript.bare for subscript in levels] == [loop, vectors.variable]
+    )
+    return Prefetch(sparse[0], leaves[loop], ROW_DISTANCE, SMALLEST_GATHERED, rows_of, ROW_LINES) if rows_of else None
+
+
+def _of_segments(space: Space, operand: int) -> Prefetch | None:
+    """For an input whose last coordinates select the compressed rows of others."""
+    loop, leaves = space.levels[operand][-1].bare, leaf_levels(space, operand)
+    rows_of = tuple(
+        number
+        for number, access in enumerate(space.kernel.inputs)
+        if [level.type.full for level in access.encoding.levels] == [True, False]
+        and space.levels[number][0].bare == loop
+        and access.encoding.levels[1].type.has_positions
+        and leaf_levels(space, number)
+    )
+    if loop is None or loop not in leaves or not rows_of:
+        return None
+    return Prefetch(operand, leaves[loop], SEGMENT_DISTANCE, SMALLEST_SEGMENTED, rows_of, SEGMENT_LINES)

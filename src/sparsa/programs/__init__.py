@@ -1,5 +1,0 @@
-"""Compiles MLIR text into Python callables. A cached program starts without the compiler."""
-
-from sparsa.programs.module import Module, compile, load
-
-__all__ = ["Module", "compile", "load"]
