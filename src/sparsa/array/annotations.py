@@ -1,0 +1,22 @@
+"""The types of what operations take and give."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sparsa.array.stored_array import StoredArray
+from sparsa.array.tracing.traced import Traced
+
+ArrayLike: TypeAlias = Any
+"""What a caller may pass for an array: one of ours or NumPy's, a number, nested lists, or another library's array."""
+
+Sparse: TypeAlias = StoredArray | Traced
+"""A sparse array, or what stands for one under `jit`."""
+
+Operand: TypeAlias = np.ndarray | StoredArray | Traced
+"""What `as_operand` makes of an `ArrayLike`, and so all that a kernel can read."""
+
+Result: TypeAlias = Any
+"""An `Operand` or a NumPy scalar. The operands' formats say which, so a union would make every caller narrow it."""
