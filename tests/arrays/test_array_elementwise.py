@@ -8,6 +8,7 @@ from array_checks import assert_close, check, sample
 
 import sparsa as sa
 from sparsa.graph.to_ir.ufuncs import ROWS
+from sparsa.ir.scalar_table import UFUNC_OPS
 
 FLOATS = [-np.inf, -7.5, -2.0, -0.5, 0.0, 0.25, 1.0, 3.0, np.inf, np.nan]
 SPECIAL = {
@@ -26,13 +27,15 @@ def _takes(ufunc, dtype):
         loop = ufunc.resolve_dtypes((np.dtype(dtype),) * ufunc.nin + (None,))
     except TypeError:
         return False
-    return loop[0] == dtype and loop[0].kind in "".join(ROWS[ufunc.__name__])
+    name, kind = ufunc.__name__, loop[0].kind
+    return loop[0] == dtype and ((name, kind) in UFUNC_OPS or kind in "".join(ROWS.get(name, "")))
 
 
 @pytest.mark.parametrize("dtype", SPECIAL)
 def test_every_ufunc_agrees_with_numpy_on_stored_values(dtype):
     pairs = np.array(list(itertools.product(SPECIAL[dtype], repeat=2)), dtype).T.copy()
-    ufuncs = [x for name in ROWS if isinstance(x := getattr(np, name, None), np.ufunc) and _takes(x, dtype)]
+    names = sorted({*ROWS, *(name for name, _ in UFUNC_OPS)})
+    ufuncs = [x for name in names if isinstance(x := getattr(np, name, None), np.ufunc) and _takes(x, dtype)]
     results = sa.jit(lambda *xs: [ufunc(*xs[: ufunc.nin]) for ufunc in ufuncs])(*pairs)
     for ufunc, result in zip(ufuncs, results, strict=True):
         with np.errstate(all="ignore"):

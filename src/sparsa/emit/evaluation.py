@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple, Protocol
 
@@ -19,8 +19,17 @@ from sparsa.ir.scalar_table import Rule
 from sparsa.ir.value import Value
 from sparsa.kernel.body import is_speculatable
 from sparsa.kernel.plan import Plan
-from sparsa.kernel.presence import has_case, is_literal_zero
-from sparsa.kernel.scalar_ops import addition_of, identity_of, is_arithmetic, rule_of, zeros_of
+from sparsa.kernel.presence import presence_under
+from sparsa.kernel.scalar_ops import (
+    SemiringCase,
+    addition_of,
+    cases_of,
+    deciding_operands,
+    identity_of,
+    is_arithmetic,
+    rule_of,
+    zeros_of,
+)
 
 _CONTRACT = {"fastmath": FastMathAttr([FastMathFlag.ALLOW_CONTRACT])}
 _REASSOCIATE = {"fastmath": FastMathAttr([FastMathFlag.REASSOC, FastMathFlag.NO_SIGNED_ZEROS])}
@@ -39,7 +48,7 @@ class Surroundings(Protocol):
 
 
 class Term(NamedTuple):
-    """`value` is arbitrary where `present` is false."""
+    """A value of the body, and whether it is present. Where it is not, `value` is arbitrary."""
 
     value: Value
     present: Value
@@ -52,6 +61,8 @@ Terms = dict[SSAValue, Term]
 
 
 class Evaluator:
+    """Emits the body of one kernel, and the steps of its reduction."""
+
     def __init__(self, b: Builder, plan: Plan, surroundings: Surroundings) -> None:
         self.b = b
         self.kernel = plan.space.kernel
@@ -151,30 +162,20 @@ class Evaluator:
             index = scope.indices[integer_of(op, "dim")]
             return [self._everywhere(index.as_vector() if isinstance(index, Lanes) else index)]
         if op.name.startswith("sparse_tensor."):
-            return [self._semiring(op, [self._lookup(terms, x) for x in op.operands], terms, scope)]
+            return [self._semiring(op, terms, scope)]
         if is_arithmetic(op):
-            return self._arithmetic(op, [self._lookup(terms, x) for x in op.operands])
+            return self._arithmetic(op, terms)
         inner = {x: terms[x].or_else() for nested in op.walk() for x in nested.operands if x in terms}
         return [self._everywhere(value) for value in self.surroundings.replay(op, inner)]
 
-    def _arithmetic(self, op: Operation, operands: Sequence[Term]) -> Sequence[Term]:
-        flags = [operand.present for operand in operands]
-        match rule_of(op):
-            case Rule.INTERSECTS:
-                values, present = [operand.value for operand in operands], reduce(Value.__and__, flags)
-            case Rule.FOLLOWS_FIRST:
-                values, present = [operands[0].value, *(x.or_else() for x in operands[1:])], flags[0]
-            case Rule.UNITES:
-                values = [x.or_else(zero) for x, zero in zip(operands, zeros_of(op))]
-                present = reduce(Value.__or__, flags)
-            case Rule.CHOOSES:
-                choices = [flag for flag, x in zip(flags[-2:], op.operands[-2:]) if not is_literal_zero(x)]
-                values, present = (
-                    [x.or_else() for x in operands],
-                    reduce(Value.__or__, choices, self.b.flag(not choices)),
-                )
-            case Rule.DENSIFIES:
-                values, present = [x.or_else() for x in operands], self.b.flag(True)
+    def _arithmetic(self, op: Operation, terms: Terms) -> Sequence[Term]:
+        rule, operands = rule_of(op), [self._lookup(terms, x) for x in op.operands]
+        # An operand without which the result is absent needs no zero to stand in for it.
+        required = {Rule.INTERSECTS: len(operands), Rule.FOLLOWS_FIRST: 1}.get(rule, 0)
+        zeros = zeros_of(op) if rule is Rule.UNITES else [0] * len(operands)
+        values = [x.value if n < required else x.or_else(zeros[n]) for n, x in enumerate(operands)]
+        flags = [operands[op.operands.index(x)].present for x in deciding_operands(op)]
+        present = presence_under(rule, flags, self.b.flag(True), Value.__and__, Value.__or__)
         return [Term(value, present) for value in self._clone(op, values)]
 
     def _clone(self, op: Operation, operands: Sequence[Value]) -> list[Value]:
@@ -189,39 +190,27 @@ class Evaluator:
         )
         return b.results(b.op(op.name, operands, result_types, properties, attributes=op.attributes))
 
-    def _semiring(self, op: Operation, operands: Sequence[Term], terms: Terms, scope: Scope | None) -> Term:
-        def case(region: int, *arguments: Term) -> Callable[[], Value]:
-            values = [argument.value for argument in arguments]
-            if not op.regions[region].blocks:
-                return lambda: values[0]
-            return lambda: self._region(op.regions[region], values, terms, scope)
+    def _semiring(self, op: Operation, terms: Terms, scope: Scope | None) -> Term:
+        """The value of whichever case of the op applies; they exclude each other."""
+        b, operands = self.b, [self._lookup(terms, x) for x in op.operands]
+        is_select = op.name == "sparse_tensor.select"
 
-        x = operands[0]
-        if op.name == "sparse_tensor.select":
-            kept = self._choose(op, types.I1, [(x.present, case(0, x))])
-            return Term(x.value, kept.present & kept.value)
-        if op.name == "sparse_tensor.unary":
-            cases = [(x.present, case(0, x)), (~x.present, case(1))]
-        else:
-            y = operands[1]
-            cases = [(x.present & y.present, case(0, x, y))]
-            if op.name == "sparse_tensor.binary":
-                cases += [(x.present & ~y.present, case(1, x)), (y.present & ~x.present, case(2, y))]
-        return self._choose(op, op.results[0].type, [c for n, c in enumerate(cases) if has_case(op, n)])
+        def compute(case: SemiringCase) -> Value:
+            region, values = op.regions[case.region], [operands[n].value for n in case.present]
+            return self._region(region, values, terms, scope) if region.blocks else values[0]
 
-    def _choose(self, op: Operation, type: Attribute, cases: Sequence[tuple[Value, Callable[[], Value]]]) -> Term:
-        """The value of whichever case applies; they exclude each other."""
-        b = self.b
-        value, present = b.constant(0, type), b.flag(False)
-        for applies, compute in cases:
+        value, present = b.constant(0, types.I1 if is_select else op.results[0].type), b.flag(False)
+        for case in cases_of(op):
+            flags = [operands[n].present for n in case.present] + [~operands[n].present for n in case.absent]
+            applies = reduce(Value.__and__, flags)
             if applies.constant == 0:
                 continue
             if is_speculatable(op):
-                value = compute() if present.constant == 0 else b.select(applies, compute(), value)
+                value = compute(case) if present.constant == 0 else b.select(applies, compute(case), value)
             else:
                 chosen = b.variable(value)
                 with b.when(applies):
-                    chosen.set(compute())
+                    chosen.set(compute(case))
                 value = chosen.get()
             present |= applies
-        return Term(value, present)
+        return Term(operands[0].value, present & value) if is_select else Term(value, present)

@@ -4,20 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 
 from xdsl.ir import Block, Operation, SSAValue
 
-from sparsa.kernel.presence import Formula, presence_after
-from sparsa.kernel.scalar_ops import ASSOCIATIVE, SUBTRACTIONS, is_arithmetic
+from sparsa.kernel.presence import Formula, both, either, presence_under
+from sparsa.kernel.scalar_ops import (
+    ASSOCIATIVE,
+    SEMIRING_CASES,
+    SUBTRACTIONS,
+    cases_of,
+    deciding_operands,
+    is_arithmetic,
+    rule_of,
+)
 
-SEMIRING_OPS = frozenset(f"sparse_tensor.{name}" for name in ("unary", "binary", "reduce", "select", "yield"))
+SEMIRING_OPS = frozenset({*SEMIRING_CASES, "sparse_tensor.yield"})
 IN_ORDER = "sparsa.in_order"
 """Marks a `sparse_tensor.reduce` that must take its terms one by one, in the order of their coordinates."""
 
 
 @dataclass(frozen=True)
 class Combiner:
-    """The body has the form `op(result, term)`, and nothing else reads the result."""
+    """How a body reduces: it has the form `op(result, term)`, and nothing else reads the result."""
 
     op: Operation
     term: SSAValue
@@ -37,6 +46,8 @@ class Combiner:
 
 @dataclass(frozen=True)
 class Body:
+    """The scalar body of a kernel, and what the planner and the emitter need to know of it."""
+
     block: Block
     root: SSAValue
     previous: SSAValue | None
@@ -60,13 +71,13 @@ def _only_reads(op: Operation) -> bool:
 
 
 def analyze(block: Block, stored: Mapping[SSAValue, Formula], previous: SSAValue | None) -> Body:
-    """`stored` says where each block argument is present."""
+    """Works out a body's presence and its combiner. `stored` says where each block argument is present."""
     *ops, terminator = block.ops
     root = terminator.operands[0]
     known, is_exact = dict(stored), True
     combiner = _combiner(root, previous)
     for op in ops:
-        formula, is_op_exact = presence_after(op, known)
+        formula, is_op_exact = _presence_after(op, known)
         known.update(dict.fromkeys(op.results, formula))
         is_exact &= is_op_exact
     presence = known.get(combiner.term if combiner else root, True)
@@ -80,6 +91,20 @@ def analyze(block: Block, stored: Mapping[SSAValue, Formula], previous: SSAValue
         is_arithmetic=all(map(is_speculatable, ops)),
         has_effects=not all(map(_only_reads, ops)),
     )
+
+
+def _presence_after(op: Operation, known: Mapping[SSAValue, Formula]) -> tuple[Formula, bool]:
+    """Where the op's result may be present, and whether it is present in all of those places."""
+    operands = [known.get(operand, True) for operand in deciding_operands(op)]
+    if op.name not in SEMIRING_CASES:
+        return presence_under(rule_of(op), operands, True, both, either), True
+    # A formula cannot say "absent", so the case in which all are present lies within any other.
+    cases = cases_of(op)
+    partial = [case for case in cases if case.absent]
+    formula: Formula = False
+    for case in partial or cases:
+        formula = either(formula, reduce(both, (operands[n] for n in case.present), True))
+    return formula, len(partial) < len(cases) and op.name != "sparse_tensor.select"
 
 
 def _combiner(root: SSAValue, previous: SSAValue | None) -> Combiner | None:

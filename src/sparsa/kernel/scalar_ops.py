@@ -1,14 +1,51 @@
-"""What the rows of `scalar_table` mean for loops: presence, and how reductions may be split."""
+"""What the ops of a scalar body mean for loops: where their results are present, and how reductions may be split."""
 
 from __future__ import annotations
 
-from xdsl.ir import Attribute, Operation
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from sparsa.ir import types
 from sparsa.ir.scalar_table import SCALAR_OPS, Rule
 
 ASSOCIATIVE = frozenset(name for name, row in SCALAR_OPS.items() if row.identity)
 SUBTRACTIONS = {"arith.subf": "arith.addf", "arith.subi": "arith.addi", "complex.sub": "complex.add"}
+SEMIRING_CASES = {
+    "sparse_tensor.unary": [((0,), ()), ((), (0,))],
+    "sparse_tensor.binary": [((0, 1), ()), ((0,), (1,)), ((1,), (0,))],
+    "sparse_tensor.reduce": [((0, 1), ())],
+    "sparse_tensor.select": [((0,), ())],
+}
+"""For each region of these ops, the operands that are present and those that are absent where it applies."""
+
+
+class SemiringCase(NamedTuple):
+    """One case in which a semiring op gives a result. A region without a block passes its operand on."""
+
+    region: int
+    present: tuple[int, ...]
+    absent: tuple[int, ...]
+
+
+def cases_of(op: Operation) -> list[SemiringCase]:
+    passes_on = (False, "left_identity" in op.properties, "right_identity" in op.properties)
+    cases = (SemiringCase(region, *operands) for region, operands in enumerate(SEMIRING_CASES[op.name]))
+    return [case for case in cases if passes_on[case.region] or op.regions[case.region].blocks]
+
+
+def is_literal_zero(value: SSAValue) -> bool:
+    owner = value.owner
+    literal = owner.properties.get("value") if isinstance(owner, Operation) else None
+    return isinstance(literal, IntegerAttr | FloatAttr) and literal.value.data == 0
+
+
+def deciding_operands(op: Operation) -> list[SSAValue]:
+    """The operands to which the op's presence rule applies."""
+    if rule_of(op) is Rule.CHOOSES:
+        return [choice for choice in op.operands[-2:] if not is_literal_zero(choice)]
+    return list(op.operands)
 
 
 def rule_of(op: Operation) -> Rule:
@@ -31,11 +68,7 @@ def zeros_of(op: Operation) -> list[complex]:
 
 def identity_of(name: str, type: Attribute) -> float:
     """The value that the associative op `name` leaves its other operand unchanged with."""
-    identity, half = SCALAR_OPS[name].identity, 1 << (types.bit_width(type) - 1)
-    assert identity is not None
-    if identity in ("lowest", "highest"):
-        return -half if identity == "lowest" else half - 1
-    return int(identity) if identity[-1].isdigit() else float(identity)
+    return SCALAR_OPS[name].identity_at(types.bit_width(type))
 
 
 def addition_of(type: Attribute) -> str:

@@ -1,7 +1,7 @@
 """NumPy's ufuncs in MLIR's ops: one row a ufunc.
 
-A row has an entry for each family of dtypes that it takes: b, i, u, f and c. An entry is the name of
-an op, or a function of the arguments. The ufuncs that are just one op come from `scalar_table`.
+A row has an entry for each family of dtypes that it takes: b, i, u, f and c. An entry is a function of
+the arguments. The ufuncs that are just one op are in `scalar_table` instead.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import numpy as np
 
 from sparsa.errors import ArgumentError, OperandTypeError
 from sparsa.ir import types, vector_math
-from sparsa.ir.scalar_table import SCALAR_OPS
+from sparsa.ir.scalar_table import UFUNC_OPS
 from sparsa.ir.value import Value
 
 Emitter = Callable[..., Value]
@@ -90,7 +90,7 @@ def _precedes(x: Value, y: Value) -> Value:
 _LESS: dict[str, Emitter] = {"bu": _below, "if": Value.__lt__, "c": _precedes}
 
 
-def _ordering(swaps: bool, or_equal: bool) -> dict[str, str | Emitter]:
+def _ordering(swaps: bool, or_equal: bool) -> dict[str, Emitter]:
     def emit(less: Emitter, x: Value, y: Value) -> Value:
         is_less = less(y, x) if swaps else less(x, y)
         return is_less | x.eq(y) if or_equal else is_less
@@ -98,14 +98,9 @@ def _ordering(swaps: bool, or_equal: bool) -> dict[str, str | Emitter]:
     return {kinds: partial(emit, less) for kinds, less in _LESS.items()}
 
 
-def _extreme(side: str, skips_nan: bool) -> dict[str, str | Emitter]:
-    def of_complex(x: Value, y: Value) -> Value:
-        wins = _precedes(y, x) if side == "max" else _precedes(x, y)
-        return _where(wins | _is_nan(y if skips_nan else x), x, y)
-
-    of_floats = f"arith.{side}{'num' if skips_nan else 'imum'}f"
-    of_truths = "arith.ori" if side == "max" else "arith.andi"
-    return {"b": of_truths, "i": f"arith.{side}si", "u": f"arith.{side}ui", "f": of_floats, "c": of_complex}
+def _complex_extreme(x: Value, y: Value, is_max: bool, skips_nan: bool) -> Value:
+    wins = _precedes(y, x) if is_max else _precedes(x, y)
+    return _where(wins | _is_nan(y if skips_nan else x), x, y)
 
 
 def _float_remainder(x: Value, y: Value) -> Value:
@@ -188,12 +183,12 @@ def _ldexp(x: Value, exponent: Value) -> Value:
     return x * factor * factor * _op("math.exp2", whole - third * 2)
 
 
-def _logarithm(base: float) -> dict[str, str | Emitter]:
+def _logarithm(base: float) -> dict[str, Emitter]:
     return {"c": lambda z: _partwise(lambda x: x / math.log(base))(_op("complex.log", z))}
 
 
 _ALL = "biufc"
-ROWS: dict[str, dict[str, str | Emitter]] = {
+ROWS: dict[str, dict[str, Emitter]] = {
     "floor_divide": {"f": _float_quotient},
     "remainder": {"i": _integer_remainder, "f": _float_remainder},
     "power": {"i": _signed_power, "u": _integer_power},
@@ -237,10 +232,10 @@ ROWS: dict[str, dict[str, str | Emitter]] = {
     "heaviside": {"f": lambda x, y: _where(x.eq(0), y, _where(x > 0, 1, _where(x < 0, 0, x)))},
     "gcd": {"u": _gcd, "i": _of_magnitudes(_gcd)},
     "lcm": {"u": _lcm, "i": _of_magnitudes(_lcm)},
-    "maximum": _extreme("max", skips_nan=False),
-    "minimum": _extreme("min", skips_nan=False),
-    "fmax": _extreme("max", skips_nan=True),
-    "fmin": _extreme("min", skips_nan=True),
+    "maximum": {"c": partial(_complex_extreme, is_max=True, skips_nan=False)},
+    "minimum": {"c": partial(_complex_extreme, is_max=False, skips_nan=False)},
+    "fmax": {"c": partial(_complex_extreme, is_max=True, skips_nan=True)},
+    "fmin": {"c": partial(_complex_extreme, is_max=False, skips_nan=True)},
     "equal": {_ALL: Value.eq},
     "not_equal": {_ALL: Value.ne},
     "less": _ordering(swaps=False, or_equal=False),
@@ -257,16 +252,17 @@ ROWS: dict[str, dict[str, str | Emitter]] = {
     "invert": {"biu": Value.__invert__},
     "bitwise_count": {"i": _of_magnitudes(partial(_op, "math.ctpop"))},
 }
-for _op_row in SCALAR_OPS.values():
-    for _ufunc, _kinds in (entry.split(":") for entry in _op_row.ufuncs):
-        ROWS.setdefault(_ufunc, {})[_kinds] = _op_row.name
 
 
 def emitter_for(name: str, dtypes: Sequence[np.dtype]) -> Emitter:
-    entry = next((entry for kinds, entry in ROWS.get(name, {}).items() if dtypes[0].kind in kinds), None)
-    if entry is None:
+    """The function that emits this ufunc on arguments of these dtypes."""
+    kind = dtypes[0].kind
+    if (name, kind) in UFUNC_OPS:
+        emitter = partial(_op, UFUNC_OPS[name, kind].name)
+    else:
+        emitter = next((entry for kinds, entry in ROWS.get(name, {}).items() if kind in kinds), None)
+    if emitter is None:
         raise OperandTypeError(f"the ufunc {name!r} is not supported for the dtype {dtypes[0]}")
-    emitter = partial(_op, entry) if isinstance(entry, str) else entry
     return partial(_across_signs, emitter, dtypes) if {x.kind for x in dtypes} == {"i", "u"} else emitter
 
 

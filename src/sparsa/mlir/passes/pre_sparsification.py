@@ -17,7 +17,7 @@ from sparsa.ir.literals import is_literal, literal_of
 from sparsa.ir.structured import indexing_maps
 from sparsa.ir.value import Value
 from sparsa.kernel.kernel import is_empty
-from sparsa.kernel.presence import is_literal_zero
+from sparsa.kernel.scalar_ops import is_literal_zero
 from sparsa.mlir.passes.stored_zeros import spell_out_zeros
 
 _SUMS, _PRODUCTS = ("arith.addf", "arith.addi"), ("arith.mulf", "arith.muli")
