@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import sys
 from dataclasses import dataclass, replace
-from functools import cache
 
 import llvmlite.binding as llvm
 
+from sparsa.backend.tuning import Tuning
 from sparsa.errors import ArgumentError
 
 _PROBE = "define <8 x i64> @f(<8 x i64> %x) { %y = mul <8 x i64> %x, %x \n ret <8 x i64> %y }"
@@ -19,6 +19,7 @@ class Target:
     triple: str
     cpu: str
     features: str
+    tuning: Tuning
 
     def has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
@@ -41,15 +42,35 @@ class Target:
         return self.has("avx2") or self.has("sve")
 
 
-@cache
-def host() -> Target:
-    """This machine, less the features whose names start with a word of `SPARSA_DISABLE_FEATURES`."""
+def _tuned(triple: str, cpu: str, features: str) -> Target:
+    """The machine, with the tuning that suits it."""
+    target = Target(triple, cpu, features, Tuning())
+    if target.has("avx512f"):
+        return replace(target, tuning=Tuning(summed_lanes=None))
+    return target if target.is_x86 else replace(target, tuning=Tuning(smallest_streamed=None))
+
+
+def _this_machine() -> Target:
+    """The host, less the features whose names start with a word of `SPARSA_DISABLE_FEATURES`."""
     disabled = tuple(os.environ.get("SPARSA_DISABLE_FEATURES", "").replace(",", " ").split())
     features = [
         ("+" if is_present and not name.startswith(disabled) else "-") + name
         for name, is_present in sorted(llvm.get_host_cpu_features().items())
     ]
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), ",".join(features))
+    return _tuned(llvm.get_process_triple(), llvm.get_host_cpu_name(), ",".join(features))
+
+
+_host = _this_machine()
+
+
+def host() -> Target:
+    return _host
+
+
+def tune_host(tuning: Tuning) -> None:
+    """Gives the host another tuning. Code that this process has loaded already stays as it is."""
+    global _host
+    _host = replace(_host, tuning=tuning)
 
 
 def named(triple: str | None = None, cpu: str | None = None, has_sve: bool = False) -> Target:
@@ -60,7 +81,7 @@ def named(triple: str | None = None, cpu: str | None = None, has_sve: bool = Fal
     if cpu in (None, "native") and triple == host().triple:
         target = host()
     else:
-        target = Target(triple, cpu or "", _vector_features(triple, cpu or ""))
+        target = _tuned(triple, cpu or "", _vector_features(triple, cpu or ""))
     return replace(target, features=f"{target.features},+sve".lstrip(",")) if has_sve and not target.is_x86 else target
 
 

@@ -26,7 +26,7 @@ class Binder:
 
     def __init__(self, b: Builder, plan: Plan, inputs: Sequence[Storage], sizes: Sequence[Sequence[Value]]) -> None:
         self.b = b
-        self.plan = plan
+        self.plan, self.tuning = plan, plan.tuning
         self.space = plan.space
         self.body = plan.space.kernel.body
         self.inputs = inputs
@@ -49,7 +49,9 @@ class Binder:
         """The scope outside all loops."""
         b = self.b
         self.last_lengths = b.variable(0)
-        self.tables = {(x, level): PositionTable(self.inputs[x], level) for x, level in sorted(self.plan.indexed)}
+        self.tables = {
+            (x, level): PositionTable(self.inputs[x], level, self.tuning) for x, level in sorted(self.plan.indexed)
+        }
         self.reach = self._reach()
         self.prefetches = self._prefetches()
         if (vectors := self.plan.vectors) is not None and vectors.tail is Tail.OVERLAPPED:
@@ -65,8 +67,8 @@ class Binder:
         addressed = [self.inputs[number].values for number in prefetch.rows_of or (prefetch.operand,)]
         size = sum(values.length * max(1, types.bit_width(values.element_type) // 8) for values in addressed)
         is_wanted = b.variable(b.flag(False))
-        with b.when(b.operand(size) >= prefetch.smallest):
-            is_wanted.set(~sampling.is_recurrent(self.inputs[prefetch.operand], prefetch.level))
+        with b.when(b.operand(size) >= self.tuning.smallest_prefetched):
+            is_wanted.set(~sampling.is_recurrent(self.inputs[prefetch.operand], prefetch.level, self.tuning))
         return is_wanted.get()
 
     def _reach(self) -> Value | None:
@@ -78,9 +80,9 @@ class Binder:
             for storage, subscripts in zip(self.inputs, self.space.levels)
             if subscripts and subscripts[-1].bare == vectors.variable and not storage.encoding.levels[-1].type.full
         ]
-        if vectors.irregular_from is None:
+        if not vectors.samples_lengths:
             return walked.entry_count()
-        return self.b.select(sampling.is_irregular(walked, vectors.irregular_from), walked.entry_count(), 0)
+        return self.b.select(sampling.is_irregular(walked, self.tuning), walked.entry_count(), 0)
 
     def index(self, scope: Scope, subscript: Subscript) -> Index:
         index = subscript.at(scope.indices)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
+from sparsa.backend.target import host
+from sparsa.backend.tuning import Tuning
 from sparsa.kernel.space import Space
 
 
@@ -65,8 +67,8 @@ class Vectors:
     lanes: int
     widths: tuple[int, ...]
     tail: Tail = Tail.SCALAR
-    irregular_from: int | None = None
-    """A walk takes its tails one by one, unless it has this many segments and their lengths keep changing."""
+    samples_lengths: bool = False
+    """A walk takes its tails one by one, unless a sample shows many segments whose lengths keep changing."""
     batches_from: int | None = None
     """Inside a tile of one register, a segment this long is summed in batches, which do not wait for each other."""
     keeps_lanes: bool = False
@@ -113,8 +115,6 @@ class Prefetch:
     operand: int
     level: int
     distance: int
-    smallest: int
-    """Bytes. A buffer under this is taken to be in the cache."""
     rows_of: tuple[int, ...] = ()
     """The inputs whose rows the coordinates select. With none, they select the result's buckets."""
     lines: int = 1
@@ -142,11 +142,12 @@ class Plan:
     space: Space
     order: tuple[int, ...]
     output: Output
+    tuning: Tuning = field(default_factory=lambda: host().tuning)
     searched: frozenset[tuple[int, int]] = frozenset()
     """Pairs of an input and a level that are looked up, though they could be walked."""
     indexed: frozenset[tuple[int, int]] = frozenset()
     """Those of them that are looked up in a table of positions, filled as each segment comes up."""
-    riders: tuple[int, ...] = ()
+    collapsed: tuple[int, ...] = ()
     """The innermost loops, if the one around them steps through a list of entries and binds them too."""
     jammed: tuple[int, int] | None = None
     """The last loop over the result, of static extent, is unrolled at this depth of the reduction under it.
@@ -172,7 +173,7 @@ class Plan:
     @property
     def innermost(self) -> int:
         """The depth of the last loop that steps by itself."""
-        return len(self.order) - len(self.riders) - 1
+        return len(self.order) - len(self.collapsed) - 1
 
     def __str__(self) -> str:
         if self.flat is not None:
@@ -185,6 +186,6 @@ class Plan:
             loops[0] += " (threads, each with a private result)" if self.threads.is_private else " (threads)"
         if self.inner_threads is not None:
             loops[self.inner_threads] += " (threads)"
-        if self.riders:
+        if self.collapsed:
             loops[self.innermost :] = [" with ".join(loops[self.innermost :])]
         return f"loops {', '.join(loops) or 'none'}; result {self.output.method.value}"

@@ -20,7 +20,7 @@ from sparsa.planner.merges import choose_merges
 from sparsa.planner.order import OrderPlanner
 from sparsa.planner.output import OutputPlanner
 from sparsa.planner.prefetching import choose_prefetch
-from sparsa.planner.streams import choose_batch, choose_riders, with_sources
+from sparsa.planner.streams import choose_batch, choose_collapsed, with_sources
 from sparsa.planner.threads import INNER_GRAIN, choose_inner_threads, choose_threads
 from sparsa.planner.vectors import VectorPlanner
 
@@ -90,8 +90,10 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
     # A strategy for threads or vectors speaks of the loops as written.
     is_steered = options.parallelization_strategy not in (None, "none") or options.vectorization_strategy is not None
     if not is_steered and (flat := flattened(space, output)) is not None:
-        return Plan(space, order, output, flat=choose_plan(flat, options, target))
-    plan = Plan(space, order, output, contracts=options.reassociate_fp_reductions and bool(kernel.reductions))
+        return Plan(space, order, output, target.tuning, flat=choose_plan(flat, options, target))
+    plan = Plan(
+        space, order, output, target.tuning, contracts=options.reassociate_fp_reductions and bool(kernel.reductions)
+    )
     is_concordant = not orders.discordant(order)
     if is_concordant:
         plan = _with_inner_loops(plan, outputs, options, target, may_reshape=not is_steered and options.vl is None)
@@ -107,7 +109,7 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
         searched=searched,
         indexed=indexed,
         merges=choose_merges(space, order, output, bool(searched), is_large),
-        batch=choose_batch(space, order, output, plan.riders) if is_large and is_concordant and not vectors else 1,
+        batch=choose_batch(space, order, output, plan.collapsed) if is_large and is_concordant and not vectors else 1,
         prefetch=choose_prefetch(space, output, vectors) if is_large else None,
         threads=threads if inner_threads is None else None,
         inner_threads=inner_threads,
@@ -123,8 +125,8 @@ def _may_be_large(space: Space) -> bool:
 def _with_inner_loops(plan: Plan, outputs: OutputPlanner, options: Options, target: Target, may_reshape: bool) -> Plan:
     """Fuses the innermost loops, or else vectorizes and tiles them."""
     space, order = plan.space, plan.order
-    if may_reshape and (riders := choose_riders(space, order, plan.output)):
-        return replace(plan, riders=riders)
+    if may_reshape and (collapsed := choose_collapsed(space, order, plan.output)):
+        return replace(plan, collapsed=collapsed)
     may_regroup = may_reshape and may_reassociate(space.kernel, options)
     block = blocks.jammable(space, order, plan.output) if may_regroup and _may_be_large(space) else None
     order = blocks.with_block_outside(space, order, block)

@@ -7,13 +7,10 @@ from sparsa.kernel.space import Space
 from sparsa.planner.traversal import leaf_levels, sparse_inputs
 
 BUCKET_DISTANCE = 16
-SMALLEST_SCATTERED = 1 << 20
 ROW_DISTANCE = 8
 ROW_LINES = 4
-SMALLEST_GATHERED = 1 << 20
 SEGMENT_DISTANCE = 4
 SEGMENT_LINES = 2
-SMALLEST_SEGMENTED = 1 << 20
 
 
 def choose_prefetch(space: Space, output: Output, vectors: Vectors | None) -> Prefetch | None:
@@ -27,7 +24,7 @@ def choose_prefetch(space: Space, output: Output, vectors: Vectors | None) -> Pr
         is_one_level = not space.kernel.output.encoding.levels[1].type.full
         if bucket is None or bucket not in leaves or not is_one_level:
             return None
-        return Prefetch(sparse[0], leaves[bucket], BUCKET_DISTANCE, SMALLEST_SCATTERED)
+        return Prefetch(sparse[0], leaves[bucket], BUCKET_DISTANCE)
     loop = space.levels[sparse[0]][-1].bare
     if vectors is None or loop is None or loop not in leaves or loop == vectors.variable:
         return None
@@ -36,7 +33,7 @@ def choose_prefetch(space: Space, output: Output, vectors: Vectors | None) -> Pr
         for number, levels in enumerate(space.levels[:-1])
         if number != sparse[0] and [subscript.bare for subscript in levels] == [loop, vectors.variable]
     )
-    return Prefetch(sparse[0], leaves[loop], ROW_DISTANCE, SMALLEST_GATHERED, rows_of, ROW_LINES) if rows_of else None
+    return Prefetch(sparse[0], leaves[loop], ROW_DISTANCE, rows_of, ROW_LINES) if rows_of else None
 
 
 def _of_segments(space: Space, operand: int) -> Prefetch | None:
@@ -52,4 +49,4 @@ def _of_segments(space: Space, operand: int) -> Prefetch | None:
     )
     if loop is None or loop not in leaves or not rows_of:
         return None
-    return Prefetch(operand, leaves[loop], SEGMENT_DISTANCE, SMALLEST_SEGMENTED, rows_of, SEGMENT_LINES)
+    return Prefetch(operand, leaves[loop], SEGMENT_DISTANCE, rows_of, SEGMENT_LINES)

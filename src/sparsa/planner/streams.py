@@ -30,7 +30,7 @@ def _sole_walker(space: Space, loop: int) -> tuple[int, int] | None:
     return needing[0] if is_driven and not space.kernel.inputs[operand].encoding.is_padded else None
 
 
-def choose_riders(space: Space, order: Sequence[int], output: Output) -> tuple[int, ...]:
+def choose_collapsed(space: Space, order: Sequence[int], output: Output) -> tuple[int, ...]:
     """The loops over a coordinate list's later levels, unless its runs would save updates of the result."""
     sparse = sparse_inputs(space.kernel)
     is_one_workspace = output.method is Method.EXPAND and not output.ordered_depth
@@ -46,23 +46,23 @@ def choose_riders(space: Space, order: Sequence[int], output: Output) -> tuple[i
     return () if saves_updates else tuple(order[1 - len(listed) :])
 
 
-def can_batch(space: Space, loop: int, riders: Sequence[int] = ()) -> bool:
+def can_batch(space: Space, loop: int, collapsed: Sequence[int] = ()) -> bool:
     """Whether the loop steps through entries that each have a result, with a short body and no guard."""
     body, walker = space.kernel.body, _sole_walker(space, loop)
     if walker is None or not body.is_arithmetic or len(body.block.ops) > MOST_OPS_BATCHED:
         return False
     operand, level = walker
     is_alone = all(loop not in space.loops_of(other) for other in sparse_inputs(space.kernel) if other != operand)
-    return is_alone and level + len(riders) == len(space.levels[operand]) - 1
+    return is_alone and level + len(collapsed) == len(space.levels[operand]) - 1
 
 
-def choose_batch(space: Space, order: Sequence[int], output: Output, riders: Sequence[int]) -> int:
+def choose_batch(space: Space, order: Sequence[int], output: Output, collapsed: Sequence[int]) -> int:
     """Batches pay where the entries' coordinates address the stores."""
-    depth = len(order) - len(riders)
+    depth = len(order) - len(collapsed)
     # A workspace needs the entries of a batch to be distinct, which those of a list are not.
-    is_scattered = output.method in (Method.SCATTER, Method.DENSE if riders else Method.EXPAND)
+    is_scattered = output.method in (Method.SCATTER, Method.DENSE if collapsed else Method.EXPAND)
     is_per_entry = output.ordered_depth < depth <= output.cell_depth
-    return BATCH if is_scattered and is_per_entry and can_batch(space, order[depth - 1], riders) else 1
+    return BATCH if is_scattered and is_per_entry and can_batch(space, order[depth - 1], collapsed) else 1
 
 
 def _copied_input(space: Space, order: Sequence[int]) -> int | None:

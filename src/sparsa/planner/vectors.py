@@ -13,7 +13,6 @@ from sparsa.kernel.plan import Method, Output, Tail, Vectors
 from sparsa.kernel.space import Space
 from sparsa.planner.blocks import JAMMED_TILE_REGISTERS, block_loops
 from sparsa.planner.lanes import has_lanewise_body, lanes_for, may_reassociate
-from sparsa.planner.layouts import FEWEST_UNPREDICTABLE
 from sparsa.planner.streams import can_batch
 from sparsa.planner.traversal import sparse_inputs, walked_levels
 
@@ -213,4 +212,4 @@ class VectorPlanner:
             return replace(vectors, widths=widths, tail=Tail.OVERREAD) if is_overread else vectors
         lanes = min(self.lanes, MOST_GATHERED_LANES)
         tail = Tail.OVERREAD if reduces and is_contiguous else Tail.SCALAR
-        return Vectors(loop, lanes, (lanes,), tail, irregular_from=FEWEST_UNPREDICTABLE)
+        return Vectors(loop, lanes, (lanes,), tail, samples_lengths=True)

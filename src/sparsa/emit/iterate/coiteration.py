@@ -34,7 +34,7 @@ class Loop:
     def __init__(self, binder: Binder, scope: Scope, depth: int, window: Window | None = None) -> None:
         self.binder, self.b, self.scope = binder, binder.b, scope
         self.variable = variable = binder.plan.order[depth]
-        self.riders = binder.plan.riders if depth == binder.plan.innermost else ()
+        self.collapsed = binder.plan.collapsed if depth == binder.plan.innermost else ()
         self.is_innermost = depth == binder.plan.innermost
         self.start, self.end = window or (self.b.constant(0), binder.extents[variable])
         self.cursors = [self._cursor(operand, window) for operand in range(len(scope.places)) if self._walks(operand)]
@@ -60,7 +60,7 @@ class Loop:
             segment = [storage.first_leaf(place.depth - 1, ranks.start + step) for step in (0, ranks.count)]
         else:
             segment = self.binder.segment(operand, place)
-        cursor = Cursor(operand, storage, place.depth, *segment, has_runs=has_runs and not self.riders)
+        cursor = Cursor(operand, storage, place.depth, *segment, has_runs=has_runs and not self.collapsed)
         if window is None:
             return cursor
         if not cursor.is_sorted:
@@ -144,7 +144,7 @@ class Loop:
         elif len(self.cursors) == 1:
             self._walk(self.cursors[0])
         elif self._is_intersection:
-            Merge(self.cursors, self._visit).intersect(plan.merges.gallops)
+            Merge(self.cursors, self._visit).intersect(plan.tuning.gallop_distance if plan.merges.gallops else None)
         elif len(self.cursors) == 2 and (self.is_innermost or plan.merges.takes_blocks_apart):
             self._merge_two()
         else:
@@ -161,9 +161,9 @@ class Loop:
     def _bound(self, coordinate: Index, places: Mapping[int, Place]) -> Scope:
         scope = self.scope.with_index(self.variable, coordinate)
         for operand, place in places.items():
-            for rider in self.riders:
+            for variable in self.collapsed:
                 assert isinstance(place.position, Value)
-                scope = scope.with_index(rider, self.binder.inputs[operand].coordinate(place.depth, place.position))
+                scope = scope.with_index(variable, self.binder.inputs[operand].coordinate(place.depth, place.position))
                 place = replace(place, depth=place.depth + 1)
             scope = scope.with_place(operand, place)
         return scope

@@ -18,7 +18,6 @@ Visit = Callable[[Value, Mapping[int, Place], bool], None]
 """Takes a coordinate, each input's place there, and whether the body is known to have a result."""
 
 _EXHAUSTED = (1 << 63) - 1
-_GALLOP_DISTANCE = 8
 
 
 class Merge:
@@ -66,15 +65,18 @@ class Merge:
                 lambda: limit.set(0),
             )
 
-    def intersect(self, gallops: bool) -> None:
+    def intersect(self, gallop_distance: int | None) -> None:
+        """A cursor that lags by more than `gallop_distance` positions catches up by searching."""
         b = self.b
         with b.while_(self._all_remain, is_pass=True):
             heads = self._coordinates()
             lowest, highest = reduce(Value.min, heads), reduce(Value.max, heads)
             flags = [heads[0] <= heads[1], heads[1] <= heads[0]] if len(heads) == 2 else [x.eq(lowest) for x in heads]
             self._take(lowest, flags, False)
-            for cursor, position in zip(self.rest(), self._positions) if gallops else ():
-                ahead = cursor.start + _GALLOP_DISTANCE
+            if gallop_distance is None:
+                return
+            for cursor, position in zip(self.rest(), self._positions):
+                ahead = cursor.start + gallop_distance
                 with b.when(cursor.coordinate(ahead.min(cursor.end - 1)) < highest):
                     position.set(cursor.storage.seek(cursor.level, ahead.min(cursor.end), cursor.end, highest))
 

@@ -8,13 +8,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from sparsa.backend.tuning import Tuning
 from sparsa.emit.storage import Storage
 from sparsa.ir import types
 from sparsa.ir.value import Value
-
-FEWEST_SLOTS = 1 << 12
-MOST_SLOTS = 1 << 22
-SLOTS_AN_ENTRY = 128
 
 
 class Filled(NamedTuple):
@@ -31,14 +28,17 @@ def _mask_over(count: Value) -> Value:
 
 
 class PositionTable:
-    def __init__(self, storage: Storage, level: int) -> None:
-        self.b, self.storage, self.level = storage.b, storage, level
-        wanted = (storage.values.length * SLOTS_AN_ENTRY).min(storage.level_size(level))
-        self._widest = _mask_over(wanted.min(MOST_SLOTS - 1))
+    def __init__(self, storage: Storage, level: int, tuning: Tuning) -> None:
+        self.b, self.storage, self.level, self.tuning = storage.b, storage, level, tuning
+        wanted = (storage.values.length * self.tuning.table_slots_an_entry).min(storage.level_size(level))
+        self._widest = _mask_over(wanted.min(self.tuning.most_table_slots - 1))
         self.slots = self.b.alloc(types.I32 if 0 < storage.encoding.pos_width <= 32 else types.INDEX, self._widest + 1)
 
     def fill(self, start: Value, end: Value) -> Filled:
-        mask = _mask_over((end - start) * SLOTS_AN_ENTRY | (FEWEST_SLOTS - 1)) & self._widest
+        mask = (
+            _mask_over((end - start) * self.tuning.table_slots_an_entry | (self.tuning.fewest_table_slots - 1))
+            & self._widest
+        )
         with self.b.for_(start, end) as position:
             slot = self.storage.coordinate(self.level, position) & mask
             self.slots[slot] = position.from_index(self.slots.element_type)
