@@ -17,6 +17,9 @@ from sparsa.errors import OperandTypeError
 from sparsa.graph.kind import Signature, checked_dtype, kind_of
 from sparsa.graph.nests import permuted
 from sparsa.graph.nodes import Node
+from sparsa.graph.operations import (
+    Input,
+)
 
 Describe = Callable[..., Node]
 """Takes hashable parameters and then the operands as nodes. It may depend on nothing else."""
@@ -70,10 +73,10 @@ def fields_of(array: Any) -> tuple[Any, ...]:
 def input_node(array: Any) -> Node:
     if type(array) is _ndarray:
         kind = kind_of(None, array.dtype, array.ndim)
-        return Node("input", None, (), array.shape, kind, sign=None if array.ndim else sign_of(array))
+        return Node(Input(), (), array.shape, kind, sign=None if array.ndim else sign_of(array))
     signature: Signature = array._signature
-    fill = Node("input", None, (), (), kind_of(None, array.dtype, 0)) if signature.is_filled else None
-    return Node("input", None, (), signature.shape, signature.kind, fill)
+    fill = Node(Input(), (), (), kind_of(None, array.dtype, 0)) if signature.is_filled else None
+    return Node(Input(), (), signature.shape, signature.kind, fill)
 
 
 def with_fills(inputs: list[Node]) -> list[Node]:

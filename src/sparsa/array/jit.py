@@ -135,7 +135,7 @@ class _Call:
     def programs(self, result: Any) -> list[Segment]:
         """Leaves the result uncomputed, and gives the programs that have run, and the one that would end the call."""
         tracers = filter(self._is_own, self._boundary.leaves([result, *self._containers]))
-        roots = {x._node: None for x in (*tracers, *self._trace.unwritten.values()) if x._node.op != "input"}
+        roots = {x._node: None for x in (*tracers, *self._trace.unwritten.values()) if not x._node.is_input}
         earlier = [x for x in self._trace.segments if any(node.ndim for node in in_order(x.graph))]
         last = self._trace.segment(tuple(roots), ())
         self._trace.unwritten.clear()

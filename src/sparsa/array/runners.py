@@ -15,7 +15,10 @@ from sparsa.graph.fusion import fuse
 from sparsa.graph.kind import Kind, kind_of, signature_of
 from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node, copied, in_order
-from sparsa.graph.program import Program, program_of, widened
+from sparsa.graph.operations import (
+    Nest,
+)
+from sparsa.graph.program import Arguments, Program, program_of, widened
 from sparsa.graph.row_blocking import tile
 
 Runner = Callable[..., Any]
@@ -24,10 +27,10 @@ Runner = Callable[..., Any]
 MOST_KERNELS_IN_MEMORY = 2048
 
 
-def planned(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, tuple[Any, ...]]:
+def planned(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, Arguments]:
     """The fused program, which gives each output and then its fill value if it has one."""
     roots = [part for node in outputs for part in (_own(node), node.fill) if part is not None]
-    if any(operand.op == "nest" for node in in_order(roots) for operand in node.operands):
+    if any(isinstance(operand.op, Nest) for node in in_order(roots) for operand in node.operands):
         copies = copied(roots)
         roots = [copies[root] for root in roots]
         fuse(roots)
@@ -54,12 +57,12 @@ def _kernel(program: Program, options: Options) -> Runner:
 
         return build(program, options)
 
-    is_long = any(step.op == "nest" and set(step.sizes) - {None} for step in program.steps)
+    is_long = any(isinstance(step.op, Nest) and set(step.sizes) - {None} for step in program.steps)
     (kernel,) = load_kernels(repr(program), source, options, is_long).values()
     return kernel
 
 
-def _runner(program: Program, constants: tuple[Any, ...], outputs: Sequence[Node], options: Options) -> Runner:
+def _runner(program: Program, constants: Arguments, outputs: Sequence[Node], options: Options) -> Runner:
     kernel = _kernel(program, options)
     finish = _finisher([program.kind(number) for number in program.outputs], outputs)
     if finish is None and not constants and widened(program) == program:

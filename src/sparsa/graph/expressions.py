@@ -1,128 +1,222 @@
-"""The scalar body of a loop nest, as plain, hashable data.
+"""The scalar body of a loop nest: its classes, and the functions that build them in their simplest form.
 
-An expression is a tuple: a name, a dtype, and arguments. The name is that of a NumPy ufunc, or of one
-of the forms below. An expression is absent where it has no entry. `multiply` and `cast` pass absence
-on; the other ufuncs take only arguments that are present everywhere.
+An expression is absent where it has no entry. A product and a cast pass absence on; the other ufuncs
+take only arguments that are present everywhere.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-Expression = tuple[Any, ...]
+from sparsa.graph.records import Record
 
 BOOL, INT64, FLOAT64 = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float64)
-LEAVES = ("operand", "index", "literal")
+_SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 
 
-def operand(number: int, dtype: np.dtype) -> Expression:
-    return ("operand", dtype, number)
+class Expression(Record):
+    dtype: np.dtype
+
+    @property
+    def children(self) -> tuple[Expression, ...]:
+        """The expressions that it is computed from."""
+        return self[2:]
+
+    def text(self, operands: Sequence[str] = ()) -> str:
+        """The expression for a reader, with these names for the nest's operands."""
+        parts = [child.text(operands) for child in self.children]
+        match self:
+            case Load(operand=number):
+                return operands[number]
+            case LoopIndex(loop=loop):
+                return f"d{loop}"
+            case Literal(digits=digits):
+                return digits
+            case Filled(fill=Literal(digits="0")):
+                return parts[0]
+            case At():
+                return f"({parts[1]} at {parts[0]})"
+            case Either():
+                return f"({parts[0]} | {parts[1]})"
+            case Ufunc(name=name) if name in _SYMBOLS:
+                return f"({parts[0]} {_SYMBOLS[name]} {parts[1]})"
+            case Ufunc(name=name):
+                return f"{name}({', '.join(parts)})"
+        return f"{self.dtype if isinstance(self, Cast) else type(self).__name__.lower()}({', '.join(parts)})"
 
 
-def index(loop: int) -> Expression:
-    return ("index", INT64, loop)
+class Leaf(Expression):
+    children = ()  # pyright: ignore[reportAssignmentType, reportIncompatibleMethodOverride]
 
 
-def literal(number: Any, dtype: np.dtype) -> Expression:
-    """Holds the number as text, because NaN is not equal to itself and -0.0 is equal to 0.0."""
-    return ("literal", dtype, repr(np.asarray(number).astype(dtype).item()))
+class Load(Leaf):
+    """The element of one of the nest's operands, which is absent where a sparse one has no entry."""
+
+    operand: int
 
 
-def zero(dtype: np.dtype) -> Expression:
-    return ("literal", dtype, "0")
+class LoopIndex(Leaf):
+    loop: int
+
+
+class Literal(Leaf):
+    """A number as text, because NaN is not equal to itself and -0.0 is equal to 0.0."""
+
+    digits: str
+
+    @property
+    def value(self) -> int | float | complex:
+        if self.dtype.kind in "biu":
+            return int({"True": "1", "False": "0"}.get(self.digits, self.digits))
+        return complex(self.digits) if self.dtype.kind == "c" else float(self.digits)
+
+
+class Cast(Expression):
+    operand: Expression
+
+
+class Ufunc(Expression):
+    """NumPy's ufunc of this name, or another row of `to_ir.ufuncs`."""
+
+    name: str
+    arguments: tuple[Expression, ...]
+
+    @property
+    def children(self) -> tuple[Expression, ...]:
+        return self.arguments
+
+
+class Where(Expression):
+    condition: Expression
+    then: Expression
+    otherwise: Expression
+
+
+class Filled(Expression):
+    """Present everywhere: `fill` stands in where `value` is absent."""
+
+    value: Expression
+    fill: Expression
+
+
+class At(Expression):
+    """`value`, only where `guard` is present too."""
+
+    guard: Expression
+    value: Expression
+
+
+class Select(Expression):
+    """A guard that is present where the condition is present and true."""
+
+    condition: Expression
+
+
+class Either(Expression):
+    """A guard that is present where either is."""
+
+    left: Expression
+    right: Expression
+
+
+def literal(number: ArrayLike, dtype: np.dtype) -> Literal:
+    return Literal(dtype, repr(np.asarray(number).astype(dtype).item()))
+
+
+def zero(dtype: np.dtype) -> Literal:
+    return Literal(dtype, "0")
 
 
 def cast(expression: Expression, dtype: np.dtype) -> Expression:
-    return expression if expression[1] == dtype else ("cast", dtype, expression)
+    return expression if expression.dtype == dtype else Cast(dtype, expression)
 
 
 def apply(name: str, *arguments: Expression) -> Expression:
     """A ufunc whose result has the dtype of its first argument."""
-    return (name, arguments[0][1], *arguments)
+    return Ufunc(arguments[0].dtype, name, arguments)
 
 
 def test(name: str, *arguments: Expression) -> Expression:
     """A ufunc whose result is a truth value."""
-    return (name, BOOL, *arguments)
+    return Ufunc(BOOL, name, arguments)
 
 
 def where(condition: Expression, then: Expression, otherwise: Expression) -> Expression:
-    return ("where", then[1], condition, then, otherwise)
+    return Where(then.dtype, condition, then, otherwise)
 
 
 def same(left: Expression, right: Expression) -> Expression:
     """Equality under which NaN equals NaN."""
-    return apply(
-        "bitwise_or", test("equal", left, right), apply("bitwise_and", *(test("isnan", x) for x in (left, right)))
-    )
+    are_nan = apply("bitwise_and", test("isnan", left), test("isnan", right))
+    return apply("bitwise_or", test("equal", left, right), are_nan)
 
 
-def filled(expression: Expression, fill: Expression | None = None) -> Expression:
-    """Present everywhere: `fill`, or zero, stands in where `expression` is absent."""
-    if presence(expression) is None:
-        return expression
-    return ("filled", expression[1], expression, fill or zero(expression[1]))
+def filled(value: Expression, fill: Expression | None = None) -> Expression:
+    return value if presence(value) is None else Filled(value.dtype, value, fill or zero(value.dtype))
 
 
 def at(guard: Expression | None, value: Expression) -> Expression:
-    """`value`, only where `guard` is present too."""
     guard = guard and presence(guard)
-    return value if guard is None or guard == presence(value) else ("at", value[1], guard, value)
+    return value if guard is None or guard == presence(value) else At(value.dtype, guard, value)
 
 
 def select(condition: Expression, value: Expression) -> Expression:
     """`value`, only where `condition` is present and true."""
-    return at(("select", BOOL, cast(condition, BOOL)), value)
+    return at(Select(BOOL, cast(condition, BOOL)), value)
 
 
 def either(left: Expression, right: Expression) -> Expression:
-    """A guard that is present where either is."""
-    guards = presence(left), presence(right)
-    if guards[0] is None or guards[1] is None:
+    first, second = presence(left), presence(right)
+    if first is None or second is None:
         return literal(True, BOOL)
-    return guards[0] if guards[0] == guards[1] else ("either", BOOL, *guards)
+    return first if first == second else Either(BOOL, first, second)
 
 
 def presence(expression: Expression) -> Expression | None:
     """An expression that is present in the same places and computes no more than that takes. None is everywhere."""
-    name, _, *arguments = expression
-    if name in ("operand", "select", "either"):
-        return expression
-    if name not in ("cast", "multiply", "at"):
-        return None
-    guards = [guard for guard in map(presence, arguments) if guard is not None]
-    return reduce(at, guards) if guards else None
+    match expression:
+        case Load() | Select() | Either():
+            return expression
+        case Cast() | At() | Ufunc(name="multiply"):
+            guards = [guard for guard in map(presence, expression.children) if guard is not None]
+            return reduce(at, guards) if guards else None
+    return None
 
 
 def required(expression: Expression) -> set[int]:
     """The operands without which the expression is absent."""
-    name, _, *arguments = expression
-    if name == "operand":
-        return {arguments[0]}
-    if name == "either":
-        return required(arguments[0]) & required(arguments[1])
-    if name in ("cast", "multiply", "at", "select"):
-        return set().union(*map(required, arguments))
+    match expression:
+        case Load(operand=number):
+            return {number}
+        case Either(left=left, right=right):
+            return required(left) & required(right)
+        case Cast() | At() | Select() | Ufunc(name="multiply"):
+            return set().union(*map(required, expression.children))
     return set()
 
 
-_REBUILDERS: dict[str, Callable[..., Expression]] = {"at": at, "either": either, "filled": filled}
+def rewrite(expression: Expression, replacement: Callable[[Leaf], Expression]) -> Expression:
+    """The expression with each leaf replaced, and simplified again."""
+    if isinstance(expression, Leaf):
+        return replacement(expression)
+    children = [rewrite(child, replacement) for child in expression.children]
+    match expression:
+        case At():
+            return at(*children)
+        case Either():
+            return either(*children)
+        case Filled():
+            return filled(*children)
+        case Ufunc(dtype, name):
+            return Ufunc(dtype, name, tuple(children))
+    return type(expression)(expression.dtype, *children)
 
 
-def rewrite(expression: Expression, leaf: Callable[[Expression], Expression]) -> Expression:
-    """The expression with each leaf replaced by `leaf` of it."""
-    name, dtype, *arguments = expression
-    if name in LEAVES:
-        return leaf(expression)
-    arguments = [rewrite(argument, leaf) for argument in arguments]
-    return _REBUILDERS[name](*arguments) if name in _REBUILDERS else (name, dtype, *arguments)
-
-
-def leaves(expression: Expression) -> list[Expression]:
-    if expression[0] in LEAVES:
+def leaves(expression: Expression) -> list[Leaf]:
+    if isinstance(expression, Leaf):
         return [expression]
-    return [leaf for argument in expression[2:] for leaf in leaves(argument)]
+    return [leaf for child in expression.children for leaf in leaves(child)]

@@ -16,7 +16,12 @@ from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import Expression
 from sparsa.graph.kind import kind_of
 from sparsa.graph.nests import is_sum
-from sparsa.graph.nodes import Nest, Node, Readers, Subscripts, in_order, loops_in, readers_in
+from sparsa.graph.nodes import Node, Readers, in_order, readers_in
+from sparsa.graph.operations import (
+    Nest,
+    Subscripts,
+    loops_in,
+)
 from sparsa.graph.result_format import stores_zeros, unblocked
 
 MOST_LEAVES = 96
@@ -35,7 +40,7 @@ def fuse(roots: Sequence[Node]) -> set[Node]:
     readers, sampled = readers_in(roots), set()
     for node in reversed(readers):
         before = set(node.operands)
-        while node.op == "nest" and readers[node] and _fuse_into(node, readers, sampled):
+        while isinstance(node.op, Nest) and readers[node] and _fuse_into(node, readers, sampled):
             after = set(node.operands)
             for operand in after:
                 readers[operand].add(node)
@@ -54,13 +59,13 @@ def _forget(node: Node, reader: Node, readers: Readers) -> None:
 
 def _fuse_into(consumer: Node, readers: Readers, sampled: set[Node]) -> bool:
     """Applies one rule, if any applies. Elementwise producers go first, as they may bring a mask."""
-    producers = [(number, node) for number, node in enumerate(consumer.operands) if node.op == "nest"]
-    for number, producer in sorted(producers, key=lambda pair: pair[1].detail.combiner is not None):
+    producers = [(number, node) for number, node in enumerate(consumer.operands) if isinstance(node.op, Nest)]
+    for number, producer in sorted(producers, key=lambda pair: pair[1].nest.combiner is not None):
         is_alone = readers[producer] == {consumer} and consumer.operands.count(producer) == 1
         if not _is_transparent(producer) or not (is_alone or _is_view(producer)):
             continue
-        is_once = loops_in([consumer.detail.subscripts[number]]) == consumer.detail.loops
-        if producer.detail.combiner is None:
+        is_once = loops_in([consumer.nest.subscripts[number]]) == consumer.nest.loops
+        if producer.nest.combiner is None:
             if (is_once or _is_view(producer)) and _inline(consumer, number):
                 return True
         elif is_once:
@@ -76,14 +81,14 @@ def _fuse_into(consumer: Node, readers: Readers, sampled: set[Node]) -> bool:
 
 def _is_view(node: Node) -> bool:
     """Whether the nest only reads one operand in another order."""
-    nest: Nest = node.detail
-    is_copy = nest.body[0] == "operand" and nest.combiner is None and node.fixed is None
+    nest = node.nest
+    is_copy = isinstance(nest.body, ex.Load) and nest.combiner is None and node.fixed is None
     return is_copy and len(node.operands) == 1 and node.is_sparse == node.operands[0].is_sparse
 
 
 def _is_transparent(producer: Node) -> bool:
     """Whether reading the array is the same as evaluating its body."""
-    nest: Nest = producer.detail
+    nest = producer.nest
     if not loops_in(nest.subscripts) >= nest.loops or not all(x.kind.is_canonical for x in producer.operands):
         return False
     if producer.fixed is not None and producer.is_sparse:
@@ -93,7 +98,7 @@ def _is_transparent(producer: Node) -> bool:
 
 def _mask_for(consumer: Node, number: int) -> int | None:
     """A sparse operand without which the consumer has no use for an element of this one."""
-    nest: Nest = consumer.detail
+    nest = consumer.nest
     wanted = nest.subscripts[number]
     for other in sorted(ex.required(nest.body) - {number}):
         own = nest.subscripts[other]
@@ -105,8 +110,8 @@ def _mask_for(consumer: Node, number: int) -> int | None:
 
 def _distributes(consumer: Node, number: int, mask: int | None) -> bool:
     """Whether the consumer's body can move inside the sum that makes this operand, and should."""
-    producer, nest = consumer.operands[number], consumer.detail
-    if not is_sum(producer.detail.combiner) or any(0 in operand.shape for operand in producer.operands):
+    producer, nest = consumer.operands[number], consumer.nest
+    if not is_sum(producer.nest.combiner) or any(0 in operand.shape for operand in producer.operands):
         return False
     if nest.combiner is None:
         # A dense product has an entry under every entry of the mask, even where it has no term.
@@ -114,27 +119,29 @@ def _distributes(consumer: Node, number: int, mask: int | None) -> bool:
         is_wanted = mask is not None and keeps_pattern
     else:
         is_wanted = is_sum(nest.combiner) and (mask is not None or len(consumer.operands) == 1)
-    return is_wanted and _is_factor(nest.body, ex.operand(number, producer.dtype))
+    return is_wanted and _is_factor(nest.body, ex.Load(producer.dtype, number))
 
 
 def _is_factor(body: Expression, factor: Expression) -> bool:
-    if body[0] == "cast":
-        return body[1].kind == body[2][1].kind == "f" and body[1] > body[2][1] and _is_factor(body[2], factor)
-    if body[0] != "multiply":
-        return body == factor
-    sides = (body[2:], body[:1:-1])
-    return any(_is_factor(x, factor) and _is_exact_weight(y, factor) for x, y in sides)
+    """Whether the body is the factor, widened or times exact weights."""
+    match body:
+        case ex.Cast(operand=inner) if body.dtype.kind == inner.dtype.kind == "f":
+            return body.dtype > inner.dtype and _is_factor(inner, factor)
+        case ex.Ufunc(name="multiply", arguments=(left, right)):
+            return any(_is_factor(x, factor) and _is_exact_weight(y, factor) for x, y in ((left, right), (right, left)))
+    return body == factor
 
 
 def _is_exact_weight(weight: Expression, factor: Expression) -> bool:
     """Whether each term may be multiplied in place of their sum. Floats could overflow there, or meet as inf - inf."""
-    is_exact = weight[1].kind in "biu" or (weight[0] == "cast" and weight[2][1] == ex.BOOL)
+    is_exact = weight.dtype.kind in "biu" or (isinstance(weight, ex.Cast) and weight.operand.dtype == ex.BOOL)
     return is_exact and factor not in ex.leaves(weight) and len(ex.leaves(weight)) <= 2
 
 
 def _inline(consumer: Node, number: int) -> bool:
+    """Puts the body of this operand in place of its load, unless the nest would grow too large or lose a loop."""
     producer = consumer.operands[number]
-    outer, inner = consumer.detail, producer.detail
+    outer, inner = consumer.nest, producer.nest
     renamed = {loop: own for loop, own in zip(inner.result, outer.subscripts[number]) if loop is not None}
     for loop in sorted(inner.loops - set(renamed)):
         renamed[loop] = 1 + max([-1, *outer.loops, *(x for x in renamed.values() if x is not None)])
@@ -142,18 +149,21 @@ def _inline(consumer: Node, number: int) -> bool:
     accesses: dict[tuple[Node, Subscripts], int] = {}
 
     def read(node: Node, subscripts: Subscripts) -> Expression:
-        return ex.operand(accesses.setdefault((node, subscripts), len(accesses)), node.dtype)
+        return ex.Load(node.dtype, accesses.setdefault((node, subscripts), len(accesses)))
 
     def inner_leaf(leaf: Expression) -> Expression:
-        if leaf[0] == "index":
-            loop = renamed[leaf[2]]
-            return ex.zero(ex.INT64) if loop is None else ex.index(loop)
-        return read(producer.operands[leaf[2]], given[leaf[2]]) if leaf[0] == "operand" else leaf
+        match leaf:
+            case ex.LoopIndex(dtype, loop):
+                own = renamed[loop]
+                return ex.zero(dtype) if own is None else ex.LoopIndex(dtype, own)
+            case ex.Load(operand=operand):
+                return read(producer.operands[operand], given[operand])
+        return leaf
 
     def outer_leaf(leaf: Expression) -> Expression:
-        if leaf[0] != "operand":
+        if not isinstance(leaf, ex.Load):
             return leaf
-        return body if leaf[2] == number else read(consumer.operands[leaf[2]], outer.subscripts[leaf[2]])
+        return body if leaf.operand == number else read(consumer.operands[leaf.operand], outer.subscripts[leaf.operand])
 
     # Operands that a body ignores still give extents.
     for other, access in enumerate(zip(consumer.operands, outer.subscripts)):
@@ -168,30 +178,29 @@ def _inline(consumer: Node, number: int) -> bool:
     if is_large or not loops_in(subscripts) >= loops_in(outer.subscripts):
         return False
     combiner = outer.combiner or inner.combiner
-    if inner.combiner is not None and outer.combiner is None and fused[1] != producer.dtype:
+    if inner.combiner is not None and outer.combiner is None and fused.dtype != producer.dtype:
         return False
-    consumer.operands, consumer.detail = (
-        tuple(node for node, _ in accesses),
-        Nest(subscripts, outer.result, fused, combiner),
-    )
+    consumer.operands = tuple(node for node, _ in accesses)
+    consumer.op = Nest(subscripts, outer.result, fused, combiner)
     return True
 
 
 def _push_mask(consumer: Node, number: int, mask: int) -> bool:
-    producer, pattern, outer = consumer.operands[number], consumer.operands[mask], consumer.detail
-    inner: Nest = producer.detail
+    """Makes this operand a sparse array that is computed only where the operand `mask` has entries."""
+    producer, pattern, outer = consumer.operands[number], consumer.operands[mask], consumer.nest
+    inner = producer.nest
     axes = [outer.subscripts[mask].index(loop) for loop in outer.subscripts[number]]
     subscripts = tuple(inner.result[axes.index(dim)] for dim in range(pattern.ndim))
     if None in inner.result or (pattern, subscripts) in zip(producer.operands, inner.subscripts):
         return False
     if not producer.is_sparse:
         assert inner.combiner is not None
-        wanted, identity = ex.operand(number, producer.dtype), inner.combiner.identity
+        wanted, identity = ex.Load(producer.dtype, number), inner.combiner.identity
         body = ex.rewrite(outer.body, lambda leaf: ex.filled(leaf, identity) if leaf == wanted else leaf)
-        consumer.detail = outer._replace(body=body)
-    body = ex.at(ex.operand(len(producer.operands), pattern.dtype), inner.body)
+        consumer.op = outer.replace(body=body)
+    body = ex.at(ex.Load(pattern.dtype, len(producer.operands)), inner.body)
     encoding = unblocked(pattern.encoding, pattern.shape).transposed(axes)
     kind = kind_of(encoding, producer.dtype, producer.shape, 0 if pattern.kind.is_hypersparse else max(pattern.shape))
     producer.operands, producer.kind, producer.fixed = (*producer.operands, pattern), kind, None
-    producer.detail = inner._replace(subscripts=(*inner.subscripts, subscripts), body=body)
+    producer.op = inner.replace(subscripts=(*inner.subscripts, subscripts), body=body)
     return True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -11,7 +12,12 @@ from sparsa.errors import ShapeError
 from sparsa.formats.encoding import Encoding
 from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import Expression
-from sparsa.graph.nodes import Combiner, Nest, Node, Subscripts, derived
+from sparsa.graph.nodes import Node, derived
+from sparsa.graph.operations import (
+    Combiner,
+    Nest,
+    Subscripts,
+)
 from sparsa.graph.result_format import natural_encoding, sized, stores_zeros, unblocked
 
 Labels = Sequence[Hashable]
@@ -23,6 +29,7 @@ def accumulator(dtype: np.dtype) -> np.dtype:
     return np.dtype(np.float32) if dtype.itemsize == 2 and dtype.kind not in "iu" else dtype
 
 
+@cache
 def combiner_of(name: str, dtype: np.dtype) -> Combiner | None:
     """The reduction by this ufunc, if it has an identity."""
     lowest, highest = (False, True) if dtype.kind == "b" else (-np.inf, np.inf)
@@ -38,20 +45,11 @@ def combiner_of(name: str, dtype: np.dtype) -> Combiner | None:
     }
     if name not in identities:
         return None
-    return Combiner(ex.apply(name, ex.operand(0, dtype), ex.operand(1, dtype)), ex.literal(identities[name], dtype))
+    return Combiner(ex.apply(name, ex.Load(dtype, 0), ex.Load(dtype, 1)), ex.literal(identities[name], dtype))
 
 
 def is_sum(combiner: Combiner | None) -> bool:
-    return combiner is not None and combiner.body[0] == "add" and combiner == combiner_of("add", combiner.body[1])
-
-
-def ordered(combiner: Combiner) -> Combiner:
-    """The same reduction, never regrouped: it takes its terms one by one, with the loops nested as they were named."""
-    return combiner._replace(body=ex.apply("in_order", combiner.body))
-
-
-def is_ordered(combiner: Combiner) -> bool:
-    return combiner.body[0] == "in_order"
+    return combiner is not None and combiner == combiner_of("add", combiner.body.dtype)
 
 
 class Loops:
@@ -62,20 +60,20 @@ class Loops:
         self._drivers: dict[int, None] = {}
         self._labels: dict[Hashable, int] = {}
 
-    def _operand(self, node: Node, labels: Labels | None) -> Expression:
+    def _operand(self, node: Node, labels: Labels | None) -> ex.Load:
         access = (node, tuple(range(-node.ndim, 0) if labels is None else labels))
         if access not in self._accesses:
             self._accesses.append(access)
             for label in access[1]:
                 if label is not None:
                     self.index(label)
-        return ex.operand(self._accesses.index(access), node.dtype)
+        return ex.Load(node.dtype, self._accesses.index(access))
 
     def stored(self, node: Node, labels: Labels | None = None) -> Expression:
         """The stored entries, which the loops follow. Labels count back from -1 unless given, as in broadcasting."""
         expression = self._operand(node, labels)
         if node.is_sparse:
-            self._drivers[expression[2]] = None
+            self._drivers[expression.operand] = None
         return expression
 
     def value(self, node: Node, labels: Labels | None = None) -> Expression:
@@ -87,8 +85,8 @@ class Loops:
         """The stored entries, without a say in the result's format."""
         return self._operand(node, labels)
 
-    def index(self, label: Hashable) -> Expression:
-        return ex.index(self._labels.setdefault(label, len(self._labels)))
+    def index(self, label: Hashable) -> ex.LoopIndex:
+        return ex.LoopIndex(ex.INT64, self._labels.setdefault(label, len(self._labels)))
 
     def finish(
         self,
@@ -111,17 +109,17 @@ class Loops:
             tuple(self._labels[x] if x is not None and size == sizes[x] else None for x, size in zip(own, node.shape))
             for node, own in self._accesses
         )
-        kept = tuple(None if label is None else self.index(label)[2] for label in result)
+        kept = tuple(None if label is None else self.index(label).loop for label in result)
         shape = tuple(1 if label is None else sizes[label] for label in result)
         is_reduced = any(loop not in kept for loop in self._labels.values())
-        nest = Nest(subscripts, kept, body, (combiner or combiner_of("add", body[1])) if is_reduced else None)
+        nest = Nest(subscripts, kept, body, (combiner or combiner_of("add", body.dtype)) if is_reduced else None)
         if format is None:
             encoding = self._natural(nest, shape)
         else:
             encoding = None if format.is_dense else sized(format, shape, [node.kind for node in nodes])
         if fill is None or encoding is None or not stores_zeros(encoding, shape) or self._keeps_blocks(nest, encoding):
-            return derived("nest", nest, nodes, shape, body[1], encoding, fill, format)
-        exact = derived("nest", nest, nodes, shape, body[1], unblocked(encoding, shape), fill)
+            return derived(nest, nodes, shape, body.dtype, encoding, fill, format)
+        exact = derived(nest, nodes, shape, body.dtype, unblocked(encoding, shape), fill)
         return exact if format is None else _with_blocks(exact, format)
 
     def _natural(self, nest: Nest, shape: Sequence[int]) -> Encoding | None:
@@ -133,10 +131,10 @@ class Loops:
     def _keeps_blocks(self, nest: Nest, encoding: Encoding) -> bool:
         """Whether the body has a value for every cell of every block of the result."""
         guard = ex.presence(nest.body)
-        if guard is None or guard[0] != "operand":
+        if not isinstance(guard, ex.Load):
             return False
-        subscripts: Subscripts = nest.subscripts[guard[2]]
-        source = self._accesses[guard[2]][0].kind.encoding
+        subscripts: Subscripts = nest.subscripts[guard.operand]
+        source = self._accesses[guard.operand][0].kind.encoding
         if source is None or subscripts == nest.result:
             return source == encoding
         is_transposed = None not in subscripts and sorted(subscripts, key=str) == sorted(nest.result, key=str)
@@ -188,7 +186,7 @@ def rearranged(node: Node, dims: Sequence[int] | None = None) -> Node:
 
 
 def walkable(node: Node) -> Node:
-    """The array with any levels within blocks last, as `loops.walks` needs them."""
+    """The array with any levels within blocks last, as the moves need them."""
     return rearranged(node) if any(level.modulus for level in node.encoding.levels[: node.ndim]) else node
 
 

@@ -7,48 +7,25 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from types import MappingProxyType
-from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sparsa.formats.encoding import Encoding
-from sparsa.graph.expressions import Expression
 from sparsa.graph.kind import Kind, kind_of
-
-Subscripts = tuple[int | None, ...]
-"""For each dimension its loop, or None for a dimension of size 1 that is always at 0."""
-
-
-class Combiner(NamedTuple):
-    """How a reduction joins two values, which are the operands 0 and 1 of `body`."""
-
-    body: Expression
-    identity: Expression
-
-
-class Nest(NamedTuple):
-    """One loop nest. Loops that the result lacks are reduced by the combiner."""
-
-    subscripts: tuple[Subscripts, ...]
-    result: Subscripts
-    body: Expression
-    combiner: Combiner | None
-
-    @property
-    def loops(self) -> set[int]:
-        return loops_in((*self.subscripts, self.result))
-
-
-def loops_in(subscripts: Iterable[Subscripts]) -> set[int]:
-    return {loop for own in subscripts for loop in own if loop is not None}
+from sparsa.graph.operations import (
+    ArrayOp,
+    Constant,
+    Input,
+    Nest,
+)
 
 
 @dataclass(eq=False, slots=True)
 class Node:
-    """`op` is "input", "constant", "nest", or one of `dialects.array_ops`; `detail` says the rest."""
+    """An array, and how it is computed. Nodes compare by identity."""
 
-    op: str
-    detail: Any
+    op: ArrayOp
     operands: tuple[Node, ...]
     shape: tuple[int, ...]
     kind: Kind
@@ -76,16 +53,23 @@ class Node:
         assert self.kind.encoding is not None
         return self.kind.encoding
 
+    @property
+    def is_input(self) -> bool:
+        return isinstance(self.op, Input)
 
-def constant(value: Any, dtype: np.dtype | None = None) -> Node:
-    """A value that follows from shapes and parameters. Kernels take it as an argument."""
+    @property
+    def nest(self) -> Nest:
+        assert isinstance(self.op, Nest)
+        return self.op
+
+
+def constant(value: ArrayLike, dtype: np.dtype | None = None) -> Node:
     array = np.asarray(value, dtype)
-    return Node("constant", array, (), array.shape, kind_of(None, array.dtype, array.ndim))
+    return Node(Constant(array), (), array.shape, kind_of(None, array.dtype, array.ndim))
 
 
 def derived(
-    op: str,
-    detail: Any,
+    op: ArrayOp,
     operands: Sequence[Node],
     shape: Sequence[int],
     dtype: np.dtype,
@@ -93,15 +77,16 @@ def derived(
     fill: Node | None = None,
     fixed: Encoding | None = None,
 ) -> Node:
+    """The node of an operation, whose kind follows from those of its operands."""
     entries = max(map(_least_entries, operands), default=0)
     kind = kind_of(encoding, dtype, shape, entries)
-    return Node(op, detail, tuple(operands), tuple(shape), kind, None if encoding is None else fill, fixed)
+    return Node(op, tuple(operands), tuple(shape), kind, None if encoding is None else fill, fixed)
 
 
 def _least_entries(node: Node) -> int:
     """An array that is not hypersparse may cost as much as its extents."""
     if not node.is_sparse:
-        return math.prod(size for size in node.shape if isinstance(size, int))
+        return math.prod(node.shape)
     return 0 if node.kind.is_hypersparse else max(node.shape)
 
 

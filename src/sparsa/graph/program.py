@@ -4,25 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from sparsa.formats.encoding import Encoding
 from sparsa.graph.kind import INT32_LIMIT, Kind, kind_of
-from sparsa.graph.nodes import Node, in_order, loops_in
+from sparsa.graph.nodes import Node, in_order
+from sparsa.graph.operations import (
+    ArrayOp,
+    Constant,
+    Input,
+    Nest,
+    loops_in,
+)
 
 
 class Step(NamedTuple):
     """Arrays are numbered: the program's inputs, and then the results of its steps."""
 
-    op: str
-    detail: Any
+    op: ArrayOp
     operands: tuple[int, ...]
     result: Kind
     fixed: Encoding | None
     sizes: tuple[int | None, ...]
     """For each dimension of the result, the number of its size among the program's, unless an operand gives it."""
     hints: tuple[str, ...]
-    """The fields of `loops.kernel.Hints` that hold."""
+    """The fields of `kernel.kernel.Hints` that hold."""
 
 
 class Program(NamedTuple):
@@ -37,34 +45,45 @@ class Program(NamedTuple):
         return self.inputs[number] if number < len(self.inputs) else self.steps[number - len(self.inputs)].result
 
 
-class ByRows(NamedTuple):
-    """The detail of a step that runs a program on one block of rows after another."""
+class ByRows(ArrayOp):
+    """Runs a program on one block of rows after another."""
 
+    name = "by_rows"
     program: Program
-    is_cut: tuple[int, ...]
+    is_cut: tuple[bool, ...]
     """For each operand, whether the program takes its block of rows and not all of it."""
 
 
-def program_of(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, tuple[Any, ...]]:
-    """Also gives the arguments that follow those of `inputs`: constants and sizes."""
+Arguments = tuple[np.ndarray | int, ...]
+"""What a kernel takes after its inputs' fields: constants and sizes."""
+
+
+def program_of(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, Arguments]:
+    """The program that computes the outputs, and the arguments that give it their sizes."""
     nodes = in_order(outputs)
-    constants = [node for node in nodes if node.op == "constant"]
-    computed = [node for node in nodes if node.op not in ("input", "constant")]
+    constants = {node: node.op.value for node in nodes if isinstance(node.op, Constant)}
+    computed = [node for node in nodes if not isinstance(node.op, (Input, Constant))]
     numbers = {node: number for number, node in enumerate((*inputs, *constants, *computed))}
     sizes: list[int] = []
     steps = []
     for node in computed:
-        given = loops_in(node.detail.subscripts) | {None} if node.op == "nest" else set()
-        slots: list[int | None] = []
-        for dim, size in enumerate(node.shape):
-            is_given = node.op == "nest" and node.detail.result[dim] in given
-            slots.append(None if is_given else len(sizes))
-            sizes += [] if is_given else [size if isinstance(size, int) else 0]
+        slots: list[int | None] = [None] * node.ndim
+        for dim in _dims_without_source(node):
+            slots[dim] = len(sizes)
+            sizes.append(node.shape[dim])
         operands = tuple(numbers[operand] for operand in node.operands)
-        steps.append(Step(node.op, node.detail, operands, _plain(node.kind), node.fixed, tuple(slots), _hints(node)))
+        steps.append(Step(node.op, operands, _plain(node.kind), node.fixed, tuple(slots), _hints(node)))
     kinds = tuple(_plain(node.kind) for node in (*inputs, *constants))
     program = Program(kinds, len(sizes), tuple(steps), tuple(numbers[node] for node in outputs))
-    return program, (*(node.detail for node in constants), *sizes)
+    return program, (*constants.values(), *sizes)
+
+
+def _dims_without_source(node: Node) -> Sequence[int]:
+    """Those whose size a kernel cannot read from an operand."""
+    if not isinstance(node.op, Nest):
+        return range(node.ndim)
+    given = loops_in(node.op.subscripts) | {None}
+    return [dim for dim, loop in enumerate(node.op.result) if loop not in given]
 
 
 def _plain(kind: Kind) -> Kind:
@@ -78,7 +97,7 @@ def _hints(node: Node) -> tuple[str, ...]:
     hints = {
         "hypersparse": any(array.kind.is_hypersparse for array in arrays),
         "whole_blocks": not any(array.kind.is_ragged for array in arrays),
-        "narrow": all(size <= INT32_LIMIT for array in arrays for size in array.shape if isinstance(size, int)),
+        "narrow": all(size <= INT32_LIMIT for array in arrays for size in array.shape),
     }
     return tuple(name for name, holds in hints.items() if holds)
 
@@ -90,8 +109,8 @@ def widened(program: Program) -> Program:
 
 def _widened(step: Step) -> Step:
     encoding, fixed = step.result.encoding, step.fixed
-    if step.op == "by_rows":
-        return step._replace(detail=step.detail._replace(program=widened(step.detail.program)))
+    if isinstance(step.op, ByRows):
+        return step._replace(op=ByRows(widened(step.op.program), step.op.is_cut))
     if encoding is None:
         return step
     width = 32 if min(encoding.pos_width, encoding.crd_width) < 32 and fixed is None else 64

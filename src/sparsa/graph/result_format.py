@@ -10,7 +10,9 @@ from sparsa.formats.levels import LevelType
 from sparsa.formats.levels.compressed import Compressed
 from sparsa.formats.levels.dense import Dense
 from sparsa.graph.kind import INT32_LIMIT, SMALLEST_HYPERSPARSE_EXTENT, Kind
-from sparsa.graph.nodes import Subscripts
+from sparsa.graph.operations import (
+    Subscripts,
+)
 
 Indexed = tuple[Kind, Subscripts]
 

@@ -10,7 +10,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sparsa.graph import expressions as ex
-from sparsa.graph.nodes import Nest, Node, Readers, Subscripts, loops_in, readers_in
+from sparsa.graph.nodes import Node, Readers, readers_in
+from sparsa.graph.operations import (
+    Input,
+    Nest,
+    Subscripts,
+    loops_in,
+)
 from sparsa.graph.program import ByRows, program_of
 
 
@@ -42,10 +48,10 @@ def _has_rows(node: Node) -> bool:
 
 def _goes_by_rows(node: Node) -> bool:
     """A sparse operand that is needed whole might be converted once a block, so there must be none."""
-    if node.op != "nest" or not node.ndim or node.detail.result[0] is None or not _has_rows(node):
+    if not isinstance(node.op, Nest) or not node.ndim or node.op.result[0] is None or not _has_rows(node):
         return False
-    nest: Nest = node.detail
-    if ex.index(node.detail.result[0]) in ex.leaves(nest.body) or not loops_in(nest.subscripts) >= nest.loops:
+    nest = node.nest
+    if ex.LoopIndex(ex.INT64, node.op.result[0]) in ex.leaves(nest.body) or not loops_in(nest.subscripts) >= nest.loops:
         return False
     dims = [_row_dims(nest, own) for own in nest.subscripts]
     return all(own == [0] and _has_rows(x) if own else not x.is_sparse for x, own in zip(node.operands, dims))
@@ -59,7 +65,7 @@ def _chain(last: Node, readers: Readers) -> dict[Node, None]:
         own = [reader for reader in readers[node] if reader is not None and reader in chain]
         if not own or len(own) < len(readers[node]) or not _goes_by_rows(node):
             continue
-        reads = [(x.detail, dims) for x in own for y, dims in zip(x.operands, x.detail.subscripts) if y is node]
+        reads = [(x.nest, dims) for x in own for y, dims in zip(x.operands, x.nest.subscripts) if y is node]
         if all(_row_dims(nest, dims) for nest, dims in reads):
             chain[node] = None
     return chain
@@ -70,11 +76,10 @@ def _outline(last: Node, chain: dict[Node, None]) -> None:
     inner: dict[Node, Node] = {}
     for node in reversed(chain):
         operands = [
-            inner.get(x)
-            or inputs.setdefault((x, bool(_row_dims(node.detail, own))), Node("input", None, (), x.shape, x.kind))
-            for x, own in zip(node.operands, node.detail.subscripts)
+            inner.get(x) or inputs.setdefault((x, bool(_row_dims(node.nest, own))), Node(Input(), (), x.shape, x.kind))
+            for x, own in zip(node.operands, node.nest.subscripts)
         ]
-        inner[node] = Node("nest", node.detail, tuple(operands), node.shape, node.kind, fixed=node.fixed)
+        inner[node] = Node(node.op, tuple(operands), node.shape, node.kind, fixed=node.fixed)
     program, _ = program_of(list(inputs.values()), [inner[last]])
-    last.op, last.detail = "by_rows", ByRows(program, tuple(int(is_cut) for _, is_cut in inputs))
+    last.op = ByRows(program, tuple(is_cut for _, is_cut in inputs))
     last.operands = tuple(node for node, _ in inputs)

@@ -22,7 +22,10 @@ from sparsa.graph.contraction_order import GUESSED_FIBER_ENTRIES, Factor, next_p
 from sparsa.graph.expressions import Expression
 from sparsa.graph.kind import checked_dtype
 from sparsa.graph.nests import Labels, Loops, accumulator, combiner_of, is_sum
-from sparsa.graph.nodes import Combiner, Node
+from sparsa.graph.nodes import Node
+from sparsa.graph.operations import (
+    Combiner,
+)
 from sparsa.graph.result_format import stores_zeros
 
 
@@ -73,7 +76,7 @@ def product_of(
     loops: Loops, nodes: Sequence[Node], labels: Sequence[Labels], dtype: np.dtype, working: np.dtype
 ) -> Expression:
     factors = [(loops.stored if node.fill is None else loops.value)(node, own) for node, own in zip(nodes, labels)]
-    typed = [x if x[1] == working else ex.cast(ex.cast(x, dtype), working) for x in factors]
+    typed = [x if x.dtype == working else ex.cast(ex.cast(x, dtype), working) for x in factors]
     return reduce(lambda left, right: ex.apply("multiply", left, right), typed)
 
 
@@ -147,14 +150,12 @@ def _over_semiring(
     ring, entries = how.semiring, [_edges(loops, node, own, how.semiring) for node, own in zip(nodes, labels)]
     values = [ex.cast(ex.filled(loops.stored(x, own)), how.dtype or x.dtype) for x, own in zip(nodes, labels)]
     term = reduce(lambda left, right: scalar_op(ring.multiply, left, right), values)
-    dtype = scalar_op(ring.add, term, term)[1]
+    dtype = scalar_op(ring.add, term, term).dtype
     combiner = combiner_of(ring.add.__name__, dtype) if isinstance(ring.add, np.ufunc) else None
     if combiner is None:
         if ring.zero is None:
             raise ArgumentError("this semiring's add has no known identity; give it as Semiring(add, multiply, zero)")
-        combiner = Combiner(
-            scalar_op(ring.add, ex.operand(0, dtype), ex.operand(1, dtype)), ex.literal(ring.zero, dtype)
-        )
+        combiner = Combiner(scalar_op(ring.add, ex.Load(dtype, 0), ex.Load(dtype, 1)), ex.literal(ring.zero, dtype))
     final = dtype
     if is_sum(combiner) and not ring.zero and _is_total(nodes, labels, result):
         term, dtype = ex.cast(term, dtype), total_dtype(dtype)
@@ -168,8 +169,8 @@ def _over_semiring(
             term = ex.where(ex.test("equal", ex.cast(value, dtype), identity), identity, term)
     fill = None if zero == ex.literal(0, dtype) else Loops().finish(zero, ())
     node = loops.finish(ex.at(guard, ex.at(reduce(ex.at, entries), term)), result, combiner, fill, format)
-    if node.is_sparse or (zero == identity and (node.detail.combiner or fill is None)):
+    if node.is_sparse or (zero == identity and (node.nest.combiner or fill is None)):
         return in_dtype(node, final)
-    if node.detail.combiner is None:
-        return loops.finish(ex.filled(node.detail.body, zero), result, format=format)
+    if node.nest.combiner is None:
+        return loops.finish(ex.filled(node.nest.body, zero), result, format=format)
     return pointwise(lambda x: ex.where(ex.same(x, identity), zero, x), [node])

@@ -28,7 +28,7 @@ def _describe_conversion(parameters: tuple[Encoding | None, np.dtype], source: N
     if wanted is None or not wanted.is_dense:
         return node
     # Asked for by its format, an array with all levels dense is still a `SparseArray`.
-    wrapped = derived("nest", node.detail, node.operands, node.shape, dtype, wanted.with_widths(32, 32))
+    wrapped = derived(node.op, node.operands, node.shape, dtype, wanted.with_widths(32, 32))
     return replace(wrapped, fixed=wanted)
 
 

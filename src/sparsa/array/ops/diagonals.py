@@ -16,6 +16,9 @@ from sparsa.formats.names import resolve_format
 from sparsa.graph import expressions as ex
 from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node, derived
+from sparsa.graph.operations import (
+    Diagonal,
+)
 from sparsa.graph.result_format import sized
 
 __all__ = ["diag", "diagonal", "trace", "tril", "triu"]
@@ -69,7 +72,7 @@ def _describe_spreading(_: None, node: Node) -> Node:
     value = loops.stored(node) if node.fill is None else loops.value(node)
     vector = loops.finish(value if is_plain_sparse(node) else ex.select(value, value), format=resolve_format("csf", 1))
     encoding = resolve_format("coo" if node.kind.is_hypersparse else "csr", 2)
-    return derived("diagonal", (), [vector], (size, size), node.dtype, sized(encoding, (size,), [vector.kind]))
+    return derived(Diagonal(), [vector], (size, size), node.dtype, sized(encoding, (size,), [vector.kind]))
 
 
 def _describe_triangle(parameters: tuple[str, str | None], node: Node, offset: Node) -> Node:

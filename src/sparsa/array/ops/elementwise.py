@@ -85,8 +85,8 @@ def loop_dtypes(ufunc: np.ufunc, given: tuple[Any, ...]) -> tuple[np.dtype, ...]
 
 
 def ufunc_expression(ufunc: np.ufunc, *arguments: Expression) -> Expression:
-    *inputs, dtype = loop_dtypes(ufunc, tuple(argument[1] for argument in arguments))
-    return (ufunc.__name__, dtype, *map(ex.cast, arguments, inputs))
+    *inputs, dtype = loop_dtypes(ufunc, tuple(argument.dtype for argument in arguments))
+    return ex.Ufunc(dtype, ufunc.__name__, tuple(map(ex.cast, arguments, inputs)))
 
 
 def describe_ufunc(ufunc: np.ufunc, *nodes: Node) -> Node:
@@ -188,7 +188,7 @@ def astype(array: Any, dtype: DTypeLike, *, copy: bool = True, casting: Any = "u
 
 def describe_part(name: str, node: Node) -> Node:
     dtype = real_dtype(node.dtype)
-    return pointwise(lambda x: (name, dtype, x), [node], keeps_zero=node.fill is None)
+    return pointwise(lambda x: ex.Ufunc(dtype, name, (x,)), [node], keeps_zero=node.fill is None)
 
 
 def real(array: Any) -> Any:
@@ -267,7 +267,7 @@ def round(array: Any, decimals: int = 0, out: np.ndarray | None = None) -> Any:
 
 def _describe_nan_to_num(_: None, node: Node, *replacements: Node) -> Node:
     def replaced(value: Expression, nan: Expression, posinf: Expression, neginf: Expression) -> Expression:
-        infinity = ex.where(ex.test("greater", value, ex.zero(value[1])), posinf, neginf)
+        infinity = ex.where(ex.test("greater", value, ex.zero(value.dtype)), posinf, neginf)
         return ex.where(ex.test("isnan", value), nan, ex.where(ex.test("isinf", value), infinity, value))
 
     return pointwise(replaced, [node, *replacements], keeps_zero=node.fill is None)

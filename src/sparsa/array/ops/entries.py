@@ -23,12 +23,17 @@ from sparsa.graph import expressions as ex
 from sparsa.graph.kind import kind_of
 from sparsa.graph.nests import Loops, converted, rearranged, walkable
 from sparsa.graph.nodes import Node, constant, derived
+from sparsa.graph.operations import (
+    Gather,
+    Values,
+    WithValues,
+)
 
 __all__ = ["find", "nonzero", "prune"]
 
 
 def _describe_values(count: int, node: Node) -> Node:
-    return Node("values", (), (_unpadded(node),), (count,), kind_of(None, node.dtype, 1))
+    return Node(Values(), (_unpadded(node),), (count,), kind_of(None, node.dtype, 1))
 
 
 def _unpadded(node: Node) -> Node:
@@ -57,7 +62,7 @@ def _describe_with_values(copies: bool, node: Node, values: Node) -> Node:
     if copies and not source.kind.is_ragged:
         # Fusion joins this to the loop that computes the values, if nothing else reads them.
         values = converted(values, row_major(1))
-    result = derived("with_values", (), [source, values], node.shape, values.dtype, source.encoding, fill)
+    result = derived(WithValues(), [source, values], node.shape, values.dtype, source.encoding, fill)
     # Copying clears the cells past the edge of the last blocks.
     return converted(result, source.encoding) if source.kind.is_ragged else result
 
@@ -115,7 +120,9 @@ def _describe_pruning(_: None, node: Node, *tolerance: Node) -> Node:
     for limit in tolerance:
         gap = ex.apply("subtract", *(ex.cast(x, precise(node.dtype)) for x in (ex.filled(entry), fill)))
         is_dropped = ex.apply(
-            "bitwise_or", is_dropped, ex.test("less_equal", ("absolute", ex.FLOAT64, gap), loops.value(limit))
+            "bitwise_or",
+            is_dropped,
+            ex.test("less_equal", ex.Ufunc(ex.FLOAT64, "absolute", (gap,)), loops.value(limit)),
         )
     return loops.finish(ex.select(ex.apply("invert", is_dropped), entry), fill=node.fill)
 
@@ -130,7 +137,7 @@ def _describe_listing(_: None, node: Node) -> Node:
     source = walkable(node) if is_in_order else rearranged(node, range(node.ndim))
     listed = resolve_format("coo", node.ndim).with_widths(64, 64)
     operands = source, constant([0], ex.INT64)
-    return derived("gather", (int(Selector.WHOLE),) * node.ndim, operands, node.shape, node.dtype, listed)
+    return derived(Gather((int(Selector.WHOLE),) * node.ndim), operands, node.shape, node.dtype, listed)
 
 
 def coordinates(array: Any) -> tuple[np.ndarray, ...]:

@@ -12,8 +12,11 @@ from sparsa.array.ops.elementwise import describe_cast, pointwise
 from sparsa.errors import ShapeError
 from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import BOOL, FLOAT64, INT64, Expression
-from sparsa.graph.nests import Loops, combiner_of, is_ordered, ordered
-from sparsa.graph.nodes import Combiner, Node, constant
+from sparsa.graph.nests import Loops, combiner_of
+from sparsa.graph.nodes import Node, constant
+from sparsa.graph.operations import (
+    Combiner,
+)
 
 LARGEST_COUNT = (1 << 63) - 1
 
@@ -42,12 +45,12 @@ def over_stored(
     An ordered combiner takes the axes in the order of the array's levels.
     """
     loops, labels = Loops(), range(node.ndim)
-    if node.is_sparse and isinstance(combiner, Combiner) and is_ordered(combiner):
+    if node.is_sparse and isinstance(combiner, Combiner) and combiner.is_ordered:
         for dim in node.encoding.dim_order:
             loops.index(dim)
     entry = loops.stored(node, labels)
     body = ex.at(entry, term(loops, ex.filled(entry)))
-    joins = combiner_of(combiner, body[1]) if isinstance(combiner, str) else combiner
+    joins = combiner_of(combiner, body.dtype) if isinstance(combiner, str) else combiner
     return loops.finish(body, over.labels(node.ndim), joins)
 
 
@@ -66,7 +69,7 @@ def with_absent(stored: Node, node: Node, over: Over, name: str, each: Node) -> 
     assert combiner is not None
 
     def joined(total: Expression, count: Expression, each: Expression, *cells: Expression) -> Expression:
-        capped, residue, rounded = (ex.apply("subtract", size, ex.cast(count, size[1])) for size in cells)
+        capped, residue, rounded = (ex.apply("subtract", size, ex.cast(count, size.dtype)) for size in cells)
         if name == "add" and dtype != BOOL:
             each = ex.apply("multiply", each, ex.cast(residue if dtype.kind in "iu" else rounded, dtype))
         elif name == "multiply" and dtype != BOOL:
@@ -97,7 +100,7 @@ def _residue(cells: int, name: str) -> int:
 
 def _power(base: Expression, residue: Expression, rounded: Expression) -> Expression:
     """`base` to the power of a count. `rounded` is its size as a float, and `residue` has its exact low bits."""
-    dtype = base[1]
+    dtype = base.dtype
     if dtype.kind in "iu":
         return ex.cast(ex.apply("power", ex.cast(base, INT64), residue), dtype)
     if dtype.kind == "c":
@@ -114,7 +117,7 @@ def _float_product(node: Node, over: Over, dtype: np.dtype) -> Node:
     """
     combiner = combiner_of("multiply", dtype)
     assert combiner is not None
-    stored = over_stored(node, over, lambda _, value: ex.cast(value, dtype), ordered(combiner))
+    stored = over_stored(node, over, lambda _, value: ex.cast(value, dtype), combiner._replace(is_ordered=True))
     if not node.is_sparse:
         return stored
     product = with_absent(stored, node, over, "multiply", describe_cast(dtype, fill_of(node)))

@@ -23,6 +23,10 @@ from sparsa.graph import expressions as ex
 from sparsa.graph.kind import SMALLEST_HYPERSPARSE_EXTENT, Kind, kind_of
 from sparsa.graph.nests import Loops, converted, rearranged, walkable
 from sparsa.graph.nodes import Node, derived
+from sparsa.graph.operations import (
+    Gather,
+    Lookup,
+)
 from sparsa.graph.result_format import alike, sized, unblocked
 
 __all__ = ["take"]
@@ -45,7 +49,7 @@ def _describe_gather(picks: tuple[tuple[Selector, int], ...], node: Node, *indic
             dims = [dim for dim in encoding.dim_order if dim in kept]
             is_rooted = dims[0] == encoding.dim_order[0]
             encoding = alike(encoding, shape, [kept.index(dim) for dim in dims], shape[kept.index(dims[0])] * is_rooted)
-    return derived("gather", selectors, [node, *indices], shape, node.dtype, encoding, node.fill)
+    return derived(Gather(selectors), [node, *indices], shape, node.dtype, encoding, node.fill)
 
 
 def _gather(array: Any, items: Sequence[Any]) -> Any:
@@ -72,7 +76,7 @@ def _gather(array: Any, items: Sequence[Any]) -> Any:
 
 
 def _describe_lookup(_: None, node: Node, *indices: Node) -> Node:
-    return derived("lookup", (), [node, fill_of(node), *indices], indices[0].shape, node.dtype, None)
+    return derived(Lookup(), [node, fill_of(node), *indices], indices[0].shape, node.dtype, None)
 
 
 def _describe_selection(axes: tuple[int, ...], node: Node, selection: Node) -> Node:

@@ -25,6 +25,9 @@ from sparsa.graph import expressions as ex
 from sparsa.graph.kind import checked_dtype
 from sparsa.graph.nests import Loops, converted
 from sparsa.graph.nodes import Node, derived
+from sparsa.graph.operations import (
+    Concatenate,
+)
 from sparsa.graph.result_format import alike, sized, unblocked
 
 __all__ = ["block", "block_diag", "column_stack", "concatenate", "hstack", "stack", "vstack"]
@@ -44,7 +47,7 @@ def _describe_concatenation(parameters: tuple[int, np.dtype], *nodes: Node) -> N
     model = next((node for node in nodes if node.is_sparse), None)
     if model is None:
         dense = [node if node.kind.encoding is None else converted(node, row_major(node.ndim)) for node in nodes]
-        return derived("concatenate", (axis,), dense, shape, dtype, None)
+        return derived(Concatenate(axis), dense, shape, dtype, None)
     own = unblocked(model.encoding, model.shape, keeps_dense=True)
     is_direct = all(level.type.full for level in own.levels[: own.dim_order.index(axis)])
     # Under an entry that only some arrays have, a last dense level would lack the others' fill value.
@@ -53,7 +56,7 @@ def _describe_concatenation(parameters: tuple[int, np.dtype], *nodes: Node) -> N
         x if x.is_sparse and x.encoding.levels == joined.levels else converted(x, joined, model.fill) for x in nodes
     ]
     encoding = sized(joined, shape, [source.kind for source in sources])
-    result = derived("concatenate", (axis,), sources, shape, dtype, encoding, model.fill)
+    result = derived(Concatenate(axis), sources, shape, dtype, encoding, model.fill)
     return result if joined.levels == own.levels else converted(result, own.with_widths(0, 0))
 
 

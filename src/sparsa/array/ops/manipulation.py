@@ -23,6 +23,9 @@ from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.graph.expressions import INT64
 from sparsa.graph.nests import walkable
 from sparsa.graph.nodes import Node, constant, derived
+from sparsa.graph.operations import (
+    Shift,
+)
 from sparsa.graph.result_format import sized, unblocked
 
 __all__ = ["array_split", "delete", "diff", "flip", "pad", "repeat", "roll", "split", "tile"]
@@ -79,7 +82,7 @@ def _describe_margins(pairs: tuple[tuple[int, int], ...], node: Node) -> Node:
     shape = checked_shape(size + sum(pair) for size, pair in zip(node.shape, pairs))
     encoding = sized(unblocked(node.encoding, shape).with_widths(0, 0), shape, [node.kind])
     offsets = constant([before for before, _ in pairs], INT64)
-    return derived("shift", (), [walkable(node), offsets], shape, node.dtype, encoding, node.fill)
+    return derived(Shift(), [walkable(node), offsets], shape, node.dtype, encoding, node.fill)
 
 
 def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:

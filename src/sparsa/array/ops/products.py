@@ -35,10 +35,8 @@ def _options(
     ring = PLUS_TIMES if semiring is None else resolve_semiring(semiring)
     wanted, traced = optional_dtype(dtype), ()
     if arrays and not (isinstance(ring.add, np.ufunc) and isinstance(ring.multiply, np.ufunc)):
-        term = scalar_op(
-            ring.multiply, ex.operand(0, wanted or arrays[0].dtype), ex.operand(1, wanted or arrays[-1].dtype)
-        )
-        traced = term, scalar_op(ring.add, ex.operand(0, term[1]), ex.operand(1, term[1]))
+        term = scalar_op(ring.multiply, ex.Load(wanted or arrays[0].dtype, 0), ex.Load(wanted or arrays[-1].dtype, 1))
+        traced = term, scalar_op(ring.add, ex.Load(term.dtype, 0), ex.Load(term.dtype, 1))
     how = Product(format, wanted, ring, mask is not None, bool(complement), traced)
     return how, () if mask is None else (as_operand(mask),)
 

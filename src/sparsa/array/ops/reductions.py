@@ -40,8 +40,12 @@ from sparsa.errors import ArgumentError, ShapeError
 from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import BOOL, FLOAT64, INT64, Expression
 from sparsa.graph.kind import real_dtype
-from sparsa.graph.nests import Loops, ordered, rearranged
-from sparsa.graph.nodes import Combiner, Node, constant
+from sparsa.graph.nests import Loops, rearranged
+from sparsa.graph.nodes import Node, constant
+from sparsa.graph.operations import (
+    Combiner,
+    Constant,
+)
 
 __all__ = [
     "all",
@@ -103,8 +107,8 @@ def _count_nonzero(node: Node, over: Over, *_: object) -> Node:
 
 def _divided(total: Node, count: Node) -> Node:
     """Unlike the ufunc, this gives NaN for an absent zero over zero."""
-    is_safe = total.is_sparse and total.fill is None and count.op == "constant" and bool(count.detail > 0)
-    return pointwise(lambda x, n: ex.apply("divide", x, ex.cast(n, x[1])), [total, count], keeps_zero=is_safe)
+    is_safe = total.is_sparse and total.fill is None and isinstance(count.op, Constant) and count.op.value > 0
+    return pointwise(lambda x, n: ex.apply("divide", x, ex.cast(n, x.dtype)), [total, count], keeps_zero=bool(is_safe))
 
 
 def _samples(node: Node, over: Over, skips_nan: bool, ddof: float = 0) -> Node:
@@ -134,8 +138,9 @@ def _variance(takes_root: bool, node: Node, over: Over, dtype: np.dtype | None, 
     mean = _precise_mean(node, over, skips_nan)
 
     def distance(value: Expression, mean: Expression) -> Expression:
-        gap = ex.apply("subtract", ex.cast(value, mean[1]), mean)
-        squares = [ex.apply("square", (part, FLOAT64, gap)) for part in ("real", "imag")[: 1 + (gap[1].kind == "c")]]
+        gap = ex.apply("subtract", ex.cast(value, mean.dtype), mean)
+        parts = ("real", "imag") if gap.dtype.kind == "c" else ("real",)
+        squares = [ex.apply("square", ex.Ufunc(FLOAT64, part, (gap,))) for part in parts]
         square = ex.apply("add", *squares) if len(squares) > 1 else squares[0]
         return ex.where(ex.test("isnan", value), ex.zero(FLOAT64), square) if skips_nan else square
 
@@ -176,13 +181,14 @@ def _position(side: str, node: Node, over: Over, dtype: np.dtype | None, skips_n
     if not node.is_sparse:
         return stored
     # Entries come in order, so counting those that sit at the count so far finds the first gap.
-    count, position = ex.operand(0, INT64), ex.operand(1, INT64)
-    counting = Combiner(ex.apply("add", count, ex.cast(ex.test("equal", count, position), INT64)), ex.zero(INT64))
+    count, position = ex.Load(INT64, 0), ex.Load(INT64, 1)
+    counted = ex.apply("add", count, ex.cast(ex.test("equal", count, position), INT64))
+    counting = Combiner(counted, ex.zero(INT64), is_ordered=True)
 
     def first(stored: Expression, gap: Expression, best: Expression, fill: Expression) -> Expression:
         return ex.where(ex.same(best, fill), ex.apply("minimum", stored, gap), stored)
 
-    return pointwise(first, [stored, over_stored(node, over, flat, ordered(counting)), best, fill_of(node)])
+    return pointwise(first, [stored, over_stored(node, over, flat, counting), best, fill_of(node)])
 
 
 _DESCRIPTIONS: dict[str, Callable[..., Node]] = {

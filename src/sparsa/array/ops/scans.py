@@ -15,6 +15,9 @@ from sparsa.formats.encoding import row_major
 from sparsa.graph import expressions as ex
 from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node, derived
+from sparsa.graph.operations import (
+    Scan,
+)
 
 __all__ = ["cumprod", "cumsum"]
 
@@ -25,8 +28,8 @@ def _describe_scan(parameters: tuple[np.ufunc, int, np.dtype | None], node: Node
     dtype = ufunc.accumulate(np.zeros(1, node.dtype if dtype is None else dtype), dtype=dtype).dtype
     loops = Loops()
     cells = loops.finish(ex.cast(loops.value(node), dtype), format=row_major(node.ndim))
-    combine = ufunc_expression(ufunc, ex.operand(0, dtype), ex.operand(1, dtype))
-    return derived("scan", (axis, combine), [cells], node.shape, dtype, None)
+    combine = ufunc_expression(ufunc, ex.Load(dtype, 0), ex.Load(dtype, 1))
+    return derived(Scan(axis, combine), [cells], node.shape, dtype, None)
 
 
 def accumulate(ufunc: np.ufunc, array: Any, axis: int | None = 0, dtype: DTypeLike | None = None) -> Any:

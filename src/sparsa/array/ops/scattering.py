@@ -12,6 +12,9 @@ from sparsa.formats.encoding import row_major
 from sparsa.formats.names import resolve_format
 from sparsa.graph.nests import converted, rearranged
 from sparsa.graph.nodes import Node, derived
+from sparsa.graph.operations import (
+    Scatter,
+)
 from sparsa.graph.result_format import alike, sized
 
 NOWHERE = -1
@@ -64,5 +67,4 @@ def scattered(
         encoding = alike(model.encoding, shape, order, model.shape[order[0]])
     else:
         encoding = sized(resolve_format("coo", len(shape)), shape, [])
-    detail = tuple(map(int, is_listed))
-    return derived("scatter", detail, [source, *targets], shape, source.dtype, encoding, fill)
+    return derived(Scatter(is_listed), [source, *targets], shape, source.dtype, encoding, fill)

@@ -19,6 +19,9 @@ from sparsa.formats.encoding import row_major
 from sparsa.graph.kind import Kind, Signature, kind_of
 from sparsa.graph.nests import Loops, converted, permuted, rearranged
 from sparsa.graph.nodes import Node, derived
+from sparsa.graph.operations import (
+    Reshape,
+)
 from sparsa.graph.result_format import alike
 
 __all__ = ["broadcast_to", "expand_dims", "moveaxis", "ravel", "reshape", "squeeze", "swapaxes", "transpose"]
@@ -91,14 +94,13 @@ def describe_reshape(parameters: tuple[tuple[int, ...], str | None], node: Node,
     shape, format = parameters[0], optional_format(parameters[1], len(parameters[0]))
     if not node.is_sparse or not shape:
         dense = node if node.kind.encoding is None else converted(node, row_major(node.ndim))
-        result = derived("reshape", (), [dense], shape, node.dtype, None)
+        result = derived(Reshape(()), [dense], shape, node.dtype, None)
     else:
         model = model or node
         source, roots = rearranged(node, range(node.ndim)), model.shape[model.encoding.dim_order[0]]
         encoding = alike(model.encoding, shape, range(len(shape)), 4 * roots)
-        is_empty = 0 in shape
-        detail = (node.ndim, len(shape)) if is_empty else _groups(node.shape, shape)
-        result = derived("reshape", detail, [source], shape, node.dtype, encoding, node.fill)
+        groups = (node.ndim, len(shape)) if 0 in shape else _groups(node.shape, shape)
+        result = derived(Reshape(groups), [source], shape, node.dtype, encoding, node.fill)
     return result if format is None else converted(result, format)
 
 

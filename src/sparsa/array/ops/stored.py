@@ -17,6 +17,9 @@ from sparsa.errors import ArgumentError, OperandTypeError
 from sparsa.graph import expressions as ex
 from sparsa.graph.nests import Loops, accumulator, converted
 from sparsa.graph.nodes import Node, derived
+from sparsa.graph.operations import (
+    TopK,
+)
 from sparsa.graph.result_format import unblocked
 
 
@@ -43,7 +46,7 @@ def _describe_reduction(parameters: tuple[str, Over], node: Node) -> Node:
         result = _total(node, over, total_dtype(dtype))
     else:
         dtype, operands = mean_dtype(node.dtype), [_total(node, over, precise(node.dtype)), count_stored(node, over)]
-        result = pointwise(lambda total, count: ex.apply("divide", total, ex.cast(count, total[1])), operands)
+        result = pointwise(lambda total, count: ex.apply("divide", total, ex.cast(count, total.dtype)), operands)
     return in_dtype(result, dtype)
 
 
@@ -69,8 +72,8 @@ def _describe_topk(parameters: tuple[int, bool], node: Node, k: Node) -> Node:
     own = unblocked(node.encoding, node.shape)
     encoding = unblocked(own, node.shape, [*(dim for dim in own.dim_order if dim != axis), axis])
     source = node if node.encoding == encoding else converted(node, encoding.with_widths(0, 0))
-    detail = (int(largest), int(node.dtype.kind in "bu"))
-    result = derived("topk", detail, [source, k], node.shape, node.dtype, source.encoding, node.fill)
+    op = TopK(largest, is_unsigned=node.dtype.kind in "bu")
+    result = derived(op, [source, k], node.shape, node.dtype, source.encoding, node.fill)
     return result if encoding == own else converted(result, own.with_widths(0, 0))
 
 

@@ -169,7 +169,7 @@ def _sum_dtype(dtype: np.dtype) -> np.dtype:
 
 
 def _plus(old: Expression, change: Expression) -> Expression:
-    return ex.cast(ex.apply("add", ex.cast(old, change[1]), change), old[1])
+    return ex.cast(ex.apply("add", ex.cast(old, change.dtype), change), old.dtype)
 
 
 def _describe_update(plan: _Plan, node: Node, values: Node, *operands: Node) -> Node:

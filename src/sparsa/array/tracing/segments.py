@@ -40,7 +40,7 @@ def cut(roots: Sequence[Node], live: Sequence[Node], computed: Mapping[Node, Nod
     copies = copied(outputs, computed)
     graph = tuple(copies[node] for node in outputs)
     parts = [part for node in graph for part in (node, node.fill) if part is not None]
-    inputs = tuple(node for node in in_order(parts) if node.op == "input")
+    inputs = tuple(node for node in in_order(parts) if node.is_input)
     needed = frozenset(_read_by([*live, *roots], known | set(outputs)))
     return Segment(inputs, outputs, needed, graph)
 

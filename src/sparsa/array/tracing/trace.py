@@ -25,6 +25,10 @@ from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import Expression
 from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node
+from sparsa.graph.operations import (
+    Input,
+    Nest,
+)
 from sparsa.graph.result_format import stores_zeros
 
 _ndarray = np.ndarray
@@ -128,7 +132,7 @@ class Trace:
             return self.record(describe, parameters, known)
         node = self._computed.get(node, node)
         tracer = self.wrap(node)
-        if node.fill is not None and node.fill.op != "input":
+        if node.fill is not None and not node.fill.is_input:
             self._settle_fill(tracer, node.fill)
         if self.has_matrices and node.is_sparse:
             tracer._is_matrix = any(isinstance(array, Traced) and array._is_matrix for array in operands)
@@ -198,16 +202,17 @@ def _is_unknown_scalar(array: Any) -> bool:
 def scalar_function(function: Callable[..., Any], *arguments: Expression) -> Expression:
     """The expression that a function of scalars computes. Numbers in it become literals."""
     trace = Trace({})
-    tracers = [trace.lift(np.ones((), argument[1])) for argument in arguments]
+    tracers = [trace.lift(np.ones((), argument.dtype)) for argument in arguments]
     given = {tracer._node: argument for tracer, argument in zip(tracers, arguments)}
     for node in given:
         node.sign = None
 
     def expression_of(node: Node) -> Expression:
-        if node.ndim or node.op not in ("input", "nest"):
+        if node.ndim or not isinstance(node.op, (Input, Nest)):
             raise OperandTypeError("a semiring's functions must be made of ufuncs on scalars")
-        if node.op == "input":
+        if node.is_input:
             return given.get(node) or ex.literal(trace.inputs[node], node.dtype)
-        return ex.rewrite(node.detail.body, lambda x: expression_of(node.operands[x[2]]) if x[0] == "operand" else x)
+        operands = list(map(expression_of, node.operands))
+        return ex.rewrite(node.nest.body, lambda leaf: operands[leaf.operand] if isinstance(leaf, ex.Load) else leaf)
 
     return expression_of(trace.node_of(function(*tracers)))

@@ -1,16 +1,16 @@
-"""Emits an expression: its casts, and where it is present. `ufunc_ir` has the arithmetic."""
+"""Emits an expression: its casts, and where it is present. `ufuncs` has the arithmetic."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute, Region
 
 from sparsa.backend.target import host
+from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import Expression
 from sparsa.graph.kind import real_dtype
 from sparsa.graph.nests import accumulator
@@ -49,16 +49,6 @@ def _either(x: Value, y: Value) -> Value:
         return x.b.flag(True)
 
     return _binary(x, y, types.I1, true, true, true)
-
-
-_FORMS: dict[str, Callable[..., Value]] = {
-    "filled": lambda x, fill: _binary(x, fill, x.type, lambda x, _: x, right=lambda fill: fill),
-    "at": lambda guard, x: _binary(guard, x, x.type, lambda _, x: x),
-    "either": _either,
-    "select": lambda x: _cases("select", (x,), x.type, [(lambda x: x, (x,))]),
-    "in_order": lambda x: x,
-    "where": lambda condition, x, y: x.b.select(condition, x, y),
-}
 
 
 def _convert(value: Value, source: np.dtype, target: np.dtype) -> Value:
@@ -117,27 +107,32 @@ def _ufunc(name: str, dtype: np.dtype, values: Sequence[Value], dtypes: Sequence
 
 
 def emit(b: Builder, expression: Expression, operands: Sequence[Value]) -> Value:
+    """The expression's value, given an element of each operand. Equal parts are emitted once."""
+
     @cache
     def value_of(expression: Expression) -> Value:
-        name, dtype, *arguments = expression
-        type = element_type(dtype)
-        if name == "operand":
-            return operands[arguments[0]]
-        if name == "literal":
-            return b.constant(_number(arguments[0], dtype), type)
-        if name == "index":
-            dim = {"dim": builtin.IntegerAttr(arguments[0], types.I64)}
-            return b.value("linalg.index", (), types.INDEX, dim).from_index(type)
-        values, dtypes = list(map(value_of, arguments)), [argument[1] for argument in arguments]
-        if name == "cast":
-            cases = [(lambda x: _convert(x, dtypes[0], dtype), values), (None, ())]
-            return _cases("unary", values, type, cases)
-        return _FORMS[name](*values) if name in _FORMS else _ufunc(name, dtype, values, dtypes)
+        type, values = element_type(expression.dtype), list(map(value_of, expression.children))
+        match expression:
+            case ex.Load(operand=number):
+                return operands[number]
+            case ex.Literal():
+                return b.constant(expression.value, type)
+            case ex.LoopIndex(loop=loop):
+                dim = {"dim": builtin.IntegerAttr(loop, types.I64)}
+                return b.value("linalg.index", (), types.INDEX, dim).from_index(type)
+            case ex.Cast(dtype, inner):
+                return _cases("unary", values, type, [(lambda x: _convert(x, inner.dtype, dtype), values), (None, ())])
+            case ex.Ufunc(dtype, name, arguments):
+                return _ufunc(name, dtype, values, [argument.dtype for argument in arguments])
+            case ex.Where():
+                return b.select(values[0], values[1], values[2])
+            case ex.Filled():
+                return _binary(values[0], values[1], type, lambda x, _: x, right=lambda fill: fill)
+            case ex.At():
+                return _binary(values[0], values[1], type, lambda _, x: x)
+            case ex.Select():
+                return _cases("select", values, type, [(lambda x: x, values)])
+        assert isinstance(expression, ex.Either)
+        return _either(*values)
 
     return value_of(expression)
-
-
-def _number(text: str, dtype: np.dtype) -> Any:
-    if dtype.kind in "biu":
-        return int({"True": "1", "False": "0"}.get(text, text))
-    return complex(text) if dtype.kind == "c" else float(text)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp
 from xdsl.ir import Attribute, Operation
@@ -12,9 +12,18 @@ from sparsa.compiler.lowering import ranking, rearranging, row_blocks, scanning
 from sparsa.configuration import Options
 from sparsa.formats.layout import layout_of
 from sparsa.graph.kind import Kind
-from sparsa.graph.nests import is_ordered, is_sum
-from sparsa.graph.nodes import Combiner, Nest
-from sparsa.graph.program import Program, Step
+from sparsa.graph.nests import is_sum
+from sparsa.graph.operations import (
+    Combiner,
+    Concatenate,
+    Gather,
+    Nest,
+    Reshape,
+    Scan,
+    Scatter,
+    TopK,
+)
+from sparsa.graph.program import ByRows, Program, Step
 from sparsa.graph.to_ir import bodies
 from sparsa.ir import types
 from sparsa.ir.array_ops import array_op
@@ -66,26 +75,38 @@ def _build_step(b: Builder, step: Step, operands: Sequence[Value], sizes: Sequen
     def size(dim: int) -> Value:
         if (slot := step.sizes[dim]) is not None:
             return sizes[slot]
-        if (loop := step.detail.result[dim]) is None:
+        assert isinstance(step.op, Nest)
+        if (loop := step.op.result[dim]) is None:
             return b.constant(1)
-        return next(size_of(x, own.index(loop)) for x, own in zip(operands, step.detail.subscripts) if loop in own)
+        return next(size_of(x, own.index(loop)) for x, own in zip(operands, step.op.subscripts) if loop in own)
 
     target, hints = empty(b, tensor_type(step.result), size), {f"sparsa.{name}": b.unit for name in step.hints}
-    if step.op == "by_rows":
-        inner, arguments = step.detail.program, [operand.type for operand in operands]
-        region = scalar_region(b, arguments, lambda *xs: _build_steps(b, inner, xs)[0], "scf.yield")
-        return array_op(step.op, operands, target, step.detail.is_cut, hints, region)
-    if step.op == "scan":
-        axis, combine = step.detail
-        pair = [bodies.element_type(step.result.dtype)] * 2
-        region = scalar_region(b, pair, lambda *xs: bodies.emit(b, combine, xs), "scf.yield")
-        return array_op(step.op, operands, target, (axis,), hints, region)
-    if step.op != "nest":
-        return array_op(step.op, operands, target, step.detail, hints)
-    nest: Nest = step.detail
-    combiner = nest.combiner
+    detail: Sequence[int] = ()
+    regions = []
+    match step.op:
+        case Nest():
+            return _build_nest(step.op, step.result, operands, target, hints)
+        case ByRows(inner, detail):
+            arguments = [operand.type for operand in operands]
+            regions.append(scalar_region(b, arguments, lambda *xs: _build_steps(b, inner, xs)[0], "scf.yield"))
+        case Scan(axis, combine):
+            detail, pair = (axis,), [bodies.element_type(step.result.dtype)] * 2
+            regions.append(scalar_region(b, pair, lambda *xs: bodies.emit(b, combine, xs), "scf.yield"))
+        case Concatenate(axis):
+            detail = (axis,)
+        case TopK(largest, is_unsigned):
+            detail = (largest, is_unsigned)
+        case Gather(numbers) | Scatter(numbers) | Reshape(numbers):
+            detail = numbers
+    return array_op(step.op.name, operands, target, list(map(int, detail)), hints, *regions)
+
+
+def _build_nest(
+    nest: Nest, kind: Kind, operands: Sequence[Value], target: Value, hints: Mapping[str, Attribute]
+) -> Value:
+    b, combiner = target.b, nest.combiner
     identity = None if combiner is None or is_sum(combiner) else bodies.emit(b, combiner.identity, ())
-    if identity is not None and step.result.encoding is None:
+    if identity is not None and kind.encoding is None:
         region = scalar_region(b, [identity.type] * 2, lambda value, _: value, "linalg.yield")
         (target,) = b.results(b.op("linalg.fill", (identity, target), (target.type,), segments(1, 1), [region]))
     maps = [
@@ -107,5 +128,5 @@ def _combine(combiner: Combiner, previous: Value, term: Value, identity: Value |
     if identity is None:
         return bodies.emit(b, combiner.body, (previous, term))
     region = semiring_region(b, [term.type] * 2, lambda *pair: bodies.emit(b, combiner.body, pair))
-    marks = {IN_ORDER: b.unit} if is_ordered(combiner) else {}
+    marks = {IN_ORDER: b.unit} if combiner.is_ordered else {}
     return b.results(b.op("sparse_tensor.reduce", (previous, term, identity), (term.type,), {}, [region], marks))[0]
