@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from sparsa.ir.attributes import text_of
-from sparsa.ir.control_flow import BOOKKEEPING, HALVES
+from sparsa.ir.control_flow import BOOKKEEPING, HALVES, NO_POLL
 from sparsa.ir.types import INDEX
 
 MOST_UNWATCHED_STEPS = 1 << 12
@@ -36,6 +36,8 @@ class Looks(Enum):
 
 
 def looks_of(loop: Operation) -> Looks:
+    if NO_POLL in loop.attributes:
+        return Looks.NEVER
     around = list(_ancestors(loop))
     if any("sparsa.native" in op.attributes for op in around) or _steps(loop) is not None:
         return Looks.NEVER

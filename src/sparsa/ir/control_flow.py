@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 BOOKKEEPING = "sparsa.bookkeeping"
 HALVES = "sparsa.halves"
+NO_POLL = "sparsa.no_poll"
+"""Marks a loop that is known to end soon. Every other loop polls for Ctrl-C."""
+MOST_UNPOLLED_STEPS = 1 << 12
+"""Loops whose constant bounds give no more steps than this between them need no such mark."""
 
 _SEGMENTS: dict[tuple[int, ...], dict[str, Attribute]] = {}
 
@@ -32,11 +36,13 @@ def segments(*sizes: int) -> dict[str, Attribute]:
 class Frame:
     """A block under construction, and what the variables hold at its end."""
 
-    __slots__ = ("arguments", "assigned", "block", "repeats", "values")
+    __slots__ = ("arguments", "assigned", "block", "polls", "repeats", "values")
 
     def __init__(self, block: Block, repeats: bool = False) -> None:
         self.block = block
         self.repeats = repeats
+        self.polls = True
+        """Whether the loops that are opened in this block poll."""
         self.values: dict[Variable, Value] = {}
         self.assigned: dict[Variable, None] = {}
         """Variables from outside that this block sets."""
@@ -107,6 +113,7 @@ class ControlFlow:
     def inside(self, block: Block, repeats: bool = False) -> Iterator[Frame]:
         """Appends to `block` for a while."""
         frame = Frame(block, repeats)
+        frame.polls = repeats or self.frames[-1].polls
         self.frames.append(frame)
         try:
             yield frame
@@ -127,6 +134,18 @@ class ControlFlow:
             variable.set(Value(self._builder, result))
         return op
 
+    def _mark_polls(self, loop: Operation, polls: bool) -> None:
+        if not (polls and self.frames[-1].polls):
+            loop.attributes[NO_POLL] = self._builder.unit
+
+    @contextmanager
+    def polling(self, polls: bool) -> Iterator[None]:
+        """Passes `polls` to the loops opened inside, but not to the loops within those."""
+        frame = self.frames[-1]
+        before, frame.polls = frame.polls, polls
+        yield
+        frame.polls = before
+
     @contextmanager
     def bookkeeping(self) -> Iterator[None]:
         """Marks the ops built inside: their loops go over tasks or chunks, never over entries."""
@@ -138,8 +157,13 @@ class ControlFlow:
                 op.attributes[BOOKKEEPING] = self._builder.unit
 
     @contextmanager
-    def for_(self, start: Operand, end: Operand, step: Operand = 1, unroll: bool = False) -> Iterator[Value]:
-        """Counts from `start` up to `end`. `unroll` asks for straight code where the count is constant."""
+    def for_(
+        self, start: Operand, end: Operand, step: Operand = 1, unroll: bool = False, polls: bool = True
+    ) -> Iterator[Value]:
+        """Counts from `start` up to `end`. `unroll` asks for straight code where the count is constant.
+
+        A loop that is known to end soon, such as one pass over a buffer, need not poll for Ctrl-C.
+        """
         b = self._builder
         bounds = [b.operand(bound) for bound in (start, end, step)]
         with self.inside(Block(arg_types=[bounds[0].type]), repeats=True) as frame:
@@ -148,11 +172,14 @@ class ControlFlow:
         body = self._yield(frame, carried)
         frame.carry(carried)
         op = self._close("scf.for", bounds + [variable.get() for variable in carried], [body], carried)
+        self._mark_polls(op, polls)
         if unroll:
             op.attributes["sparsa.unroll"] = b.unit
 
     @contextmanager
-    def while_(self, condition: Callable[[], Value], is_pass: bool = False, halves: bool = False) -> Iterator[None]:
+    def while_(
+        self, condition: Callable[[], Value], is_pass: bool = False, halves: bool = False, polls: bool = True
+    ) -> Iterator[None]:
         """Repeats while `condition()` holds; it may read variables and set none.
 
         `is_pass` promises that it steps through a buffer, so that memory bounds its length.
@@ -171,6 +198,7 @@ class ControlFlow:
         before.carry(carried)
         after.carry(carried)
         op = self._close("scf.while", [variable.get() for variable in carried], [Region(before.block), body], carried)
+        self._mark_polls(op, polls)
         op.attributes.update({name: b.unit for name, holds in (("sparsa.pass", is_pass), (HALVES, halves)) if holds})
 
     @contextmanager

@@ -66,7 +66,7 @@ def _check_extents(op: Operation, extents: list[int | None]) -> None:
 @checks("linalg.index")
 def _index(op: Operation) -> None:
     parent = op.parent_op()
-    while parent is not None and parent.name not in STRUCTURED:
+    while parent is not None and parent.name not in STRUCTURED and "iterator_types" not in parent.properties:
         parent = parent.parent_op()
     require(parent, "must stand inside a linalg op")
     assert parent is not None
