@@ -150,7 +150,7 @@ class Case:
         name = pick(self.rng, list(SEMIRINGS))
         add, multiply, zero = SEMIRINGS[name]
         (x, left), (y, right) = self.operand("ij", 1, np.float64), self.operand("jk", 0.7, np.float64)
-        terms = np.where(pattern_of(left)[..., None] & pattern_of(right), multiply(x[..., None], y), zero)
+        terms = np.where(_edges(left, x)[..., None] & _edges(right, y), multiply(x[..., None], y), zero)
         got = self.run("matmul", sa.matmul, left, right, semiring=name)
         assert_equals(got, add.reduce(terms, axis=1, initial=zero))
 
@@ -222,6 +222,12 @@ class Case:
 
 def _is_sparse(operand):
     return isinstance(operand, sa.SparseArray)
+
+
+def _edges(operand, dense):
+    """What a semiring product counts: the stored entries, less the zeros that only fill up a block."""
+    has_filler = _is_sparse(operand) and not stores_only_entries(operand)
+    return pattern_of(operand) & (dense != 0) if has_filler else pattern_of(operand)
 
 
 def check_random_kernel(seed):
