@@ -132,7 +132,7 @@ class Reducer:
         parts = self._in_lanes([scope for scope, _ in hoisted], loop, vectors, self.b.broadcast(neutral, vectors.lanes))
         totals, terms = self._merge_lanes([part.lanes.get() for part in parts if part.lanes is not None]), []
         for (_, factors), value, part in zip(hoisted, totals, parts):
-            value = value if vectors.tail is Tail.MASKED else evaluator.merge(value, part.total.get())
+            value = evaluator.merge(value, part.total.get()) if vectors.has_scalar_tails else value
             for factor in factors:
                 value = self.b.select(part.has_any.get(), value * factor, neutral)
             terms.append(Term(value, part.has_any.get()))
@@ -150,6 +150,9 @@ class Reducer:
                 total, value = part.lanes, b.broadcast(value, scope.lanes.count)
                 for counted in (scope.lanes.mask, scope.lanes.wanted):
                     value = value if counted is None else b.select(counted, value, neutral)
+            elif part.lanes is not None and not vectors.has_scalar_tails:
+                # Scalars are rare here. In the first lane, they spare every other segment an addition.
+                total, value = part.lanes, b.select(b.lane_numbers(vectors.lanes) < 1, value, neutral)
             total.set(evaluator.merge(total.get(), self._fold(value, vectors.lanes)))
             part.has_any.set(part.has_any.get() | present)
 

@@ -86,6 +86,11 @@ class Vectors:
     is_lockstep: bool = False
     """Each strip is one slice of a sliced level, whose lanes the loop inside walks together."""
 
+    @property
+    def has_scalar_tails(self) -> bool:
+        """Whether more than the last few segments of a buffer may take their tails one by one."""
+        return self.samples_lengths or self.tail not in (Tail.MASKED, Tail.OVERREAD)
+
 
 @dataclass(frozen=True)
 class Threads:

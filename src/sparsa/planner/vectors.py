@@ -206,10 +206,13 @@ class VectorPlanner:
         if self.gathers:
             return replace(vectors, gathers=True, has_narrow_offsets=self.options.enable_simd_index32)
         is_contiguous = self.kernel.inputs[operand].encoding.is_contiguous
+        if not is_gathered and not (reduces and is_contiguous and not self.target.has("avx512f")):
+            return vectors
         if not is_gathered:
-            is_overread = reduces and is_contiguous and not self.target.has("avx512f")
+            # A mask as wide as the sum's lanes needs no clamping and no extending, which short segments feel.
+            is_narrow = types.bit_width(self.kernel.output.element) < 64
             widths = (max(vectors.lanes, SUMMED_LANES),)
-            return replace(vectors, widths=widths, tail=Tail.OVERREAD) if is_overread else vectors
+            return replace(vectors, widths=widths, tail=Tail.OVERREAD, has_narrow_masks=is_narrow)
         lanes = min(self.lanes, MOST_GATHERED_LANES)
         tail = Tail.OVERREAD if reduces and is_contiguous else Tail.SCALAR
         return Vectors(loop, lanes, (lanes,), tail, samples_lengths=True)

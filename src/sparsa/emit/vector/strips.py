@@ -64,7 +64,7 @@ def _overreading(start: Value, end: Value, vectors: Vectors, reach: Value) -> St
     with b.when(may_overread):
         stop = start + ((end - 1 - start) & -width)
         yield _whole(start, stop, width)
-        yield nullcontext(Lanes(width, stop, b.constant(1), wanted=b.first_lanes(end - stop, width)))
+        yield nullcontext(Lanes(width, stop, b.constant(1), wanted=_first_lanes(end - stop, width, vectors)))
     with b.when(~may_overread):
         yield from _disjoint(start, end, vectors)
 
@@ -93,5 +93,8 @@ def _masked(start: Value, end: Value, vectors: Vectors) -> Iterator[Index]:
     b, lanes = start.b, vectors.lanes
     with b.when(start < end):
         rest = end - start
-        mask = b.first_lanes(rest, lanes) if vectors.has_narrow_masks else b.lane_numbers(lanes) < rest
-        yield Lanes(lanes, start, b.constant(1), mask)
+        yield Lanes(lanes, start, b.constant(1), _first_lanes(rest, lanes, vectors))
+
+
+def _first_lanes(count: Value, lanes: int, vectors: Vectors) -> Value:
+    return count.b.first_lanes(count, lanes) if vectors.has_narrow_masks else count.b.lane_numbers(lanes) < count
