@@ -148,10 +148,11 @@ class ControlFlow:
 
     @contextmanager
     def bookkeeping(self) -> Iterator[None]:
-        """Marks the ops built inside: their loops go over tasks or chunks, never over entries."""
+        """Marks the ops built inside: their loops go over tasks or chunks, never over entries. They do not poll."""
         block = self.frames[-1].block
         before = block.last_op
-        yield
+        with self.polling(False):
+            yield
         for op in takewhile(lambda op: op is not before, reversed(block.ops)):
             if op.regions:
                 op.attributes[BOOKKEEPING] = self._builder.unit
