@@ -1,4 +1,7 @@
+import os
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import dask.array as da
@@ -73,9 +76,36 @@ def test_dask_never_densifies():
 
 def test_dask_knows_sizes_and_equal_arrays():
     array = sa.asarray(DENSE)
-    assert sizeof(array) == array.nbytes
+    assert array.nbytes <= sizeof(array) < array.nbytes + 200
     assert tokenize(array) == tokenize(sa.asarray(DENSE))
     assert len({tokenize(x) for x in (array, array * 2, array.T, array + 1, sa.asarray(DENSE, fill_value=9))}) == 5
+
+
+@pytest.mark.parametrize("imports", ["dask.array as da, sparsa as sa", "sparsa as sa, dask.array as da"])
+def test_mixed_operations_in_either_order_of_imports(imports):
+    """Each operation is the first that Dask sees of a `SparseArray`, since the script unregisters the type."""
+    script = f"""
+import numpy as np, {imports}
+dense = np.arange(9.0).reshape(3, 3)
+for operation in ["D * A", "A - D", "D < A", "D @ A", "np.maximum(D, A)", "np.add(A, D)", "np.concatenate([A, D])"]:
+    assert not da.chunk_types.is_valid_chunk_type(sa.SparseArray)
+    lazy = eval(operation, {{"np": np, "A": sa.asarray(dense), "D": da.from_array(sa.asarray(dense.T), chunks=3)}})
+    assert isinstance(lazy, da.Array), operation
+    assert (lazy.compute().todense() == eval(operation, {{"np": np, "A": dense, "D": dense.T}})).all(), operation
+    da.chunk_types._HANDLED_CHUNK_TYPES.remove(sa.SparseArray)
+"""
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}, check=True
+    )
+
+
+@pytest.mark.parametrize("function", [np.nanmean, np.nanvar])
+@pytest.mark.parametrize("fill", [0.0, np.nan])
+def test_dask_counts_numbers_in_sparse_results(function, fill):
+    cube = np.where(DENSE == 0, fill, DENSE).reshape(4, 3, 10)
+    cube[:, 0], cube[1, 1, 2] = np.where(np.isnan(cube[:, 0]), 1, cube[:, 0]), np.nan
+    chunked = da.from_array(sa.asarray(cube, "coo", fill_value=fill), chunks=(4, 2, 5))
+    check(function(chunked, axis=1).compute(), function(cube, axis=1), is_sparse=False)
 
 
 def test_pagerank_on_worker_processes():
@@ -86,6 +116,7 @@ def test_pagerank_on_worker_processes():
         links = example["random_web"](200, 5, chunks=4).persist()
         rank, dense = example["pagerank"](links, 1e-9), links.compute().todense()
         check((links @ links.T).compute(), dense @ dense.T, is_sparse=True)
+        check(np.nanmean(links, axis=0).compute(), dense.mean(axis=0), is_sparse=False)
         assert set(client.run(sa.get_num_threads).values()) == {1}
         from sparsa.compiler.disk_cache import directory
 

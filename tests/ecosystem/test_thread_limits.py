@@ -23,19 +23,21 @@ def test_threadpoolctl_sees_and_limits_the_pool(threads):
     assert sa.get_num_threads() == 3
 
 
-@pytest.mark.parametrize(
-    "imports",
-    [
-        "import threadpoolctl, dask.array, sparsa",
-        "import sparsa, sys; assert not {'dask', 'threadpoolctl'} & set(sys.modules); import threadpoolctl, dask.array",
-    ],
-)
+@pytest.mark.parametrize("imports", ["threadpoolctl, sparsa", "sparsa, threadpoolctl"])
 def test_registration_in_either_order(imports):
-    seen = "'sparsa' in [pool['user_api'] for pool in threadpoolctl.threadpool_info()]"
-    assert (
-        printed(f"{imports}; print({seen}, dask.array.chunk_types.is_valid_chunk_type(sparsa.SparseArray))")
-        == "True True"
-    )
+    limit = "threadpoolctl.threadpool_limits(3, user_api='sparsa')"
+    assert printed(f"import {imports}; {limit}; print(sparsa.get_num_threads())", SPARSA_NUM_THREADS="5") == "3"
+
+
+@pytest.mark.parametrize("stand_in", ["None", "type(sys)('threadpoolctl')"])
+def test_import_without_a_threadpoolctl_that_takes_controllers(stand_in):
+    assert printed(f"import sys; sys.modules['threadpoolctl'] = {stand_in}; import sparsa; print('done')") == "done"
+
+
+def test_import_leaves_the_import_system_and_other_libraries_alone():
+    others = {"dask", "scipy", "torch", "networkx", "matplotlib", "xdsl", "orjson"}
+    show = f"print(hooks == sys.meta_path, {others} & set(sys.modules))"
+    assert printed(f"import sys; hooks = list(sys.meta_path); import sparsa; {show}") == "True set()"
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")

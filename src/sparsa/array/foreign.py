@@ -1,10 +1,9 @@
-"""Arrays of other libraries as operands. `sparsa.interop` registers how to read them."""
+"""Arrays of other libraries as operands. `sparsa.interop` fills in the tables of how to treat them."""
 
 from __future__ import annotations
 
-import importlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -19,16 +18,16 @@ Reader = Callable[[Any, np.dtype | None, str | None], "Loan"]
 """Reads an object, in place if it can. It is told the dtype and the format that the caller is heading for, if any:
 it adds duplicates up in that dtype, and may sort entries straight into that format."""
 
-_READERS: dict[str, Reader] = {}
+READERS: dict[str, Reader] = {}
+"""By the top-level package that an object's class, or one of its bases, comes from."""
+CONTAINERS: dict[str, Callable[[object], bool]] = {}
+"""Likewise, for libraries whose arrays can hold ours once they are told of them. The function tells its library,
+and says whether the object is such an array."""
+
 _NATIVE_PACKAGES = {"builtins", "numpy", "sparsa"}
 _MOST_NESTING = 64
 """NumPy's limit on dimensions. A list may hold itself."""
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
-
-
-def register(package: str, read: Reader) -> None:
-    """`read` takes the objects whose class, or one of its bases, comes from this top-level package."""
-    _READERS[package] = read
 
 
 def is_scipy(value: object) -> bool:
@@ -53,9 +52,18 @@ def reader_for(value: object) -> Reader | None:
     if not packages:
         return None
     if is_scipy(value):
-        return _READERS["scipy.sparse"]
-    importlib.import_module("sparsa.interop")
-    return next((_READERS[package] for package in packages if package in _READERS), None)
+        return READERS["scipy.sparse"]
+    return next((READERS[package] for package in packages if package in READERS), None)
+
+
+def container_among(values: Iterable[Any]) -> Any:
+    """The first of the values that is one of the `CONTAINERS`, or None. It looks into lists of arrays too."""
+    for value in values:
+        if type(value) in (list, tuple) and (inner := container_among(value)) is not None:
+            return inner
+        if any(CONTAINERS[package](value) for package in _packages_of(type(value)) if package in CONTAINERS):
+            return value
+    return None
 
 
 def check_array_like(value: Any) -> None:

@@ -39,7 +39,7 @@ class Translations:
     __slots__ = ()
 
     def __dir__(self) -> list[str]:
-        return [name for name in super().__dir__() if name not in _SPELLINGS]
+        return [name for name in object.__dir__(self) if name not in _SPELLINGS]
 
 
 for _name in _SPELLINGS:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import importlib
+import sys
 from collections.abc import Callable, Hashable, Sequence
 from types import MethodType
 from typing import Any
@@ -157,7 +157,7 @@ class Jitted:
     def __reduce__(self) -> Any:
         """By name where the name leads here, as for a plain function."""
         name, module = getattr(self, "__qualname__", ""), self.__module__
-        is_named = module != "__main__" and getattr(importlib.import_module(module), name, None) is self
+        is_named = module != "__main__" and getattr(sys.modules.get(module), name, None) is self
         return name if is_named else (Jitted, (self._function,))
 
     def _call(self) -> _Call:

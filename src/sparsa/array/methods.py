@@ -53,7 +53,9 @@ def _operators(ufunc: np.ufunc) -> tuple[Operator, Operator]:
     def general(left: Any, right: Any, other: Any) -> Any:
         if isinstance(other, _OPERANDS):
             return apply(left, right, other is not right)
-        return NotImplemented if reader_for(other) is None else call_in_place(apply, left, right, other is not right)
+        if reader_for(other) is None:
+            return numpy_protocols.defer_ufunc(ufunc, "__call__", left, right)
+        return call_in_place(apply, left, right, other is not right)
 
     def forward(self: Any, other: Any) -> Any:
         if (type(other) is _ndarray or type(other) is type(self)) and is_direct:

@@ -12,6 +12,7 @@ import numpy as np
 from sparsa.array import functions
 from sparsa.array.arguments import deliver, one_axis
 from sparsa.array.execution import Traced, as_operand
+from sparsa.array.foreign import container_among
 from sparsa.array.ops.elementwise import elementwise
 from sparsa.array.ops.folds import mean_dtype
 from sparsa.array.ops.scans import accumulate
@@ -123,8 +124,8 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "isrealobj": lambda array: array.dtype.kind != "c",
 }
 _LINALG = ("norm", "vector_norm", "tensordot", "outer", "matmul", "matrix_power", "matrix_transpose")
-_FUNCTIONS = {getattr(np.linalg, name): _BY_NAME[name] for name in _LINALG}
-_FUNCTIONS |= {getattr(np, name): function for name, function in _BY_NAME.items() if name in vars(np)}
+FUNCTIONS = {getattr(np.linalg, name): _BY_NAME[name] for name in _LINALG}
+FUNCTIONS |= {getattr(np, name): function for name, function in _BY_NAME.items() if name in vars(np)}
 
 
 def is_implemented(name: str) -> bool:
@@ -132,11 +133,23 @@ def is_implemented(name: str) -> bool:
     return name in _BY_NAME or isinstance(vars(np).get(name), np.ufunc)
 
 
+def defer_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    """Leaves a ufunc to an unknown operand. A container may have had its turn before it knew of our arrays."""
+    container = container_among([*inputs, *kwargs.get("out", ())])
+    return NotImplemented if container is None else container.__array_ufunc__(ufunc, method, *inputs, **kwargs)
+
+
+def _defer_function(function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """As `defer_ufunc`, for NumPy's other functions."""
+    container = container_among([*args, *kwargs.values()])
+    return NotImplemented if container is None else container.__array_function__(function, types, args, kwargs)
+
+
 def array_function(self: Any, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     for kind in types:
         if not issubclass(kind, _KNOWN):
-            return NotImplemented
-    if (own := _FUNCTIONS.get(function)) is None:
+            return _defer_function(function, types, args, kwargs)
+    if (own := FUNCTIONS.get(function)) is None:
         way_out = "call it outside the jitted function" if isinstance(self, Traced) else "call .todense() first"
         raise OperandTypeError(
             f"{function.__module__}.{function.__name__} is not supported for Sparsa's arrays; {way_out}"
@@ -147,7 +160,8 @@ def array_function(self: Any, function: Any, types: Any, args: tuple[Any, ...], 
 def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = (None,), **kwargs: Any) -> Any:
     for value in (*inputs, *out):
         if not isinstance(value, _KNOWN) and hasattr(value, "__array_ufunc__"):
-            return NotImplemented
+            outputs = {"out": out} if any(x is not None for x in out) else {}
+            return defer_ufunc(ufunc, method, *inputs, **outputs, **kwargs)
     if method == "accumulate":
         return deliver(accumulate(ufunc, *inputs, **kwargs), out[0])
     if method == "reduce" and ufunc in _REDUCTIONS:

@@ -113,7 +113,7 @@ def _finisher(kinds: Sequence[Kind], outputs: Sequence[Node]) -> Callable[[Any],
 
 def _wrapper(kind: Kind, shape: tuple[int, ...]) -> Callable[[Any], Any]:
     """`make_array` for results whose kind does not depend on their entries."""
-    signature, new, public = signature_of(kind, shape, False), object.__new__, StoredArray.public
+    signature, new, public = signature_of(kind, shape, False), object.__new__, StoredArray
 
     def wrap(fields: tuple[Any, ...]) -> Any:
         array = new(public)

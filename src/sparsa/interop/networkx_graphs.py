@@ -8,8 +8,8 @@ import numpy as np
 
 from sparsa.array.api import zeros
 from sparsa.array.ownership import Loan
-from sparsa.array.scipy_bridge import read_scipy
 from sparsa.errors import OperandTypeError
+from sparsa.interop.scipy_arrays import read_scipy
 from sparsa.runtime.extras import require
 
 

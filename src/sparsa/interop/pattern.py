@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -69,6 +68,8 @@ def as_text(array: SparseArray, width: int) -> str:
 
 def as_html(array: SparseArray) -> str:
     """A table of facts beside a picture. It needs no library."""
+    import html
+
     facts = {name: getattr(array, name) for name in ("shape", "dtype", "format", "nnz", "fill_value", "nbytes")}
     rows = "".join(f"<tr><th>{name}</th><td>{html.escape(str(fact))}</td></tr>" for name, fact in facts.items())
     table = f"<table><caption>SparseArray</caption>{rows}</table>"

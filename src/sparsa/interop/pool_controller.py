@@ -1,26 +1,30 @@
-"""Lets threadpoolctl see and limit the thread pool."""
+"""Shows the thread pool to threadpoolctl.
 
-import sys
-from typing import Any
-
-import threadpoolctl
+It has no entry point and looks for no protocol, so the only way to be listed is to import it. It is one small file.
+"""
 
 from sparsa.runtime import threads
 
 
-class PoolController(threadpoolctl.LibController):
-    user_api = internal_api = "sparsa"
-    # threadpoolctl finds pools by shared library. The pool is generated code, which lives in this one's JIT.
-    filename_prefixes = ("libllvmlite",)
+def register_pool(version: str) -> None:
+    """Does nothing without threadpoolctl 3.2, the first that takes other libraries' controllers."""
+    try:
+        from threadpoolctl import LibController, register
+    except ImportError:
+        return
 
-    def get_num_threads(self) -> Any:
-        return threads.get_num_threads()
+    class PoolController(LibController):
+        user_api = internal_api = "sparsa"
+        # threadpoolctl finds pools by shared library. The pool is generated code, which lives in this one's JIT.
+        filename_prefixes = ("libllvmlite",)
 
-    def set_num_threads(self, num_threads: int) -> None:
-        threads.set_num_threads(min(max(num_threads, 1), threads.MAX_THREADS))
+        def get_num_threads(self) -> int:  # pyright: ignore[reportIncompatibleMethodOverride]
+            return threads.get_num_threads()
 
-    def get_version(self) -> Any:
-        return sys.modules["sparsa"].__version__
+        def set_num_threads(self, num_threads: int) -> None:
+            threads.set_num_threads(min(max(num_threads, 1), threads.MAX_THREADS))
 
+        def get_version(self) -> str:  # pyright: ignore[reportIncompatibleMethodOverride]
+            return version
 
-threadpoolctl.register(PoolController)
+    register(PoolController)

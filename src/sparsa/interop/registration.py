@@ -1,47 +1,24 @@
-"""Makes Sparsa known to Dask and threadpoolctl, whichever is imported first, without importing them."""
+"""Connects the array layer, which knows no other library, to those in this package."""
 
-from __future__ import annotations
+import numpy as np
 
-import importlib
-import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any
-
-_PLUGINS = {"dask.array": "sparsa.interop.dask_chunks", "threadpoolctl": "sparsa.interop.pool_controller"}
-"""For a library's module, the module that registers with it on import."""
+from sparsa.array import foreign, numpy_protocols
+from sparsa.array.sparse_array import SparseArray, add_methods
+from sparsa.array.tracing.tracer import Tracer
+from sparsa.interop import dask_chunks, networkx_graphs, pydata, pytorch, scipy_arrays
+from sparsa.interop.methods import InteropMethods
+from sparsa.interop.pool_controller import register_pool
 
 
-class _Loader:
-    """Stands in for a library's loader until its module has run."""
-
-    def __init__(self, spec: ModuleSpec) -> None:
-        self._spec = spec
-        self._loader: Any = spec.loader
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: ModuleType) -> None:
-        self._spec.loader = module.__loader__ = self._loader
-        self._loader.exec_module(module)
-        importlib.import_module(_PLUGINS[self._spec.name])
-
-
-class _Finder:
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in _PLUGINS:
-            return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            if spec := finder.find_spec(name, path, target):
-                spec.loader = _Loader(spec)  # pyright: ignore[reportAttributeAccessIssue]
-                return spec
-        return None
-
-
-def register_with_libraries() -> None:
-    sys.meta_path.insert(0, _Finder())
-    for library, plugin in _PLUGINS.items():
-        if sys.modules.get(library):
-            importlib.import_module(plugin)
+def register_libraries(version: str) -> None:
+    """`import sparsa` calls this once."""
+    foreign.READERS["scipy.sparse"] = scipy_arrays.read_scipy
+    foreign.READERS["sparse"] = pydata.read_pydata
+    foreign.READERS["torch"] = pytorch.read_torch
+    foreign.READERS["networkx"] = networkx_graphs.read_graph
+    foreign.CONTAINERS["dask"] = dask_chunks.introduce
+    numpy_protocols.FUNCTIONS[np.sum] = dask_chunks.with_dense_counts(numpy_protocols.FUNCTIONS[np.sum])
+    add_methods(InteropMethods)
+    for array_type in (SparseArray, Tracer):
+        array_type.__array__ = scipy_arrays.yielding_to_operators(array_type.__array__)  # pyright: ignore
+    register_pool(version)

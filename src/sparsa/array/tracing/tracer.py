@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
-from sparsa.array import scipy_bridge
 from sparsa.array.arguments import deliver
 from sparsa.array.execution import is_sparse
 from sparsa.array.foreign import is_matrix, is_scipy
@@ -199,13 +197,10 @@ class Tracer(ArrayMethods, Traced):
             "convert it; use np.where, or return the value and decide outside"
         )
 
-    __bool__ = __int__ = __float__ = __complex__ = __index__ = __reduce__ = item = tolist = _refuse
+    __bool__ = __int__ = __float__ = __complex__ = __index__ = __reduce__ = __array__ = item = tolist = _refuse
     to_scipy = to_torch = to_pydata = disassemble = _refuse
     flat = flags = strides = base = data = property(_refuse)
     argsort = sort = searchsorted = view = tobytes = _refuse
-
-    def __array__(self, *_: object, **__: object) -> np.ndarray:
-        return np.empty((), object) if scipy_bridge.is_in_an_operator(sys._getframe(1)) else self._refuse()
 
     def __contains__(self, value: Any) -> bool:
         return self._refuse()

@@ -47,6 +47,8 @@ class LevelType:
     """Outside Sparsa, each coordinate of the level has buffers of its own."""
     repacked: ClassVar[bool] = False
     """The level is written as a compressed one, which `repack` then rearranges."""
+    lane_step: ClassVar[int | None] = None
+    """How much greater each lane's coordinate is than the one before, if a slot stores only one."""
 
     def __init_subclass__(cls) -> None:
         if "keyword" in cls.__dict__:
@@ -56,6 +58,27 @@ class LevelType:
     def lockstep(self) -> int:
         """How many consecutive parents have their positions interleaved; see `Sliced`."""
         return 1
+
+    @property
+    def slice_words(self) -> int:
+        """The words in the positions buffer for each slice of `lockstep` parents."""
+        return 1
+
+    def rank_of(self, positions: Any, parent: Any) -> Any:
+        """The parent's place in the order in which the level stores its parents' entries."""
+        return parent
+
+    def parent_at(self, positions: Any, rank: Any) -> Any:
+        """The inverse of `rank_of`."""
+        return rank
+
+    def mask(self, words: Any, slot: Any) -> Any:
+        """A bit for each of a slot's `lockstep` positions that holds an entry, and not padding."""
+        return 1
+
+    def slot_coordinate(self, words: Any, slot: Any, lane: Any) -> Any:
+        """The coordinate at one of a slot's `lockstep` positions."""
+        return self.coordinate(words, slot)
 
     def coordinate(self, words: Any, position: Any) -> Any:
         """The coordinate at a position. `words` is this level's part of its coordinates buffer."""

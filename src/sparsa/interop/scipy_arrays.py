@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import sys
+from collections.abc import Callable
 from functools import cache
 from types import FrameType
 from typing import Any
@@ -10,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from sparsa.array.construction.assembling import checked_shape, from_buffers, from_triplets, index_dtype
-from sparsa.array.foreign import register
 from sparsa.array.ops.conversion import convert, copied, has_format
 from sparsa.array.ownership import Loan
-from sparsa.array.stored_array import StoredArray
+from sparsa.array.sparse_array import SparseArray
 from sparsa.errors import FormatError, ShapeError
 from sparsa.formats.names import bsr, format_name, resolve_format
 from sparsa.formats.validation import index_array
@@ -43,10 +44,8 @@ def read_scipy(source: Any, dtype: np.dtype | None = None, format: str | None = 
     return Loan(array, [*given, values])
 
 
-register("scipy.sparse", read_scipy)
-
-
-def to_scipy(array: StoredArray) -> Any:
+def to_scipy(array: SparseArray) -> Any:
+    """A SciPy sparse array with buffers of its own, in this format or the nearest that SciPy has."""
     scipy_sparse = require("scipy.sparse")
     if array.fill_value:
         raise FormatError(f"SciPy's sparse arrays have no fill value, and this array's is {array.fill_value}")
@@ -81,12 +80,21 @@ def _nearest_format(kind: Kind) -> str:
     return "csr" if kind.ndim == 2 and kind.encoding.levels[0].type.full and not kind.is_hypersparse else "coo"
 
 
-def is_in_an_operator(frame: FrameType | None) -> bool:
-    """Whether the frame works for an operator of a SciPy array, as in `S @ A`.
+def yielding_to_operators(refuse: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    """An `__array__` that lets `S @ A`, `S + A` and the like reach our reflected operators, and else calls `refuse`.
 
-    Those heed neither `__array_priority__` nor `__array_ufunc__`. They give the right operand its turn only if
-    NumPy turns it into an object scalar, which `__array__` must refuse to every other caller.
+    SciPy's operators heed neither `__array_priority__` nor `__array_ufunc__`. They call `np.asanyarray` on the right
+    operand, and give it its turn only if that makes an object scalar. Anyone else who got such a scalar would compute
+    nonsense with it, and NumPy does not say who is asking. Only the callers' frames do.
     """
+
+    def __array__(self: object, dtype: object = None, copy: bool | None = None) -> np.ndarray:
+        return np.empty((), object) if _is_in_an_operator(sys._getframe(1)) else refuse(self)
+
+    return __array__
+
+
+def _is_in_an_operator(frame: FrameType | None) -> bool:
     while frame is not None and frame.f_globals.get("__name__", "").startswith("scipy.sparse._"):
         if _OPERATOR.fullmatch(frame.f_code.co_name):
             return True
