@@ -20,6 +20,7 @@ from sparsa.array.construction.assembling import (
 from sparsa.array.construction.creation import Shape, asarray, default_format
 from sparsa.array.execution import as_operand
 from sparsa.array.ops.operands import known, known_dense
+from sparsa.backend.target import host
 from sparsa.errors import ArgumentError, ShapeError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import resolve_format
@@ -29,9 +30,6 @@ if TYPE_CHECKING:
     from sparsa.array.sparse_array import SparseArray
 
 __all__ = ["diags", "eye", "random"]
-
-_MOST_ROWS_AN_ENTRY = 4
-"""Shorter diagonals are added up as COO, where an empty row costs nothing."""
 
 
 def diags(
@@ -53,7 +51,7 @@ def diags(
         if line.ndim > 1 or line.size not in (1, count):
             raise ShapeError(f"diagonal {k} of the shape {sizes} has {count} values, and {line.shape} are given")
     dtype, near = checked_dtype(np.result_type(*lines)), resolve_format(format, 2)
-    if sum(counts) * _MOST_ROWS_AN_ENTRY < len(lines) * sizes[near.dim_order[0]]:
+    if sum(counts) * host().tuning.most_diagonal_rows_an_entry < len(lines) * sizes[near.dim_order[0]]:
         near = resolve_format("coo", 2)
     parts = [
         _one_diagonal(np.full(count, line, dtype), (min(max(-k, 0), sizes[0]), min(max(k, 0), sizes[1])), sizes, near)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from sparsa.array.construction.creation import asarray
 from sparsa.array.ops.conversion import convert
-from sparsa.planner.layouts import MOST_GROWTH, choose_layout
+from sparsa.backend.target import host
+from sparsa.planner.layouts import choose_layout
 
 if TYPE_CHECKING:
     from sparsa.array.sparse_array import SparseArray
@@ -27,6 +28,7 @@ def optimize(array: Any) -> SparseArray:
     positions, coordinates, values = rows._buffers
     has_vectors = rows.dtype.name in _VECTOR_DTYPES
     layout = choose_layout(positions, coordinates, rows.shape[1], values.itemsize) if has_vectors else None
-    if layout is not None and (sliced := convert(rows, layout)).nbytes <= MOST_GROWTH * given.nbytes:
+    most_bytes = host().tuning.most_layout_growth * given.nbytes
+    if layout is not None and (sliced := convert(rows, layout)).nbytes <= most_bytes:
         return sliced
-    return rows if rows.nbytes <= MOST_GROWTH * given.nbytes else given
+    return rows if rows.nbytes <= most_bytes else given
