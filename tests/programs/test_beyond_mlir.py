@@ -10,12 +10,13 @@ from running import ENCODINGS, in_main, output_of
 
 import sparsa as sa
 from sparsa.backend.target import host
-from sparsa.ir.syntax import parse, to_text
-from sparsa.mlir.pass_registry import steps_for
+from sparsa.ir.syntax import to_text
+from sparsa.mlir.parsing import parse
+from sparsa.mlir.pass_registry import calls_for
 
 
 def lowered(text, name):
-    (step,) = steps_for([(name, {})])
+    (step,) = calls_for([(name, {})])
     step.run(module := parse(text), host())
     return to_text(module)
 

@@ -7,7 +7,8 @@ import pytest
 from text_support import HERE
 
 import sparsa as sa
-from sparsa.ir.syntax import parse, to_text
+from sparsa.ir.syntax import to_text
+from sparsa.mlir.parsing import parse
 
 DEEP = 10_000
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 from text_support import HERE, MLIR_OPT, invoke, mlir_opt, opt
 
-from sparsa.ir.syntax import parse
+from sparsa.mlir.parsing import parse
 from sparsa.mlir.pass_registry import PASSES
 
 RUNS = [

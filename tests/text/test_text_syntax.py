@@ -10,7 +10,8 @@ from sparsa.ir.literals import literal_of
 from sparsa.ir.ops.linalg import CONTRACTIONS, ELEMENTWISE, WINDOWED
 from sparsa.ir.registry import DEFINITIONS
 from sparsa.ir.structured import indexing_maps, iterator_types
-from sparsa.ir.syntax import parse, to_text
+from sparsa.ir.syntax import to_text
+from sparsa.mlir.parsing import parse
 from sparsa.mlir.passes.generalize import generalize
 
 SAMPLES = sorted((HERE / "syntax").glob("*.mlir"))

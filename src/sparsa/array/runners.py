@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from sparsa.array.stored_array import StoredArray, make_array
+from sparsa.compiler import debug
 from sparsa.compiler.loading import load_kernels
 from sparsa.configuration import Options, current
 from sparsa.errors import WidthError
@@ -18,6 +19,7 @@ from sparsa.graph.nodes import Node, copied, in_order
 from sparsa.graph.operations import (
     Nest,
 )
+from sparsa.graph.printing import program_text
 from sparsa.graph.program import Arguments, Program, program_of, widened
 from sparsa.graph.row_blocking import tile
 
@@ -55,7 +57,8 @@ def _kernel(program: Program, options: Options) -> Runner:
     def source() -> Any:
         from sparsa.graph.to_ir.steps import build
 
-        return build(program, options)
+        debug.show(debug.Detail.GRAPH, "graph", lambda: program_text(program))
+        return build(program)
 
     is_long = any(isinstance(step.op, Nest) and set(step.sizes) - {None} for step in program.steps)
     (kernel,) = load_kernels(repr(program), source, options, is_long).values()

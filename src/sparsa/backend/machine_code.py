@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from enum import IntEnum
 from functools import cache
 
 import llvmlite.binding as llvm
+from llvmlite.binding.ffi import lib
 from llvmlite.binding.newpassmanagers import NewPassManager
 
 from sparsa.backend.target import Target, host
@@ -14,16 +18,41 @@ _TIDYING_PASSES = """
     simplify_cfg instruction_combine loop_rotate jump_threading instruction_combine aggressive_dce simplify_cfg
 """.split()
 # Merging the tails of many failure exits takes quadratic time, and out-of-order CPUs need no second scheduler.
-_OPTIONS = ("-enable-tail-merge=false", "-post-RA-scheduler=false")
+_OUR_OPTIONS = {"tail-merge-threshold": "0", "disable-post-ra": "true"}
+_LLVM_DEFAULTS = {"tail-merge-threshold": "150", "disable-post-ra": "false"}
+
+
+class Effort(IntEnum):
+    """How hard LLVM optimizes a module."""
+
+    NONE = 0
+    TIDY = 1
+    """A few passes, which suffice for the emitter's loops."""
+    FULL = 2
+    """LLVM's own pipeline, for code that people wrote."""
+
+
+@contextmanager
+def _our_options() -> Iterator[None]:
+    """Sets LLVM's options for one block. They are process-wide, so llvmlite's lock keeps other users out meanwhile."""
+    with lib._lock:
+        try:
+            _set_options(_OUR_OPTIONS)
+            yield
+        finally:
+            _set_options(_LLVM_DEFAULTS)
+
+
+def _set_options(values: Mapping[str, str]) -> None:
+    for name, value in values.items():
+        llvm.set_option("sparsa", f"-{name}={value}")
 
 
 @cache
-def _machine(target: Target, effort: int) -> llvm.TargetMachine:
+def _machine(target: Target, effort: Effort) -> llvm.TargetMachine:
     if target.triple != host().triple:
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
-    for option in _OPTIONS:
-        llvm.set_option("sparsa", option)
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     return llvm.Target.from_triple(target.triple).create_target_machine(
@@ -41,8 +70,8 @@ def _with_fixed_vectors(text: str) -> str:
     return "\n".join([*(line for line in lines if line not in declarations), *declarations])
 
 
-def optimize(text: str, target: Target, effort: int = 2) -> llvm.ModuleRef:
-    """`effort` is 0 for no passes, 1 for a few that tidy the emitter's loops, and 2 for LLVM's own pipeline."""
+def optimize(text: str, target: Target, effort: Effort) -> llvm.ModuleRef:
+    """Parses LLVM IR, and runs the passes that `effort` stands for."""
     machine = _machine(target, effort)
     if not target.has("sve"):
         text = _with_fixed_vectors(text)
@@ -57,9 +86,10 @@ def optimize(text: str, target: Target, effort: int = 2) -> llvm.ModuleRef:
         tuning.loop_vectorization = tuning.loop_interleaving = tuning.loop_unrolling = False
         tuning.slp_vectorization = False
         builder = llvm.create_pass_builder(machine, tuning)
-        passes = builder.getModulePassManager() if effort > 1 else llvm.create_new_module_pass_manager()
-        for name in _TIDYING_PASSES if effort == 1 else ():
-            getattr(passes, f"add_{name}_pass")()
+        passes = builder.getModulePassManager() if effort == Effort.FULL else llvm.create_new_module_pass_manager()
+        if effort == Effort.TIDY:
+            for name in _TIDYING_PASSES:
+                getattr(passes, f"add_{name}_pass")()
         passes.run(module, builder)
         # `close` reaches a base class that frees nothing, which would leak the passes of every kernel.
         NewPassManager._dispose(passes)
@@ -67,9 +97,14 @@ def optimize(text: str, target: Target, effort: int = 2) -> llvm.ModuleRef:
     return module
 
 
-def to_object(text: str, target: Target, effort: int = 2) -> bytes:
-    return _machine(target, effort).emit_object(optimize(text, target, effort))
+def to_object(text: str, target: Target, effort: Effort) -> bytes:
+    """The object file for this LLVM IR."""
+    effort = Effort(min(effort, target.tuning.most_effort))
+    with _our_options():
+        return _machine(target, effort).emit_object(optimize(text, target, effort))
 
 
-def to_assembly(text: str, target: Target, effort: int = 2) -> str:
-    return _machine(target, effort).emit_assembly(optimize(text, target, effort))
+def to_assembly(text: str, target: Target, effort: Effort) -> str:
+    """The code of `to_object`, as text."""
+    with _our_options():
+        return _machine(target, effort).emit_assembly(optimize(text, target, effort))

@@ -6,12 +6,12 @@ One that is marked `sparsa.entry` can be called from Python.
 
 from __future__ import annotations
 
-import importlib
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
+from sparsa.backend import calls, complex_functions, complex_numbers, derived_math, memory, raw, scalars, vectors
 from sparsa.backend.control import write_blocks
 from sparsa.backend.float_control import define_float_control
 from sparsa.backend.half_floats import define_half_float_conversions
@@ -23,13 +23,14 @@ from sparsa.backend.writer import FunctionWriter, ModuleWriter, StackGuard, flat
 from sparsa.ir.attributes import attribute, text_of
 from sparsa.runtime.abi import ENTRY_PREFIX, LIBRARY_PREFIX
 
-_LOWERINGS = "calls complex_functions complex_numbers control derived_math memory raw scalars vectors views"
-for _lowerings in _LOWERINGS.split():
-    importlib.import_module(f"sparsa.backend.{_lowerings}")
+_LOWERINGS = (calls, complex_functions, complex_numbers, derived_math, memory, raw, scalars, vectors)
+"""Importing a module registers the ops that it `lowers`."""
 
 
 @dataclass(frozen=True)
 class Translation:
+    """A module as LLVM IR, with what linking it takes."""
+
     text: str
     exports: tuple[str, ...]
     libraries: tuple[str, ...]
@@ -37,6 +38,7 @@ class Translation:
 
 
 def translate(module: ModuleOp, target: Target) -> Translation:
+    """Writes a module of loops over buffers as LLVM IR."""
     writer = ModuleWriter(module, target)
     for op in module.body.block.ops:
         if op.name == "memref.global":

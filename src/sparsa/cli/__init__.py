@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
-
 import click
 
 from sparsa.errors import SparsaError
@@ -16,7 +14,24 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+        match cmd_name:
+            case "run":
+                from sparsa.cli.run import command
+            case "opt":
+                from sparsa.cli.opt import command
+            case "build":
+                from sparsa.cli.build import command
+            case "einsum":
+                from sparsa.cli.einsum import command
+            case "convert":
+                from sparsa.cli.convert import command
+            case "info":
+                from sparsa.cli.info import command
+            case "cache":
+                from sparsa.cli.cache import command
+            case _:
+                return None
+        return command
 
     def invoke(self, ctx: click.Context) -> object:
         try:

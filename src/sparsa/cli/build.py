@@ -34,8 +34,7 @@ def command(
     """
     from sparsa.backend.target import named
     from sparsa.cli.pass_options import sparsifier_options
-    from sparsa.ir.syntax import parse
-    from sparsa.mlir.programs.building import inline_nested_modules
+    from sparsa.mlir.parsing import parse
     from sparsa.mlir.standalone.objects import build_standalone
 
     output = output or Path("a" if program == "-" else Path(program).stem).with_suffix(".o")
@@ -47,8 +46,7 @@ def command(
     with click.open_file(program, encoding="utf-8-sig", errors="replace") as source:
         text = source.read()
     with common.working("Compiling"):
-        inline_nested_modules(module := parse(text, program))
-        built = build_standalone(module, options, machine)
+        built = build_standalone(parse(text, program), options, machine)
     with replacing(output) as image, replacing(header) as declarations:
         image.write(built.image)
         declarations.write(built.header.encode())

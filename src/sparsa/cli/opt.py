@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, BinaryIO
 
 import click
@@ -14,9 +14,10 @@ from sparsa.errors import SparsaError
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
+    from xdsl.ir import Operation
 
     from sparsa.backend.target import Target
-    from sparsa.mlir.pass_registry import Step
+    from sparsa.mlir.pass_registry import PassCall
 
 _SEPARATOR = "// -----"
 _PIPELINES = ("sparsifier", "sparse-compiler")
@@ -47,44 +48,55 @@ class _Opt(click.Command):
 
 @dataclass(frozen=True)
 class _Job:
-    steps: Sequence[Step]
+    calls: Sequence[PassCall]
     target: Target
     emit: str
     is_generic: bool
     dumps: Sequence[str]
+    entry: str | None
 
     def output(self, text: str, filename: str) -> str:
         from sparsa.ir.diagnostics import showing_source
-        from sparsa.ir.syntax import parse, to_text
+        from sparsa.ir.syntax import to_text
+        from sparsa.mlir.parsing import parse
+        from sparsa.mlir.pipeline import check_entry
+        from sparsa.mlir.programs.module import reads_small_files
 
         module = parse(text, filename)
+        entry = self.entry or ("main" if any(map(_is_main, module.walk())) else None)
+        if entry is not None:
+            check_entry(module, entry, filename)
         with showing_source(text, filename):
-            for step in self.steps:
-                self._dump("Before", step, module)
-                step.run(module, self.target)
-                self._dump("After", step, module)
+            for call in self.calls:
+                self._dump("Before", call, module)
+                replace(call, entry=entry, has_small_files=reads_small_files(text)).run(module, self.target)
+                self._dump("After", call, module)
             return to_text(module, self.is_generic) if self.emit == "mlir" else self._translated(module)
 
-    def _dump(self, moment: str, step: Step, module: ModuleOp) -> None:
+    def _dump(self, moment: str, call: PassCall, module: ModuleOp) -> None:
         from sparsa.ir.syntax import to_text
 
         if moment in self.dumps:
-            click.echo(f"{_SEPARATOR}// IR Dump {moment} {step.name} //----- //", err=True)
+            click.echo(f"{_SEPARATOR}// IR Dump {moment} {call.name} //----- //", err=True)
             click.echo(to_text(module, self.is_generic), err=True)
 
     def _translated(self, module: ModuleOp) -> str:
         from sparsa.backend.machine_code import to_assembly
-        from sparsa.compiler.pipeline import to_llvm
+        from sparsa.compiler.pipeline import bind_runtime, effort_of, to_llvm
         from sparsa.ir.builder import Builder
-        from sparsa.mlir.pass_registry import Step, combined
 
-        if not any(step.name in ("sparsifier", "sparsification-and-bufferization") for step in self.steps):
-            Step("sparsifier", combined(self.steps), {}).run(module, self.target)
         for op in module.ops:
             # Nothing calls them, so LLVM would drop them.
             op.attributes["sparsa.visible"] = Builder.unit
-        text = to_llvm(module, self.target)
-        return text if self.emit == "llvm" else to_assembly(text, self.target)
+        bind_runtime(module)
+        text = to_llvm(module, self.target).text
+        return text if self.emit == "llvm" else to_assembly(text, self.target, effort_of(module))
+
+
+def _is_main(op: Operation) -> bool:
+    from sparsa.ir.attributes import text_of
+
+    return op.name == "func.func" and text_of(op, "sym_name") == "main" and bool(op.regions[0].blocks)
 
 
 def _chunks(text: str) -> Iterator[str]:
@@ -100,6 +112,7 @@ def _chunks(text: str) -> Iterator[str]:
 @click.option("-o", "output", type=click.Path(dir_okay=False, allow_dash=True), default="-", help="Where to write.")
 @click.option("--pass-pipeline", metavar="PIPELINE", expose_value=False, help="Passes, as builtin.module(a,b{x=y}).")
 @click.option("--emit", type=click.Choice(["mlir", "llvm", "asm"]), default="mlir", help="The stage to print.")
+@click.option("-e", "--entry", help="Compile as sparsa run does for this function. The default is any @main.")
 @click.option("--target", "triple", metavar="TRIPLE", help="Compile for this machine, such as aarch64-linux-gnu.")
 @click.option("--cpu", help="Compile for this processor, by its name in LLVM.")
 @click.option("--split-input-file", is_flag=True, help=f"Treat each part between '{_SEPARATOR}' lines on its own.")
@@ -113,6 +126,7 @@ def command(
     file: BinaryIO,
     output: str,
     emit: str,
+    entry: str | None,
     triple: str | None,
     cpu: str | None,
     split_input_file: bool,
@@ -122,16 +136,18 @@ def command(
 ) -> None:
     """Run passes on an MLIR program. FILE may be - or left out for standard input."""
     from sparsa.backend.target import named
-    from sparsa.mlir.pass_registry import combined, steps_for
+    from sparsa.mlir.pass_registry import PassCall, calls_for, combined
 
-    steps = steps_for(
+    calls = calls_for(
         [
             (name, {key: x for key, x in option_values(text).items() if key not in HARMLESS or name not in _PIPELINES})
             for name, text in ctx.obj
         ]
     )
-    target = named(triple, cpu, has_sve=combined(steps).enable_arm_sve)
-    job = _Job(steps, target, emit, is_generic, ["Before"] * before + ["After"] * after)
+    if emit != "mlir" and not any(call.name in ("sparsifier", "sparsification-and-bufferization") for call in calls):
+        calls.append(PassCall("sparsifier", combined(calls), {}))
+    target = named(triple, cpu, has_sve=combined(calls).enable_arm_sve)
+    job = _Job(calls, target, emit, is_generic, ["Before"] * before + ["After"] * after, entry)
     text, outputs, has_failed = file.read().decode(errors="replace"), [], False
     for chunk in _chunks(text) if split_input_file else [text]:
         try:

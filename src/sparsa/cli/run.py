@@ -40,11 +40,12 @@ def _interruptible() -> Iterator[None]:
 
 def _analysis(text: str, filename: str, options: Options) -> str:
     from sparsa.backend.target import host
-    from sparsa.ir.syntax import parse, to_text
-    from sparsa.mlir.pass_registry import Step
+    from sparsa.ir.syntax import to_text
+    from sparsa.mlir.parsing import parse
+    from sparsa.mlir.pass_registry import PassCall
 
     module = parse(text, filename)
-    Step("sparsifier", options, {}).run(module, host())
+    PassCall("sparsifier", options, {}).run(module, host())
     return to_text(module)
 
 

@@ -41,8 +41,8 @@ def directory() -> Path:
 
 
 def _compiler_identity() -> bytes:
-    """Changes with the compiler's source (and so its version), LLVM, Python's ABI and the CPU."""
-    digest = hashlib.sha256(repr((llvmlite.__version__, sys.version, host(), IS_CHECKED)).encode())
+    """Changes with the compiler's source (and so its version), LLVM and Python's ABI."""
+    digest = hashlib.sha256(repr((llvmlite.__version__, sys.version, IS_CHECKED)).encode())
     for name, contents in _modules():
         digest.update(b"%s %d %s" % (os.fsencode(name), len(contents), contents))
     return digest.digest()
@@ -76,7 +76,8 @@ _IDENTITY = _compiler_identity()
 
 
 def _path(key: str) -> Path:
-    return directory() / (hashlib.sha256(_IDENTITY + key.encode(errors="surrogatepass")).hexdigest() + SUFFIX)
+    digest = hashlib.sha256(_IDENTITY + f"{host()}\n{key}".encode(errors="surrogatepass"))
+    return directory() / (digest.hexdigest() + SUFFIX)
 
 
 def load(key: str) -> ObjectCode | None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from llvmlite.binding.orcjit import ResourceTracker
 
 from sparsa.backend.target import host
-from sparsa.compiler import disk_cache
+from sparsa.compiler import debug, disk_cache
 from sparsa.configuration import Options
 from sparsa.formats.levels import LevelType
 from sparsa.runtime.abi import ENTRY_PREFIX
@@ -32,15 +32,34 @@ os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_i
 def load_kernels(key: str, source: Source, options: Options, is_long: bool = False) -> dict[str, Kernel]:
     """The entries of the module that `key` stands for. Callers keep them; this does not."""
 
-    def compile_source() -> ObjectCode:
-        from sparsa.compiler.pipeline import compile_module
-
-        return compile_module(*source(), options, host())
-
+    # The cache's keys cover this package's source and not that of a user's level type, so its kernels are not stored.
+    foreign = {word: x for word, x in LevelType.by_keyword.items() if not x.__module__.startswith("sparsa.")}
+    key = f"{key}\n{options}\n{sorted(foreign)}"
     with _lock:
-        code = _cached(f"{key}\n{options}", compile_source)
+        code = None if debug.level() else disk_cache.load(key)
+        if code is None:
+            from sparsa.compiler.pipeline import compile_module
+
+            with debug.timed("the front end"):
+                module, entries = source()
+            is_storable = not foreign or _level_types(module).isdisjoint(foreign.values())
+            code = compile_module(module, entries, options, host())
+            if is_storable:
+                disk_cache.store(key, code)
         linked = _link(code)
         return {name: caller().bind(linked, ENTRY_PREFIX + name, x, is_long) for name, x in code.entries.items()}
+
+
+def load_routine(key: str, define: Callable[[ModuleOp], None], results: tuple[Result, ...]) -> Kernel:
+    """The entry "run" that `define` adds to a module, as loops over buffers. Callers keep it; this does not."""
+    with _lock:
+        code = None if debug.level() else disk_cache.load(key)
+        if code is None:
+            from sparsa.compiler.pipeline import compile_routine
+
+            code = compile_routine(define, host())
+            disk_cache.store(key, code)
+        return caller().bind(_link(code), ENTRY_PREFIX + "run", results, is_long=False)
 
 
 @cache
@@ -57,25 +76,24 @@ def caller() -> Caller:
 
 @cache
 def _library(name: str) -> ResourceTracker:
-    def compile_source() -> ObjectCode:
-        from sparsa.compiler.pipeline import compile_library
+    key = f"library {name}"
+    code = None if debug.level() >= debug.Detail.LIBRARIES else disk_cache.load(key)
+    if code is None:
+        from sparsa.compiler.libraries import compile_library
 
-        return compile_library(name, host())
-
-    return _link(_cached(f"library {name}", compile_source))
+        code = compile_library(name, host())
+        disk_cache.store(key, code)
+    return _link(code)
 
 
 def _link(code: ObjectCode) -> ResourceTracker:
     return link(code, [_library(name) for name in code.libraries])
 
 
-def _cached(key: str, compile_source: Callable[[], ObjectCode]) -> ObjectCode:
-    # The cache's keys cover this package's source, and not that of a user's level type.
-    others = [x for x in LevelType.by_keyword.values() if not x.__module__.startswith("sparsa.")]
-    if any(level.keyword in key or level.__name__ in key for level in others):
-        return compile_source()
-    code = disk_cache.load(key)
-    if code is None:
-        code = compile_source()
-        disk_cache.store(key, code)
-    return code
+def _level_types(module: ModuleOp) -> set[type[LevelType]]:
+    """Those of the module's tensors."""
+    from sparsa.ir.types import encoding_of
+
+    values = [value for op in module.walk() for value in (*op.operands, *op.results)]
+    encodings = filter(None, (encoding_of(value.type) for value in values))
+    return {type(level.type) for encoding in encodings for level in encoding.levels}

@@ -1,77 +1,115 @@
-"""From `linalg.generic` on tensors to object code."""
+"""The one pipeline, from `linalg.generic` on tensors to object code. Every front end and command goes through it.
+
+front end  ->  lower  ->  a binding to Python or to C  ->  to_llvm  ->  to_machine_code
+"""
 
 from __future__ import annotations
 
-import importlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp
 
-from sparsa.backend.machine_code import to_object
+from sparsa.backend import machine_code
+from sparsa.backend.machine_code import Effort
 from sparsa.backend.target import Target
-from sparsa.backend.translate import translate
+from sparsa.backend.translate import Translation, translate
+from sparsa.compiler import debug
+from sparsa.compiler.debug import Detail, run_pass
+from sparsa.compiler.lowering.boundary import PLAIN, Convention
+from sparsa.compiler.lowering.function import Plans
 from sparsa.compiler.lowering.module import lower_storage
+from sparsa.compiler.lowering.ranking import fuse_ranking
+from sparsa.compiler.passes.check_bounds import check_bounds
 from sparsa.compiler.passes.mark_setup import mark_setup
 from sparsa.compiler.passes.normalize_kernels import normalize_kernels
+from sparsa.compiler.passes.rounding import fuse_rounding
 from sparsa.compiler.passes.stage_conversions import stage_conversions
 from sparsa.compiler.passes.transpose_dense import transpose_dense
 from sparsa.configuration import IS_CHECKED, Options
+from sparsa.ir.attributes import integer_of
+from sparsa.ir.types import I64
 from sparsa.native.runtime_functions import define_runtime_functions
 from sparsa.runtime.linker import ObjectCode, Result
 
+_EFFORT = "sparsa.effort"
 _CONTROL_FLOW = ("scf.", "cf.br", "affine.", "func.call")
 
 
-def lower(module: ModuleOp, options: Options, target: Target) -> ModuleOp:
-    """Consumes `module`, and gives its loops over buffers, with the runtime functions that they call."""
-    normalize_kernels(module)
-    transpose_dense(module, options, target)
-    stage_conversions(module, options, keeps_converts=True)
-    return _completed(lower_storage(module, options, target))
+def lower(module: ModuleOp, options: Options, target: Target, convention: Convention = PLAIN) -> Plans:
+    """Turns the module's tensors into buffers and its kernels into loops. Gives the plan that each kernel got."""
+    if _EFFORT not in module.attributes:
+        has_own_loops = any(op.name.startswith(_CONTROL_FLOW) and op.name != "scf.yield" for op in module.walk())
+        set_effort(module, Effort.FULL if has_own_loops else Effort.TIDY)
+    if effort_of(module) is Effort.NONE:
+        options = _scalar_and_serial(options)
+    debug.inspect(module, "from the front end")
+    run_pass(fuse_ranking, module, options, target)
+    run_pass(normalize_kernels, module)
+    run_pass(transpose_dense, module, options, target)
+    run_pass(stage_conversions, module, options, keeps_converts=True)
+    run_pass(fuse_rounding, module, options, target)
+    return run_pass(lower_storage, module, options, target, convention)
 
 
-def _completed(lowered: ModuleOp) -> ModuleOp:
-    if IS_CHECKED:
-        from sparsa.compiler.passes.check_bounds import check_bounds
-
-        check_bounds(lowered)
-    define_runtime_functions(lowered)
-    return lowered
+def set_effort(module: ModuleOp, effort: Effort) -> None:
+    """Records how hard LLVM is to optimize the module. A front end may; else `lower` does."""
+    module.attributes[_EFFORT] = IntegerAttr(effort.value, I64)
 
 
-def to_llvm(lowered: ModuleOp, target: Target) -> str:
-    """Consumes a module without tensors, and gives its LLVM IR."""
-    return translate(_completed(lowered), target).text
+def effort_of(module: ModuleOp) -> Effort:
+    """What `set_effort` has recorded."""
+    return Effort(integer_of(module, _EFFORT))
 
 
-def compile_module(
-    module: ModuleOp, entries: Mapping[str, tuple[Result, ...]], options: Options, target: Target
-) -> ObjectCode:
-    """`entries` describes the results of each function that is marked `sparsa.entry`.
-
-    A module that is marked `sparsa.brief` would take longer to optimize than to run.
-    """
-    has_own_loops = any(op.name.startswith(_CONTROL_FLOW) and op.name != "scf.yield" for op in module.walk())
-    effort = 0 if "sparsa.brief" in module.attributes else 2 if has_own_loops else 1
-    options = _for_brief_run(options) if effort == 0 else options
-    lowered = lower(module, options, target)
-    mark_setup(lowered)
-    translation = translate(lowered, target)
-    image = to_object(translation.text, target, effort)
-    return ObjectCode(image, translation.libraries, translation.exports, dict(entries))
-
-
-def _for_brief_run(options: Options) -> Options:
+def _scalar_and_serial(options: Options) -> Options:
     """No threads or vectors, unless the options ask for them."""
     asks_for_vectors = options.vl or options.vectorization_strategy or options.enable_vla_vectorization
     vectors = {} if asks_for_vectors else {"vl": 0, "reassociate_fp_reductions": False}
     return options.updated({"parallelization_strategy": options.parallelization_strategy or "none", **vectors})
 
 
-def compile_library(name: str, target: Target) -> ObjectCode:
-    library, module = importlib.import_module(f"sparsa.native.{name}"), ModuleOp([])
-    library.build(module)
-    translation = translate(module, target)
-    return ObjectCode(
-        to_object(translation.text, target, library.EFFORT), translation.libraries, translation.exports, {}
-    )
+def bind_runtime(module: ModuleOp) -> None:
+    """Completes a lowered module with the runtime functions that it calls, and the checks of `SPARSA_CHECK`."""
+    if IS_CHECKED:
+        run_pass(check_bounds, module)
+    run_pass(define_runtime_functions, module)
+
+
+def to_llvm(module: ModuleOp, target: Target) -> Translation:
+    """The LLVM IR of a module that has been bound to a runtime."""
+    with debug.timed("translate"):
+        translation = translate(module, target)
+    debug.show(Detail.LLVM, "LLVM IR", lambda: translation.text)
+    return translation
+
+
+def to_machine_code(text: str, target: Target, effort: Effort) -> bytes:
+    """The object file for this LLVM IR."""
+    debug.show(Detail.LLVM, "optimized LLVM IR", lambda: str(machine_code.optimize(text, target, effort)))
+    debug.show(Detail.ASSEMBLY, "assembly", lambda: machine_code.to_assembly(text, target, effort))
+    with debug.timed("LLVM"):
+        return machine_code.to_object(text, target, effort)
+
+
+def compile_module(
+    module: ModuleOp, entries: Mapping[str, tuple[Result, ...]], options: Options, target: Target
+) -> ObjectCode:
+    """Compiles a module for Python to call. `entries` describes the results of the functions marked `sparsa.entry`."""
+    lower(module, options, target)
+    run_pass(mark_setup, module)
+    return _object_code(module, entries, target)
+
+
+def compile_routine(define: Callable[[ModuleOp], None], target: Target) -> ObjectCode:
+    """Compiles the loops over buffers that `define` adds to a module. They need no lowering."""
+    module = ModuleOp([])
+    define(module)
+    set_effort(module, Effort.TIDY)
+    return _object_code(module, {}, target)
+
+
+def _object_code(module: ModuleOp, entries: Mapping[str, tuple[Result, ...]], target: Target) -> ObjectCode:
+    bind_runtime(module)
+    translation = to_llvm(module, target)
+    image = to_machine_code(translation.text, target, effort_of(module))
+    return ObjectCode(image, translation.libraries, translation.exports, dict(entries))

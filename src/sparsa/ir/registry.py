@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from xdsl.ir import Operation
 
-from sparsa.ir import native
 from sparsa.ir.definition import Definition, Effect
-from sparsa.ir.ops import control, linalg, memory, scalars, sparse, tensors, vectors
+from sparsa.ir.ops import arrays, control, linalg, memory, native, scalars, sparse, tensors, vectors
 
 DEFINITIONS: dict[str, Definition] = {
     definition.name: definition
-    for table in (control, linalg, memory, native, scalars, sparse, tensors, vectors)
+    for table in (arrays, control, linalg, memory, native, scalars, sparse, tensors, vectors)
     for definition in table.OPS
 }
 

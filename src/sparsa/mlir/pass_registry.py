@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, fields, replace
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.backend.target import Target
+from sparsa.compiler import debug
+from sparsa.compiler.pipeline import lower
 from sparsa.configuration import DEFAULTS, Options
 from sparsa.errors import ArgumentError
 from sparsa.mlir.passes import bufferization, lower_to_buffers, post_sparsification, simplify
@@ -17,11 +19,11 @@ from sparsa.mlir.passes.generalize import elementwise_to_linalg, generalize
 from sparsa.mlir.passes.lower_affine import lower_affine
 from sparsa.mlir.passes.lower_iteration import lower_foreach, lower_iteration
 from sparsa.mlir.passes.pre_sparsification import pre_sparsification_rewrite
-from sparsa.mlir.passes.prepare import prepare
 from sparsa.mlir.passes.reinterpret_map import reinterpret_map
 from sparsa.mlir.passes.sparse_assembler import add_assemblers
 from sparsa.mlir.passes.sparsification import sparsify
 from sparsa.mlir.passes.specifier_structs import storage_specifier_to_llvm
+from sparsa.mlir.pipeline import prepare
 
 _FLAG_OFF, _FLAG_ON = ("false", "true"), ("true", "false")
 _TRUTHS = {"": "true", "1": "true", "0": "false"}
@@ -29,16 +31,21 @@ _EMIT_STRATEGY = {"sparse-emit-strategy": ("functional", "sparse-iterator", "deb
 
 
 @dataclass(frozen=True)
-class Step:
+class PassCall:
     """One pass with its options. `settings` are those that only this pass has."""
 
     name: str
     options: Options
     settings: Mapping[str, str]
+    entry: str | None = None
+    has_small_files: bool = False
+    """These two say how the program would be run; see `prepare`."""
 
     def run(self, module: ModuleOp, target: Target) -> None:
         """Changes `module` in place."""
-        PASSES[self.name].run(module, self, target)
+        with debug.timed(f"--{self.name}"):
+            PASSES[self.name].run(module, self, target)
+        debug.inspect(module, f"after --{self.name}")
 
 
 @dataclass(frozen=True)
@@ -46,58 +53,59 @@ class Pass:
     """`settings` lists the choices of each option that only this pass has, with the default first."""
 
     summary: str
-    run: Callable[[ModuleOp, Step, Target], None]
+    run: Callable[[ModuleOp, PassCall, Target], None]
     settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 def _plain(summary: str, run: Callable[[ModuleOp], None]) -> Pass:
-    return Pass(summary, lambda module, step, target: run(module))
+    return Pass(summary, lambda module, call, target: run(module))
 
 
 def _configured(summary: str, run: Callable[[ModuleOp, Options], None]) -> Pass:
-    return Pass(summary, lambda module, step, target: run(module, step.options))
+    return Pass(summary, lambda module, call, target: run(module, call.options))
 
 
-def _after_prepare(run: Callable[[ModuleOp, Options], None]) -> Callable[[ModuleOp, Options], None]:
-    def prepared(module: ModuleOp, options: Options) -> None:
-        prepare(module)
-        run(module, options)
+def _lowering(summary: str, run: Callable[[ModuleOp, Options, Target], None]) -> Pass:
+    def prepare_and_run(module: ModuleOp, call: PassCall, target: Target) -> None:
+        prepare(module, call.entry, call.has_small_files)
+        run(module, call.options, target)
 
-    return prepared
+    return Pass(summary, prepare_and_run)
 
 
-def _sparsifier(module: ModuleOp, step: Step, target: Target) -> None:
-    prepare(module)
-    if step.options.test_bufferization_analysis_only:
-        bufferization.annotate(module, replace(step.options, bufferize_function_boundaries=True))
+def _sparsifier(module: ModuleOp, call: PassCall, target: Target) -> None:
+    prepare(module, call.entry, call.has_small_files)
+    if call.options.test_bufferization_analysis_only:
+        bufferization.annotate(module, replace(call.options, bufferize_function_boundaries=True))
     else:
-        lower_to_buffers.lower_to_buffers(module, step.options, target=target)
+        lower(module, call.options, target)
 
 
-def _sparsification(module: ModuleOp, step: Step, target: Target) -> None:
-    sparsify(module, step.options, target)
+def _sparsification(module: ModuleOp, call: PassCall, target: Target) -> None:
+    sparsify(module, call.options, target)
 
 
 def _copy_insertion(module: ModuleOp, options: Options) -> None:
-    (bufferization.annotate if options.test_bufferization_analysis_only else bufferization.insert_copies)(
-        module, options
-    )
+    if options.test_bufferization_analysis_only:
+        bufferization.annotate(module, options)
+    else:
+        bufferization.insert_copies(module, options)
 
 
-def _reinterpret_map(module: ModuleOp, step: Step, target: Target) -> None:
-    if step.settings["scope"] != "except-generic":
+def _reinterpret_map(module: ModuleOp, call: PassCall, target: Target) -> None:
+    if call.settings["scope"] != "except-generic":
         reinterpret_map(module)
 
 
-def _to_foreach(module: ModuleOp, step: Step, target: Target) -> None:
-    post_sparsification.lower_to_foreach(module, converts=step.settings["enable-convert"] == "true")
+def _to_foreach(module: ModuleOp, call: PassCall, target: Target) -> None:
+    post_sparsification.lower_to_foreach(module, converts=call.settings["enable-convert"] == "true")
 
 
-def _post_sparsification(module: ModuleOp, step: Step, target: Target) -> None:
-    if step.settings["enable-convert"] == "true":
-        post_sparsification.stage_sparse_ops(module, step.options)
-    _to_foreach(module, step, target)
-    if step.settings["enable-foreach"] == "true":
+def _post_sparsification(module: ModuleOp, call: PassCall, target: Target) -> None:
+    if call.settings["enable-convert"] == "true":
+        post_sparsification.stage_sparse_ops(module, call.options)
+    _to_foreach(module, call, target)
+    if call.settings["enable-foreach"] == "true":
         lower_foreach(module)
 
 
@@ -129,11 +137,11 @@ PASSES = {
     "post-sparsification-rewrite": Pass(
         "The three passes above.", _post_sparsification, {"enable-convert": _FLAG_ON, "enable-foreach": _FLAG_ON}
     ),
-    "sparse-tensor-conversion": _configured(
-        "Sparse tensors become pointers and calls.", _after_prepare(lower_to_buffers.sparse_tensor_conversion)
+    "sparse-tensor-conversion": _lowering(
+        "Sparse tensors become pointers and calls.", lower_to_buffers.sparse_tensor_conversion
     ),
-    "sparse-tensor-codegen": _configured(
-        "Sparse tensors become buffers and a specifier.", _after_prepare(lower_to_buffers.sparse_tensor_codegen)
+    "sparse-tensor-codegen": _lowering(
+        "Sparse tensors become buffers and a specifier.", lower_to_buffers.sparse_tensor_codegen
     ),
     "sparse-buffer-rewrite": _configured(
         "push_back and sort become loops and calls.", lower_to_buffers.sparse_buffer_rewrite
@@ -141,7 +149,7 @@ PASSES = {
     "sparse-storage-specifier-to-llvm": _plain("Specifiers become structs.", storage_specifier_to_llvm),
     "sparse-assembler": Pass(
         "Public functions take and give plain arrays.",
-        lambda module, step, target: add_assemblers(module, step.settings["direct-out"] == "true"),
+        lambda module, call, target: add_assemblers(module, call.settings["direct-out"] == "true"),
         {"direct-out": _FLAG_OFF},
     ),
     "lower-affine": _plain("The affine and index dialects become arith and scf.", lower_affine),
@@ -167,7 +175,7 @@ def pass_named(spelled: str) -> str:
     return name
 
 
-def _step(name: str, given: Mapping[str, str]) -> Step:
+def _call(name: str, given: Mapping[str, str]) -> PassCall:
     choices, settings = PASSES[name].settings, {}
     for key, valid in choices.items():
         value = given.get(key, valid[0])
@@ -176,23 +184,23 @@ def _step(name: str, given: Mapping[str, str]) -> Step:
             raise ArgumentError(f"the option {key!r} cannot be {value!r}; the valid values are: {', '.join(valid)}")
     shared = {key: value for key, value in given.items() if key not in choices}
     try:
-        return Step(name, DEFAULTS.updated(shared, None if name == "sparsifier" else name), settings)
+        return PassCall(name, DEFAULTS.updated(shared, None if name == "sparsifier" else name), settings)
     except ArgumentError as error:
         own = "".join(f", {key}" for key in choices) if str(error).startswith("unknown") else ""
         raise ArgumentError(f"--{name}: {error}{own}".replace(": none, ", ": ")) from None
 
 
-def combined(steps: Sequence[Step]) -> Options:
-    """The options that any of the steps set; later ones win."""
-    values = ((x.name, getattr(step.options, x.name), x.default) for step in steps for x in fields(Options))
+def combined(calls: Sequence[PassCall]) -> Options:
+    """The options that any of the calls set; later ones win."""
+    values = ((x.name, getattr(call.options, x.name), x.default) for call in calls for x in fields(Options))
     return replace(DEFAULTS, **{name: value for name, value, default in values if value != default})
 
 
-def steps_for(requests: Sequence[tuple[str, Mapping[str, str]]]) -> list[Step]:
+def calls_for(requests: Sequence[tuple[str, Mapping[str, str]]]) -> list[PassCall]:
     """Takes each pass's name and options. Loops are vectorized as they are emitted, so that is where those go."""
-    steps = [_step(pass_named(name), given) for name, given in requests]
-    for number, step in enumerate(steps):
-        if step.name == "sparsification":
-            later = [x for x in steps[number:] if x is step or x.name == "sparse-vectorization"]
-            steps[number] = replace(step, options=combined(later))
-    return steps
+    calls = [_call(pass_named(name), given) for name, given in requests]
+    for number, call in enumerate(calls):
+        if call.name == "sparsification":
+            later = [x for x in calls[number:] if x is call or x.name == "sparse-vectorization"]
+            calls[number] = replace(call, options=combined(later))
+    return calls

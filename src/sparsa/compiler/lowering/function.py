@@ -7,7 +7,6 @@ use is the last, and else makes another; a buffer with one reference can be writ
 
 from __future__ import annotations
 
-import importlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,6 +18,7 @@ from xdsl.dialects.builtin import IntegerAttr, MemRefType, ModuleOp, TensorType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from sparsa.backend.target import Target
+from sparsa.compiler import debug
 from sparsa.compiler.lowering import growing, lifetimes, opaque
 from sparsa.compiler.lowering.boundary import PLAIN, Convention, is_unranked
 from sparsa.compiler.lowering.outlining import Outliner
@@ -41,6 +41,7 @@ from sparsa.ir import types
 from sparsa.ir.attributes import attribute, located, text_of
 from sparsa.ir.builder import Builder, function
 from sparsa.ir.value import Operand, Value
+from sparsa.kernel.plan import Plan
 from sparsa.kernel.scalar_ops import is_arithmetic
 
 Handler = Callable[["FunctionLowering", Operation], Sequence[Lowered]]
@@ -48,11 +49,12 @@ Handler = Callable[["FunctionLowering", Operation], Sequence[Lowered]]
 
 _Lowered = TypeVar("_Lowered", bound=Lowered)
 HANDLERS: dict[str, Handler] = {}
+"""Filled by importing `compiler.lowering.handlers`, and for MLIR text `mlir.lowering.handlers`."""
+BODY_HANDLERS: dict[str, Callable[[FunctionLowering, Operation], Callable[[], None]]] = {}
+"""For bodies of several blocks, which only MLIR text has: emits the first, and gives what adds the others."""
 
-_HANDLER_MODULES = """
-    kernels tensors control branches constants dense memrefs transfers vectors sparse insertion moving packing
-    printing files buffers specifiers contractions
-"""
+Plans = dict[Operation, Plan]
+"""The plan that each kernel was emitted with, in the order of emission."""
 
 
 def handles(*names: str) -> Callable[[Handler], Handler]:
@@ -66,13 +68,9 @@ def handles(*names: str) -> Callable[[Handler], Handler]:
 
 
 def handler_of(op: Operation) -> Handler | None:
-    """Loads handlers until one fits. Array kernels need only the first few."""
+    """What lowers the op, unless it is emitted as it is."""
     if is_arithmetic(op) and not any(isinstance(type, TensorType | MemRefType) for type in op.result_types):
         return None
-    for name in _HANDLER_MODULES.split():
-        if op.name in HANDLERS:
-            break
-        importlib.import_module(f"sparsa.{'compiler' if name in ('kernels', 'tensors') else 'mlir'}.lowering.{name}")
     return HANDLERS.get(op.name)
 
 
@@ -82,7 +80,7 @@ def unsupported(op: Operation, what: str = "") -> CompileError:
 
 
 @dataclass
-class Program:
+class ModuleLowering:
     """What the functions of one module share while they are lowered into `module`."""
 
     module: ModuleOp
@@ -95,6 +93,12 @@ class Program:
     definitions: dict[object, str] = field(default_factory=dict)
     """The names of the globals that hold constants, and of the functions that convert."""
     passings: dict[Operation, lifetimes.Passing] = field(default_factory=dict)
+    plans: Plans = field(default_factory=dict)
+
+    def record(self, kernel: Operation, plan: Plan) -> None:
+        """Notes the plan that a kernel is emitted with, for `explain` and `SPARSA_DEBUG`."""
+        debug.show(debug.Detail.PLANS, located(kernel, f"plan of kernel {len(self.plans)}"), lambda: str(plan))
+        self.plans[kernel] = plan
 
     def passing_of(self, function: Operation) -> lifetimes.Passing:
         """Decided once, since lowering a function of several blocks changes it. Outside callers see no open tensors."""
@@ -115,9 +119,10 @@ class FunctionLowering:
     branch: Callable[[Operation], None]
     """Emits a `cf` op, in a function of several blocks."""
 
-    def __init__(self, program: Program) -> None:
-        self.program, self.options, self.outliner = program, program.options, program.outliner
-        self.convention = program.convention
+    def __init__(self, shared: ModuleLowering) -> None:
+        self.shared, self.options, self.outliner = shared, shared.options, shared.outliner
+        self.program = shared
+        self.convention = shared.convention
         self.values: dict[SSAValue, Lowered] = {}
         self.owned: dict[SSAValue, None] = {}
         self.open_arguments: list[SSAValue] = []
@@ -128,10 +133,10 @@ class FunctionLowering:
     def lower_function(self, op: Operation) -> None:
         """The function gives its results away, and borrows its arguments unless it consumes them."""
         region, signature = op.regions[0], attribute(op, "function_type")
-        consumed, opens, _ = self.program.passing_of(op)
+        consumed, opens, _ = self.shared.passing_of(op)
         inputs = [flat for slot in zip(signature.inputs, opens) for flat in self.boundary(op).flat_types(*slot)]
         name, visibility = text_of(op, "sym_name"), text_of(op, "sym_visibility") or "public"
-        with function(self.program.module, name, inputs, *op.attributes, visibility=visibility) as (self.b, parts):
+        with function(self.shared.module, name, inputs, *op.attributes, visibility=visibility) as (self.b, parts):
             remaining, entry = iter(parts), region.blocks[0]
             self.open_arguments = list(itertools.compress(entry.args, opens))
             for argument, is_open, is_consumed in zip(entry.args, opens, consumed):
@@ -140,15 +145,13 @@ class FunctionLowering:
             if len(region.blocks) == 1:
                 self.leave(self.lower_block(entry), op)
                 return
-            from sparsa.mlir.lowering.branches import lower_graph
-
-            finish = lower_graph(self, op)
+            finish = BODY_HANDLERS[op.name](self, op)
         finish()
 
     def leave(self, results: Sequence[Lowered], function: Operation) -> None:
         """Returns from the function."""
         parts, convention = [], self.boundary(function)
-        outputs, opens = attribute(function, "function_type").outputs, self.program.passing_of(function).open_results
+        outputs, opens = attribute(function, "function_type").outputs, self.shared.passing_of(function).open_results
         for result, type, is_open in zip(results, outputs, opens):
             if isinstance(result, Handle) and convention is PLAIN:
                 result = self._finished(result, type)

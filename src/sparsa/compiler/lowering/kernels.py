@@ -20,7 +20,8 @@ from sparsa.planner.planner import choose_plan
 @handles("linalg.generic")
 def _generic(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     kernel = kernel_of(op)
-    plan = choose_plan(kernel, options_for(op, lowering.options), lowering.program.target)
+    plan = choose_plan(kernel, options_for(op, lowering.options), lowering.shared.target)
+    lowering.shared.record(op, plan)
     inputs = [lowering.borrow(access.tensor) for access in kernel.inputs]
     sizes = lowering.sizes(kernel.output.tensor)
     return [emit_kernel(lowering.b, plan, inputs, sizes, _initial(lowering, op, plan), lowering)]

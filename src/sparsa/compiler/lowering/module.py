@@ -3,32 +3,36 @@
 from __future__ import annotations
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Region
 
 from sparsa.backend.target import Target
-from sparsa.compiler.lowering.boundary import PLAIN, Convention
+from sparsa.compiler.lowering import handlers
+from sparsa.compiler.lowering.boundary import Convention
 from sparsa.compiler.lowering.buffer_options import apply_buffer_options
-from sparsa.compiler.lowering.function import FunctionLowering, Program, unsupported
+from sparsa.compiler.lowering.function import FunctionLowering, ModuleLowering, Plans, unsupported
 from sparsa.compiler.lowering.opaque import Opaque
 from sparsa.compiler.lowering.outlining import Outliner
-from sparsa.compiler.passes.rounding import fuse_rounding
 from sparsa.configuration import Options
 from sparsa.ir.attributes import text_of
 
+__all__ = ["handlers", "lower_storage"]
 
-def lower_storage(module: ModuleOp, options: Options, target: Target, convention: Convention = PLAIN) -> ModuleOp:
-    """Gives a new module without tensors. Functions that are only declared appear where they are called."""
-    fuse_rounding(module, options, target)
-    lowered, symbols = ModuleOp([]), {text_of(op, "sym_name"): op for op in module.body.block.ops}
+
+def lower_storage(module: ModuleOp, options: Options, target: Target, convention: Convention) -> Plans:
+    """Replaces the module's functions by ones without tensors. Those only declared appear where they are called."""
+    source = ModuleOp(Region(module.body.detach_block(0)))
+    module.body.add_block(lowered := Block())
+    symbols = {text_of(op, "sym_name"): op for op in source.ops}
     convention = Opaque() if options.enable_runtime_library else convention
-    program = Program(lowered, options, target, symbols, Outliner(lowered, symbols), convention)
-    for op in module.body.block.ops:
+    shared = ModuleLowering(module, options, target, symbols, Outliner(module, symbols), convention)
+    for op in source.ops:
         if op.name == "memref.global":
-            lowered.body.block.add_op(op.clone())
+            lowered.add_op(op.clone())
         elif op.name != "func.func":
             raise unsupported(op, "outside a function")
         elif op.regions[0].blocks:
-            FunctionLowering(program).lower_function(op)
-            assert lowered.body.block.last_op is not None
-            lowered.body.block.last_op.location = op.location
-    apply_buffer_options(lowered, options)
-    return lowered
+            FunctionLowering(shared).lower_function(op)
+            assert lowered.last_op is not None
+            lowered.last_op.location = op.location
+    apply_buffer_options(module, options)
+    return shared.plans

@@ -16,9 +16,9 @@ from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineMap
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from sparsa.backend.target import Target, host
+from sparsa.backend.target import Target
 from sparsa.compiler.lowering.function import FunctionLowering, Lowered, handles
-from sparsa.compiler.passes.rewriting import building_at
+from sparsa.compiler.passes.rewriting import building_at, loops_of
 from sparsa.compiler.passes.stage_conversions import stage_conversions
 from sparsa.configuration import Options
 from sparsa.emit.checks import check_sizes
@@ -26,8 +26,9 @@ from sparsa.emit.nest import Nest
 from sparsa.emit.parallel.private_buffers import build_by_appending
 from sparsa.emit.sinks.rank import open_rank
 from sparsa.ir import types
-from sparsa.ir.array_ops import array_op_class, detail_of
+from sparsa.ir.array_ops import detail_of
 from sparsa.ir.generic import generic
+from sparsa.ir.registry import op_class
 from sparsa.ir.value import Value
 from sparsa.kernel.kernel import kernel_of
 from sparsa.kernel.plan import Method, Plan
@@ -35,7 +36,7 @@ from sparsa.planner.output import OutputPlanner
 from sparsa.planner.planner import choose_plan
 
 
-def ranked_plan(op: Operation, options: Options, target: Target) -> Plan:
+def _ranked_plan(op: Operation, options: Options, target: Target) -> Plan:
     kernel = kernel_of(op)
     # Ranking drops entries, so the result cannot share an operand's pattern.
     plan = choose_plan(replace(kernel, body=replace(kernel.body, is_exact=False)), options, target)
@@ -48,10 +49,10 @@ def _fiber_depth(plan: Plan, options: Options) -> int:
     return OutputPlanner(plan.space, options).ordered_depths(plan.space.levels[-1][:-1], plan.order)[-1]
 
 
-def _goes_by_fiber(op: Operation, options: Options) -> bool:
+def _goes_by_fiber(op: Operation, options: Options, target: Target) -> bool:
     if op.name != "linalg.generic" or not op.results[0].has_one_use():
         return False
-    output, rank = ranked_plan(op, options, host()).output, len(types.shape_of(op.results[0].type))
+    output, rank = _ranked_plan(op, options, target).output, len(types.shape_of(op.results[0].type))
     return (output.method, output.ordered_levels) in ((Method.APPEND, rank), (Method.EXPAND, rank - 1))
 
 
@@ -60,22 +61,24 @@ def _own_attributes(op: Operation) -> dict[str, Attribute]:
     return {name: value for name, value in op.attributes.items() if not name.startswith("sparsa.")}
 
 
-def fuse_ranking(module: ModuleOp, options: Options) -> None:
+def fuse_ranking(module: ModuleOp, options: Options, target: Target) -> None:
+    """Replaces each `topk` and the kernel before it by a `ranked_generic`."""
     rankings = [op for op in module.walk() if op.name == "sparsa.topk"]
     if rankings:
         stage_conversions(module, options)
     for op in rankings:
-        source, k, target = op.operands
+        source, k, empty = op.operands
         producer = source.owner
-        if not isinstance(producer, Operation) or not _goes_by_fiber(producer, options):
+        if not isinstance(producer, Operation) or not _goes_by_fiber(producer, options, target):
             with building_at(InsertPoint.before(op), op) as b:
                 maps = [AffineMap.identity(len(types.shape_of(source.type)))] * 2
-                producer = generic((Value(b, source), Value(b, target)), maps, lambda x, _: x, op.attributes).ssa.owner
+                producer = generic((Value(b, source), Value(b, empty)), maps, lambda x, _: x, op.attributes).ssa.owner
         assert isinstance(producer, Operation)
-        fused = array_op_class("ranked_generic").create(
-            operands=[*producer.operands, k, target],
+        fused = op_class("sparsa.ranked_generic").create(
+            operands=[*producer.operands, k, empty],
             result_types=op.result_types,
-            attributes={**producer.properties, **producer.attributes, **_own_attributes(op)},
+            properties={**loops_of(producer), **op.properties},
+            attributes={**producer.attributes, **_own_attributes(op)},
             regions=[producer.detach_region(0)],
         )
         Rewriter.replace_op(op, fused)
@@ -91,7 +94,8 @@ def _is_worse(keeps_largest: bool, is_unsigned: bool, x: Value, y: Value) -> Val
 
 @handles("sparsa.ranked_generic")
 def _ranked_generic(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    plan = ranked_plan(op, lowering.options, lowering.program.target)
+    plan = _ranked_plan(op, lowering.options, lowering.shared.target)
+    lowering.shared.record(op, plan)
     inputs = [lowering.borrow(access.tensor) for access in plan.space.kernel.inputs]
     nest = Nest(lowering.b, plan, inputs, lowering.sizes(op.operands[-1]), lowering)
     check_sizes(nest)

@@ -96,3 +96,9 @@ def _rank(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 def _release(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     """The tensor has been released at its last use, or will be."""
     return []
+
+
+@handles("sparse_tensor.number_of_entries")
+def _number_of_entries(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    """The length of the values. `mlir.lowering` refines this handler, as MLIR counts only the longest batch."""
+    return [lowering.borrow(op.operands[0]).values.length]

@@ -22,7 +22,7 @@ from sparsa.ir.attributes import located
 from sparsa.ir.generic import empty_like, generic, if_nonzero
 from sparsa.ir.value import Value
 from sparsa.kernel.kernel import is_empty
-from sparsa.kernel.presence import is_literal_zero
+from sparsa.kernel.scalar_ops import is_literal_zero
 
 _GROWING = ("tensor.insert", "sparse_tensor.compress", "scf.for", "scf.yield")
 

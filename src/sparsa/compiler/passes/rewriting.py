@@ -71,6 +71,11 @@ def producer(value: SSAValue, *names: str) -> Operation | None:
     return value.owner if isinstance(value.owner, Operation) and value.owner.name in names else None
 
 
+def loops_of(generic: Operation) -> dict[str, Attribute]:
+    """The properties that describe a kernel's loops, for an op that takes its place."""
+    return {name: generic.properties[name] for name in ("indexing_maps", "iterator_types")}
+
+
 def terminator(block: Block) -> Operation:
     """The last op of a verified block."""
     assert block.last_op is not None

@@ -15,12 +15,13 @@ from xdsl.rewriter import Rewriter
 
 from sparsa.backend.target import Target
 from sparsa.compiler.lowering.function import FunctionLowering, Lowered, handles
+from sparsa.compiler.passes.rewriting import loops_of
 from sparsa.configuration import Options
 from sparsa.emit.checks import check_sizes
 from sparsa.emit.nest import Nest
 from sparsa.emit.sinks.store import build_in_place
 from sparsa.ir import types
-from sparsa.ir.array_ops import array_op_class
+from sparsa.ir.registry import op_class
 from sparsa.kernel.kernel import kernel_of
 from sparsa.kernel.plan import Method
 from sparsa.planner.lanes import is_lane_type
@@ -30,7 +31,7 @@ _ROUNDING = ["sparse_tensor.unary", "arith.truncf", "sparse_tensor.yield", "lina
 
 
 def fuse_rounding(module: ModuleOp, options: Options, target: Target) -> None:
-    """Takes kernels whose conversions have been staged."""
+    """Fuses each kernel that only rounds into the one before it. Conversions must have been staged."""
     for op in [op for op in module.walk() if _only_rounds(op)]:
         source = op.operands[0]
         producer = source.owner
@@ -38,10 +39,11 @@ def fuse_rounding(module: ModuleOp, options: Options, target: Target) -> None:
         if not isinstance(producer, Operation) or not has_one_reader:
             continue
         if is_lane_type(types.element_of(op.results[0].type)) and _stores_finished_values(producer, options, target):
-            fused = array_op_class("rounded_generic").create(
+            fused = op_class("sparsa.rounded_generic").create(
                 operands=producer.operands,
                 result_types=op.result_types,
-                attributes={**producer.properties, **producer.attributes},
+                properties=loops_of(producer),
+                attributes=producer.attributes,
                 regions=[producer.detach_region(0)],
             )
             Rewriter.replace_op(producer, fused)
@@ -74,7 +76,8 @@ def _is_unset(tensor: SSAValue) -> bool:
 @handles("sparsa.rounded_generic")
 def _rounded_generic(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     kernel = kernel_of(op)
-    plan = choose_plan(kernel, lowering.options, lowering.program.target)
+    plan = choose_plan(kernel, lowering.options, lowering.shared.target)
+    lowering.shared.record(op, plan)
     inputs = [lowering.borrow(access.tensor) for access in kernel.inputs]
     nest = Nest(lowering.b, plan, inputs, lowering.sizes(kernel.output.tensor), lowering)
     check_sizes(nest)

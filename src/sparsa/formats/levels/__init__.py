@@ -1,11 +1,6 @@
-"""Level types, one a file. A new file here is a new keyword in format strings."""
+"""Level types, one a file. Importing one makes its keyword known to format strings."""
 
-import importlib
-import pkgutil
-
+from sparsa.formats.levels import batch, compressed, dense, loose_compressed, singleton, sliced, structured
 from sparsa.formats.levels.base import LevelType
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
-
-__all__ = ["LevelType"]
+__all__ = ["LevelType", "batch", "compressed", "dense", "loose_compressed", "singleton", "sliced", "structured"]

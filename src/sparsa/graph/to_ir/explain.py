@@ -1,71 +1,111 @@
-"""A program as text: its steps in index notation, and then the kernels that the planner makes of them."""
+"""Explains a program: its steps, and the plans that the pipeline emits its kernels with."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-from xdsl.ir import Block
+from xdsl.ir import Block, Operation, SSAValue
 
 from sparsa.backend.target import host
-from sparsa.compiler.lowering.ranking import ranked_plan
-from sparsa.compiler.passes.stage_conversions import stage_conversions
+from sparsa.compiler.lowering.function import Plans
+from sparsa.compiler.passes.rewriting import terminator
+from sparsa.compiler.pipeline import lower
 from sparsa.configuration import Options
 from sparsa.graph.printing import array_names, format_text, inner_names, program_text
 from sparsa.graph.program import ByRows, Program
 from sparsa.graph.to_ir.steps import STEP, build
 from sparsa.ir import types
 from sparsa.ir.attributes import integer_of
-from sparsa.kernel.kernel import kernel_of
 from sparsa.kernel.plan import Plan
-from sparsa.planner.dense_layouts import choose_transposition
-from sparsa.planner.planner import choose_plan
 from sparsa.planner.traversal import sparse_inputs, walked_levels
+
+_FUSED = {
+    "sparsa.ranked_generic": ", keeping only the top k of each fiber",
+    "sparsa.rounded_generic": ", rounding each value as it is stored",
+}
+
+
+def explain(program: Program, options: Options) -> str:
+    """Lowers the program as a call would, and describes what came of it."""
+    module, _ = build(program)
+    # Lowering takes the function on tensors out of the module, and leaves it as the last pass saw it.
+    (function,) = module.ops
+    plans, body, names = lower(module, options, host()), function.regions[0].block, array_names(program)
+    listing = _Listing(plans, program, names, dict(zip(body.args, names)))
+    lines = list(listing.block(body))
+    # Some handlers convert by calling a kernel that is a function of its own.
+    lines += [line for op in plans if not function.is_ancestor(op) for line in listing.kernel(op)]
+    return "\n".join([program_text(program), "kernels", *_indented(lines)])
+
+
+def _indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
 
 
 def _loops(plan: Plan, operands: Sequence[str]) -> Iterator[str]:
-    for depth, loop in enumerate(() if plan.flat else plan.order):
+    if plan.flat:
+        return
+    for depth, loop in enumerate(plan.order):
         walks = [
             f"{'search' if (operand, level) in plan.searched else 'level'} {level} of {operands[operand]}"
             for operand in sparse_inputs(plan.space.kernel)
             if (level := walked_levels(plan.space, operand).get(loop)) is not None
         ]
-        yield f"    {'  ' * depth}for d{loop} in {' and '.join(walks) or 'its extent'}"
+        yield f"  {'  ' * depth}for d{loop} in {' and '.join(walks) or 'its extent'}"
 
 
-def _kernels(block: Block, program: Program, options: Options, names: Sequence[str]) -> Iterator[str]:
-    known: dict[Any, str] = dict(zip(block.args, names))
-    for op in block.ops:
-        if op.name != "linalg.generic" and not op.name.startswith("sparsa."):
-            continue
-        result, number = op.results[0], integer_of(op, STEP) if STEP in op.attributes else None
-        name = known[result] = f"c{len(known)}" if number is None else names[number]
-        step = None if number is None else program.steps[number - len(program.inputs)]
-        if step is not None and isinstance(step.op, ByRows):
-            yield f"  {name}: for each block of rows"
-            own = inner_names(step.op, name, [names[x] for x in step.operands])
-            inner = _kernels(op.regions[0].block, step.op.program, options, own)
-            yield from (f"  {line}" for line in inner)
-            continue
-        if op.name not in ("linalg.generic", "sparsa.ranked_generic"):
-            yield f"  {name}: {op.name.removeprefix('sparsa.')}, walking its source in storage order"
-            continue
-        is_ranked = op.name != "linalg.generic"
-        plan = ranked_plan(op, options, host()) if is_ranked else choose_plan(kernel_of(op), options, host())
+@dataclass
+class _Listing:
+    """Describes the ops of one program. `names` are those of its arrays, and `known` those of the tensors so far."""
+
+    plans: Plans
+    program: Program
+    names: Sequence[str]
+    known: dict[SSAValue, str]
+
+    def block(self, block: Block) -> Iterator[str]:
+        for op in block.ops:
+            if op in self.plans:
+                yield from self.kernel(op)
+            elif op.name == "scf.if":
+                yield from self._two_forms(op)
+            elif op.name == "sparsa.by_rows":
+                yield from self._by_rows(op)
+            elif op.name.startswith("sparsa."):
+                yield f"{self._name(op)}: {op.name.removeprefix('sparsa.')}, walking its source in storage order"
+
+    def kernel(self, op: Operation) -> Iterator[str]:
+        plan, title = self.plans[op], self._name(op)
         inputs = plan.space.kernel.inputs
-        operands = [known.get(access.tensor, "?") for access in inputs]
-        if number is None:
-            formats = format_text(inputs[0].encoding), format_text(types.encoding_of(result.type))
-            name += f", a conversion of {operands[0]} from {formats[0]} to {formats[1]}"
-        yield f"  {name}: {plan}{', keeping only the top k of each fiber' * is_ranked}"
+        operands = [self.known.get(access.tensor, "a temporary") for access in inputs]
+        if STEP not in op.attributes:
+            source, result = (format_text(types.encoding_of(x.type)) for x in (inputs[0].tensor, op.results[0]))
+            title += f", a conversion of {operands[0]} from {source} to {result}"
+        yield f"{title}: {plan}{_FUSED.get(op.name, '')}"
         yield from _loops(plan, operands)
-        if not is_ranked and (transposition := choose_transposition(plan.space.kernel, options, host())):
-            copied = ", ".join([*operands, "the result"][number] for number in transposition.encodings)
-            yield f"    or, where the entries are many, the same on transposed copies of {copied}"
 
+    def _name(self, op: Operation) -> str:
+        name = self.names[integer_of(op, STEP)] if STEP in op.attributes else f"c{len(self.known)}"
+        return self.known.setdefault(op.results[0], name)
 
-def explain(program: Program, options: Options) -> str:
-    module, _ = build(program, options)
-    stage_conversions(module, options)
-    block = next(iter(module.body.block.ops)).regions[0].block
-    return "\n".join([program_text(program), "kernels", *_kernels(block, program, options, array_names(program))])
+    def _two_forms(self, op: Operation) -> Iterator[str]:
+        """What `transpose_dense` makes of a kernel."""
+        transposed, direct = (region.block for region in op.regions)
+        lines = _indented(self.block(transposed))
+        copies = [x for x in transposed.ops if x in self.plans and STEP not in x.attributes]
+        sources = [x.operands[0] for x in copies if not types.has_sparse_level(x.operands[0].type)]
+        copied = ", ".join(self.known.get(source, "the result") for source in sources)
+        yield f"where the entries are many, on transposed copies of {copied}"
+        yield from lines
+        yield "otherwise"
+        yield from _indented(self.block(direct))
+        self.known[op.results[0]] = self.known[terminator(direct).operands[0]]
+
+    def _by_rows(self, op: Operation) -> Iterator[str]:
+        step, body = self.program.steps[integer_of(op, STEP) - len(self.program.inputs)], op.regions[0].block
+        assert isinstance(step.op, ByRows)
+        names = inner_names(step.op, self._name(op), [self.names[number] for number in step.operands])
+        inner = _Listing(self.plans, step.op.program, names, dict(zip(body.args, names)))
+        yield f"{self._name(op)}: for each block of rows"
+        yield from _indented(inner.block(body))

@@ -8,8 +8,6 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp
 from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineExpr, AffineMap
 
-from sparsa.compiler.lowering import ranking, rearranging, row_blocks, scanning
-from sparsa.configuration import Options
 from sparsa.formats.layout import layout_of
 from sparsa.graph.kind import Kind
 from sparsa.graph.nests import is_sum
@@ -37,8 +35,6 @@ from sparsa.runtime.linker import Result
 ENTRY = "kernel"
 STEP = "step"
 """The attribute with the number of the array that an op makes."""
-_HANDLERS = (ranking, rearranging, row_blocks, scanning)
-"""Importing these teaches storage lowering the ops of `array_ops`."""
 
 
 def tensor_type(kind: Kind) -> Attribute:
@@ -52,12 +48,11 @@ def results_of(kind: Kind) -> tuple[Result, ...]:
     return (*[Result(None)] * kind.ndim, *indices, Result(kind.dtype.name, 1))
 
 
-def build(program: Program, options: Options) -> tuple[ModuleOp, dict[str, tuple[Result, ...]]]:
+def build(program: Program) -> tuple[ModuleOp, dict[str, tuple[Result, ...]]]:
     module = ModuleOp([])
     inputs = [*map(tensor_type, program.inputs), *[types.INDEX] * program.size_count]
     with function(module, ENTRY, inputs, "sparsa.entry") as (b, arguments):
         b.op("func.return", _build_steps(b, program, arguments))
-    ranking.fuse_ranking(module, options)
     return module, {ENTRY: tuple(result for number in program.outputs for result in results_of(program.kind(number)))}
 
 

@@ -23,10 +23,10 @@ from xdsl.utils.lexer import Input, Token
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
 from sparsa.errors import FormatError
+from sparsa.formats.encoding import Encoding
 from sparsa.formats.syntax import EncodingSyntaxError, parse_encoding
 from sparsa.ir import enums, opaque_types, types
 from sparsa.ir.encoding_attr import EncodingAttr
-from sparsa.ir.syntax.legacy.encodings import is_old_encoding, read_old_encoding
 from sparsa.ir.syntax.literals import BODY, LiteralError, read_literal
 from sparsa.ir.syntax.nesting import DEEPEST_NESTING, MOST_PARTS, TOO_DEEP, are_shallow, measure
 from sparsa.ir.syntax.type_checks import problem_with, with_strides
@@ -201,13 +201,17 @@ class AttributeParser(Parser):
             self.raise_error(f"the {name} is not supported", max(self.text.rfind(attr_name, 0, self.pos) - 1, 0))
         return kind.new(kind.parse_parameter(self))
 
+    def older_encoding(self, body: str) -> Encoding | None:
+        """Reads the encoding ahead, in a subclass that knows the older spelling of its `body`."""
+        return None
+
     def _encoding(self) -> Attribute:
         start, body = self.pos, _ENCODING_BODY.match(self.text, self.pos)
         if body is None:
             self.raise_error("expected the fields of an encoding between '<{' and '}>'")
         try:
-            if is_old_encoding(body[0]):
-                return EncodingAttr(read_old_encoding(self))
+            if (older := self.older_encoding(body[0])) is not None:
+                return EncodingAttr(older)
             encoding = parse_encoding(body[0][1:-1])
         except EncodingSyntaxError as error:
             self.raise_error(error.cause, start + 1 + error.offset)

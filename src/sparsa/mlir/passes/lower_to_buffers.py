@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace as with_fields
-from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint
 
-from sparsa.backend.target import Target, host
-from sparsa.compiler.lowering.boundary import PLAIN, Convention
+from sparsa.backend.target import Target
 from sparsa.compiler.lowering.buffer_options import clear_new_room
-from sparsa.compiler.lowering.module import lower_storage
 from sparsa.compiler.lowering.outlining import Outliner
-from sparsa.compiler.passes.normalize_kernels import normalize_kernels
 from sparsa.compiler.passes.rewriting import building_at, replace
-from sparsa.compiler.passes.stage_conversions import stage_conversions
+from sparsa.compiler.pipeline import lower
 from sparsa.configuration import Options
 from sparsa.ir.attributes import text_of
 from sparsa.ir.value import Value
@@ -24,31 +21,20 @@ from sparsa.mlir.lowering.sorting import emit_sort
 from sparsa.mlir.lowering.specifiers import WithSpecifier
 
 
-def lower_to_buffers(
-    module: ModuleOp, options: Options, convention: Convention = PLAIN, target: Target | None = None
-) -> None:
-    """Every tensor becomes buffers, or an opaque pointer with `enable-runtime-library`, and every kernel loops."""
-    normalize_kernels(module)
-    stage_conversions(module, options, keeps_converts=True)
-    lowered = lower_storage(module, options, target or host(), convention)
-    module.body.detach_block(0)
-    module.body.add_block(lowered.body.detach_block(0))
-
-
-def sparse_tensor_codegen(module: ModuleOp, options: Options) -> None:
+def sparse_tensor_codegen(module: ModuleOp, options: Options, target: Target) -> None:
     """A sparse tensor becomes its buffers and a storage specifier. Unlike MLIR's, this lowers dense tensors too."""
-    lower_to_buffers(module, with_fields(options, enable_runtime_library=False), WithSpecifier())
+    lower(module, with_fields(options, enable_runtime_library=False), target, WithSpecifier())
 
 
-def sparse_tensor_conversion(module: ModuleOp, options: Options) -> None:
+def sparse_tensor_conversion(module: ModuleOp, options: Options, target: Target) -> None:
     """A sparse tensor becomes an opaque pointer, and its ops become calls."""
-    lower_to_buffers(module, with_fields(options, enable_runtime_library=True))
+    lower(module, with_fields(options, enable_runtime_library=True), target)
 
 
 def sparse_buffer_rewrite(module: ModuleOp, options: Options) -> None:
     """`push_back` becomes a reallocation and a store, and `sort` a call of functions that are added."""
     outliner = Outliner(module, [text_of(op, "sym_name") for op in module.body.block.ops])
-    grown: list[Any] = []
+    grown: list[Value] = []
 
     def resize(buffer: Value, capacity: Value) -> Value:
         grown.append(buffer.b.realloc(buffer, capacity))
@@ -59,5 +45,7 @@ def sparse_buffer_rewrite(module: ModuleOp, options: Options) -> None:
             operands = [Value(b, operand) for operand in op.operands]
             results = emit_push_back(op, operands, resize) if op.results else emit_sort(outliner, op, operands)
         replace(op, results or ())
-    for buffer in grown if options.enable_buffer_initialization else ():
-        clear_new_room(buffer.ssa.owner)
+    if options.enable_buffer_initialization:
+        for buffer in grown:
+            assert isinstance(buffer.ssa.owner, Operation)
+            clear_new_room(buffer.ssa.owner)

@@ -39,7 +39,7 @@ def _shape_of_levels(encoding: Encoding) -> tuple[object, ...]:
     return tuple((x.dim, x.divisor, x.modulus, x.type.keyword, x.type.soa, x.type.parameters) for x in encoding.levels)
 
 
-class Passing:
+class Adapter:
     """How to pass one parameter. `what` names it in messages."""
 
     def __init__(self, slot: Slot, what: str) -> None:

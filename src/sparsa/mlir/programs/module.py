@@ -22,15 +22,15 @@ from sparsa.compiler.loading import load_kernels
 from sparsa.configuration import Options, current
 from sparsa.errors import CompileError, OperandTypeError
 from sparsa.mlir.programs import signatures
-from sparsa.mlir.programs.arguments import Passing, receive
-from sparsa.mlir.programs.signatures import Signature, entry_name
+from sparsa.mlir.programs.arguments import Adapter, receive
+from sparsa.mlir.programs.signatures import Interface, entry_name
 from sparsa.runtime.calls import Kernel
 from sparsa.runtime.linker import ObjectCode
 
 MOST_MODULES_IN_MEMORY = 64
 MOST_SHAPES_REMEMBERED = 256
-MOST_BRIEF_FILE_BYTES = 1 << 16
-"""A program whose `TENSOR<n>` files are all this small may count as brief, and is then not optimized."""
+MOST_SMALL_FILE_BYTES = 1 << 16
+"""A program whose `TENSOR<n>` files are all this small may count as short, and is then not optimized."""
 
 
 @contextmanager
@@ -46,9 +46,9 @@ def _in_turn_with_python_output() -> Iterator[None]:
 class Function:
     """Calls one `func.func`. It returns `None`, its one result, or a tuple of them."""
 
-    def __init__(self, name: str, signature: Signature, kernel: Kernel | None) -> None:
+    def __init__(self, name: str, signature: Interface, kernel: Kernel | None) -> None:
         self.__name__, self.signature, self._kernel = name, signature, kernel
-        self._passing = [Passing(slot, f"argument {n} of '@{name}'") for n, slot in enumerate(signature.parameters)]
+        self._adapters = [Adapter(slot, f"argument {n} of '@{name}'") for n, slot in enumerate(signature.parameters)]
         self._passed_as_given: set[tuple[Any, ...]] = set()
         """The kinds and shapes of arguments that have passed the checks and needed no conversion."""
         self._has_sparse_results = any(slot.encoding is not None for slot in signature.results)
@@ -66,8 +66,10 @@ class Function:
         if key in self._passed_as_given:
             returned = kernel(*[word for argument in arguments for word in fields_of(argument)])
         else:
-            if len(arguments) != len(self._passing):
-                raise OperandTypeError(f"'@{self.__name__}' takes {len(self._passing)} arguments, not {len(arguments)}")
+            if len(arguments) != len(self._adapters):
+                raise OperandTypeError(
+                    f"'@{self.__name__}' takes {len(self._adapters)} arguments, not {len(arguments)}"
+                )
             loans = [Loan(x, ()) if slot.is_written else borrow(x) for slot, x in zip(signature.parameters, arguments)]
             arguments, memory = tuple(x.array for x in loans), [buffer for x in loans for buffer in x.memory]
             returned = self._checked_call(kernel, arguments, key)
@@ -81,7 +83,7 @@ class Function:
 
     def _checked_call(self, kernel: Kernel, arguments: tuple[Any, ...], key: tuple[Any, ...]) -> Any:
         signature = self.signature
-        fields = [passing.fields(argument) for passing, argument in zip(self._passing, arguments)]
+        fields = [adapter.fields(argument) for adapter, argument in zip(self._adapters, arguments)]
         words = [word for parts in fields for word in parts]
         has_effects = signature.prints or signature.uses_files or any(x.is_written for x in signature.parameters)
         if None not in key and not has_effects and len(self._passed_as_given) < MOST_SHAPES_REMEMBERED:
@@ -138,15 +140,18 @@ def compile(text: str, **options: object) -> Module:
     return load(text, "<string>", current().updated(options))
 
 
-def _are_files_small() -> bool:
+def reads_small_files(text: str) -> bool:
+    """Whether the program names its files by `TENSOR<n>` variables, and all of those are small."""
+    if "getTensorFilename" not in text:
+        return False
     paths = [path for name, path in os.environ.items() if re.fullmatch(r"TENSOR\d+", name)]
-    return all(os.path.isfile(path) and os.path.getsize(path) <= MOST_BRIEF_FILE_BYTES for path in paths)
+    return all(os.path.isfile(path) and os.path.getsize(path) <= MOST_SMALL_FILE_BYTES for path in paths)
 
 
 @lru_cache(maxsize=MOST_MODULES_IN_MEMORY)
 def load(text: str, filename: str, options: Options, entry: str | None = None) -> Module:
     """As `compile`, with a file name for messages. With `entry`, the module has that function alone."""
-    has_small_files = entry is not None and "getTensorFilename" in text and _are_files_small()
+    has_small_files = entry is not None and reads_small_files(text)
     key = repr(("program", filename, entry, has_small_files, text))
 
     @cache

@@ -17,7 +17,7 @@ class Slot(NamedTuple):
     is_written: bool = False
 
 
-class Signature(NamedTuple):
+class Interface(NamedTuple):
     """`obstacle` says why Python cannot call the function, if it cannot."""
 
     parameters: tuple[Slot, ...]
@@ -32,15 +32,15 @@ def entry_name(function: str) -> str:
     return f"python.{function}"
 
 
-def to_bytes(signatures: dict[str, Signature]) -> bytes:
+def to_bytes(signatures: dict[str, Interface]) -> bytes:
     """The inverse of `from_bytes`."""
     return json.dumps(signatures).encode()
 
 
-def from_bytes(data: bytes) -> dict[str, Signature]:
+def from_bytes(data: bytes) -> dict[str, Interface]:
     """The signatures of a module's functions, by name."""
 
     def slots(listed: list[list]) -> tuple[Slot, ...]:
         return tuple(Slot(*fields)._replace(shape=tuple(fields[3])) for fields in listed)
 
-    return {name: Signature(slots(x), slots(y), *rest) for name, (x, y, *rest) in json.loads(data).items()}
+    return {name: Interface(slots(x), slots(y), *rest) for name, (x, y, *rest) in json.loads(data).items()}

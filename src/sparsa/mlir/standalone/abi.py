@@ -47,7 +47,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Signature:
+class Prototype:
     name: str
     inputs: Sequence[Attribute]
     outputs: Sequence[Attribute]
@@ -202,7 +202,7 @@ def _word_count(type: Attribute) -> int:
     return sum(2 + 2 * rank for rank in ranks)
 
 
-def define_wrapper(module: ModuleOp, signature: Signature) -> None:
+def define_wrapper(module: ModuleOp, signature: Prototype) -> None:
     has_pointer = bool(signature.outputs) and not signature.returns_scalar
     parameters = [_scalar_in_c(part.type) for type in signature.inputs for part in parts_of(type)]
     with function(
@@ -239,7 +239,7 @@ def define_wrapper(module: ModuleOp, signature: Signature) -> None:
 def define_import(module: ModuleOp, declaration: Operation) -> None:
     """Sends the calls of a declared function to the `_mlir_ciface_` function that the user links in."""
     name, type = text_of(declaration, "sym_name"), attribute(declaration, "function_type")
-    signature = Signature(name, tuple(type.inputs), tuple(type.outputs))
+    signature = Prototype(name, tuple(type.inputs), tuple(type.outputs))
     is_supported = all(
         has_c_form(x) and not (isinstance(x, MemRefType) and types.is_strided(x)) for x in signature.inputs
     )

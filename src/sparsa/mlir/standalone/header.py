@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import MemRefType, Signedness
 from xdsl.ir import Attribute
 
 from sparsa.ir import types
-from sparsa.mlir.standalone.abi import PREFIX, Signature, parts_of
+from sparsa.mlir.standalone.abi import PREFIX, Prototype, parts_of
 from sparsa.native.c_entry import ERROR_HANDLER
 
 _C_TYPES = {"f16": "_Float16", "bf16": "__bf16", "f32": "float", "f64": "double", "i1": "bool", "!llvm.ptr": "void *"}
@@ -71,7 +71,7 @@ class _Header:
             for part in parts_of(type)
         ]
 
-    def prototype(self, signature: Signature) -> str:
+    def prototype(self, signature: Prototype) -> str:
         parameters, returned = self.variables("arg", signature.inputs, "*"), "void"
         parts = [part for type in signature.outputs for part in parts_of(type)]
         if signature.returns_scalar:
@@ -92,7 +92,7 @@ def _word(type: Attribute) -> str:
     return re.sub(r"\W+", "_", str(type)).strip("_")
 
 
-def header_text(signatures: Sequence[Signature]) -> str:
+def header_text(signatures: Sequence[Prototype]) -> str:
     header = _Header()
     prototypes = list(map(header.prototype, signatures))
     return _HEADER.format(handler=ERROR_HANDLER, declarations="\n\n".join([*header.structs.values(), *prototypes]))

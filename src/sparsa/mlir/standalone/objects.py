@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import re
 from dataclasses import dataclass
 
@@ -10,22 +9,25 @@ import llvmlite.binding as llvm
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Operation
 
-from sparsa.backend.machine_code import to_object
 from sparsa.backend.target import Target
 from sparsa.backend.translate import translate
 from sparsa.backend.writer import OWN_PREFIX
-from sparsa.compiler.pipeline import lower
+from sparsa.compiler import debug
+from sparsa.compiler.libraries import library_module
+from sparsa.compiler.pipeline import bind_runtime, effort_of, lower, to_llvm, to_machine_code
 from sparsa.configuration import Options
 from sparsa.errors import CompileError
 from sparsa.ir.attributes import attribute, located, text_of
-from sparsa.mlir.passes.prepare import prepare
-from sparsa.mlir.standalone.abi import PREFIX, Signature, define_import, define_wrapper, has_c_form
+from sparsa.mlir.pipeline import prepare
+from sparsa.mlir.standalone.abi import PREFIX, Prototype, define_import, define_wrapper, has_c_form
 from sparsa.mlir.standalone.header import header_text
 from sparsa.native import c_entry
 
 
 @dataclass(frozen=True)
 class Standalone:
+    """An object file and its C header."""
+
     image: bytes
     header: str
 
@@ -34,7 +36,7 @@ def _has_c_interface(op: Operation) -> bool:
     return attribute(op, "llvm.emit_c_interface") is not None
 
 
-def _mark_entries(module: ModuleOp) -> list[Signature]:
+def _mark_entries(module: ModuleOp) -> list[Prototype]:
     """The functions with `llvm.emit_c_interface`, and the other public ones that C can call."""
     signatures = []
     for op in module.body.block.ops:
@@ -48,19 +50,18 @@ def _mark_entries(module: ModuleOp) -> list[Signature]:
             raise CompileError(located(op, f"the function {name!r} cannot have a C interface: {problems[0]}"))
         if not problems and (is_requested or text_of(op, "sym_visibility") != "private"):
             op.attributes["sparsa.entry"] = UnitAttr()
-            signatures.append(Signature(name, tuple(type.inputs), tuple(type.outputs)))
+            signatures.append(Prototype(name, tuple(type.inputs), tuple(type.outputs)))
     if not signatures:
         raise CompileError("there is nothing to export: no public function has a signature that C can call")
     return signatures
 
 
 def _with_libraries(module: ModuleOp, target: Target) -> llvm.ModuleRef:
-    context, translation = llvm.create_context(), translate(module, target)
+    context, translation = llvm.create_context(), to_llvm(module, target)
     linked, needed = llvm.parse_assembly(translation.text, context), list(translation.libraries)
     for name in needed:
         if name != "core":
-            importlib.import_module(f"sparsa.native.{name}").build(library := ModuleOp([]))
-            translation = translate(library, target)
+            translation = translate(library_module(name), target)
             linked.link_in(llvm.parse_assembly(translation.text, context))
             needed += [other for other in translation.libraries if other not in needed]
     return linked
@@ -73,17 +74,19 @@ def build_standalone(module: ModuleOp, options: Options, target: Target) -> Stan
             x.name == "llvm.ptr" for x in op.operand_types
         ):
             raise CompileError(located(op, f"'{op.name}' needs Python for its file; pass the tensor from C instead"))
+    prepare(module)
     signatures = _mark_entries(module)
     imports = [text_of(op, "sym_name") for op in module.body.block.ops if _has_c_interface(op)]
-    prepare(module)
-    lowered = lower(module, options, target)
-    for op in list(lowered.body.block.ops):
+    lower(module, options, target)
+    bind_runtime(module)
+    for op in list(module.body.block.ops):
         if op.name == "func.func" and not op.regions[0].blocks and text_of(op, "sym_name") in imports:
-            define_import(lowered, op)
-    c_entry.define(lowered, target)
+            define_import(module, op)
+    c_entry.define(module, target)
     for signature in signatures:
-        define_wrapper(lowered, signature)
-    linked = _with_libraries(lowered, target)
+        define_wrapper(module, signature)
+    debug.inspect(module, "with its C interface")
+    linked = _with_libraries(module, target)
     for symbol in (*linked.functions, *linked.global_variables):
         if not symbol.is_declaration and symbol.linkage == llvm.Linkage.external:
             symbol.linkage = "internal"
@@ -91,4 +94,4 @@ def build_standalone(module: ModuleOp, options: Options, target: Target) -> Stan
     for name, linkage in exports.items():
         function = linked.get_function(OWN_PREFIX + name)
         function.name, function.linkage = name, linkage
-    return Standalone(to_object(str(linked), target), header_text(signatures))
+    return Standalone(to_machine_code(str(linked), target, effort_of(module)), header_text(signatures))

@@ -20,10 +20,10 @@ from sparsa.ir.definition import SEGMENTS
 from sparsa.ir.enums import keyword
 from sparsa.ir.generic import empty
 from sparsa.ir.registry import DEFINITIONS
-from sparsa.ir.syntax.legacy import packing
-from sparsa.ir.syntax.legacy.spellings import SPELLINGS, same, spelling
 from sparsa.ir.value import Value
 from sparsa.ir.verify.checks import rank, require
+from sparsa.mlir.legacy import packing
+from sparsa.mlir.legacy.spellings import SPELLINGS, same, spelling
 
 SPELLINGS["sparse_tensor.expand"] = [
     replace(DEFINITIONS["sparse_tensor.expand"], format=f"{DEFINITIONS['sparse_tensor.expand'].format} , type($count)")

@@ -17,9 +17,9 @@ from sparsa.ir.enums import keyword, keyword_class
 from sparsa.ir.generic import size_of
 from sparsa.ir.registry import DEFINITIONS
 from sparsa.ir.structured import cast, implied_region
-from sparsa.ir.syntax.legacy.spellings import SPELLINGS, same, spelling
 from sparsa.ir.value import Value
 from sparsa.ir.verify.checks import rank, require
+from sparsa.mlir.legacy.spellings import SPELLINGS, same, spelling
 
 
 @spelling(

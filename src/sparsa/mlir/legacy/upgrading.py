@@ -20,11 +20,11 @@ from sparsa.ir.attributes import located, text_of
 from sparsa.ir.builder import Builder
 from sparsa.ir.registry import op_class
 from sparsa.ir.structured import MalformedOpError
-from sparsa.ir.syntax.legacy import sparse, standard
-from sparsa.ir.syntax.legacy.spellings import SPELLINGS, UPGRADES
-from sparsa.ir.syntax.legacy.updates import thread_updates
 from sparsa.ir.value import Value
 from sparsa.ir.verify import check_form
+from sparsa.mlir.legacy import sparse, standard
+from sparsa.mlir.legacy.spellings import SPELLINGS, UPGRADES
+from sparsa.mlir.legacy.updates import thread_updates
 
 __all__ = ["SPELLINGS", "sparse", "standard", "upgrade"]
 

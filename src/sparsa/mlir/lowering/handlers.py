@@ -1,0 +1,27 @@
+"""The modules that lower the ops that only MLIR text has. Importing one registers what it `handles`."""
+
+from sparsa.compiler.lowering.function import BODY_HANDLERS
+from sparsa.mlir.lowering import (
+    branches,
+    buffers,
+    constants,
+    contractions,
+    control,
+    dense,
+    files,
+    insertion,
+    memrefs,
+    moving,
+    packing,
+    printing,
+    sparse,
+    specifiers,
+    transfers,
+    vectors,
+)
+
+MODULES = (
+    *(branches, buffers, constants, contractions, control, dense, files, insertion),
+    *(memrefs, moving, packing, printing, sparse, specifiers, transfers, vectors),
+)
+BODY_HANDLERS["func.func"] = branches.lower_graph

@@ -1,0 +1,75 @@
+"""The front end for MLIR text: the passes that come before those of `compiler.pipeline`."""
+
+from __future__ import annotations
+
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+
+from sparsa.backend.machine_code import Effort
+from sparsa.compiler import debug
+from sparsa.compiler.debug import run_pass
+from sparsa.compiler.pipeline import set_effort
+from sparsa.errors import CompileError
+from sparsa.ir.attributes import attribute, text_of
+from sparsa.mlir.call_graph import functions_of, reachable, recursive
+from sparsa.mlir.lowering import handlers
+from sparsa.mlir.passes.fuse_elementwise import fuse_elementwise
+from sparsa.mlir.passes.generalize import elementwise_to_linalg, generalize
+from sparsa.mlir.passes.lower_affine import lower_affine
+from sparsa.mlir.passes.lower_gathers import lower_gathers
+from sparsa.mlir.passes.lower_iteration import lower_iteration
+from sparsa.mlir.passes.lower_structs import lower_structs
+from sparsa.mlir.passes.outline_regions import outline_regions
+from sparsa.mlir.passes.pre_sparsification import pre_sparsification_rewrite
+from sparsa.mlir.passes.restart_reductions import restart_reductions
+from sparsa.mlir.passes.split_results import split_results
+from sparsa.mlir.short_runs import is_short
+
+__all__ = ["check_entry", "handlers", "inline_nested_modules", "prepare"]
+
+
+def prepare(module: ModuleOp, entry: str | None = None, has_small_files: bool = False) -> None:
+    """Brings a program as users write it down to the ops that the planner and the lowering of storage know.
+
+    Afterwards the only linalg ops are `fill` and `generic`, with at most one result. `entry` is the one function that
+    will be called, if that is known. Where it takes no arguments and does little, the program is left unoptimized.
+    """
+    debug.inspect(module, "as parsed", debug.Detail.GRAPH)
+    run_pass(inline_nested_modules, module)
+    run_pass(restart_reductions, module)
+    run_pass(lower_structs, module)
+    run_pass(outline_regions, module)
+    run_pass(lower_affine, module)
+    run_pass(lower_gathers, module)
+    run_pass(lower_iteration, module)
+    run_pass(generalize, module, keeps_fills=True)
+    run_pass(elementwise_to_linalg, module)
+    run_pass(split_results, module)
+    run_pass(fuse_elementwise, module)
+    run_pass(pre_sparsification_rewrite, module)
+    functions = functions_of(module)
+    for name in recursive(functions):
+        functions[name].attributes["sparsa.recursive"] = UnitAttr()
+    set_effort(module, Effort.FULL)
+    if entry is None or attribute(functions[entry], "function_type").inputs.data:
+        return
+    if is_short(reachable(functions, [entry]).values(), has_small_files):
+        set_effort(module, Effort.NONE)
+
+
+def inline_nested_modules(module: ModuleOp) -> None:
+    """Moves what nested modules hold into `module` itself."""
+    block = module.body.block
+    while nested := [op for op in block.ops if op.name == "builtin.module"]:
+        for outer in nested:
+            for op in list(outer.regions[0].block.ops):
+                op.detach()
+                block.insert_op_before(op, outer)
+            block.erase_op(outer)
+
+
+def check_entry(module: ModuleOp, entry: str, filename: str) -> None:
+    """Raises `CompileError` unless the program defines this function."""
+    defined = [text_of(op, "sym_name") for op in module.walk() if op.name == "func.func" and op.regions[0].blocks]
+    if entry not in defined:
+        listed = ", ".join(defined) or "none"
+        raise CompileError(f"{filename}: error: there is no function '@{entry}'; there are: {listed}")
