@@ -2,13 +2,41 @@
 
 from __future__ import annotations
 
-from xdsl.ir import Operation
+from collections.abc import Callable
 
-from sparsa.backend.control import counted_loop
-from sparsa.backend.llvm_types import literal, mangled, splat, with_scalar
-from sparsa.backend.scalars import lane_by_lane, operand_type, result_type
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation
+
+from sparsa.backend.llvm_types import mangled, splat, with_scalar
+from sparsa.backend.scalars import operand_type, result_type
 from sparsa.backend.writer import FunctionWriter, lowers, lowers_template
-from sparsa.ir import types
+from sparsa.ir import types, vector_math
+from sparsa.ir.builder import Builder
+from sparsa.ir.value import Value
+
+_VECTOR_MATH = {"exp": vector_math.exp, "log": vector_math.log, "log1p": vector_math.log1p}
+
+
+def _expand(w: FunctionWriter, op: Operation, formula: Callable[..., Value]) -> str:
+    """Writes, in place of an op, the simpler ops that `formula` builds from its operands."""
+    block = Block(arg_types=op.operand_types)
+    b = Builder(block, ModuleOp([]))
+    result = formula(*(Value(b, argument) for argument in block.args))
+    w.bind(block.args, [w.one(operand) for operand in op.operands])
+    for simpler in block.ops:
+        w.write(simpler)
+    return w.one(result.ssa)
+
+
+@lowers_template("vector_math")
+def _vector_math(w: FunctionWriter, op: Operation, name: str) -> str:
+    """Scalars take the same formula as vectors, so that a result does not depend on where a loop's tail begins."""
+    function, scalar = _VECTOR_MATH[name], types.scalar_of(op.results[0].type)
+
+    def in_single_precision(x: Value) -> Value:
+        return function(x.convert("arith.extf", types.F32)).convert("arith.truncf", scalar)
+
+    return _expand(w, op, function if scalar in (types.F32, types.F64) else in_single_precision)
 
 
 @lowers_template("class")
@@ -19,9 +47,7 @@ def _classify(w: FunctionWriter, op: Operation, mask: str) -> list[str]:
 
 @lowers("math.rsqrt")
 def _reciprocal_root(w: FunctionWriter, op: Operation) -> str:
-    type = result_type(op)
-    one = splat(type, literal(1.0, types.scalar_of(op.results[0].type)))
-    return w.emit(f"fdiv {type} {one}, {w.intrinsic('sqrt', type, w.one(op.operands[0]))}")
+    return _expand(w, op, lambda x: x.b.constant(1, x.type) / x.convert("math.sqrt", x.type))
 
 
 @lowers("math.sincos")
@@ -43,21 +69,12 @@ def _float_to_integer_power(w: FunctionWriter, op: Operation) -> str:
 
 @lowers("math.ipowi")
 def _integer_power(w: FunctionWriter, op: Operation) -> str:
-    """Squares and multiplies. A negative power is 0 unless the base is 1 or -1."""
-    width = types.bit_width(types.scalar_of(op.results[0].type))
+    def power(base: Value, exponent: Value) -> Value:
+        # A negative power is 0 unless the base is 1 or -1.
+        is_large = (base + 1).compare("ugt", base.b.constant(2, base.type))
+        return base.b.select(is_large & (exponent < 0), 0, vector_math.integer_power(base, exponent))
 
-    def power(type: str, base: str, exponent: str) -> str:
-        steps = w.emit(f"sub {type} {width}, {w.intrinsic('ctlz', type, exponent, extra=[('i1', 'false')])}")
-        with counted_loop(w, type, "0", steps, "1", [(type, "1"), (type, base)]) as loop:
-            result, square = loop.carried
-            is_set = w.emit(f"trunc {type} {w.emit(f'lshr {type} {exponent}, {loop.index}')} to i1")
-            factor = w.emit(f"select i1 {is_set}, {type} {square}, {type} 1")
-            loop.carried = [w.emit(f"mul {type} {result}, {factor}"), w.emit(f"mul {type} {square}, {square}")]
-        is_large = w.emit(f"icmp ugt {type} {w.emit(f'add {type} {base}, 1')}, 2")
-        vanishes = w.emit(f"and i1 {is_large}, {w.emit(f'icmp slt {type} {exponent}, 0')}")
-        return w.emit(f"select i1 {vanishes}, {type} 0, {type} {loop.carried[0]}")
-
-    return lane_by_lane(w, result_type(op), [w.one(x) for x in op.operands], power)
+    return _expand(w, op, power)
 
 
 @lowers("arith.addui_extended")

@@ -23,13 +23,11 @@ def result_type(op: Operation) -> str:
 
 
 def fast_math(op: Operation) -> str:
-    flags = op.properties.get("fastmath")
-    return (
-        "" if flags is None else "".join(f"{flag} " for flag in sorted(x.value for x in attribute(op, "fastmath").data))
-    )
+    flags = attribute(op, "fastmath").data if "fastmath" in op.properties else ()
+    return "".join(sorted(f"{flag.value} " for flag in flags))
 
 
-def lane_by_lane(w: FunctionWriter, type: str, operands: list[str], scalar: Callable[..., str]) -> str:
+def _lane_by_lane(w: FunctionWriter, type: str, operands: list[str], scalar: Callable[..., str]) -> str:
     """Applies `scalar(element type, *operands)` to each lane."""
     if not type.startswith("<"):
         return scalar(type, *operands)
@@ -124,7 +122,7 @@ def _libm(w: FunctionWriter, op: Operation, name: str) -> str:
         widened = [w.emit(f"fpext {type} {x} to float") for x in operands]
         return w.emit(f"fptrunc float {call('float', *widened)} to {type}")
 
-    return lane_by_lane(w, result_type(op), [w.one(x) for x in op.operands], call)
+    return _lane_by_lane(w, result_type(op), [w.one(x) for x in op.operands], call)
 
 
 @lowers_template("cast")

@@ -121,13 +121,13 @@ math.cos             float1        densifies   -        intrinsic:cos        cos
 math.cosh            float1        densifies   -        intrinsic:cosh       cosh:f
 math.erf             float1        densifies   -        libm:erf
 math.erfc            float1        densifies   -        libm:erfc
-math.exp             float1        densifies   -        intrinsic:exp
+math.exp             float1        densifies   -        vector_math:exp      exp:f
 math.exp2            float1        densifies   -        intrinsic:exp2       exp2:f
 math.expm1           float1        follows     -        libm:expm1           expm1:f
 math.floor           float1        follows     -        intrinsic:floor      floor:f
-math.log             float1        densifies   -        intrinsic:log
+math.log             float1        densifies   -        vector_math:log      log:f
 math.log10           float1        densifies   -        intrinsic:log10      log10:f
-math.log1p           float1        follows     -        libm:log1p
+math.log1p           float1        follows     -        vector_math:log1p    log1p:f
 math.log2            float1        densifies   -        intrinsic:log2       log2:f
 math.round           float1        densifies   -        intrinsic:round
 math.roundeven       float1        densifies   -        intrinsic:roundeven  rint:f
@@ -170,7 +170,7 @@ complex.log          complex1      densifies   -        complex_libm:clog    log
 complex.log1p        complex1      follows     -        -                    log1p:c
 complex.neg          complex1      follows     -        partwise:fneg
 complex.rsqrt        complex1      densifies   -        -
-complex.sign         complex1      densifies   -        -
+complex.sign         complex1      densifies   -        -                    sign:c
 complex.sin          complex1      follows     -        complex_libm:csin    sin:c
 complex.sqrt         complex1      follows     -        complex_libm:csqrt   sqrt:c
 complex.tan          complex1      densifies   -        complex_libm:ctan    tan:c

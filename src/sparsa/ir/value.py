@@ -192,9 +192,9 @@ class Value:
             return self.b.constant(0 <= left.constant < right.constant, I1)
         return left.compare("ult", right)
 
-    def convert(self, name: str, scalar: Attribute) -> Value:
-        """The cast `name`, lane by lane."""
-        return self.b.value(name, (self,), types.shaped_like(self.type, scalar))
+    def convert(self, name: str, type: Attribute) -> Value:
+        """The op `name` on this value alone, lane by lane. Its lanes are like those of `type`."""
+        return self.b.value(name, (self,), types.shaped_like(self.type, types.scalar_of(type)))
 
     def to_index(self) -> Value:
         """Widens an integer as unsigned, which is how positions and coordinates are stored."""

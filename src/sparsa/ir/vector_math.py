@@ -1,4 +1,4 @@
-"""`exp`, `log` and `log1p` in plain arithmetic, so that they run in vectors. Each is within 2 ULP."""
+"""Math functions in plain arithmetic, so that they run in vectors. `exp`, `log` and `log1p` are within 2 ULP."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from sparsa.ir import types
 from sparsa.ir.value import Value
 
 
-class _Format(NamedTuple):
+class _FloatFormat(NamedTuple):
+    """The constants that the functions need for one type of float."""
+
     integer: Attribute
     fraction_bits: int
     bias: int
@@ -24,13 +26,13 @@ class _Format(NamedTuple):
 
 
 _FORMATS = {
-    types.F32: _Format(types.I32, 23, 127, 0.693359375, math.log(2) - 0.693359375, 8, 4),
-    types.F64: _Format(types.I64, 52, 1023, 0.6931471803691238, 1.9082149292705877e-10, 14, 10),
+    types.F32: _FloatFormat(types.I32, 23, 127, 0.693359375, math.log(2) - 0.693359375, 8, 4),
+    types.F64: _FloatFormat(types.I64, 52, 1023, 0.6931471803691238, 1.9082149292705877e-10, 14, 10),
 }
 
 
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    """The constant term comes first."""
+    """Evaluates a polynomial by Horner's rule. The constant term comes first."""
     total = x.b.constant(coefficients[-1], x.type)
     for coefficient in reversed(coefficients[:-1]):
         total = total * x + coefficient
@@ -39,7 +41,7 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 def exp(x: Value) -> Value:
     """2^n times the Taylor series at x - n log(2)."""
-    format, b = _FORMATS[x.type], x.b
+    format, b = _FORMATS[types.scalar_of(x.type)], x.b
     limit = (format.bias + format.fraction_bits + 4) * math.log(2)
     x = b.select(x > limit, limit, b.select(x < -limit, -limit, x))
     # Adding this rounds to a whole number, and leaves that number in the low bits.
@@ -68,7 +70,7 @@ def log1p(x: Value) -> Value:
 
 def _logarithm(x: Value, correction: Value) -> Value:
     """With x = 2^n (1 + f) and s = f / (2 + f), log(1 + f) is the series of 2 artanh(s)."""
-    format, b = _FORMATS[x.type], x.b
+    format, b = _FORMATS[types.scalar_of(x.type)], x.b
     is_subnormal, boost = x < 2.0 ** (1 - format.bias), format.fraction_bits + 1
     bits = b.select(is_subnormal, x * 2.0**boost, x).convert("arith.bitcast", format.integer)
     lowest = b.constant(math.sqrt(0.5), x.type).convert("arith.bitcast", format.integer)
@@ -83,3 +85,15 @@ def _logarithm(x: Value, correction: Value) -> Value:
     result = whole * format.log2_high + (f - (half_square - small))
     special = b.select(x.eq(0), -math.inf, b.select(x < 0, math.nan, x))
     return b.select((x > 0) & (x < math.inf), result, special)
+
+
+def integer_power(x: Value, exponent: Value) -> Value:
+    """Squares and multiplies. The exponent counts as unsigned."""
+    b, width = x.b, types.bit_width(types.scalar_of(exponent.type))
+    steps = width if exponent.lanes else width - exponent.convert("math.ctlz", exponent.type).to_index()
+    result, square, rest = b.variable(1, x.type), b.variable(x), b.variable(exponent)
+    with b.for_(0, steps, polls=False):
+        result.set(b.select((rest.get() & 1).ne(0), result.get() * square.get(), result.get()))
+        square.set(square.get() * square.get())
+        rest.set(rest.get() >> 1)
+    return result.get()

@@ -13,6 +13,7 @@ from sparsa.kernel.scalar_ops import (
     ASSOCIATIVE,
     SEMIRING_CASES,
     SUBTRACTIONS,
+    VECTOR_MATH,
     cases_of,
     deciding_operands,
     is_arithmetic,
@@ -22,6 +23,7 @@ from sparsa.kernel.scalar_ops import (
 SEMIRING_OPS = frozenset({*SEMIRING_CASES, "sparse_tensor.yield"})
 IN_ORDER = "sparsa.in_order"
 """Marks a `sparse_tensor.reduce` that must take its terms one by one, in the order of their coordinates."""
+_VECTOR_MATH_SIZE = 50
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,11 @@ class Body:
     is_arithmetic: bool
     """The body can run on any operands, needed or not."""
     has_effects: bool
+
+    @property
+    def size(self) -> int:
+        """About how many instructions the body takes, which decides whether copies of it are worth having."""
+        return sum(_VECTOR_MATH_SIZE if op.name in VECTOR_MATH else 1 for op in self.block.ops)
 
 
 def is_speculatable(op: Operation) -> bool:

@@ -11,6 +11,7 @@ from sparsa.ir import types
 from sparsa.ir.scalar_table import SCALAR_OPS, Rule
 
 ASSOCIATIVE = frozenset(name for name, row in SCALAR_OPS.items() if row.identity)
+VECTOR_MATH = frozenset(name for name, row in SCALAR_OPS.items() if (row.lowering or "").startswith("vector_math"))
 SUBTRACTIONS = {"arith.subf": "arith.addf", "arith.subi": "arith.addi", "complex.sub": "complex.add"}
 SEMIRING_CASES = {
     "sparse_tensor.unary": [((0,), ()), ((), (0,))],

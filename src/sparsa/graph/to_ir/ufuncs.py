@@ -13,9 +13,10 @@ from functools import partial
 import numpy as np
 
 from sparsa.errors import ArgumentError, OperandTypeError
-from sparsa.ir import types, vector_math
+from sparsa.ir import types
 from sparsa.ir.scalar_table import UFUNC_OPS
 from sparsa.ir.value import Value
+from sparsa.ir.vector_math import integer_power
 
 Emitter = Callable[..., Value]
 
@@ -67,11 +68,11 @@ def _is_nan(x: Value) -> Value:
 
 
 def _is_inf(x: Value) -> Value:
-    return _abs(x).eq(math.inf)
+    return x.convert("math.isinf", types.I1)
 
 
 def _is_finite(x: Value) -> Value:
-    return _abs(x) < math.inf
+    return x.convert("math.isfinite", types.I1)
 
 
 def _bits(x: Value) -> Value:
@@ -123,19 +124,9 @@ def _integer_remainder(x: Value, y: Value) -> Value:
     return _where(rest.ne(0) & ((rest ^ y) < 0), rest + y, rest)
 
 
-def _integer_power(x: Value, y: Value) -> Value:
-    b = x.b
-    result, square, rest = b.variable(1, x.type), b.variable(x), b.variable(y)
-    with b.for_(0, types.bit_width(y.type)):
-        result.set(_where((rest.get() & 1).ne(0), result.get() * square.get(), result.get()))
-        square.set(square.get() * square.get())
-        rest.set(rest.get() >> 1)
-    return result.get()
-
-
 def _signed_power(x: Value, y: Value) -> Value:
     x.b.require(y >= 0, ArgumentError, "Integers to negative integer powers are not allowed.")
-    return _integer_power(x, y)
+    return integer_power(x, y)
 
 
 def _gcd(x: Value, y: Value) -> Value:
@@ -165,7 +156,7 @@ def _hypot(x: Value, y: Value) -> Value:
 def _log_of_sum(scale: float, x: Value, y: Value) -> Value:
     """The logarithm of a sum of two powers, to the base `exp(scale)`."""
     gap = _where(x.eq(y), 0.0, -_abs(x - y))
-    return _op("arith.maximumf", x, y) + vector_math.log1p(vector_math.exp(gap * scale)) * (1 / scale)
+    return _op("arith.maximumf", x, y) + _op("math.log1p", _op("math.exp", gap * scale)) * (1 / scale)
 
 
 def _next_after(x: Value, y: Value) -> Value:
@@ -191,16 +182,12 @@ _ALL = "biufc"
 ROWS: dict[str, dict[str, Emitter]] = {
     "floor_divide": {"f": _float_quotient},
     "remainder": {"i": _integer_remainder, "f": _float_remainder},
-    "power": {"i": _signed_power, "u": _integer_power},
-    "integer_power": {"c": _integer_power},
+    "power": {"i": _signed_power, "u": integer_power},
+    "integer_power": {"c": integer_power},
     "negative": {"iufc": Value.__neg__},
     "positive": {"iufc": _same},
     "absolute": {"bu": _same, "c": _magnitude},
-    "sign": {
-        "u": lambda x: _where(x.eq(0), x, 1),
-        "if": lambda x: _where(x > 0, 1, _where(x < 0, -1, x)),
-        "c": lambda z: _where(z.eq(0), z, _partwise(lambda x: x / _magnitude(z))(z)),
-    },
+    "sign": {"u": lambda x: _where(x.eq(0), x, 1), "if": lambda x: _where(x > 0, 1, _where(x < 0, -1, x))},
     "conjugate": {"biuf": _same},
     "real": {"biuf": _same, "c": _re},
     "imag": {"biuf": lambda x: x.b.constant(0, x.type), "c": _im},
@@ -211,9 +198,6 @@ ROWS: dict[str, dict[str, Emitter]] = {
         "f": lambda x: x.b.constant(1, x.type) / x,
         "c": lambda z: _op("complex.div", z.b.constant(1, z.type), z),
     },
-    "exp": {"f": vector_math.exp},
-    "log": {"f": vector_math.log},
-    "log1p": {"f": vector_math.log1p},
     "exp2": {"c": lambda z: _op("complex.exp", _partwise(lambda x: x * math.log(2))(z))},
     "log2": _logarithm(2),
     "log10": _logarithm(10),
