@@ -6,16 +6,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sparsa.array.stored_array import StoredArray
+from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.traced import Traced
 
 ArrayLike: TypeAlias = Any
 """What a caller may pass for an array: one of ours or NumPy's, a number, nested lists, or another library's array."""
 
-Sparse: TypeAlias = StoredArray | Traced
+Sparse: TypeAlias = SparseArray | Traced
 """A sparse array, or what stands for one under `jit`."""
 
-Operand: TypeAlias = np.ndarray | StoredArray | Traced
+Operand: TypeAlias = np.ndarray | SparseArray | Traced
 """What `as_operand` makes of an `ArrayLike`, and so all that a kernel can read."""
 
 Result: TypeAlias = Any

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from sparsa.array.stored_array import StoredArray
+from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.traced import Traced
 from sparsa.array.tracing.writes import assign, store
 from sparsa.errors import ArgumentError, AxisError, OperandTypeError, ShapeError
@@ -73,7 +73,7 @@ def deliver(result: Any, out: Any) -> Any:
         raise ShapeError(f"out has the shape {out.shape}, and the result has {result.shape}")
     if not np.can_cast(result.dtype, out.dtype, "same_kind"):
         raise OperandTypeError(f"a result of dtype {result.dtype} cannot be written to out of dtype {out.dtype}")
-    dense = result.todense() if isinstance(result, StoredArray | Traced) else result  # pyright: ignore
+    dense = result.todense() if isinstance(result, SparseArray | Traced) else result  # pyright: ignore
     if isinstance(out, Traced):
         assign(out, dense)
     elif isinstance(dense, Traced):

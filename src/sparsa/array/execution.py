@@ -10,22 +10,20 @@ import numpy as np
 
 from sparsa.array.foreign import check_array_like, reader_for
 from sparsa.array.runners import MOST_KERNELS_IN_MEMORY, Runner, runner_for
-from sparsa.array.stored_array import StoredArray
+from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.traced import Traced
 from sparsa.configuration import chosen
 from sparsa.errors import OperandTypeError
 from sparsa.graph.kind import Signature, checked_dtype, kind_of
 from sparsa.graph.nests import permuted
 from sparsa.graph.nodes import Node
-from sparsa.graph.operations import (
-    Input,
-)
+from sparsa.graph.operations import Input
 
 Describe = Callable[..., Node]
 """Takes hashable parameters and then the operands as nodes. It may depend on nothing else."""
 
 _ndarray = np.ndarray
-_OWN = (StoredArray, Traced)
+_OWN = (SparseArray, Traced)
 _repeats: dict[tuple[Hashable, ...], Runner] = {}
 
 
@@ -49,7 +47,7 @@ def as_operand(value: Any) -> Any:
 
 def is_sparse(array: Any) -> bool:
     """For what `as_operand` gives."""
-    return isinstance(array, StoredArray) or (isinstance(array, Traced) and array._node.kind.encoding is not None)
+    return isinstance(array, SparseArray) or (isinstance(array, Traced) and array._node.kind.encoding is not None)
 
 
 def sign_of(scalar: np.ndarray) -> int | None:

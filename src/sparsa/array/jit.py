@@ -42,7 +42,7 @@ class _Call:
     _reach: Reach | None = None
 
     def __init__(self, function: Callable[..., Any], known: dict[Hashable, Any]) -> None:
-        self._function, self._trace, self._boundary = function, Trace(known), Boundary(_LEAVES)
+        self._function, self._trace, self._boundary = function, Trace(known, Tracer), Boundary(_LEAVES)
         self._tracers: dict[int, Tracer] = {}
         """By the identity of the arrays that they stand for."""
         self._containers: list[Any] = []

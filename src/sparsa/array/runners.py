@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-from sparsa.array.stored_array import StoredArray, make_array
+from sparsa.array.sparse_array import SparseArray, make_array
 from sparsa.compiler import debug
 from sparsa.compiler.loading import load_kernels
 from sparsa.configuration import Options, current
@@ -16,9 +16,7 @@ from sparsa.graph.fusion import fuse
 from sparsa.graph.kind import Kind, kind_of, signature_of
 from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node, copied, in_order
-from sparsa.graph.operations import (
-    Nest,
-)
+from sparsa.graph.operations import IndexNest
 from sparsa.graph.printing import program_text
 from sparsa.graph.program import Arguments, Program, program_of, widened
 from sparsa.graph.row_blocking import tile
@@ -32,7 +30,7 @@ MOST_KERNELS_IN_MEMORY = 2048
 def planned(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, Arguments]:
     """The fused program, which gives each output and then its fill value if it has one."""
     roots = [part for node in outputs for part in (_own(node), node.fill) if part is not None]
-    if any(isinstance(operand.op, Nest) for node in in_order(roots) for operand in node.operands):
+    if any(isinstance(operand.op, IndexNest) for node in in_order(roots) for operand in node.operands):
         copies = copied(roots)
         roots = [copies[root] for root in roots]
         fuse(roots)
@@ -60,7 +58,7 @@ def _kernel(program: Program, options: Options) -> Runner:
         debug.show(debug.Detail.GRAPH, "graph", lambda: program_text(program))
         return build(program)
 
-    is_long = any(isinstance(step.op, Nest) and set(step.sizes) - {None} for step in program.steps)
+    is_long = any(isinstance(step.op, IndexNest) and set(step.sizes) - {None} for step in program.steps)
     (kernel,) = load_kernels(repr(program), source, options, is_long).values()
     return kernel
 
@@ -116,7 +114,7 @@ def _finisher(kinds: Sequence[Kind], outputs: Sequence[Node]) -> Callable[[Any],
 
 def _wrapper(kind: Kind, shape: tuple[int, ...]) -> Callable[[Any], Any]:
     """`make_array` for results whose kind does not depend on their entries."""
-    signature, new, public = signature_of(kind, shape, False), object.__new__, StoredArray
+    signature, new, public = signature_of(kind, shape, False), object.__new__, SparseArray
 
     def wrap(fields: tuple[Any, ...]) -> Any:
         array = new(public)

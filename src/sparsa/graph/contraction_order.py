@@ -11,11 +11,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-LEAST_GAIN = 2.0
-TEMPORARY_COST = 4.0
-"""Steps for each entry of a temporary."""
-GUESSED_FIBER_ENTRIES = 16
-MOST_OPERANDS_IN_ONE_NEST = 6
+from sparsa.backend.target import host
 
 
 class Factor(NamedTuple):
@@ -32,17 +28,19 @@ def next_pair(
         labels = dict.fromkeys(label for factor in some for label in factor.labels)
         return math.prod([*(factor.density for factor in some), *(float(extents[label]) for label in labels)])
 
-    def split(pair: tuple[int, int]) -> tuple[float, int, int, Factor]:
+    def split(pair: tuple[int, ...]) -> tuple[float, int, int, Factor]:
         chosen = [factors[number] for number in pair]
         rest = [factor for number, factor in enumerate(factors) if number not in pair]
         needed = {*result, *(label for factor in rest for label in factor.labels)}
         labels = tuple(dict.fromkeys(label for factor in chosen for label in factor.labels if label in needed))
         cells = max(points([Factor(labels, 1.0)]), 1.0)
         product = Factor(labels, min(1.0, points(chosen) / cells))
-        return points(chosen) + TEMPORARY_COST * points([product]) + points([product, *rest]), *pair, product
+        cost = points(chosen) + host().tuning.temporary_cost * points([product]) + points([product, *rest])
+        return cost, pair[0], pair[1], product
 
     if len(factors) < 3:
         return None
-    cost, *best = min(map(split, itertools.combinations(range(len(factors)), 2)), key=lambda option: option[0])
-    is_worthwhile = cost * LEAST_GAIN < points(factors) or len(factors) > MOST_OPERANDS_IN_ONE_NEST
-    return tuple(best) if is_worthwhile else None  # pyright: ignore[reportReturnType]
+    tuning, options = host().tuning, map(split, itertools.combinations(range(len(factors)), 2))
+    cost, first, second, product = min(options, key=lambda option: option[0])
+    is_worthwhile = cost * tuning.least_contraction_gain < points(factors)
+    return (first, second, product) if is_worthwhile or len(factors) > tuning.most_contracted_operands else None

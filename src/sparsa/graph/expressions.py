@@ -7,18 +7,22 @@ take only arguments that are present everywhere.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparsa.graph.records import Record
+from sparsa.graph.variant import Variant
+from sparsa.ir.scalar_table import Rule
+from sparsa.kernel.presence import presence_under
 
 BOOL, INT64, FLOAT64 = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float64)
 _SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 
 
-class Expression(Record):
+class Expression(Variant):
+    """`rule` says where it is present, given where its children are."""
+
+    rule = Rule.DENSIFIES
     dtype: np.dtype
 
     @property
@@ -34,9 +38,9 @@ class Expression(Record):
                 return operands[number]
             case LoopIndex(loop=loop):
                 return f"d{loop}"
-            case Literal(digits=digits):
+            case Number(digits=digits):
                 return digits
-            case Filled(fill=Literal(digits="0")):
+            case FilledIn(fill=Number(digits="0")):
                 return parts[0]
             case At():
                 return f"({parts[1]} at {parts[0]})"
@@ -46,6 +50,8 @@ class Expression(Record):
                 return f"({parts[0]} {_SYMBOLS[name]} {parts[1]})"
             case Ufunc(name=name):
                 return f"{name}({', '.join(parts)})"
+            case FilledIn():
+                return f"filled({', '.join(parts)})"
         return f"{self.dtype if isinstance(self, Cast) else type(self).__name__.lower()}({', '.join(parts)})"
 
 
@@ -63,7 +69,7 @@ class LoopIndex(Leaf):
     loop: int
 
 
-class Literal(Leaf):
+class Number(Leaf):
     """A number as text, because NaN is not equal to itself and -0.0 is equal to 0.0."""
 
     digits: str
@@ -76,6 +82,7 @@ class Literal(Leaf):
 
 
 class Cast(Expression):
+    rule = Rule.FOLLOWS_FIRST
     operand: Expression
 
 
@@ -89,6 +96,10 @@ class Ufunc(Expression):
     def children(self) -> tuple[Expression, ...]:
         return self.arguments
 
+    @property
+    def rule(self) -> Rule:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return Rule.INTERSECTS if self.name == "multiply" else Rule.DENSIFIES
+
 
 class Where(Expression):
     condition: Expression
@@ -96,7 +107,7 @@ class Where(Expression):
     otherwise: Expression
 
 
-class Filled(Expression):
+class FilledIn(Expression):
     """Present everywhere: `fill` stands in where `value` is absent."""
 
     value: Expression
@@ -106,6 +117,7 @@ class Filled(Expression):
 class At(Expression):
     """`value`, only where `guard` is present too."""
 
+    rule = Rule.INTERSECTS
     guard: Expression
     value: Expression
 
@@ -113,22 +125,24 @@ class At(Expression):
 class Select(Expression):
     """A guard that is present where the condition is present and true."""
 
+    rule = Rule.FOLLOWS_FIRST
     condition: Expression
 
 
 class Either(Expression):
     """A guard that is present where either is."""
 
+    rule = Rule.UNITES
     left: Expression
     right: Expression
 
 
-def literal(number: ArrayLike, dtype: np.dtype) -> Literal:
-    return Literal(dtype, repr(np.asarray(number).astype(dtype).item()))
+def literal(number: ArrayLike, dtype: np.dtype) -> Number:
+    return Number(dtype, repr(np.asarray(number).astype(dtype).item()))
 
 
-def zero(dtype: np.dtype) -> Literal:
-    return Literal(dtype, "0")
+def zero(dtype: np.dtype) -> Number:
+    return Number(dtype, "0")
 
 
 def cast(expression: Expression, dtype: np.dtype) -> Expression:
@@ -155,8 +169,12 @@ def same(left: Expression, right: Expression) -> Expression:
     return apply("bitwise_or", test("equal", left, right), are_nan)
 
 
+def differs(left: Expression, right: Expression) -> Expression:
+    return apply("invert", same(left, right))
+
+
 def filled(value: Expression, fill: Expression | None = None) -> Expression:
-    return value if presence(value) is None else Filled(value.dtype, value, fill or zero(value.dtype))
+    return value if presence(value) is None else FilledIn(value.dtype, value, fill or zero(value.dtype))
 
 
 def at(guard: Expression | None, value: Expression) -> Expression:
@@ -178,25 +196,19 @@ def either(left: Expression, right: Expression) -> Expression:
 
 def presence(expression: Expression) -> Expression | None:
     """An expression that is present in the same places and computes no more than that takes. None is everywhere."""
-    match expression:
-        case Load() | Select() | Either():
-            return expression
-        case Cast() | At() | Ufunc(name="multiply"):
-            guards = [guard for guard in map(presence, expression.children) if guard is not None]
-            return reduce(at, guards) if guards else None
-    return None
+    if isinstance(expression, (Load, Select, Either)):
+        return expression
+    if expression.rule is Rule.DENSIFIES:
+        return None
+    guards = [guard for guard in map(presence, expression.children) if guard is not None]
+    return presence_under(expression.rule, guards, expression, at, either) if guards else None
 
 
 def required(expression: Expression) -> set[int]:
     """The operands without which the expression is absent."""
-    match expression:
-        case Load(operand=number):
-            return {number}
-        case Either(left=left, right=right):
-            return required(left) & required(right)
-        case Cast() | At() | Select() | Ufunc(name="multiply"):
-            return set().union(*map(required, expression.children))
-    return set()
+    if isinstance(expression, Load):
+        return {expression.operand}
+    return presence_under(expression.rule, list(map(required, expression.children)), set(), set.union, set.intersection)
 
 
 def rewrite(expression: Expression, replacement: Callable[[Leaf], Expression]) -> Expression:
@@ -209,7 +221,7 @@ def rewrite(expression: Expression, replacement: Callable[[Leaf], Expression]) -
             return at(*children)
         case Either():
             return either(*children)
-        case Filled():
+        case FilledIn():
             return filled(*children)
         case Ufunc(dtype, name):
             return Ufunc(dtype, name, tuple(children))

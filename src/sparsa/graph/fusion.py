@@ -12,21 +12,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from sparsa.backend.target import host
 from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import Expression
 from sparsa.graph.kind import kind_of
 from sparsa.graph.nests import is_sum
 from sparsa.graph.nodes import Node, Readers, in_order, readers_in
-from sparsa.graph.operations import (
-    Nest,
-    Subscripts,
-    loops_in,
-)
+from sparsa.graph.operations import IndexNest, Subscripts, loops_in
 from sparsa.graph.result_format import stores_zeros, unblocked
-
-MOST_LEAVES = 96
-MOST_SPARSE_OPERANDS = 6
-"""Past this, merging all at once costs more than merging in turn."""
 
 
 def formed_whole(roots: Sequence[Node]) -> set[Node]:
@@ -36,11 +29,11 @@ def formed_whole(roots: Sequence[Node]) -> set[Node]:
 
 
 def fuse(roots: Sequence[Node]) -> set[Node]:
-    """Changes the graph in place. Gives the arrays that are now computed only under a mask."""
+    """Fuses the graph in place. Gives the arrays that are now computed only under a mask."""
     readers, sampled = readers_in(roots), set()
     for node in reversed(readers):
         before = set(node.operands)
-        while isinstance(node.op, Nest) and readers[node] and _fuse_into(node, readers, sampled):
+        while isinstance(node.op, IndexNest) and readers[node] and _fuse_into(node, readers, sampled):
             after = set(node.operands)
             for operand in after:
                 readers[operand].add(node)
@@ -59,7 +52,7 @@ def _forget(node: Node, reader: Node, readers: Readers) -> None:
 
 def _fuse_into(consumer: Node, readers: Readers, sampled: set[Node]) -> bool:
     """Applies one rule, if any applies. Elementwise producers go first, as they may bring a mask."""
-    producers = [(number, node) for number, node in enumerate(consumer.operands) if isinstance(node.op, Nest)]
+    producers = [(number, node) for number, node in enumerate(consumer.operands) if isinstance(node.op, IndexNest)]
     for number, producer in sorted(producers, key=lambda pair: pair[1].nest.combiner is not None):
         is_alone = readers[producer] == {consumer} and consumer.operands.count(producer) == 1
         if not _is_transparent(producer) or not (is_alone or _is_view(producer)):
@@ -174,14 +167,15 @@ def _inline(consumer: Node, number: int) -> bool:
         body = ex.filled(body)
     fused = ex.rewrite(outer.body, outer_leaf)
     subscripts = tuple(own for _, own in accesses)
-    is_large = len(ex.leaves(fused)) > MOST_LEAVES or sum(node.is_sparse for node, _ in accesses) > MOST_SPARSE_OPERANDS
+    tuning, sparse = host().tuning, sum(node.is_sparse for node, _ in accesses)
+    is_large = len(ex.leaves(fused)) > tuning.most_fused_leaves or sparse > tuning.most_fused_sparse_operands
     if is_large or not loops_in(subscripts) >= loops_in(outer.subscripts):
         return False
     combiner = outer.combiner or inner.combiner
     if inner.combiner is not None and outer.combiner is None and fused.dtype != producer.dtype:
         return False
     consumer.operands = tuple(node for node, _ in accesses)
-    consumer.op = Nest(subscripts, outer.result, fused, combiner)
+    consumer.op = IndexNest(subscripts, outer.result, fused, combiner)
     return True
 
 

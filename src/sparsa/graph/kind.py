@@ -8,15 +8,12 @@ from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
+from sparsa.backend.target import host
 from sparsa.errors import OperandTypeError
 from sparsa.formats.encoding import Encoding
 
 INT32_LIMIT = (1 << 31) - 1
-SMALLEST_HYPERSPARSE_EXTENT = 1 << 20
-SMALLEST_WITHOUT_DENSE_LEVELS = 1 << 15
-"""The same for matrices and tensors whose size follows their entries alone."""
-HYPERSPARSE_RATIO = 32
-"""An array is hypersparse if a sparse level's extent is this many times its entries."""
+SMALLEST_HYPERSPARSE_EXTENT, HYPERSPARSE_RATIO = None, None
 
 _DTYPES = frozenset(
     """
@@ -27,7 +24,7 @@ _DTYPES = frozenset(
 
 @dataclass(frozen=True, eq=False)
 class Kind:
-    """Made by `kind_of` alone, so kinds compare by identity. An ndarray has no encoding."""
+    """An array's type. Made by `kind_of` alone, so kinds compare by identity. An ndarray has no encoding."""
 
     encoding: Encoding | None
     dtype: np.dtype
@@ -35,10 +32,13 @@ class Kind:
     is_ragged: bool = False
     """Some block size does not divide its extent."""
     is_hypersparse: bool = False
-    is_vast: bool = False
+    """A sparse level's extent is many times the number of entries."""
+    needs_64_bits: bool = False
     """Some extent is past 32-bit coordinates."""
     is_canonical: bool = True
     """The entries are sorted and distinct, as they are in every array that users see."""
+
+    is_vast = property(lambda self: self.needs_64_bits)
 
     @cached_property
     def stored(self) -> Encoding | None:
@@ -79,22 +79,23 @@ _interned = cache(Kind)
 def kind_of(
     encoding: Encoding | None, dtype: np.dtype, shape: Sequence[int] | int, entries: int = 0, is_canonical: bool = True
 ) -> Kind:
-    """With a rank for `shape`, the kind of an array whose sizes are unremarkable."""
+    """The kind of an array with this many entries. With a rank for `shape`, of one whose sizes are unremarkable."""
     if encoding is None or isinstance(shape, int):
         return _interned(encoding, dtype, shape if isinstance(shape, int) else len(shape), False, False, False, True)
-    extent, is_ragged, is_vast = _traits(encoding, tuple(shape))
-    is_hypersparse = extent > HYPERSPARSE_RATIO * entries
-    return _interned(encoding, dtype, len(shape), is_ragged, is_hypersparse, is_vast, is_canonical)
+    extent, is_listed, is_ragged, needs_64_bits = _traits(encoding, tuple(shape))
+    tuning = host().tuning
+    smallest = tuning.smallest_without_dense_levels if is_listed else tuning.smallest_hypersparse_extent
+    is_hypersparse = extent > smallest and extent > tuning.hypersparse_ratio * entries
+    return _interned(encoding, dtype, len(shape), is_ragged, is_hypersparse, needs_64_bits, is_canonical)
 
 
 @lru_cache(maxsize=1024)
-def _traits(encoding: Encoding, shape: tuple[int, ...]) -> tuple[int, bool, bool]:
-    """The longest sparse level's extent, or 0 if that is too short to matter; whether the array is ragged; and vast."""
+def _traits(encoding: Encoding, shape: tuple[int, ...]) -> tuple[int, bool, bool, bool]:
+    """The longest sparse level's extent; whether no level is dense; `is_ragged`; and `needs_64_bits`."""
     extent = max((level.size(shape) for level in encoding.levels if not level.type.full), default=0)
     is_ragged = any(level.modulus and shape[level.dim] % level.modulus for level in encoding.levels)
     is_listed = len(shape) > 1 and not any(level.type.full for level in encoding.levels)
-    smallest = SMALLEST_WITHOUT_DENSE_LEVELS if is_listed else SMALLEST_HYPERSPARSE_EXTENT
-    return extent if extent > smallest else 0, is_ragged, max(shape, default=0) > INT32_LIMIT
+    return extent, is_listed, is_ragged, max(shape, default=0) > INT32_LIMIT
 
 
 class Signature:

@@ -9,43 +9,29 @@ from functools import cache
 import numpy as np
 
 from sparsa.errors import ShapeError
-from sparsa.formats.encoding import Encoding
+from sparsa.formats.encoding import Encoding, row_major
 from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import Expression
 from sparsa.graph.nodes import Node, derived
-from sparsa.graph.operations import (
-    Combiner,
-    Nest,
-    Subscripts,
-)
+from sparsa.graph.operations import Combiner, IndexNest, Subscripts
 from sparsa.graph.result_format import natural_encoding, sized, stores_zeros, unblocked
+from sparsa.ir.scalar_table import ufunc_identity
 
 Labels = Sequence[Hashable]
 """One label a dimension. None is a dimension of size 1."""
 
 
 def accumulator(dtype: np.dtype) -> np.dtype:
-    """Half-precision sums are kept in float32, as NumPy keeps them."""
+    """The dtype to compute in: float32 for half precision, as in NumPy."""
     return np.dtype(np.float32) if dtype.itemsize == 2 and dtype.kind not in "iu" else dtype
 
 
 @cache
 def combiner_of(name: str, dtype: np.dtype) -> Combiner | None:
     """The reduction by this ufunc, if it has an identity."""
-    lowest, highest = (False, True) if dtype.kind == "b" else (-np.inf, np.inf)
-    if dtype.kind in "iu":
-        lowest, highest = np.iinfo(dtype).min, np.iinfo(dtype).max
-    elif dtype.kind == "c":
-        lowest, highest = complex(lowest, lowest), complex(highest, highest)
-    is_exact = dtype.kind in "biu"
-    identities = {
-        **dict.fromkeys(("add", "logical_or", "logical_xor", "bitwise_or", "bitwise_xor"), 0),
-        **{"multiply": 1, "logical_and": 1, "bitwise_and": -1, "maximum": lowest, "minimum": highest},
-        **{"fmax": lowest if is_exact else np.nan, "fmin": highest if is_exact else np.nan},
-    }
-    if name not in identities:
+    if (identity := ufunc_identity(name, dtype)) is None:
         return None
-    return Combiner(ex.apply(name, ex.Load(dtype, 0), ex.Load(dtype, 1)), ex.literal(identities[name], dtype))
+    return Combiner(ex.apply(name, ex.Load(dtype, 0), ex.Load(dtype, 1)), ex.literal(identity, dtype))
 
 
 def is_sum(combiner: Combiner | None) -> bool:
@@ -81,6 +67,10 @@ class Loops:
         expression = self._operand(node, labels)
         return ex.filled(expression, node.fill and self._operand(node.fill, ())) if node.is_sparse else expression
 
+    def nonzero(self, node: Node, labels: Labels | None = None) -> Expression:
+        """The value wherever it may not be zero: at the stored entries, or everywhere under a fill."""
+        return self.stored(node, labels) if node.fill is None else self.value(node, labels)
+
     def lookup(self, node: Node, labels: Labels | None = None) -> Expression:
         """The stored entries, without a say in the result's format."""
         return self._operand(node, labels)
@@ -97,8 +87,9 @@ class Loops:
         format: Encoding | None = None,
         extents: dict[Hashable, int] | None = None,
     ) -> Node:
-        """A dense result holds zero, or the combiner's identity, where the body is absent.
+        """The node of the nest, whose result has the labels `result`, or by default all.
 
+        A dense result holds zero, or the combiner's identity, where the body is absent.
         `format` overrides the natural one. `extents` are those that no operand gives, or that it broadcasts to.
         """
         nodes = [node for node, _ in self._accesses]
@@ -112,7 +103,7 @@ class Loops:
         kept = tuple(None if label is None else self.index(label).loop for label in result)
         shape = tuple(1 if label is None else sizes[label] for label in result)
         is_reduced = any(loop not in kept for loop in self._labels.values())
-        nest = Nest(subscripts, kept, body, (combiner or combiner_of("add", body.dtype)) if is_reduced else None)
+        nest = IndexNest(subscripts, kept, body, (combiner or combiner_of("add", body.dtype)) if is_reduced else None)
         if format is None:
             encoding = self._natural(nest, shape)
         else:
@@ -122,13 +113,13 @@ class Loops:
         exact = derived(nest, nodes, shape, body.dtype, unblocked(encoding, shape), fill)
         return exact if format is None else _with_blocks(exact, format)
 
-    def _natural(self, nest: Nest, shape: Sequence[int]) -> Encoding | None:
+    def _natural(self, nest: IndexNest, shape: Sequence[int]) -> Encoding | None:
         drivers = [(self._accesses[number][0].kind, nest.subscripts[number]) for number in self._drivers]
         has_dense = any(node.ndim and not node.is_sparse for node, _ in self._accesses)
         may_grow = not ex.required(nest.body).issuperset(self._drivers)
         return natural_encoding(drivers, nest.result, shape, has_dense, may_grow)
 
-    def _keeps_blocks(self, nest: Nest, encoding: Encoding) -> bool:
+    def _keeps_blocks(self, nest: IndexNest, encoding: Encoding) -> bool:
         """Whether the body has a value for every cell of every block of the result."""
         guard = ex.presence(nest.body)
         if not isinstance(guard, ex.Load):
@@ -158,22 +149,27 @@ class Loops:
 
 
 def _with_blocks(node: Node, format: Encoding) -> Node:
-    """Cells that the format stores beside the entries must hold the fill value, not zero."""
+    """The array in a format that stores cells beside the entries. Those must hold the fill value, not zero."""
     pattern = converted(replace(node, fill=None), format)
     loops = Loops()
     return loops.finish(ex.at(loops.stored(pattern), loops.value(node)), fill=node.fill, format=format)
 
 
 def converted(node: Node, format: Encoding, fill: Node | None = None) -> Node:
-    """A sparse source keeps its stored zeros. A dense one drops what equals `fill`, or zero."""
+    """The array in a format. A sparse source keeps its stored zeros, and a dense one drops `fill`, or zero."""
     loops = Loops()
     if format.is_dense:
-        return loops.finish(loops.stored(node) if node.fill is None else loops.value(node), format=format)
+        return loops.finish(loops.nonzero(node), format=format)
     if node.is_sparse:
         return loops.finish(loops.stored(node), fill=node.fill, format=format)
     value = loops.value(node)
-    is_kept = value if fill is None else ex.apply("invert", ex.same(value, loops.value(fill)))
+    is_kept = value if fill is None else ex.differs(value, loops.value(fill))
     return loops.finish(ex.select(is_kept, value), fill=fill, format=format)
+
+
+def as_ndarray(node: Node) -> Node:
+    """The array without an encoding, which even one with all levels dense has."""
+    return node if node.kind.encoding is None else converted(node, row_major(node.ndim))
 
 
 def rearranged(node: Node, dims: Sequence[int] | None = None) -> Node:
@@ -191,7 +187,7 @@ def walkable(node: Node) -> Node:
 
 
 def permuted(node: Node, axes: Sequence[int]) -> Node:
-    """Fusion folds this into the subscripts of whatever reads it."""
+    """The array with its axes in this order. Fusion folds that into the subscripts of whatever reads it."""
     if tuple(axes) == tuple(range(node.ndim)):
         return node
     loops = Loops()

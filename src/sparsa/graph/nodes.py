@@ -13,12 +13,7 @@ from numpy.typing import ArrayLike
 
 from sparsa.formats.encoding import Encoding
 from sparsa.graph.kind import Kind, kind_of
-from sparsa.graph.operations import (
-    ArrayOp,
-    Constant,
-    Input,
-    Nest,
-)
+from sparsa.graph.operations import ArrayOp, Constant, IndexNest, Input
 
 
 @dataclass(eq=False, slots=True)
@@ -58,8 +53,8 @@ class Node:
         return isinstance(self.op, Input)
 
     @property
-    def nest(self) -> Nest:
-        assert isinstance(self.op, Nest)
+    def nest(self) -> IndexNest:
+        assert isinstance(self.op, IndexNest)
         return self.op
 
 
@@ -108,7 +103,7 @@ Readers = dict[Node, set[Node | None]]
 
 
 def readers_in(roots: Sequence[Node]) -> Readers:
-    """Its keys are in the order of `in_order`."""
+    """The readers of each node that the roots need, in the order of `in_order`."""
     readers: Readers = {node: {None} if node in roots else set() for node in in_order(roots)}
     for node in readers:
         for operand in node.operands:

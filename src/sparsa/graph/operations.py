@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsa.graph.expressions import Expression, Ufunc
-from sparsa.graph.records import Record
+from sparsa.graph.variant import Variant
 
 Subscripts = tuple[int | None, ...]
 """For each dimension its loop, or None for a dimension of size 1 that is always at 0."""
@@ -18,8 +18,8 @@ def loops_in(subscripts: Iterable[Subscripts]) -> set[int]:
     return {loop for own in subscripts for loop in own if loop is not None}
 
 
-class ArrayOp(Record):
-    """`name` is that of its op in `ir.array_ops`, which lists the operands."""
+class ArrayOp(Variant):
+    """`name` is that of its op in `ir.ops.arrays`, which lists the operands."""
 
     name = ""
 
@@ -47,7 +47,7 @@ class Combiner(NamedTuple):
     """It is never regrouped: it takes its terms one by one, with the loops nested as they were named."""
 
 
-class Nest(ArrayOp):
+class IndexNest(ArrayOp):
     """One loop nest in index notation, with any body. Loops that the result lacks are reduced by the combiner."""
 
     subscripts: tuple[Subscripts, ...]

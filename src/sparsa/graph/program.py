@@ -11,17 +11,11 @@ import numpy as np
 from sparsa.formats.encoding import Encoding
 from sparsa.graph.kind import INT32_LIMIT, Kind, kind_of
 from sparsa.graph.nodes import Node, in_order
-from sparsa.graph.operations import (
-    ArrayOp,
-    Constant,
-    Input,
-    Nest,
-    loops_in,
-)
+from sparsa.graph.operations import ArrayOp, Constant, IndexNest, Input, loops_in
 
 
 class Step(NamedTuple):
-    """Arrays are numbered: the program's inputs, and then the results of its steps."""
+    """One operation of a program. Arrays are numbered: the inputs, and then the results of the steps."""
 
     op: ArrayOp
     operands: tuple[int, ...]
@@ -34,7 +28,7 @@ class Step(NamedTuple):
 
 
 class Program(NamedTuple):
-    """Its kernel takes the inputs' fields and then `size_count` integers."""
+    """The steps of one kernel, which takes the inputs' fields and then `size_count` integers."""
 
     inputs: tuple[Kind, ...]
     size_count: int
@@ -80,15 +74,15 @@ def program_of(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program
 
 def _dims_without_source(node: Node) -> Sequence[int]:
     """Those whose size a kernel cannot read from an operand."""
-    if not isinstance(node.op, Nest):
+    if not isinstance(node.op, IndexNest):
         return range(node.ndim)
     given = loops_in(node.op.subscripts) | {None}
     return [dim for dim, loop in enumerate(node.op.result) if loop not in given]
 
 
 def _plain(kind: Kind) -> Kind:
-    """What the sizes say goes into the hints."""
-    is_plain = not (kind.is_ragged or kind.is_hypersparse or kind.is_vast) or not kind.is_canonical
+    """The kind without what the sizes say, which goes into the hints."""
+    is_plain = not (kind.is_ragged or kind.is_hypersparse or kind.needs_64_bits) or not kind.is_canonical
     return kind if is_plain else kind_of(kind.encoding, kind.dtype, kind.ndim)
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sparsa.backend.target import host
 from sparsa.formats.encoding import Encoding, coordinate_list, plain
 from sparsa.formats.levels import LevelType
 from sparsa.formats.levels.compressed import Compressed
 from sparsa.formats.levels.dense import Dense
-from sparsa.graph.kind import INT32_LIMIT, SMALLEST_HYPERSPARSE_EXTENT, Kind
-from sparsa.graph.operations import (
-    Subscripts,
-)
+from sparsa.graph.kind import INT32_LIMIT, Kind
+from sparsa.graph.nodes import Node
+from sparsa.graph.operations import Subscripts
 
 Indexed = tuple[Kind, Subscripts]
 
@@ -28,10 +28,10 @@ def sized(encoding: Encoding, shape: Sequence[int], kinds: Sequence[Kind]) -> En
 def natural_encoding(
     sparse: Sequence[Indexed], result: Subscripts, shape: Sequence[int], has_dense: bool, may_grow: bool
 ) -> Encoding | None:
-    """None stands for an ndarray. `sparse` are the operands whose entries the result's follow from.
+    """The format of a nest's result, or None for an ndarray.
 
-    `has_dense` says that a dense operand takes part, and `may_grow` that the result may have entries
-    where one of `sparse` has none.
+    `sparse` are the operands whose entries the result's follow from. `has_dense` says that a dense operand takes part,
+    and `may_grow` that the result may have entries where one of `sparse` has none.
     """
     if not sparse or all(loop is None for loop in result):
         return None
@@ -77,12 +77,18 @@ def alike(model: Encoding, shape: Sequence[int], dims: Sequence[int], affordable
     """
     types: list[LevelType] = [Compressed()] * len(dims)
     if model.levels[0].type.full:
-        if len(dims) > 1 and shape[dims[0]] <= max(affordable, SMALLEST_HYPERSPARSE_EXTENT):
+        if len(dims) > 1 and shape[dims[0]] <= max(affordable, host().tuning.smallest_hypersparse_extent):
             types[0] = Dense()
     elif any(level.type.extends_parent for level in model.levels):
         types = coordinate_list(len(dims))
     crd_width = 64 if max(shape) > INT32_LIMIT else max(model.crd_width, 32)
     return plain(types, dims).with_widths(max(model.pos_width, 32), crd_width)
+
+
+def in_family_of(model: Node, shape: Sequence[int], dims: Sequence[int] | None = None) -> Encoding:
+    """`alike` for a result that can afford a first level as long as the model's. `dims` default to the model's."""
+    order = model.encoding.dim_order
+    return alike(model.encoding, shape, order if dims is None else dims, model.shape[order[0]])
 
 
 def unblocked(

@@ -11,17 +11,12 @@ from collections.abc import Sequence
 
 from sparsa.graph import expressions as ex
 from sparsa.graph.nodes import Node, Readers, readers_in
-from sparsa.graph.operations import (
-    Input,
-    Nest,
-    Subscripts,
-    loops_in,
-)
+from sparsa.graph.operations import IndexNest, Input, Subscripts, loops_in
 from sparsa.graph.program import ByRows, program_of
 
 
 def tile(roots: Sequence[Node]) -> None:
-    """Changes the graph in place."""
+    """Replaces each chain that has a sparse temporary by one step, in place."""
     readers = readers_in(roots)
     taken: set[Node] = set()
     for last in reversed(readers):
@@ -33,7 +28,7 @@ def tile(roots: Sequence[Node]) -> None:
             _outline(last, chain)
 
 
-def _row_dims(nest: Nest, subscripts: Subscripts) -> list[int]:
+def _row_dims(nest: IndexNest, subscripts: Subscripts) -> list[int]:
     return [dim for dim, loop in enumerate(subscripts) if loop == nest.result[0]]
 
 
@@ -47,8 +42,8 @@ def _has_rows(node: Node) -> bool:
 
 
 def _goes_by_rows(node: Node) -> bool:
-    """A sparse operand that is needed whole might be converted once a block, so there must be none."""
-    if not isinstance(node.op, Nest) or not node.ndim or node.op.result[0] is None or not _has_rows(node):
+    """Whether the nest can run on a block of rows. A sparse operand needed whole might be converted once a block."""
+    if not isinstance(node.op, IndexNest) or not node.ndim or node.op.result[0] is None or not _has_rows(node):
         return False
     nest = node.nest
     if ex.LoopIndex(ex.INT64, node.op.result[0]) in ex.leaves(nest.body) or not loops_in(nest.subscripts) >= nest.loops:

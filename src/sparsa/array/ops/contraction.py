@@ -3,29 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import reduce
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sparsa.array.arguments import optional_format
-from sparsa.array.ops.elementwise import in_dtype, is_plain_sparse, pointwise, ufunc_expression
+from sparsa.array.ops.elementwise import in_dtype, is_plain_sparse, pointwise
 from sparsa.array.ops.folds import total_dtype
-from sparsa.array.semirings import PLUS_TIMES, Semiring
-from sparsa.array.tracing.trace import scalar_function
+from sparsa.array.semirings import PLUS_TIMES, Semiring, scalar_op
+from sparsa.backend.target import host
 from sparsa.errors import ArgumentError, ShapeError
 from sparsa.formats.encoding import Encoding
 from sparsa.graph import expressions as ex
-from sparsa.graph.contraction_order import GUESSED_FIBER_ENTRIES, Factor, next_pair
+from sparsa.graph.contraction_order import Factor, next_pair
 from sparsa.graph.expressions import Expression
 from sparsa.graph.kind import checked_dtype
 from sparsa.graph.nests import Labels, Loops, accumulator, combiner_of, is_sum
 from sparsa.graph.nodes import Node
-from sparsa.graph.operations import (
-    Combiner,
-)
+from sparsa.graph.operations import Combiner
 from sparsa.graph.result_format import stores_zeros
 
 
@@ -47,7 +45,10 @@ PLAIN = Product()
 def contract(
     nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, how: Product, sizes: Sequence[int | None] = ()
 ) -> Node:
-    """`sizes` has, where it is known, the bit length of each operand's number of entries."""
+    """The sum of the operands' product over the labels that `result` lacks.
+
+    `sizes` has, where it is known, the bit length of each operand's number of entries.
+    """
     nodes, mask = (nodes[:-1], nodes[-1]) if how.is_masked else (nodes, None)
     dtype = how.dtype or checked_dtype(np.result_type(*(node.dtype for node in nodes)))
     format = optional_format(how.format, len(result))
@@ -75,7 +76,7 @@ def _is_total(nodes: Sequence[Node], labels: Sequence[Labels], result: Labels) -
 def product_of(
     loops: Loops, nodes: Sequence[Node], labels: Sequence[Labels], dtype: np.dtype, working: np.dtype
 ) -> Expression:
-    factors = [(loops.stored if node.fill is None else loops.value)(node, own) for node, own in zip(nodes, labels)]
+    factors = [loops.nonzero(node, own) for node, own in zip(nodes, labels)]
     typed = [x if x.dtype == working else ex.cast(ex.cast(x, dtype), working) for x in factors]
     return reduce(lambda left, right: ex.apply("multiply", left, right), typed)
 
@@ -98,7 +99,7 @@ def _contract_pairs(
 ) -> tuple[list[Node], list[Labels]]:
     extents, nodes, factors = extents_of(nodes, labels), list(nodes), []
     for node, own, size in zip_longest(nodes, labels, sizes):
-        entries = GUESSED_FIBER_ENTRIES * max(node.shape, default=1) if size is None else 2**size
+        entries = host().tuning.leaf_entries * max(node.shape, default=1) if size is None else 2**size
         density = min(1.0, entries / max(math.prod(node.shape), 1)) if is_plain_sparse(node) else 1.0
         factors.append(Factor(tuple(own), density))
     while (found := next_pair(factors, result, extents)) is not None:
@@ -120,12 +121,6 @@ def mask_guard(loops: Loops, mask: Node, result: Labels, complement: bool) -> Ex
     return ex.select(ex.apply("invert", is_set) if complement else is_set, true)
 
 
-def scalar_op(function: Callable[[Any, Any], Any], left: Expression, right: Expression) -> Expression:
-    if isinstance(function, np.ufunc):
-        return ufunc_expression(function, left, right)
-    return scalar_function(function, left, right)
-
-
 def _edges(loops: Loops, node: Node, labels: Labels, ring: Semiring) -> Expression:
     """The stored entries, less the cells that only fill up a block. Those hold the fill value."""
     entry = loops.stored(node, labels)
@@ -134,7 +129,7 @@ def _edges(loops: Loops, node: Node, labels: Labels, ring: Semiring) -> Expressi
         return entry
     if node.fill is None:
         return ex.select(entry, entry)
-    return ex.select(ex.apply("invert", ex.same(ex.filled(entry), loops.value(node.fill))), entry)
+    return ex.select(ex.differs(ex.filled(entry), loops.value(node.fill)), entry)
 
 
 def _over_semiring(
@@ -146,7 +141,7 @@ def _over_semiring(
     how: Product,
     format: Encoding | None,
 ) -> Node:
-    """An absent entry is no edge, whatever its array's fill value."""
+    """The contraction over another semiring. An absent entry is no edge, whatever its array's fill value."""
     ring, entries = how.semiring, [_edges(loops, node, own, how.semiring) for node, own in zip(nodes, labels)]
     values = [ex.cast(ex.filled(loops.stored(x, own)), how.dtype or x.dtype) for x, own in zip(nodes, labels)]
     term = reduce(lambda left, right: scalar_op(ring.multiply, left, right), values)

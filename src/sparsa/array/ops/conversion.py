@@ -9,15 +9,14 @@ import numpy as np
 
 from sparsa.array.execution import evaluate
 from sparsa.array.ops.elementwise import describe_cast
-from sparsa.array.stored_array import StoredArray, make_array
+from sparsa.array.sparse_array import SparseArray, make_array
+from sparsa.backend.target import host
 from sparsa.formats.encoding import Encoding, row_major
 from sparsa.formats.names import resolve_format
 from sparsa.graph import expressions as ex
 from sparsa.graph.kind import kind_of
 from sparsa.graph.nests import Loops, accumulator, converted
 from sparsa.graph.nodes import Node, derived
-
-SMALLEST_COPIED_BY_A_KERNEL = 1 << 16
 
 
 def _describe_conversion(parameters: tuple[Encoding | None, np.dtype], source: Node, fill: Node | None = None) -> Node:
@@ -33,12 +32,13 @@ def _describe_conversion(parameters: tuple[Encoding | None, np.dtype], source: N
 
 
 def convert(source: Any, encoding: Encoding | None, dtype: np.dtype | None = None, *fill: np.ndarray) -> Any:
-    """An ndarray if `encoding` is None. A sparse source keeps its stored zeros; a dense one drops `fill`, or zero.
+    """The array in another format and dtype, or as an ndarray if `encoding` is None.
 
+    A sparse source keeps its stored zeros; a dense one drops `fill`, or zero.
     Duplicates are added up in a type that holds both the source's values and those of `dtype`.
     """
     wanted: np.dtype = source.dtype if dtype is None else dtype
-    if isinstance(source, StoredArray) and not source._kind.is_canonical:
+    if isinstance(source, SparseArray) and not source._kind.is_canonical:
         source = _with_values_in(source, _common_dtype(source.dtype, wanted))
         is_dense = encoding is None or encoding.is_dense
         if is_dense or source.dtype != wanted:
@@ -56,7 +56,7 @@ def _common_dtype(source: np.dtype, target: np.dtype) -> np.dtype:
     return np.result_type(accumulator(source), accumulator(target))
 
 
-def _with_values_in(array: StoredArray, dtype: np.dtype) -> StoredArray:
+def _with_values_in(array: SparseArray, dtype: np.dtype) -> SparseArray:
     """Casts each value of an array that is not canonical, which a kernel might add to its duplicates first."""
     if array.dtype == dtype:
         return array
@@ -66,12 +66,13 @@ def _with_values_in(array: StoredArray, dtype: np.dtype) -> StoredArray:
 
 
 def copied(buffer: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """A kernel copies with threads, and into memory that needs no page faults if an earlier result has freed it."""
-    return convert(buffer, None, dtype) if buffer.size >= SMALLEST_COPIED_BY_A_KERNEL else buffer.astype(dtype)
+    """A copy in a dtype. A kernel makes a large one, with threads and in freed memory that needs no page faults."""
+    is_large = buffer.size >= host().tuning.smallest_copied_by_a_kernel
+    return convert(buffer, None, dtype) if is_large else buffer.astype(dtype)
 
 
 def has_format(array: Any, encoding: Encoding) -> bool:
-    """Widths that `encoding` leaves open match any."""
+    """Whether the array is in this format. Widths that `encoding` leaves open match any."""
     own = array._encoding
     return (
         own.levels == encoding.levels
@@ -86,5 +87,5 @@ def _describe_count(_: None, node: Node) -> Node:
 
 
 def count_entries(array: Any) -> Any:
-    """Counts by walking, which skips padding."""
+    """The number of stored entries, counted by a walk that skips padding."""
     return evaluate(_describe_count, None, array)

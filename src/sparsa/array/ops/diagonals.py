@@ -16,9 +16,7 @@ from sparsa.formats.names import resolve_format
 from sparsa.graph import expressions as ex
 from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node, derived
-from sparsa.graph.operations import (
-    Diagonal,
-)
+from sparsa.graph.operations import Diagonal
 from sparsa.graph.result_format import sized
 
 __all__ = ["diag", "diagonal", "trace", "tril", "triu"]
@@ -69,7 +67,7 @@ def diag(array: Any, k: int = 0) -> Any:
 
 def _describe_spreading(_: None, node: Node) -> Node:
     loops, size = Loops(), node.shape[0]
-    value = loops.stored(node) if node.fill is None else loops.value(node)
+    value = loops.nonzero(node)
     vector = loops.finish(value if is_plain_sparse(node) else ex.select(value, value), format=resolve_format("csf", 1))
     encoding = resolve_format("coo" if node.kind.is_hypersparse else "csr", 2)
     return derived(Diagonal(), [vector], (size, size), node.dtype, sized(encoding, (size,), [vector.kind]))
@@ -80,7 +78,7 @@ def _describe_triangle(parameters: tuple[str, str | None], node: Node, offset: N
     if node.ndim < 2:
         raise ShapeError(f"a triangle needs two dimensions, and the array has {node.ndim}")
     loops = Loops()
-    value = loops.stored(node) if node.fill is None else loops.value(node)
+    value = loops.nonzero(node)
     is_kept = ex.test(comparison, ex.apply("subtract", loops.index(-1), loops.index(-2)), loops.value(offset))
     return loops.finish(ex.select(is_kept, value), format=optional_format(format, node.ndim))
 

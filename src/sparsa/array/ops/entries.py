@@ -13,7 +13,7 @@ from sparsa.array.ops.elementwise import describe_cast
 from sparsa.array.ops.folds import fill_of, precise
 from sparsa.array.ops.reductions import count_nonzero
 from sparsa.array.ownership import Loan, memory_of, read_only
-from sparsa.array.stored_array import StoredArray, checked_fill, make_array
+from sparsa.array.sparse_array import SparseArray, checked_fill, make_array
 from sparsa.array.tracing.traced import concrete
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.formats.encoding import row_major
@@ -23,11 +23,7 @@ from sparsa.graph import expressions as ex
 from sparsa.graph.kind import kind_of
 from sparsa.graph.nests import Loops, converted, rearranged, walkable
 from sparsa.graph.nodes import Node, constant, derived
-from sparsa.graph.operations import (
-    Gather,
-    Values,
-    WithValues,
-)
+from sparsa.graph.operations import Gather, Values, WithValues
 
 __all__ = ["find", "nonzero", "prune"]
 
@@ -40,11 +36,11 @@ def _unpadded(node: Node) -> Node:
     return rearranged(node) if node.encoding.is_padded else node
 
 
-def without_padding(array: StoredArray) -> Any:
+def without_padding(array: SparseArray) -> Any:
     return convert(array, array._encoding.unpadded()) if array._encoding.is_padded else array
 
 
-def _value_count(array: StoredArray) -> int:
+def _value_count(array: SparseArray) -> int:
     """The length of `values`, which lacks the padding of slices and has the cells past the edge of the last blocks."""
     if array._encoding.is_padded and not array._kind.is_ragged:
         return int(count_entries(array))
@@ -84,7 +80,7 @@ def with_values(array: Any, values: Any, *, copy: bool | None = None) -> Any:
     return over_values(array, Loan(usable, memory or memory_of(source)).kept(copy))
 
 
-def _checked_values(array: StoredArray, values: Any) -> Any:
+def _checked_values(array: SparseArray, values: Any) -> Any:
     values = as_operand(values)
     if is_sparse(values) or values.ndim != 1:
         raise ShapeError(f"with_values takes a dense vector, not an array of shape {values.shape}")
@@ -95,7 +91,7 @@ def _checked_values(array: StoredArray, values: Any) -> Any:
     return values
 
 
-def over_values(array: StoredArray, values: np.ndarray) -> Any:
+def over_values(array: SparseArray, values: np.ndarray) -> Any:
     """`with_values` for a vector of the right length, which it shares if it can."""
     if array._kind.has_padding:
         return evaluate(_describe_with_values, False, array, values)
@@ -119,17 +115,15 @@ def _describe_pruning(_: None, node: Node, *tolerance: Node) -> Node:
     is_dropped = ex.same(ex.filled(entry), fill)
     for limit in tolerance:
         gap = ex.apply("subtract", *(ex.cast(x, precise(node.dtype)) for x in (ex.filled(entry), fill)))
-        is_dropped = ex.apply(
-            "bitwise_or",
-            is_dropped,
-            ex.test("less_equal", ex.Ufunc(ex.FLOAT64, "absolute", (gap,)), loops.value(limit)),
-        )
+        is_near = ex.test("less_equal", ex.Ufunc(ex.FLOAT64, "absolute", (gap,)), loops.value(limit))
+        is_dropped = ex.apply("bitwise_or", is_dropped, is_near)
     return loops.finish(ex.select(ex.apply("invert", is_dropped), entry), fill=node.fill)
 
 
 def prune(array: Any, tolerance: float = 0) -> Any:
     """The array without the stored entries that equal the fill value, or lie within `tolerance` of it."""
-    return evaluate(_describe_pruning, None, as_operand(array), *[np.asarray(float(tolerance))] * bool(tolerance))
+    limits = [np.asarray(float(tolerance))] if tolerance else []
+    return evaluate(_describe_pruning, None, as_operand(array), *limits)
 
 
 def _describe_listing(_: None, node: Node) -> Node:
@@ -152,17 +146,16 @@ def find(array: Any) -> tuple[np.ndarray, ...]:
         raise OperandTypeError("under jit, nonzero and find are not supported: the result's shape would depend on data")
     if not array.ndim:
         raise ShapeError("an array of 0 dimensions has no coordinates")
-    if not isinstance(array, StoredArray) or not array._kind.is_sparse or array._signature.is_filled:
+    if not isinstance(array, SparseArray) or not array._kind.is_sparse or array._signature.is_filled:
         # With a nonzero fill value, the result is itself as large as the dense array.
-        dense = convert(array, None) if isinstance(array, StoredArray) else array
+        dense = convert(array, None) if isinstance(array, SparseArray) else array
         places = np.nonzero(dense)
         return *places, dense[places]
-    columns = coordinates(array)
-    if count_nonzero(columns[-1]) == len(columns[-1]):
-        # A buffer that the listing shares with the array is read-only.
-        return tuple(column if column.flags.writeable else copied(column, column.dtype) for column in columns)
-    kept = np.flatnonzero(columns[-1])
-    return tuple(column[kept] for column in columns)
+    listing = evaluate(_describe_listing, None, array)
+    if count_nonzero(listing._fields[-1]) < listing.nnz:
+        listing = prune(listing)
+    # A buffer that the listing shares with the array is read-only.
+    return tuple(x if x.flags.writeable else copied(x, x.dtype) for x in listing._buffers[1:])
 
 
 def nonzero(array: Any) -> tuple[np.ndarray, ...]:

@@ -18,17 +18,16 @@ import numpy as np
 from sparsa.array.ops import contraction
 from sparsa.array.ops.contraction import Product, extents_of, mask_guard, product_of
 from sparsa.array.ops.elementwise import in_dtype, pointwise, ufunc_expression
-from sparsa.array.ops.folds import precise
+from sparsa.array.ops.folds import tally_dtype
 from sparsa.array.semirings import PLUS_TIMES
+from sparsa.backend.target import host
 from sparsa.formats.encoding import row_major
 from sparsa.formats.names import resolve_format
 from sparsa.graph import expressions as ex
-from sparsa.graph.expressions import BOOL, FLOAT64, INT64, Expression
+from sparsa.graph.expressions import BOOL, FLOAT64, Expression
 from sparsa.graph.nests import Labels, Loops
 from sparsa.graph.nodes import Node, constant
 
-MOST_CELLS_SWEPT = 4096
-"""Up to here, visiting every cell of an operand costs less than the split."""
 LEAST_SHARE_LEFT = 2.0**-8
 """Of the magnitudes that the terms add and subtract. It bounds the bits that cancelling may cost."""
 
@@ -50,7 +49,7 @@ def contract(
 def _would_be_swept(number: int, nodes: Sequence[Node], labels: Sequence[Labels], result: Labels) -> bool:
     """Whether the operand has a fill, and neither the result nor another operand is as large as its cells are."""
     bounds = [result, *(own for node, own in zip(nodes, labels) if node.fill is None)]
-    is_large = nodes[number].fill is not None and math.prod(nodes[number].shape) > MOST_CELLS_SWEPT
+    is_large = nodes[number].fill is not None and math.prod(nodes[number].shape) > host().tuning.most_cells_swept
     return is_large and not any(set(labels[number]) <= set(own) for own in bounds)
 
 
@@ -71,7 +70,7 @@ class _Split:
         self.factors = [x if np.can_cast(x.dtype, dtype) else in_dtype(x, dtype) for x in nodes[: len(labels)]]
         self.masks = nodes[len(labels) :]
         self.extents = extents_of(self.factors, labels)
-        self.working = INT64 if dtype == BOOL else dtype if dtype.kind in "iu" else precise(dtype)
+        self.working = tally_dtype(dtype)
 
     def node(self) -> Node:
         terms = self._terms(self.factors, self.working)

@@ -8,15 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sparsa.array.arguments import Axes, normalized_axes
 from sparsa.array.ops.elementwise import describe_cast, pointwise
 from sparsa.errors import ShapeError
 from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import BOOL, FLOAT64, INT64, Expression
 from sparsa.graph.nests import Loops, combiner_of
 from sparsa.graph.nodes import Node, constant
-from sparsa.graph.operations import (
-    Combiner,
-)
+from sparsa.graph.operations import Combiner
 
 LARGEST_COUNT = (1 << 63) - 1
 
@@ -26,6 +25,10 @@ class Over(NamedTuple):
 
     axes: tuple[int, ...]
     keepdims: bool = False
+
+    @staticmethod
+    def of(axis: Axes, ndim: int, keepdims: bool) -> Over:
+        return Over(tuple(sorted(normalized_axes(axis, ndim))), bool(keepdims))
 
     def labels(self, ndim: int) -> list[int | None]:
         return [None if dim in self.axes else dim for dim in range(ndim) if self.keepdims or dim not in self.axes]
@@ -84,7 +87,7 @@ def with_absent(stored: Node, node: Node, over: Over, name: str, each: Node) -> 
 
 
 def as_float(cells: int) -> float:
-    """The cells of many dimensions can outnumber even the largest float."""
+    """A count as a finite float, which the cells of many dimensions can outnumber."""
     return float(min(cells, 1 << 1023))
 
 
@@ -111,7 +114,7 @@ def _power(base: Expression, residue: Expression, rounded: Expression) -> Expres
 
 
 def _float_product(node: Node, over: Over, dtype: np.dtype) -> Node:
-    """Factors are taken in turn, as in NumPy: partial products could overflow and underflow where the whole does not.
+    """The product of floats, taken in turn as in NumPy: partial products could overflow where the whole does not.
 
     Absent factors come last wherever they lie, so an overflow before a zero must not leave NaN.
     """
@@ -166,8 +169,13 @@ def total_dtype(dtype: np.dtype) -> np.dtype:
     return dtype if dtype.kind in "biu" else precise(dtype)
 
 
+def tally_dtype(dtype: np.dtype) -> np.dtype:
+    """As `total_dtype`, but truth values are counted."""
+    return INT64 if dtype == BOOL else total_dtype(dtype)
+
+
 def extreme(side: str, node: Node, over: Over, skips_nan: bool = False) -> Node:
-    """`side` is "min" or "max"."""
+    """The "min" or the "max", with absent entries counted."""
     if not over.cells(node):
         raise ShapeError(f"the {side}imum over an axis of size 0 has no value; the shape is {node.shape}")
     return reduced(node, over, f"f{side}" if skips_nan else f"{side}imum", node.dtype)

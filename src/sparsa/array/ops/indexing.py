@@ -15,24 +15,18 @@ from sparsa.array.ops.keys import Complement, parse_key
 from sparsa.array.ops.long_axes import without
 from sparsa.array.ops.operands import has_absent_cells, known_dense
 from sparsa.array.ops.shaping import broadcast_to, expand_dims, moveaxis, ravel, reshape
-from sparsa.array.stored_array import make_array
-from sparsa.formats.encoding import row_major
+from sparsa.array.sparse_array import make_array
+from sparsa.backend.target import host
 from sparsa.formats.names import resolve_format
 from sparsa.formats.selectors import Selector
 from sparsa.graph import expressions as ex
-from sparsa.graph.kind import SMALLEST_HYPERSPARSE_EXTENT, Kind, kind_of
-from sparsa.graph.nests import Loops, converted, rearranged, walkable
+from sparsa.graph.kind import Kind, kind_of
+from sparsa.graph.nests import Loops, as_ndarray, converted, rearranged, walkable
 from sparsa.graph.nodes import Node, derived
-from sparsa.graph.operations import (
-    Gather,
-    Lookup,
-)
-from sparsa.graph.result_format import alike, sized, unblocked
+from sparsa.graph.operations import Gather, Lookup
+from sparsa.graph.result_format import alike, in_family_of, sized, unblocked
 
 __all__ = ["take"]
-
-MOST_SEARCHED_IN_EACH_FIBER = 4
-"""A longer list on an inner sparse level is applied as a product with a selection matrix."""
 
 
 def _describe_gather(picks: tuple[tuple[Selector, int], ...], node: Node, *indices: Node) -> Node:
@@ -40,7 +34,7 @@ def _describe_gather(picks: tuple[tuple[Selector, int], ...], node: Node, *indic
     kept = [dim for dim, selector in enumerate(selectors) if selector != Selector.POINT]
     shape, encoding = [picks[dim][1] for dim in kept], None
     if not node.is_sparse:
-        node = node if node.kind.encoding is None else converted(node, row_major(node.ndim))
+        node = as_ndarray(node)
     else:
         node = walkable(node)
         encoding = unblocked(node.encoding, node.shape, keeps_dense=True)
@@ -53,23 +47,24 @@ def _describe_gather(picks: tuple[tuple[Selector, int], ...], node: Node, *indic
 
 
 def _gather(array: Any, items: Sequence[Any]) -> Any:
-    """Each item is an int, a range or a vector of ints, and they are not all ints."""
+    """Picks along each axis by its item: an int, a range or a vector of ints. They are not all ints."""
     picks, bounds, lists = [], [], []
     for item, size in zip(items, array.shape):
         if type(item) is range:
-            selector = (
-                Selector.RANGE
-                if item.step == 1 or len(item) < 2
-                else Selector.FORWARD
-                if item.step > 0
-                else Selector.BACKWARD
-            )
-            picks.append((Selector.WHOLE if len(item) == size and selector is Selector.RANGE else selector, len(item)))
-            bounds += (item.start, item.step if len(item) > 1 else 1)
+            step = item.step if len(item) > 1 else 1
+            if step == 1:
+                selector = Selector.WHOLE if len(item) == size else Selector.RANGE
+            else:
+                selector = Selector.FORWARD if step > 0 else Selector.BACKWARD
+            picks.append((selector, len(item)))
+            bounds += (item.start, step)
+        elif type(item) is int:
+            picks.append((Selector.POINT, 1))
+            bounds += (item, 1)
         else:
-            picks.append((Selector.POINT, 1) if type(item) is int else (Selector.LIST, item.shape[0]))
-            bounds += (item if type(item) is int else 0, 1)
-            lists += [] if type(item) is int else [item]
+            picks.append((Selector.LIST, item.shape[0]))
+            bounds += (0, 1)
+            lists.append(item)
     if all(selector is Selector.WHOLE for selector, _ in picks):
         return array
     return evaluate(_describe_gather, tuple(picks), array, np.array(bounds, np.int64), *lists)
@@ -82,7 +77,8 @@ def _describe_lookup(_: None, node: Node, *indices: Node) -> Node:
 def _describe_selection(axes: tuple[int, ...], node: Node, selection: Node) -> Node:
     """`selection` lists an entry for each place of the new axis, at the coordinates that it takes."""
     node, loops = rearranged(node), Loops()
-    is_small = selection.ndim == 2 and selection.shape[0] <= max(selection.shape[1], SMALLEST_HYPERSPARSE_EXTENT)
+    affordable = max(selection.shape[1], host().tuning.smallest_hypersparse_extent)
+    is_small = selection.ndim == 2 and selection.shape[0] <= affordable
     selection = converted(selection, resolve_format("csr" if is_small else "csf", selection.ndim))
     body = ex.at(loops.lookup(selection, [*axes, "new"]), loops.stored(node, range(node.ndim)))
     result: list[Any] = [dim for dim in range(node.ndim) if dim not in axes]
@@ -91,7 +87,7 @@ def _describe_selection(axes: tuple[int, ...], node: Node, selection: Node) -> N
         return loops.finish(body, result)
     shape = [selection.shape[-1] if label == "new" else node.shape[label] for label in result]
     dims = dict.fromkeys(result.index("new" if dim in axes else dim) for dim in node.encoding.dim_order)
-    format = alike(node.encoding, shape, list(dims), node.shape[node.encoding.dim_order[0]]).with_widths(0, 0)
+    format = in_family_of(node, shape, list(dims)).with_widths(0, 0)
     return loops.finish(body, result, fill=node.fill, format=format)
 
 
@@ -110,14 +106,15 @@ def _select(array: Any, axes: Sequence[int], lists: Sequence[np.ndarray]) -> Any
 
 
 def _is_searchable(array: Any, axis: int, indices: Any) -> bool:
-    if not has_absent_cells(array) or len(indices) <= MOST_SEARCHED_IN_EACH_FIBER:
+    """Whether to look each index up. The other way is a product with a selection matrix."""
+    if not has_absent_cells(array) or len(indices) <= host().tuning.most_searched_in_each_fiber:
         return True
     encoding = array._encoding
     return encoding.dim_order[0] == axis or all(x.type.full for x in encoding.levels if x.dim == axis)
 
 
 def _take_lists(array: Any, axes: Sequence[int], lists: Sequence[Any], shape: tuple[int, ...]) -> Any:
-    """The dimensions of `shape` take the place of the first of `axes`."""
+    """Indexes these axes by lists that broadcast to `shape`, whose dimensions take the place of the first."""
     if len(axes) == array.ndim > 1 and not _is_outer(lists, shape):
         return evaluate(
             _describe_lookup, None, array, *(x if x.shape == shape else broadcast_to(x, shape) for x in lists)
@@ -157,9 +154,8 @@ def getitem(array: Any, key: Any) -> Any:
         is_list = [type(item) not in (int, range) for item in items]
         others = [range(size) if listed else x for x, size, listed in zip(items, array.shape, is_list)]
         basic = array if all(is_list) else _gather(array, others)
-        axes = [
-            dim for dim, listed in enumerate(x for x, item in zip(is_list, items) if type(item) is not int) if listed
-        ]
+        kept = [listed for item, listed in zip(items, is_list) if type(item) is not int]
+        axes = [dim for dim, listed in enumerate(kept) if listed]
         lists = [item for item, listed in zip(items, is_list) if listed]
         if complement is not None:
             result = _take_complement(basic, axes, complement)

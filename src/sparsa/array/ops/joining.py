@@ -19,21 +19,17 @@ from sparsa.array.ops.elementwise import in_dtype
 from sparsa.array.ops.entries import find
 from sparsa.array.ops.operands import has_absent_cells, is_fill_of, is_same
 from sparsa.array.ops.shaping import at_least, expand_dims, ravel, reshape
+from sparsa.backend.target import host
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
-from sparsa.formats.encoding import row_major
 from sparsa.graph import expressions as ex
 from sparsa.graph.kind import checked_dtype
-from sparsa.graph.nests import Loops, converted
+from sparsa.graph.nests import Loops, as_ndarray, converted
 from sparsa.graph.nodes import Node, derived
-from sparsa.graph.operations import (
-    Concatenate,
-)
-from sparsa.graph.result_format import alike, sized, unblocked
+from sparsa.graph.operations import Concatenate
+from sparsa.graph.result_format import in_family_of, sized, unblocked
 
 __all__ = ["block", "block_diag", "column_stack", "concatenate", "hstack", "stack", "vstack"]
 
-MOST_JOINED_AT_ONCE = 4
-"""Longer lists are joined in rounds, so that their length compiles nothing new."""
 LARGEST_STORED_BORDER = 4
 """In sizes of the array beside it. A larger border of one value may become the fill value of the whole."""
 
@@ -46,8 +42,7 @@ def _describe_concatenation(parameters: tuple[int, np.dtype], *nodes: Node) -> N
     nodes = tuple(in_dtype(node, dtype) for node in nodes)
     model = next((node for node in nodes if node.is_sparse), None)
     if model is None:
-        dense = [node if node.kind.encoding is None else converted(node, row_major(node.ndim)) for node in nodes]
-        return derived(Concatenate(axis), dense, shape, dtype, None)
+        return derived(Concatenate(axis), list(map(as_ndarray, nodes)), shape, dtype, None)
     own = unblocked(model.encoding, model.shape, keeps_dense=True)
     is_direct = all(level.type.full for level in own.levels[: own.dim_order.index(axis)])
     # Under an entry that only some arrays have, a last dense level would lack the others' fill value.
@@ -61,10 +56,10 @@ def _describe_concatenation(parameters: tuple[int, np.dtype], *nodes: Node) -> N
 
 
 def _describe_refilling(dtype: np.dtype, node: Node, fill: Node) -> Node:
-    loops, order = Loops(), node.encoding.dim_order
+    loops = Loops()
     value = ex.cast(loops.value(node), dtype)
-    format = alike(node.encoding, node.shape, order, node.shape[order[0]]).with_widths(0, 0)
-    is_kept = ex.apply("invert", ex.same(value, loops.value(fill)))
+    format = in_family_of(node, node.shape).with_widths(0, 0)
+    is_kept = ex.differs(value, loops.value(fill))
     return loops.finish(ex.select(is_kept, value), fill=None if fill.sign == 0 else fill, format=format)
 
 
@@ -105,10 +100,11 @@ def concatenate(
         if len(shape) != len(first) or shape[:dim] + shape[dim + 1 :] != first[:dim] + first[dim + 1 :]:
             raise ShapeError(f"array {number} has the shape {shape}, which cannot join {first} along axis {dim}")
     common = checked_dtype(np.result_type(*(part.dtype for part in parts)) if dtype is None else np.dtype(dtype))
-    parts, parameters = _with_one_fill(parts, common), (dim, common)
+    parts, most = _with_one_fill(parts, common), host().tuning.most_joined_at_once
     while True:
-        rounds = range(0, len(parts), MOST_JOINED_AT_ONCE)
-        parts = [evaluate(_describe_concatenation, parameters, *parts[n : n + MOST_JOINED_AT_ONCE]) for n in rounds]
+        # Long lists are joined in rounds, so that their length compiles nothing new.
+        groups = [parts[start : start + most] for start in range(0, len(parts), most)]
+        parts = [evaluate(_describe_concatenation, (dim, common), *group) for group in groups]
         if len(parts) == 1:
             return parts[0] if format is None else asarray(parts[0], format)
 

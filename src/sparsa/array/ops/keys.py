@@ -13,9 +13,9 @@ from sparsa.array.foreign import is_scipy
 from sparsa.array.ops.entries import nonzero
 from sparsa.array.ops.operands import is_fill_of, known, known_dense
 from sparsa.array.ops.shaping import ravel
-from sparsa.array.stored_array import StoredArray
+from sparsa.array.sparse_array import SparseArray
+from sparsa.backend.target import host
 from sparsa.errors import OperandTypeError
-from sparsa.graph.kind import SMALLEST_HYPERSPARSE_EXTENT
 
 
 class Complement:
@@ -76,9 +76,9 @@ def _index_item(item: Any, takes_traced_masks: bool) -> Any:
     if isinstance(item, Traced) and item.dtype.kind == "b" and item.ndim and not takes_traced_masks:
         raise OperandTypeError("under jit, a boolean mask cannot index: the result's shape would depend on data")
     item = as_operand(item) if is_scipy(item) else known(item)
-    if isinstance(item, StoredArray) and item.dtype.kind == "b" and item.ndim:
+    if isinstance(item, SparseArray) and item.dtype.kind == "b" and item.ndim:
         return item
-    array = np.asarray(known_dense(item) if isinstance(item, StoredArray) else item)
+    array = np.asarray(known_dense(item) if isinstance(item, SparseArray) else item)
     if isinstance(item, list | tuple | range) and not array.size:
         return array.astype(np.int64)
     if array.dtype.kind not in "biu" or (array.dtype.kind == "b" and not array.ndim):
@@ -106,14 +106,15 @@ def _checked(item: Any, size: int, dim: int) -> Any:
     return item % size if lowest < 0 else item
 
 
+def _is_mask(item: Any) -> bool:
+    return hasattr(item, "dtype") and item.dtype.kind == "b"
+
+
 def parse_key(key: Any, shape: Sequence[int], takes_traced_masks: bool = False) -> Key:
     """Reads a key for an array of this shape. Under `jit`, its arrays are computed now."""
     given: list[Any] = [_index_item(item, takes_traced_masks) for item in (key if type(key) is tuple else (key,))]
-    is_mask = [hasattr(item, "dtype") and item.dtype.kind == "b" for item in given]
-    ellipses = [number for number, item in enumerate(given) if item is Ellipsis]
-    used = 0
-    for item, masks in zip(given, is_mask):
-        used += item.ndim if masks else item is not None and item is not Ellipsis
+    ellipses = [item for item in given if item is Ellipsis]
+    used = sum(item.ndim if _is_mask(item) else 1 for item in given if item is not None and item is not Ellipsis)
     if len(ellipses) > 1 or used > len(shape):
         raise IndexingError(
             "an index has at most one ..." if used <= len(shape) else f"{used} indices for {len(shape)} dimensions"
@@ -122,16 +123,16 @@ def parse_key(key: Any, shape: Sequence[int], takes_traced_masks: bool = False) 
     layout: list[str] = []
     complement = None
     given += [] if ellipses else [Ellipsis]
-    for item, masks in zip(given, [*is_mask, False]):
+    for item in given:
         if item is None:
             layout.append("new")
         elif item is Ellipsis:
             items += map(range, shape[len(items) : len(items) + len(shape) - used])
             layout += ["gap", *["range"] * (len(shape) - used)]
-        elif masks:
+        elif _is_mask(item):
             if item.shape != (wanted := tuple(shape[len(items) : len(items) + item.ndim])):
                 raise IndexingError(f"a boolean index of shape {item.shape} does not match the sizes {wanted}")
-            is_large = item.size > SMALLEST_HYPERSPARSE_EXTENT and is_fill_of(item, True)
+            is_large = item.size > host().tuning.smallest_hypersparse_extent and is_fill_of(item, True)
             complement = Complement(item) if is_large and sum(hasattr(x, "dtype") for x in given) == 1 else None
             items += nonzero(item) if complement is None else [complement] * item.ndim
             layout.append("index")

@@ -8,22 +8,33 @@ import numpy as np
 
 from sparsa.array.construction.assembling import checked_shape
 from sparsa.array.execution import evaluate
-from sparsa.array.ops.entries import coordinates
 from sparsa.array.ops.operands import has_absent_cells
 from sparsa.array.ops.scattering import scattered, targets_of
 from sparsa.array.tracing.traced import concrete
-from sparsa.graph.kind import HYPERSPARSE_RATIO, SMALLEST_HYPERSPARSE_EXTENT
+from sparsa.backend.target import host
+from sparsa.formats.names import resolve_format
+from sparsa.graph import expressions as ex
+from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node
 
 
 def is_long(array: Any, extent: int) -> bool:
     """Whether a list of this many coordinates would dwarf what the array stores."""
-    return extent > SMALLEST_HYPERSPARSE_EXTENT and has_absent_cells(array) and extent > HYPERSPARSE_RATIO * array.nnz
+    tuning = host().tuning
+    is_large = extent > tuning.smallest_hypersparse_extent
+    return is_large and has_absent_cells(array) and extent > tuning.hypersparse_ratio * array.nnz
+
+
+def _describe_occupancy(axis: int, node: Node) -> Node:
+    loops = Loops()
+    body = ex.at(loops.stored(node, range(node.ndim)), ex.literal(True, ex.BOOL))
+    return loops.finish(body, [axis], format=resolve_format("csf", 1))
 
 
 def occupied(array: Any, axis: int) -> np.ndarray:
     """The coordinates along an axis at which a sparse array has entries, in order."""
-    return np.unique(coordinates(concrete(array))[axis])
+    _, coordinates, _ = evaluate(_describe_occupancy, axis, concrete(array))._buffers
+    return coordinates.astype(np.int64)
 
 
 def _describe_spreading(parameters: tuple[tuple[bool, ...], tuple[int, ...]], node: Node, *targets: Node) -> Node:

@@ -23,9 +23,7 @@ from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.graph.expressions import INT64
 from sparsa.graph.nests import walkable
 from sparsa.graph.nodes import Node, constant, derived
-from sparsa.graph.operations import (
-    Shift,
-)
+from sparsa.graph.operations import Shift
 from sparsa.graph.result_format import sized, unblocked
 
 __all__ = ["array_split", "delete", "diff", "flip", "pad", "repeat", "roll", "split", "tile"]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sparsa.array.execution import is_sparse
-from sparsa.array.stored_array import StoredArray
+from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.trace import active
 from sparsa.array.tracing.traced import concrete
 
@@ -25,7 +25,7 @@ def known(value: Any) -> Any:
 def known_dense(value: Any) -> Any:
     """As `known`, but a sparse array becomes an ndarray."""
     value = known(value)
-    return value.todense() if isinstance(value, StoredArray) else value  # pyright: ignore[reportAttributeAccessIssue]
+    return value.todense() if isinstance(value, SparseArray) else value  # pyright: ignore[reportAttributeAccessIssue]
 
 
 def has_absent_cells(array: Any) -> bool:

@@ -11,13 +11,13 @@ from numpy.typing import DTypeLike
 from sparsa.array.arguments import deliver, format_for, integer, normalized_axes, optional_dtype
 from sparsa.array.construction.generators import eye
 from sparsa.array.execution import as_operand, evaluate
-from sparsa.array.ops.contraction import PLAIN, Product, scalar_op
+from sparsa.array.ops.contraction import PLAIN, Product
 from sparsa.array.ops.einsum_syntax import parse_subscripts
 from sparsa.array.ops.elementwise import elementwise, is_plain_sparse
 from sparsa.array.ops.filled_products import contract
 from sparsa.array.ops.shaping import describe_reshape, reshape
-from sparsa.array.semirings import PLUS_TIMES, resolve_semiring
-from sparsa.array.stored_array import StoredArray
+from sparsa.array.semirings import PLUS_TIMES, resolve_semiring, scalar_op
+from sparsa.array.sparse_array import SparseArray
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.formats.names import resolve_format
 from sparsa.graph import expressions as ex
@@ -68,7 +68,7 @@ def einsum(
     arrays, sizes = list(map(as_operand, operands)), ()
     how, masks = _options(arrays, format_for(out, format), dtype, semiring, mask, complement)
     if len(arrays) > 2:
-        sizes = tuple([len(x._fields[-1]).bit_length() if isinstance(x, StoredArray) else None for x in arrays])
+        sizes = tuple([len(x._fields[-1]).bit_length() if isinstance(x, SparseArray) else None for x in arrays])
     return deliver(evaluate(_describe_einsum, (subscripts, how, sizes), *arrays, *masks), out)
 
 

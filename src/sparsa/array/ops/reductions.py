@@ -42,10 +42,7 @@ from sparsa.graph.expressions import BOOL, FLOAT64, INT64, Expression
 from sparsa.graph.kind import real_dtype
 from sparsa.graph.nests import Loops, rearranged
 from sparsa.graph.nodes import Node, constant
-from sparsa.graph.operations import (
-    Combiner,
-    Constant,
-)
+from sparsa.graph.operations import Combiner, Constant
 
 __all__ = [
     "all",
@@ -87,7 +84,7 @@ def _fold(name: str, node: Node, over: Over, dtype: np.dtype | None, skips_nan: 
     return in_dtype(reduced(node, over, name, total_dtype(dtype)), dtype)
 
 
-def _extreme(side: str, node: Node, over: Over, dtype: np.dtype | None, skips_nan: bool) -> Node:
+def _extreme(side: str, node: Node, over: Over, _: np.dtype | None, skips_nan: bool) -> Node:
     return extreme(side, node, over, skips_nan)
 
 
@@ -106,7 +103,7 @@ def _count_nonzero(node: Node, over: Over, *_: object) -> Node:
 
 
 def _divided(total: Node, count: Node) -> Node:
-    """Unlike the ufunc, this gives NaN for an absent zero over zero."""
+    """The quotient. Unlike the ufunc, this gives NaN for an absent zero over zero."""
     is_safe = total.is_sparse and total.fill is None and isinstance(count.op, Constant) and count.op.value > 0
     return pointwise(lambda x, n: ex.apply("divide", x, ex.cast(n, x.dtype)), [total, count], keeps_zero=bool(is_safe))
 
@@ -118,7 +115,7 @@ def _samples(node: Node, over: Over, skips_nan: bool, ddof: float = 0) -> Node:
         missing = reduced(applied(np.isnan, node), over, "add", FLOAT64)
         operands = [constant(as_float(over.cells(node)) - ddof), missing]
     else:
-        # Under a fill of NaN, the few numbers would be lost in the difference of two vast counts.
+        # Under a fill of NaN, the few numbers would be lost in the difference of two huge counts.
         numbers = reduced(pointwise(lambda x: ex.test("equal", x, x), [node]), over, "add", FLOAT64)
         operands = [numbers, constant(ddof, FLOAT64)]
     return pointwise(lambda n, x: ex.apply("maximum", ex.apply("subtract", n, x), ex.zero(FLOAT64)), operands)
@@ -164,7 +161,7 @@ def _position(side: str, node: Node, over: Over, dtype: np.dtype | None, skips_n
     if node.is_sparse:
         is_in_order = len(over.axes) == 1 and not node.encoding.is_blocked and node.encoding.levels[0].type.full
         last = [*(dim for dim in node.encoding.dim_order if dim not in over.axes), *over.axes]
-        node = rearranged(node, None if is_in_order and node.ndim == 2 and not node.kind.is_vast else last)
+        node = rearranged(node, None if is_in_order and node.ndim == 2 and not node.kind.needs_64_bits else last)
     best, nowhere = extreme(side, node, over, skips_nan), ex.literal(LARGEST_COUNT, INT64)
     sizes = [constant(node.shape[axis], INT64) for axis in over.axes[1:]]
 
@@ -209,7 +206,7 @@ _DESCRIPTIONS: dict[str, Callable[..., Node]] = {
 
 def _describe(parameters: tuple[Any, ...], node: Node) -> Node:
     name, axis, keepdims, dtype, *more = parameters
-    over = Over(tuple(sorted(normalized_axes(axis, node.ndim))), bool(keepdims))
+    over = Over.of(axis, node.ndim, keepdims)
     return _DESCRIPTIONS[name.removeprefix("nan")](node, over, dtype, name.startswith("nan"), *more)
 
 

@@ -13,15 +13,15 @@ from sparsa.array.construction.assembling import from_valid_coords
 from sparsa.array.ops.conversion import convert
 from sparsa.array.ops.keys import Complement, Key
 from sparsa.array.ops.scattering import NOWHERE
+from sparsa.backend.target import host
 from sparsa.formats.names import resolve_format
 from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import BOOL
-from sparsa.graph.kind import SMALLEST_HYPERSPARSE_EXTENT
 from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node
 
 
-class Factor(NamedTuple):
+class IndexGroup(NamedTuple):
     """Index arrays that vary together, and apart from the key's others. `numpy.ix_` gives one for each axis."""
 
     axes: tuple[int, ...]
@@ -31,7 +31,7 @@ class Factor(NamedTuple):
     """The distinct cells in row-major order, one vector an axis."""
 
 
-def factors_of(key: Key) -> list[Factor]:
+def groups_of(key: Key) -> list[IndexGroup]:
     """The key's index arrays, in groups that share no dimension."""
     groups: list[tuple[set[int], list[int]]] = []
     for axis, item in enumerate(key.items):
@@ -41,23 +41,23 @@ def factors_of(key: Key) -> list[Factor]:
                 groups.remove(other)
                 dims, axes = dims | other[0], other[1] + axes
             groups.append((dims, sorted(axes)))
-    return [_factor(tuple(axes), np.broadcast_arrays(*(key.items[axis] for axis in axes))) for _, axes in groups]
+    return [_group(tuple(axes), np.broadcast_arrays(*(key.items[axis] for axis in axes))) for _, axes in groups]
 
 
-def _factor(axes: tuple[int, ...], lists: Sequence[np.ndarray]) -> Factor:
+def _group(axes: tuple[int, ...], lists: Sequence[np.ndarray]) -> IndexGroup:
     rows = [item.reshape(-1) for item in lists]
     order = np.lexsort(rows[::-1])
     rows, ends_run = [row[order] for row in rows], np.ones(len(order), bool)
     ends_run[:-1] = reduce(np.logical_or, (row[1:] != row[:-1] for row in rows))
     is_last = np.empty_like(ends_run)
     is_last[order] = ends_run
-    return Factor(axes, is_last.reshape(lists[0].shape), [row[ends_run] for row in rows])
+    return IndexGroup(axes, is_last.reshape(lists[0].shape), [row[ends_run] for row in rows])
 
 
-def last_only(key: Key, factors: Sequence[Factor]) -> list[Any]:
+def last_only(key: Key, groups: Sequence[IndexGroup]) -> list[Any]:
     """The key's items, where an index that is repeated later leads nowhere."""
     items = list(key.items)
-    for axes, is_last, _ in factors:
+    for axes, is_last, _ in groups:
         items[axes[0]] = np.where(is_last, items[axes[0]], NOWHERE)
     return items
 
@@ -75,7 +75,7 @@ class Region(NamedTuple):
         return 3 * len(self.ranged) + len(self.masked)
 
 
-def region_of(array: Any, key: Key, factors: Sequence[Factor]) -> tuple[Region, list[Any]]:
+def region_of(array: Any, key: Key, groups: Sequence[IndexGroup]) -> tuple[Region, list[Any]]:
     """The region that a key selects in an array, and its operands."""
     bounds: dict[int, tuple[int, int, int]] = {}
     for axis, (item, size) in enumerate(zip(key.items, array.shape)):
@@ -83,22 +83,22 @@ def region_of(array: Any, key: Key, factors: Sequence[Factor]) -> tuple[Region, 
         if type(span) is range and len(span) < size:
             step = abs(span.step) if len(span) > 1 else 1
             bounds[axis] = (min(span[0], span[-1]), max(span[0], span[-1]), step) if span else (1, 0, 1)
-    masks = {factor.axes: _mask_of(array, factor) for factor in factors}
+    masks = {group.axes: _mask_of(array, group) for group in groups}
     if key.complement is not None:
         masks[tuple(axis for axis, x in enumerate(key.items) if isinstance(x, Complement))] = key.complement.mask
     scalars = [np.asarray(bound, np.int64) for own in bounds.values() for bound in own]
     return Region(tuple(bounds), tuple(masks)), [*scalars, *masks.values()]
 
 
-def _mask_of(array: Any, factor: Factor) -> Any:
-    """A dense mask is the quicker to read, where the array already costs as much."""
-    shape = tuple(array.shape[axis] for axis in factor.axes)
+def _mask_of(array: Any, group: IndexGroup) -> Any:
+    """The group's cells as a mask. A dense one is the quicker to read, where the array already costs as much."""
+    shape = tuple(array.shape[axis] for axis in group.axes)
     dense_extents = [level.size(array.shape) for level in array._encoding.levels[:1] if level.type.full]
-    if math.prod(shape) <= max([SMALLEST_HYPERSPARSE_EXTENT, *dense_extents]):
+    if math.prod(shape) <= max([host().tuning.smallest_hypersparse_extent, *dense_extents]):
         mask = np.zeros(shape, bool)
-        mask[tuple(factor.cells)] = True
+        mask[tuple(group.cells)] = True
         return mask
-    listed = from_valid_coords(factor.cells, np.ones(len(factor.cells[0]), bool), shape)
+    listed = from_valid_coords(group.cells, np.ones(len(group.cells[0]), bool), shape)
     return convert(listed, resolve_format("csf", len(shape)))
 
 

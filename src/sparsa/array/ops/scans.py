@@ -15,9 +15,7 @@ from sparsa.formats.encoding import row_major
 from sparsa.graph import expressions as ex
 from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node, derived
-from sparsa.graph.operations import (
-    Scan,
-)
+from sparsa.graph.operations import Scan
 
 __all__ = ["cumprod", "cumsum"]
 

@@ -8,14 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsa.formats.encoding import row_major
 from sparsa.formats.names import resolve_format
-from sparsa.graph.nests import converted, rearranged
+from sparsa.graph.nests import as_ndarray, rearranged
 from sparsa.graph.nodes import Node, derived
-from sparsa.graph.operations import (
-    Scatter,
-)
-from sparsa.graph.result_format import alike, sized
+from sparsa.graph.operations import Scatter
+from sparsa.graph.result_format import in_family_of, sized
 
 NOWHERE = -1
 """In a list of coordinates, it drops the entries that would go there."""
@@ -30,9 +27,9 @@ class Targets(NamedTuple):
 
 
 def targets_of(items: Sequence[int | range | np.ndarray], lengths: Sequence[int], dims: Sequence[int]) -> Targets:
-    """`items` has one for each axis. The selection has the shape `lengths`, and the ranges run along its `dims`.
+    """Where a key, with one item for each axis, puts the cells of a selection of the shape `lengths`.
 
-    Each list has the selection's rank, and broadcasts to its shape.
+    The ranges run along its `dims`. Each list has the selection's rank, and broadcasts to its shape.
     """
     maps, lists, ranged = [], [], iter(dims)
     for item in items:
@@ -58,13 +55,6 @@ def scattered(
     fill: Node | None = None,
 ) -> Node:
     """A sparse array of `model`'s family with each stored entry of `source`, broadcast. Those that meet add up."""
-    if source.is_sparse:
-        source = rearranged(source)
-    elif source.kind.encoding is not None:
-        source = converted(source, row_major(source.ndim))
-    if model.is_sparse:
-        order = model.encoding.dim_order
-        encoding = alike(model.encoding, shape, order, model.shape[order[0]])
-    else:
-        encoding = sized(resolve_format("coo", len(shape)), shape, [])
+    source = rearranged(source) if source.is_sparse else as_ndarray(source)
+    encoding = in_family_of(model, shape) if model.is_sparse else sized(resolve_format("coo", len(shape)), shape, [])
     return derived(Scatter(is_listed), [source, *targets], shape, source.dtype, encoding, fill)

@@ -12,16 +12,13 @@ import numpy as np
 from sparsa.array.arguments import Axes, integer, normalized_axes, one_axis, optional_format
 from sparsa.array.construction.assembling import checked_shape
 from sparsa.array.execution import as_operand, evaluate
-from sparsa.array.stored_array import StoredArray, make_array
+from sparsa.array.sparse_array import SparseArray, make_array
 from sparsa.array.tracing.traced import Traced, as_view
 from sparsa.errors import ArgumentError, AxisError, ShapeError
-from sparsa.formats.encoding import row_major
 from sparsa.graph.kind import Kind, Signature, kind_of
-from sparsa.graph.nests import Loops, converted, permuted, rearranged
+from sparsa.graph.nests import Loops, as_ndarray, converted, permuted, rearranged
 from sparsa.graph.nodes import Node, derived
-from sparsa.graph.operations import (
-    Reshape,
-)
+from sparsa.graph.operations import Reshape
 from sparsa.graph.result_format import alike
 
 __all__ = ["broadcast_to", "expand_dims", "moveaxis", "ravel", "reshape", "squeeze", "swapaxes", "transpose"]
@@ -47,7 +44,7 @@ def transpose(array: Any, axes: Axes = None) -> Any:
         raise AxisError(f"transpose needs all {array.ndim} axes, and {len(order)} are given")
     if isinstance(array, Traced):
         return as_view(array, evaluate(_describe_transpose, order, array), lambda base: base.transpose(order))
-    if not isinstance(array, StoredArray):
+    if not isinstance(array, SparseArray):
         return array.transpose(order)
     shape = tuple(array.shape[axis] for axis in order)
     return make_array(_transposed_kind(array._signature, order), (*shape, *array._buffers), array.fill_value)
@@ -90,11 +87,10 @@ def _groups(old: Sequence[int], new: Sequence[int]) -> tuple[int, ...]:
 
 
 def describe_reshape(parameters: tuple[tuple[int, ...], str | None], node: Node, model: Node | None = None) -> Node:
-    """The result's format is of the family of `model`'s, or else of the source's."""
+    """The array in another shape, and by default in a format of the family of `model`'s, or else of its own."""
     shape, format = parameters[0], optional_format(parameters[1], len(parameters[0]))
     if not node.is_sparse or not shape:
-        dense = node if node.kind.encoding is None else converted(node, row_major(node.ndim))
-        result = derived(Reshape(()), [dense], shape, node.dtype, None)
+        result = derived(Reshape(()), [as_ndarray(node)], shape, node.dtype, None)
     else:
         model = model or node
         source, roots = rearranged(node, range(node.ndim)), model.shape[model.encoding.dim_order[0]]

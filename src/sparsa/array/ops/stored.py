@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sparsa.array.arguments import Axes, integer, normalized_axes, one_axis
+from sparsa.array.arguments import Axes, integer, one_axis
 from sparsa.array.execution import evaluate
 from sparsa.array.ops.elementwise import in_dtype, pointwise
 from sparsa.array.ops.entries import values_of, with_values
@@ -17,9 +17,7 @@ from sparsa.errors import ArgumentError, OperandTypeError
 from sparsa.graph import expressions as ex
 from sparsa.graph.nests import Loops, accumulator, converted
 from sparsa.graph.nodes import Node, derived
-from sparsa.graph.operations import (
-    TopK,
-)
+from sparsa.graph.operations import TopK
 from sparsa.graph.result_format import unblocked
 
 
@@ -50,8 +48,8 @@ def _describe_reduction(parameters: tuple[str, Over], node: Node) -> Node:
     return in_dtype(result, dtype)
 
 
-def _describe_softmax(axes: tuple[int, ...], node: Node) -> Node:
-    dtype, over = mean_dtype(node.dtype), Over(axes, keepdims=True)
+def _describe_softmax(over: Over, node: Node) -> Node:
+    dtype = mean_dtype(node.dtype)
 
     def with_reduced(entries: Node, fibers: Node, function: Callable[..., ex.Expression]) -> Node:
         loops, labels = Loops(), range(node.ndim)
@@ -77,7 +75,7 @@ def _describe_topk(parameters: tuple[int, bool], node: Node, k: Node) -> Node:
     return result if encoding == own else converted(result, own.with_widths(0, 0))
 
 
-class Stored:
+class StoredEntries:
     """What `array.stored` gives: operations that see the stored entries alone, stored zeros included."""
 
     __slots__ = ("_array",)
@@ -86,8 +84,7 @@ class Stored:
         self._array = array
 
     def _reduce(self, name: str, axis: Axes, keepdims: bool) -> Any:
-        over = Over(tuple(sorted(normalized_axes(axis, self._array.ndim))), bool(keepdims))
-        return evaluate(_describe_reduction, (name, over), self._array)
+        return evaluate(_describe_reduction, (name, Over.of(axis, self._array.ndim, keepdims)), self._array)
 
     def sum(self, axis: Axes = None, keepdims: bool = False) -> Any:
         """The sum of the stored values."""
@@ -119,7 +116,7 @@ class Stored:
     def softmax(self, axis: Axes = -1) -> Any:
         """The softmax of the stored values along an axis. Absent entries get no weight, and stay absent."""
         self._refuse_complex("softmax")
-        return evaluate(_describe_softmax, tuple(sorted(normalized_axes(axis, self._array.ndim))), self._array)
+        return evaluate(_describe_softmax, Over.of(axis, self._array.ndim, keepdims=True), self._array)
 
     def topk(self, k: int, axis: int = -1, largest: bool = True) -> Any:
         """The array with only the `k` largest, or smallest, stored entries of each fiber along an axis.
@@ -135,3 +132,6 @@ class Stored:
     def _refuse_complex(self, name: str) -> None:
         if self._array.dtype.kind == "c":
             raise OperandTypeError(f"{name} needs real values, not {self._array.dtype}")
+
+
+Stored = StoredEntries

@@ -18,18 +18,18 @@ import numpy as np
 from sparsa.array.execution import as_operand, evaluate, is_sparse
 from sparsa.array.ops.casting import addends, assigned
 from sparsa.array.ops.elementwise import in_dtype
-from sparsa.array.ops.folds import fill_of, precise
+from sparsa.array.ops.folds import fill_of, tally_dtype
 from sparsa.array.ops.keys import Key, parse_key
 from sparsa.array.ops.long_axes import occupied
 from sparsa.array.ops.operands import has_absent_cells, is_fill_of, is_same
-from sparsa.array.ops.regions import Region, describe_erasure, factors_of, last_only, region_of
+from sparsa.array.ops.regions import Region, describe_erasure, groups_of, last_only, region_of
 from sparsa.array.ops.scattering import Targets, scattered, targets_of
 from sparsa.array.ops.shaping import reshape
 from sparsa.array.tracing.traced import concrete
 from sparsa.errors import OperandTypeError, ShapeError
 from sparsa.formats.names import resolve_format
 from sparsa.graph import expressions as ex
-from sparsa.graph.expressions import BOOL, INT64, Expression
+from sparsa.graph.expressions import BOOL, Expression
 from sparsa.graph.nests import Loops, converted
 from sparsa.graph.nodes import Node
 
@@ -102,28 +102,28 @@ def _added(array: Any, key: Key, values: Any) -> Any:
     keeps_zeros = not has_absent_cells(array) or is_assembly
     key, values = _with_lists(key, values, 0)
     targets = _targets(key, key.items)
-    plan = _Plan(_Merge.ADD, not keeps_zeros, targets.is_listed)
-    return evaluate(_describe_update, plan, array, values, *targets.operands)
+    update = _Update(_Merge.ADD, not keeps_zeros, targets.is_listed)
+    return evaluate(_describe_update, update, array, values, *targets.operands)
 
 
 def _replaced(array: Any, key: Key, values: Any) -> Any:
     if not has_absent_cells(array) or (_lists_each_cell(key) and not has_absent_cells(values)):
         key = key.listed()
-        targets = _targets(key, last_only(key, factors_of(key)))
-        plan = _Plan(_Merge.OVERWRITE, False, targets.is_listed)
-        return evaluate(_describe_update, plan, array, _dense(values), *targets.operands)
+        targets = _targets(key, last_only(key, groups_of(key)))
+        update = _Update(_Merge.OVERWRITE, False, targets.is_listed)
+        return evaluate(_describe_update, update, array, _dense(values), *targets.operands)
     values = values if is_fill_of(values, array.fill_value) else _dense(values)
-    factors = factors_of(key)
-    region, tests = region_of(array, key, factors)
+    groups = groups_of(key)
+    region, tests = region_of(array, key, groups)
     if values.size == 1 and not is_sparse(values):
         # Erasing keeps a level of fixed capacity and merging does not, so there `jit` must choose as eager code does.
         value = concrete(values) if any(level.type.parameters for level in array._encoding.levels) else values
         if isinstance(value, np.ndarray) and is_fill_of(array, value.flat[0]):
             return evaluate(describe_erasure, region, array, *tests)
     key, values = _with_lists(key, values, array.fill_value)
-    targets = _targets(key, last_only(key, factors))
-    plan = _Plan(_Merge.INSERT, True, targets.is_listed, region)
-    return evaluate(_describe_update, plan, array, values, *targets.operands, *tests)
+    targets = _targets(key, last_only(key, groups))
+    update = _Update(_Merge.INSERT, True, targets.is_listed, region)
+    return evaluate(_describe_update, update, array, values, *targets.operands, *tests)
 
 
 def _with_lists(key: Key, values: Any, blank: Any) -> tuple[Key, Any]:
@@ -155,7 +155,7 @@ class _Merge(Enum):
     """The selected cells are erased first."""
 
 
-class _Plan(NamedTuple):
+class _Update(NamedTuple):
     merge: _Merge
     skips_blanks: bool
     """Whether dense values are first made sparse, so that those which store nothing are not broadcast."""
@@ -163,29 +163,24 @@ class _Plan(NamedTuple):
     region: Region = Region((), ())
 
 
-def _sum_dtype(dtype: np.dtype) -> np.dtype:
-    """In which repeated indices add up without drifting."""
-    return INT64 if dtype == BOOL else dtype if dtype.kind in "iu" else precise(dtype)
-
-
 def _plus(old: Expression, change: Expression) -> Expression:
     return ex.cast(ex.apply("add", ex.cast(old, change.dtype), change), old.dtype)
 
 
-def _describe_update(plan: _Plan, node: Node, values: Node, *operands: Node) -> Node:
-    adds, count = plan.merge is _Merge.ADD, len(operands) - plan.region.operand_count
-    if plan.skips_blanks and not values.is_sparse:
+def _describe_update(update: _Update, node: Node, values: Node, *operands: Node) -> Node:
+    adds, count = update.merge is _Merge.ADD, len(operands) - update.region.operand_count
+    if update.skips_blanks and not values.is_sparse:
         values = converted(values, resolve_format("coo", values.ndim), None if adds else node.fill)
-    values = in_dtype(values, _sum_dtype(node.dtype)) if adds else values
-    changes = scattered(values, plan.is_listed, operands[:count], node.shape, node)
-    if plan.merge is _Merge.INSERT:
-        node = describe_erasure(plan.region, node, *operands[count:])
+    values = in_dtype(values, tally_dtype(node.dtype)) if adds else values
+    changes = scattered(values, update.is_listed, operands[:count], node.shape, node)
+    if update.merge is _Merge.INSERT:
+        node = describe_erasure(update.region, node, *operands[count:])
     loops = Loops()
     old = loops.value(node)
     entry, change = loops.stored(node), (loops.stored if node.is_sparse else loops.lookup)(changes)
     new = ex.filled(ex.at(change, _plus(old, ex.filled(change))) if adds else change, old)
     body = ex.at(ex.either(entry, change), new)
-    if plan.merge is _Merge.OVERWRITE and node.is_sparse:
+    if update.merge is _Merge.OVERWRITE and node.is_sparse:
         is_blank = ex.filled(ex.at(change, ex.same(ex.filled(change), loops.value(fill_of(node)))))
         body = ex.select(ex.apply("invert", is_blank), body)
     return loops.finish(body, fill=node.fill)
@@ -193,7 +188,7 @@ def _describe_update(plan: _Plan, node: Node, values: Node, *operands: Node) -> 
 
 def _describe_masked_update(adds: bool, node: Node, mask: Node, value: Node) -> Node:
     """One value under a mask. Where the mask's fill value is true, the array's changes too."""
-    value = in_dtype(value, _sum_dtype(node.dtype)) if adds else value
+    value = in_dtype(value, tally_dtype(node.dtype)) if adds else value
 
     def updated(loops: Loops, old: Node, is_selected: Node) -> Expression:
         before, given = loops.value(old), loops.value(value)
@@ -208,6 +203,5 @@ def _describe_masked_update(adds: bool, node: Node, mask: Node, value: Node) -> 
         return loops.finish(new)
     entry = loops.stored(node)
     stays = ex.filled(ex.at(entry, ex.literal(True, BOOL) if adds else ex.apply("invert", loops.value(mask))))
-    is_blank = ex.same(new, ex.zero(node.dtype) if fill is None else loops.value(fill))
-    is_kept = ex.apply("bitwise_or", stays, ex.apply("invert", is_blank))
+    is_kept = ex.apply("bitwise_or", stays, ex.differs(new, loops.value(fill) if fill else ex.zero(node.dtype)))
     return loops.finish(ex.select(is_kept, ex.at(ex.either(entry, loops.stored(mask)), new)), fill=fill)

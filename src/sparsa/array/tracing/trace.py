@@ -8,10 +8,10 @@ depends on a value, as it does on a fill, the trace computes that value and goes
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 from weakref import ref
 
 import numpy as np
@@ -21,14 +21,8 @@ from sparsa.array.tracing.segments import Segment, cut
 from sparsa.array.tracing.traced import Replay, Traced
 from sparsa.configuration import chosen
 from sparsa.errors import OperandTypeError
-from sparsa.graph import expressions as ex
-from sparsa.graph.expressions import Expression
 from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node
-from sparsa.graph.operations import (
-    Input,
-    Nest,
-)
 from sparsa.graph.result_format import stores_zeros
 
 _ndarray = np.ndarray
@@ -39,11 +33,10 @@ active: ContextVar[Trace | None] = ContextVar("sparsa_trace", default=None)
 class Trace:
     """One run of a function. `known` outlives it."""
 
-    tracer: ClassVar[type[Traced]]
-    """`Tracer`, which the operations that it is made of cannot import."""
-
-    def __init__(self, known: dict[Hashable, Any]) -> None:
+    def __init__(self, known: dict[Hashable, Any], tracer: type[Traced]) -> None:
+        """`tracer` is the class of the values that the function sees, which has their operations."""
         self.known = known
+        self.tracer = tracer
         self.is_open = True
         self.has_matrices = False
         self.inputs: dict[Node, Any] = {}
@@ -197,22 +190,3 @@ def _distinct(nodes: Sequence[Node]) -> Iterator[Node]:
 
 def _is_unknown_scalar(array: Any) -> bool:
     return isinstance(array, Traced) and array._node.kind.encoding is None and not array._node.shape
-
-
-def scalar_function(function: Callable[..., Any], *arguments: Expression) -> Expression:
-    """The expression that a function of scalars computes. Numbers in it become literals."""
-    trace = Trace({})
-    tracers = [trace.lift(np.ones((), argument.dtype)) for argument in arguments]
-    given = {tracer._node: argument for tracer, argument in zip(tracers, arguments)}
-    for node in given:
-        node.sign = None
-
-    def expression_of(node: Node) -> Expression:
-        if node.ndim or not isinstance(node.op, (Input, Nest)):
-            raise OperandTypeError("a semiring's functions must be made of ufuncs on scalars")
-        if node.is_input:
-            return given.get(node) or ex.literal(trace.inputs[node], node.dtype)
-        operands = list(map(expression_of, node.operands))
-        return ex.rewrite(node.nest.body, lambda leaf: operands[leaf.operand] if isinstance(leaf, ex.Load) else leaf)
-
-    return expression_of(trace.node_of(function(*tracers)))

@@ -12,7 +12,6 @@ from sparsa.array.execution import is_sparse
 from sparsa.array.foreign import is_matrix, is_scipy
 from sparsa.array.methods import ArrayMethods
 from sparsa.array.stored_array import StoredArray
-from sparsa.array.tracing.trace import Trace
 from sparsa.array.tracing.traced import Traced, as_view, concrete
 from sparsa.array.tracing.writes import store
 from sparsa.errors import OperandTypeError
@@ -208,6 +207,3 @@ class Tracer(ArrayMethods, Traced):
     def __repr__(self) -> str:
         kind = "dense" if self._node.kind.encoding is None else self.format
         return f"<traced shape={self.shape} dtype={self.dtype} format={kind!r}>"
-
-
-Trace.tracer = Tracer

@@ -115,7 +115,7 @@ def emit(b: Builder, expression: Expression, operands: Sequence[Value]) -> Value
         match expression:
             case ex.Load(operand=number):
                 return operands[number]
-            case ex.Literal():
+            case ex.Number():
                 return b.constant(expression.value, type)
             case ex.LoopIndex(loop=loop):
                 dim = {"dim": builtin.IntegerAttr(loop, types.I64)}
@@ -126,7 +126,7 @@ def emit(b: Builder, expression: Expression, operands: Sequence[Value]) -> Value
                 return _ufunc(name, dtype, values, [argument.dtype for argument in arguments])
             case ex.Where():
                 return b.select(values[0], values[1], values[2])
-            case ex.Filled():
+            case ex.FilledIn():
                 return _binary(values[0], values[1], type, lambda x, _: x, right=lambda fill: fill)
             case ex.At():
                 return _binary(values[0], values[1], type, lambda _, x: x)

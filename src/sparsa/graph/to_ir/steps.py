@@ -11,16 +11,7 @@ from xdsl.ir.affine import AffineExpr, AffineMap
 from sparsa.formats.layout import layout_of
 from sparsa.graph.kind import Kind
 from sparsa.graph.nests import is_sum
-from sparsa.graph.operations import (
-    Combiner,
-    Concatenate,
-    Gather,
-    Nest,
-    Reshape,
-    Scan,
-    Scatter,
-    TopK,
-)
+from sparsa.graph.operations import Combiner, Concatenate, Gather, IndexNest, Reshape, Scan, Scatter, TopK
 from sparsa.graph.program import ByRows, Program, Step
 from sparsa.graph.to_ir import bodies
 from sparsa.ir import types
@@ -70,7 +61,7 @@ def _build_step(b: Builder, step: Step, operands: Sequence[Value], sizes: Sequen
     def size(dim: int) -> Value:
         if (slot := step.sizes[dim]) is not None:
             return sizes[slot]
-        assert isinstance(step.op, Nest)
+        assert isinstance(step.op, IndexNest)
         if (loop := step.op.result[dim]) is None:
             return b.constant(1)
         return next(size_of(x, own.index(loop)) for x, own in zip(operands, step.op.subscripts) if loop in own)
@@ -79,8 +70,8 @@ def _build_step(b: Builder, step: Step, operands: Sequence[Value], sizes: Sequen
     detail: Sequence[int] = ()
     regions = []
     match step.op:
-        case Nest():
-            return _build_nest(step.op, step.result, operands, target, hints)
+        case IndexNest():
+            return _generic(step.op, step.result, operands, target, hints)
         case ByRows(inner, detail):
             arguments = [operand.type for operand in operands]
             regions.append(scalar_region(b, arguments, lambda *xs: _build_steps(b, inner, xs)[0], "scf.yield"))
@@ -96,8 +87,8 @@ def _build_step(b: Builder, step: Step, operands: Sequence[Value], sizes: Sequen
     return array_op(step.op.name, operands, target, list(map(int, detail)), hints, *regions)
 
 
-def _build_nest(
-    nest: Nest, kind: Kind, operands: Sequence[Value], target: Value, hints: Mapping[str, Attribute]
+def _generic(
+    nest: IndexNest, kind: Kind, inputs: Sequence[Value], target: Value, hints: Mapping[str, Attribute]
 ) -> Value:
     b, combiner = target.b, nest.combiner
     identity = None if combiner is None or is_sum(combiner) else bodies.emit(b, combiner.identity, ())
@@ -115,7 +106,7 @@ def _build_nest(
         term = bodies.emit(b, nest.body, arguments)
         return term if combiner is None else _combine(combiner, arguments[-1], term, identity)
 
-    return generic((*operands, target), maps, body, hints)
+    return generic((*inputs, target), maps, body, hints)
 
 
 def _combine(combiner: Combiner, previous: Value, term: Value, identity: Value | None) -> Value:

@@ -7,7 +7,7 @@ from typing import Self, dataclass_transform
 
 
 @dataclass_transform(frozen_default=True)
-class Record(tuple):
+class Variant(tuple):
     """Declared, made and matched as a frozen dataclass is. Its `repr` is complete, since it keys the disk cache.
 
     It is the tuple of its class and its fields. Each new shape hashes and compares a whole program, which tuples
