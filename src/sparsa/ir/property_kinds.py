@@ -19,7 +19,7 @@ from sparsa.ir.literals import is_literal
 
 
 @dataclass(frozen=True)
-class Kind:
+class PropertyKind:
     """`read` takes the parser; `write` takes the function that spells an attribute in full, and the attribute."""
 
     description: str
@@ -28,8 +28,8 @@ class Kind:
     write: Callable[[Callable[[Attribute], str], Any], str] = lambda spell, attribute: spell(attribute)
 
 
-def _instance(description: str, *classes: type) -> Kind:
-    return Kind(description, lambda attribute: isinstance(attribute, classes))
+def _instance(description: str, *classes: type) -> PropertyKind:
+    return PropertyKind(description, lambda attribute: isinstance(attribute, classes))
 
 
 def _array_of(admits: Callable[[Any], bool]) -> Callable[[Any], bool]:
@@ -40,8 +40,8 @@ def _is_integer(attribute: Any) -> bool:
     return isinstance(attribute, IntegerAttr)
 
 
-def _integer(type: Any) -> Kind:
-    return Kind(
+def _integer(type: Any) -> PropertyKind:
+    return PropertyKind(
         f"an integer of type {'index' if type is types.INDEX else f'i{type.bitwidth}'}",
         lambda attribute: _is_integer(attribute) and attribute.type == type,
         lambda parser: IntegerAttr(parser.parse_integer(allow_boolean=False), type),
@@ -49,8 +49,8 @@ def _integer(type: Any) -> Kind:
     )
 
 
-def _numbered(choices: tuple[str, ...]) -> Kind:
-    return Kind(
+def _numbered(choices: tuple[str, ...]) -> PropertyKind:
+    return PropertyKind(
         f"an integer below {len(choices)}",
         lambda attribute: _is_integer(attribute) and 0 <= attribute.value.data < len(choices),
         lambda parser: IntegerAttr(choices.index(enums.parse_choice(parser, choices)), types.I64),
@@ -58,9 +58,9 @@ def _numbered(choices: tuple[str, ...]) -> Kind:
     )
 
 
-def _keyword(name: str) -> Kind:
+def _keyword(name: str) -> PropertyKind:
     kind = enums.keyword_class(name)
-    return Kind(
+    return PropertyKind(
         f"a #{name}",
         lambda attribute: attribute.name == name,
         lambda parser: kind(kind.parse_parameter(parser)),
@@ -83,23 +83,25 @@ _KINDS = {
     "function": _instance("a function type", builtin.FunctionType),
     "encoding": _instance("a sparse tensor encoding", EncodingAttr),
     "symbol": _instance("a symbol", SymbolRefAttr),
-    "typed": Kind("a number or a literal", lambda x: isinstance(x, TypedAttribute) or is_literal(x)),
-    "bool": Kind("true or false", lambda x: _is_integer(x) and x.type == types.I1),
-    "integers": Kind("an array of integers", _array_of(_is_integer)),
-    "maps": Kind("an array of affine maps", _array_of(lambda x: isinstance(x, AffineMapAttr))),
-    "iterators": Kind('an array of "parallel" and "reduction"', _array_of(lambda x: x.name == "linalg.iterator_type")),
-    "groups": Kind(
+    "typed": PropertyKind("a number or a literal", lambda x: isinstance(x, TypedAttribute) or is_literal(x)),
+    "bool": PropertyKind("true or false", lambda x: _is_integer(x) and x.type == types.I1),
+    "integers": PropertyKind("an array of integers", _array_of(_is_integer)),
+    "maps": PropertyKind("an array of affine maps", _array_of(lambda x: isinstance(x, AffineMapAttr))),
+    "iterators": PropertyKind(
+        'an array of "parallel" and "reduction"', _array_of(lambda x: x.name == "linalg.iterator_type")
+    ),
+    "groups": PropertyKind(
         "an array of arrays of integers",
         _array_of(_array_of(_is_integer)),
         write=lambda _, groups: f" {[[dim.value.data for dim in group] for group in groups]}",
     ),
-    "list": Kind(
+    "list": PropertyKind(
         "an array<i64>",
         lambda x: isinstance(x, DenseArrayBase) and types.is_integer(x.elt_type),
         read_list,
         lambda _, attribute: f" {list(attribute.get_values())}",
     ),
-    "fastmath": Kind(
+    "fastmath": PropertyKind(
         "an #arith.fastmath",
         lambda x: isinstance(x, FastMathAttrBase),
         lambda parser: enums.FastMathAttr.new(enums.FastMathAttr.parse_parameter(parser)),
@@ -124,6 +126,6 @@ def unfit_property(op: Operation, definition: Definition) -> str | None:
 
 
 @cache
-def kind_named(name: str | None) -> Kind:
+def kind_named(name: str | None) -> PropertyKind:
     """Each enumeration of `enums` is a kind too."""
     return _KINDS.get(name or "any") or _keyword("arith.overflow" if name == "overflow" else name or "")

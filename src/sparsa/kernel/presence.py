@@ -8,29 +8,25 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from functools import reduce
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from sparsa.ir.scalar_table import Rule
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Stored:
+class Stored(NamedTuple):
     """The formula that holds where this operand of the kernel has an entry."""
 
     operand: int
 
 
-@dataclass(frozen=True, eq=False)
 class Junction:
-    """The "and" or the "or" of two formulas."""
+    """The "and" or the "or" of two formulas. It equals only itself, as formulas share their parts."""
 
-    is_and: bool
-    left: Formula
-    right: Formula
+    def __init__(self, is_and: bool, left: Formula, right: Formula) -> None:
+        self.is_and, self.left, self.right = is_and, left, right
 
 
 Formula = bool | Stored | Junction

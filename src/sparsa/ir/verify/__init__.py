@@ -15,10 +15,10 @@ from sparsa.ir.property_kinds import kind_named, unfit_property
 from sparsa.ir.registry import DEFINITIONS
 from sparsa.ir.structured import MalformedOpError
 from sparsa.ir.type_rules import CONSTRAINTS, derived
-from sparsa.ir.verify import control, linalg, shapes, sparse, values, vectors
+from sparsa.ir.verify import control, linalg, own_ops, shapes, sparse, values, vectors
 from sparsa.ir.verify.checks import CHECKS, require
 
-__all__ = ["control", "linalg", "shapes", "sparse", "values", "vectors", "verify"]
+__all__ = ["control", "linalg", "own_ops", "shapes", "sparse", "values", "vectors", "verify"]
 
 _UNTERMINATED = ("builtin.module", "scf.forall.in_parallel")
 
