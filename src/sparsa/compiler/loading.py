@@ -34,31 +34,33 @@ def load_kernels(key: str, source: Source, options: Options, is_long: bool = Fal
 
     # The cache's keys cover this package's source and not that of a user's level type, so its kernels are not stored.
     foreign = {word: x for word, x in LevelType.by_keyword.items() if not x.__module__.startswith("sparsa.")}
-    key = f"{key}\n{options}\n{sorted(foreign)}"
-    with _lock:
-        code = None if debug.level() else disk_cache.load(key)
-        if code is None:
-            from sparsa.compiler.pipeline import compile_module
 
-            with debug.timed("the front end"):
-                module, entries = source()
-            is_storable = not foreign or _level_types(module).isdisjoint(foreign.values())
-            code = compile_module(module, entries, options, host())
-            if is_storable:
-                disk_cache.store(key, code)
+    def compile_source() -> tuple[ObjectCode, bool]:
+        from sparsa.compiler.pipeline import compile_module
+
+        with debug.timed("the front end"):
+            module, entries = source()
+        is_storable = not foreign or _level_types(module).isdisjoint(foreign.values())
+        return compile_module(module, entries, options, host()), is_storable
+
+    with _lock:
+        code = _cached(f"{key}\n{options}\n{sorted(foreign)}", compile_source, debug.Detail.GRAPH)
         linked = _link(code)
         return {name: caller().bind(linked, ENTRY_PREFIX + name, x, is_long) for name, x in code.entries.items()}
 
 
-def load_routine(key: str, define: Callable[[ModuleOp], None], results: tuple[Result, ...]) -> Kernel:
+def load_routine(
+    key: str, define: Callable[[ModuleOp], None], results: tuple[Result, ...], is_storable: bool = True
+) -> Kernel:
     """The entry "run" that `define` adds to a module, as loops over buffers. Callers keep it; this does not."""
-    with _lock:
-        code = None if debug.level() else disk_cache.load(key)
-        if code is None:
-            from sparsa.compiler.pipeline import compile_routine
 
-            code = compile_routine(define, host())
-            disk_cache.store(key, code)
+    def compile_source() -> tuple[ObjectCode, bool]:
+        from sparsa.compiler.pipeline import compile_routine
+
+        return compile_routine(define, host()), is_storable
+
+    with _lock:
+        code = _cached(f"{key}\n{is_storable}", compile_source, debug.Detail.GRAPH)
         return caller().bind(_link(code), ENTRY_PREFIX + "run", results, is_long=False)
 
 
@@ -71,19 +73,28 @@ def library_entry(library: str, name: str, results: tuple[Result, ...]) -> Kerne
 
 @cache
 def caller() -> Caller:
+    """What makes Python functions of entries, with the core library behind it."""
     return Caller(_library("core"))
 
 
 @cache
 def _library(name: str) -> ResourceTracker:
-    key = f"library {name}"
-    code = None if debug.level() >= debug.Detail.LIBRARIES else disk_cache.load(key)
-    if code is None:
+    def compile_source() -> tuple[ObjectCode, bool]:
         from sparsa.compiler.libraries import compile_library
 
-        code = compile_library(name, host())
-        disk_cache.store(key, code)
-    return _link(code)
+        return compile_library(name, host()), True
+
+    return _link(_cached(f"library {name}", compile_source, debug.Detail.LIBRARIES))
+
+
+def _cached(key: str, compile_source: Callable[[], tuple[ObjectCode, bool]], shown_from: debug.Detail) -> ObjectCode:
+    """`compile_source` also says whether its code may be stored. A compilation that is to be shown is never skipped."""
+    code = None if debug.level() >= shown_from else disk_cache.load(key)
+    if code is None:
+        code, is_storable = compile_source()
+        if is_storable:
+            disk_cache.store(key, code)
+    return code
 
 
 def _link(code: ObjectCode) -> ResourceTracker:
