@@ -5,6 +5,7 @@ import gc
 import itertools
 
 import llvmlite.binding as llvm
+import random_plans
 
 WORD = ctypes.c_size_t
 libc = ctypes.CDLL(None)
@@ -34,9 +35,6 @@ FUNCTIONS = {"malloc": _allocator("malloc", 1), "calloc": _allocator("calloc", 2
 
 
 def install():
-    from sparsa.compiler import disk_cache
-    from sparsa.native import allocator, python_entry
-
     link = llvm.JITLibraryBuilder.link
 
     def link_to_these(builder, *arguments):
@@ -45,10 +43,8 @@ def install():
         return link(builder, *arguments)
 
     llvm.JITLibraryBuilder.link = link_to_these
-    allocator.SMALLEST_KEPT = allocator.LARGEST
-    # These functions need the GIL, on the workers too.
-    python_entry.LIGHTEST_WITHOUT_GIL = 0
-    disk_cache._IDENTITY += b"keeps no buffers"
+    # No freed buffer is kept. These functions need the GIL, on the workers too, so every call lets go of it.
+    random_plans.tune(smallest_kept=1 << 62, lightest_without_gil=0)
 
 
 def fail_each_allocation(function):

@@ -5,18 +5,18 @@ The defaults were measured with AVX2. Sizes of memory are in bytes, and work is 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
-    from sparsa.kernel.kernel import Kernel
     from sparsa.kernel.plan import Plan
 
 
 class Search(Protocol):
     """Another way to choose among legal plans than the planner's own. Its `repr` goes into the cache key."""
 
-    def order_cost(self, kernel: Kernel, order: Sequence[int], estimate: float) -> float: ...
+    def order_cost(self, plan: Plan, searches: bool) -> float:
+        """Takes a plan with just an order and an output, and whether that order would have to search an input."""
+        ...
 
     def revised(self, plan: Plan) -> Plan: ...
 

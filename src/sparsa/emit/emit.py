@@ -46,8 +46,8 @@ def emit_kernel(
             return build_by_appending(nest, open_append)
         case Method.EXPAND:
             return _expand(nest)
-        case Method.SORT:
-            return _sort_or_expand(nest)
+        case Method.COLLECT:
+            return _collect_or_expand(nest)
         case Method.SCATTER:
             return build_by_scattering(nest)
         case Method.DENSE | Method.SHARED:
@@ -60,7 +60,7 @@ def _expand(nest: Nest) -> Storage:
     return build_by_appending(nest, open_expand)
 
 
-def _sort_or_expand(nest: Nest) -> Storage:
+def _collect_or_expand(nest: Nest) -> Storage:
     b, expands_from = nest.b, nest.plan.output.expands_from
     if expands_from is None:
         return build_by_appending(nest, open_collect)

@@ -48,9 +48,8 @@ def work(nest: Nest, point_cost: float) -> Value:
 def result_entries(nest: Nest) -> Value:
     """A generous guess, as f64. Operands of an elementwise op may well have one pattern."""
     kernel = nest.kernel
-    is_elementwise = all(len(x.subscripts) == kernel.rank for x in kernel.inputs if x.is_sparse)
-    count = _points(nest, Value.min if is_elementwise else Value.__mul__)
+    count = _points(nest, Value.min if kernel.is_elementwise else Value.__mul__)
     if not kernel.body.is_exact:
         count *= 0.125
     cells = product(nest.b, [nest.b.constant(1, F64), *(size.to_float() for size in nest.sizes)])
-    return count.min(cells).min(MOST_RESERVED)
+    return count.min(cells).min(nest.plan.tuning.most_reserved)

@@ -17,7 +17,7 @@ from sparsa.emit.vector.lanes import Index
 from sparsa.ir.builder import Builder
 from sparsa.ir.types import INDEX
 from sparsa.ir.value import Value
-from sparsa.kernel.plan import Plan, Vectors
+from sparsa.kernel.plan import Plan
 
 Compute = Callable[[Value], Term]
 """Takes an entry's value so far. Gives its new value, and whether anything contributed to it."""
@@ -94,16 +94,17 @@ class Nest:
         if depth == cell_depth or depth > self.plan.innermost:
             self._update(scope, sink, partial(self.reducer.reduce, scope, depth, window=window))
             return
-        if depth == cell_depth - 1 and self.plan.jammed is not None:
-            self._update_block(scope, sink, self.plan.jammed[0])
+        unroll = self.plan.unrolls.get(self.plan.order[depth])
+        if unroll is not None and unroll.is_whole:
+            self._update_block(scope, sink, unroll.factor)
             return
         loop = Loop(self.binder, scope, depth, window)
         with sink.enclose(scope, depth, loop.bound) as inner, self._shared_out(loop, depth):
-            if depth == cell_depth - 1 and self.plan.vectors is not None and self.plan.vectors.jam > 1:
-                self._jam(loop, inner, self.plan.vectors)
+            if unroll is not None and not loop.is_innermost:
+                self._jam(loop, inner, unroll.factor)
                 return
-            if loop.is_innermost and self.plan.batch > 1:
-                with loop.in_batches(self.plan.batch) as scopes:
+            if unroll is not None:
+                with loop.in_batches(unroll.factor) as scopes:
                     inner.update_all([(scope, partial(self.evaluator.step, scope)) for scope in scopes])
             loop.run(lambda scope: self._descend(scope, depth + 1, inner))
 
@@ -119,11 +120,14 @@ class Nest:
     def _merged(self, part: Term, previous: Value) -> Term:
         return Term(self.evaluator.merge(previous, part.value), part.present)
 
-    def _jam(self, loop: Loop, sink: Sink, vectors: Vectors) -> None:
+    def _jam(self, loop: Loop, sink: Sink, factor: int) -> None:
         """Reduces several entries in one run of the innermost loop, so that they share its loads."""
-        with loop.in_groups(vectors.jam) as group:
+        assert self.plan.vectors is not None
+        with loop.in_groups(factor) as group:
             scopes = [scope for scope, _ in group]
-            terms = self.reducer.lanewise(scopes, Loop(self.binder, scopes[0], len(self.plan.order) - 1), vectors)
+            terms = self.reducer.lanewise(
+                scopes, Loop(self.binder, scopes[0], len(self.plan.order) - 1), self.plan.vectors
+            )
             # A short group repeats its last entry. The repeats change nothing, and are stored first.
             for (scope, is_real), term in reversed(list(zip(group, terms))):
                 self._update(scope, sink, partial(self._combined, term.value, is_real | sink.overwrites))
@@ -137,7 +141,7 @@ class Nest:
             yield
             return
         threads = self.b.call("sparsa.core.thread_count", (), [INDEX])[0]
-        parts = (loop.bound() // self.plan.inner_grain).min(threads).max(1)
+        parts = (loop.bound() // self.plan.tuning.inner_grain).min(threads).max(1)
         with self.b.parallel(parts) as part:
             loop.keep_part(part, parts)
             yield

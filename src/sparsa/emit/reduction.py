@@ -13,9 +13,7 @@ from sparsa.emit.iterate.coiteration import Loop, Window
 from sparsa.emit.scope import Scope
 from sparsa.emit.vector.lanes import picked
 from sparsa.ir.value import Value
-from sparsa.kernel.plan import Tail, Vectors
-
-_BATCH = 4
+from sparsa.kernel.plan import Tail, Unroll, Vectors
 
 
 class _Sum:
@@ -69,7 +67,7 @@ class Reducer:
 
     def _accumulate(self, scope: Scope, depth: int, entries: Sequence[_Sum], window: Window | None = None) -> None:
         b, evaluator, entry = self.b, self.evaluator, entries[0]
-        if len(entries) > 1 and self.plan.jammed is not None and depth == self.plan.jammed[1]:
+        if len(entries) > 1 and depth > self.plan.output.cell_depth:
             for number, entry in enumerate(entries):
                 with self.member(scope, number) as member:
                     self._accumulate(member, depth, [entry])
@@ -83,7 +81,7 @@ class Reducer:
             entry.set(*self._step(scope, entry.total.get()))
 
     def _run(self, loop: Loop, depth: int, entries: Sequence[_Sum]) -> None:
-        evaluator, entry = self.evaluator, entries[0]
+        evaluator, entry, unroll = self.evaluator, entries[0], self.plan.unrolls.get(loop.variable)
         if loop.vectors is not None and entry.lanes is not None:
             (part,) = self._in_lanes([loop.scope], loop, loop.vectors, entry.lanes.get())
             assert part.lanes is not None
@@ -94,20 +92,20 @@ class Reducer:
         elif loop.vectors is not None:
             ((term, present),) = self.lanewise([loop.scope], loop, loop.vectors)
             entry.set(evaluator.combine(entry.total.get(), term), present)
-        elif loop.is_innermost and self.plan.sums_blocks_apart and loop.scope.lanes is None:
+        elif unroll is not None and unroll.is_whole and loop.scope.lanes is None:
             part = _Sum(evaluator.neutral(), None)
             loop.run(lambda inner: self._accumulate(inner, depth + 1, [part]))
             entry.set(evaluator.merge(entry.total.get(), part.total.get()), part.has_any.get())
         else:
-            self._sum_batches(loop, entry)
+            if unroll is not None and not unroll.is_whole:
+                self._sum_batches(loop, entry, unroll)
             loop.run(lambda inner: self._accumulate(inner, depth + 1, entries))
 
-    def _sum_batches(self, loop: Loop, entry: _Sum) -> None:
+    def _sum_batches(self, loop: Loop, entry: _Sum, unroll: Unroll) -> None:
+        """In a tile of one register, where each addition would wait for the last: total += (t0 + t1) + t2 + t3."""
         vectors, lanes, evaluator = self.plan.vectors, loop.scope.lanes, self.evaluator
-        if vectors is None or vectors.batches_from is None or lanes is None or not loop.is_innermost:
-            return
-        if lanes.count == vectors.lanes and lanes.overlap is None and lanes.mask is None:
-            with loop.in_batches(_BATCH, vectors.batches_from) as scopes:
+        if vectors and lanes and lanes.count == vectors.lanes and lanes.overlap is None and lanes.mask is None:
+            with loop.in_batches(unroll.factor, unroll.shortest) as scopes:
                 terms = [evaluator.term(scope) for scope in scopes]
                 values = [self.b.select(present, value, evaluator.neutral()) for value, present in terms]
                 has_any = reduce(Value.__or__, (present for _, present in terms))

@@ -15,7 +15,8 @@ from sparsa.formats.encoding import Encoding, row_major
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, integer_of, located
 from sparsa.kernel.body import Body, analyze
-from sparsa.kernel.presence import Formula, Stored, is_literal_zero
+from sparsa.kernel.presence import Formula, Stored
+from sparsa.kernel.scalar_ops import is_literal_zero
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,20 @@ class Kernel:
     @property
     def accesses(self) -> tuple[Access, ...]:
         return (*self.inputs, self.output)
+
+    @cached_property
+    def sparse_inputs(self) -> list[int]:
+        return [operand for operand, access in enumerate(self.inputs) if access.is_sparse]
+
+    @property
+    def is_elementwise(self) -> bool:
+        """Whether every loop indexes every sparse input."""
+        return all(len(self.inputs[operand].shape) == self.rank for operand in self.sparse_inputs)
+
+    @property
+    def is_associative(self) -> bool:
+        """Whether the body reduces with an op whose partial results can be merged in any order."""
+        return self.body.combiner is not None and self.body.combiner.merge is not None
 
     @cached_property
     def factors(self) -> list[int]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
+from typing import Any
 
 from sparsa.backend.target import host
 from sparsa.backend.tuning import Tuning
@@ -17,7 +19,7 @@ class Method(Enum):
     SHARED = "stored in place, sharing an operand's pattern"
     APPEND = "appended in order"
     EXPAND = "gathered in a dense workspace"
-    SORT = "collected and sorted"
+    COLLECT = "collected and sorted"
     SCATTER = "counted, then scattered"
 
 
@@ -37,7 +39,7 @@ class Output:
     pattern: int = 0
     """With `SHARED`, the input whose pattern the result has."""
     expands_from: float | None = None
-    """With `SORT`, a dense workspace is used after all if there is this much work for each of its entries."""
+    """With `COLLECT`, a dense workspace is used after all if there is this much work for each of its entries."""
     block_levels: int = 0
     """With `EXPAND`, how many dense levels at the end the workspace takes in whole blocks."""
     sorts_buckets: bool = False
@@ -69,8 +71,6 @@ class Vectors:
     tail: Tail = Tail.SCALAR
     samples_lengths: bool = False
     """A walk takes its tails one by one, unless a sample shows many segments whose lengths keep changing."""
-    batches_from: int | None = None
-    """Inside a tile of one register, a segment this long is summed in batches, which do not wait for each other."""
     keeps_lanes: bool = False
     """The lanes of a reduction are merged after the reducing loops around it, and not after each run."""
     gathers: bool = False
@@ -79,8 +79,6 @@ class Vectors:
     """Those take 32-bit offsets."""
     has_narrow_masks: bool = True
     """Masks come from comparing 32-bit lane numbers."""
-    jam: int = 1
-    """This many iterations of the loop around a reduction share one run of it."""
     streams_from: int | None = None
     """A dense result of this many bytes is written past the caches."""
     is_lockstep: bool = False
@@ -93,16 +91,28 @@ class Vectors:
 
 
 @dataclass(frozen=True)
+class Unroll:
+    """`factor` steps of a loop run as one.
+
+    With loops inside, the steps are jammed: they share the next loop. Steps of an innermost loop all read before any
+    writes, or if they reduce, are merged with each other before they join the total.
+    """
+
+    factor: int
+    is_whole: bool = False
+    """The factor is the loop's extent."""
+    shortest: int = 0
+    """A segment with fewer entries is walked step by step."""
+
+
+@dataclass(frozen=True)
 class Threads:
     """The outermost loop is cut into chunks of equal weight."""
 
     grain: float
     """The least work that is worth a thread."""
     chunk_work: float
-    most_chunks: int
-    """A thread's chunks are at least `chunk_work` each and at most this many, unless that makes them too long."""
-    longest_chunk: float
-    """The most work between two looks for Ctrl-C."""
+    """The least work that is worth a chunk."""
     point_cost: float = 1.0
     """The work of one point of the iteration space; that of one stored entry is 1."""
     is_private: bool = False
@@ -144,32 +154,24 @@ class Merges:
 
 @dataclass(frozen=True)
 class Plan:
-    space: Space
+    space: Space = field(repr=False)
     order: tuple[int, ...]
     output: Output
-    tuning: Tuning = field(default_factory=lambda: host().tuning)
+    tuning: Tuning = field(default_factory=lambda: host().tuning, repr=False)
     searched: frozenset[tuple[int, int]] = frozenset()
     """Pairs of an input and a level that are looked up, though they could be walked."""
     indexed: frozenset[tuple[int, int]] = frozenset()
     """Those of them that are looked up in a table of positions, filled as each segment comes up."""
     collapsed: tuple[int, ...] = ()
     """The innermost loops, if the one around them steps through a list of entries and binds them too."""
-    jammed: tuple[int, int] | None = None
-    """The last loop over the result, of static extent, is unrolled at this depth of the reduction under it.
-
-    Its entries then share the walks above that depth. Holds the loop's extent, and the depth.
-    """
-    sums_blocks_apart: bool = False
-    """The innermost loop reduces a block by itself, so that the blocks' sums do not wait for each other."""
-    batch: int = 1
-    """The innermost walk reads this many entries before it writes any."""
+    unrolls: Mapping[int, Unroll] = field(default_factory=dict)
+    """By the loops' variables."""
     merges: Merges = Merges()
     vectors: Vectors | None = None
     threads: Threads | None = None
     prefetch: Prefetch | None = None
     inner_threads: int | None = None
     """The depth of a loop, other than the outermost, that is shared out evenly each time it runs."""
-    inner_grain: int = 1
     contracts: bool = False
     """A product and the sum that takes it may be rounded once."""
     flat: Plan | None = None
@@ -180,13 +182,17 @@ class Plan:
         """The depth of the last loop that steps by itself."""
         return len(self.order) - len(self.collapsed) - 1
 
-    def __str__(self) -> str:
+    @property
+    def summary(self) -> str:
+        """The main decisions, on one line."""
         if self.flat is not None:
-            return f"over the stored values: {self.flat}"
+            return f"over the stored values: {self.flat.summary}"
         loops = [f"d{variable}" for variable in self.order]
         if self.vectors is not None:
             widths = "/".join(map(str, self.vectors.widths))
             loops[self.order.index(self.vectors.variable)] += f" (vectors of {widths})"
+        for variable, unroll in self.unrolls.items():
+            loops[self.order.index(variable)] += f" (unrolled by {unroll.factor})"
         if self.threads is not None:
             loops[0] += " (threads, each with a private result)" if self.threads.is_private else " (threads)"
         if self.inner_threads is not None:
@@ -194,3 +200,23 @@ class Plan:
         if self.collapsed:
             loops[self.innermost :] = [" with ".join(loops[self.innermost :])]
         return f"loops {', '.join(loops) or 'none'}; result {self.output.method.value}"
+
+    def __str__(self) -> str:
+        """The summary, and then a line for each decision that is not at its default."""
+        decisions = _decisions(self.flat or self)
+        return "\n  ".join([self.summary, *(f"{name}: {_text(value)}" for name, value in decisions.items())])
+
+
+def _decisions(record: Any) -> dict[str, object]:
+    given = {x.name: getattr(record, x.name) for x in fields(record) if x.repr and getattr(record, x.name) != x.default}
+    return {name: value for name, value in given.items() if value != {}}
+
+
+def _text(value: object) -> str:
+    if is_dataclass(value):
+        return ", ".join(name if x is True else f"{name}={_text(x)}" for name, x in _decisions(value).items())
+    if isinstance(value, Mapping):
+        return "; ".join(f"d{variable} {_text(x)}" for variable, x in value.items())
+    return (
+        value.name.lower() if isinstance(value, Enum) else str(sorted(value) if isinstance(value, frozenset) else value)
+    )

@@ -8,6 +8,7 @@ loop that walks a sparse level walks it by its bare coordinate.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sparsa.formats.encoding import Level
@@ -47,6 +48,23 @@ class Space:
             for operand, access in enumerate(kernel.accesses)
         ]
         """For each operand, the subscript of each of its levels."""
+        self.result_loops = self.loops_of(-1)
+        self.named_loops = {loop for subscript in kernel.output.subscripts for loop in self.spelling(subscript) or ()}
+        """The loops that can be told from the result's coordinates."""
+        self.block_loops = {inner: outer for outer, inner, _ in self.splits.values() if inner in self.loops}
+        """The loops within a block, each with the loop over the blocks."""
+        self.walked = {operand: self._walked_levels(operand) for operand in kernel.sparse_inputs}
+        """For each sparse input, and each loop that could walk one of its sparse levels, that level."""
+        self.unordered_loops = {
+            loop
+            for operand, levels in self.walked.items()
+            for loop, level in levels.items()
+            if level >= kernel.inputs[operand].encoding.sorted_depth
+        }
+        """The loops that may meet a coordinate out of order or twice."""
+        fixed = range(kernel.rank) if kernel.body.has_effects else () if kernel.is_associative else kernel.reductions
+        self.sequence = [loop for v in fixed for loop in self.splits.get(v, (v,))[:2] if loop in self.loops]
+        """Loops whose order among themselves shows in the result."""
 
     def static_extent(self, variable: int) -> int | None:
         extent = self.extents[variable]
@@ -70,6 +88,22 @@ class Space:
         """The loops that an operand's coordinates depend on. -1 is the result."""
         return set().union(*map(self.loops_under, self.levels[operand]))
 
+    def walkers(self, loop: int) -> dict[int, int]:
+        """The inputs that the loop could walk, and on which level."""
+        return {operand: levels[loop] for operand, levels in self.walked.items() if loop in levels}
+
+    def loops_above(self, operand: int, level: int) -> set[int]:
+        """The loops that must enclose a walk over the level."""
+        return set().union(*map(self.loops_under, self.levels[operand][:level]))
+
+    def discordant(self, order: Sequence[int]) -> list[int]:
+        """The inputs that this order of the loops cannot walk level by level."""
+        return [
+            operand
+            for operand, levels in self.walked.items()
+            if not all(self.loops_above(operand, levels[loop]) <= set(order[: order.index(loop)]) for loop in levels)
+        ]
+
     def static_points(self) -> int | None:
         """The size of the iteration space, if it is known now."""
         extents = [self.static_extent(loop) for loop in self.loops]
@@ -89,19 +123,27 @@ class Space:
             return [variable]
         return self.spelling(derived.source) if derived.is_exact else None
 
+    def _walked_levels(self, operand: int) -> dict[int, int]:
+        walked = {}
+        for number, level in enumerate(self.kernel.inputs[operand].encoding.levels):
+            loop = self.levels[operand][number].bare
+            if not level.type.full and loop in self.loops and loop not in self.loops_above(operand, number):
+                walked[loop] = number
+        return walked
+
     def _fresh(self) -> int:
         self._count += 1
         return self._count - 1
 
     def _split_blocks(self) -> None:
         """Splits each variable by the block size that all who walk it agree on."""
-        wishes: dict[int, set[int | None]] = {}
+        required: dict[int, set[int | None]] = {}
         for access in self.kernel.inputs:
-            for variable, block in block_wishes(access):
-                wishes.setdefault(variable, set()).add(block)
-        for variable, block in block_wishes(self.kernel.output):
-            wishes.setdefault(variable, {block})
-        for variable, blocks in wishes.items():
+            for variable, block in _required_blocks(access):
+                required.setdefault(variable, set()).add(block)
+        for variable, block in _required_blocks(self.kernel.output):
+            required.setdefault(variable, {block})
+        for variable, blocks in required.items():
             if len(blocks) == 1 and (block := blocks.pop()) and variable in self.loops:
                 self._split(variable, block)
 
@@ -134,7 +176,7 @@ class Space:
     def _substitute(self, subscript: Subscript, extent: Extent) -> Subscript:
         """Trades one variable of the subscript for a loop over the subscript's own value."""
         taken = {variable for derived in self.derived.values() for variable in derived.source.variables}
-        taken |= {v for access in self.kernel.inputs for v, block in block_wishes(access) if block is None}
+        taken |= {v for access in self.kernel.inputs for v, block in _required_blocks(access) if block is None}
         candidates = [term for term in subscript.terms if term[0] in self.loops and term[0] not in taken]
         if not candidates:
             return subscript
@@ -150,10 +192,10 @@ class Space:
         return Subscript.of(walker)
 
 
-def block_wishes(access: Access) -> list[tuple[int, int | None]]:
+def _required_blocks(access: Access) -> list[tuple[int, int | None]]:
     """The variables that a sparse tensor needs split by a block size, or whole (`None`)."""
     levels = access.encoding.levels if access.is_sparse else ()
-    wishes = [
+    required = [
         (access.subscripts[level.dim].bare, level.block) for level in levels if level.block or not level.type.full
     ]
-    return [(variable, block) for variable, block in wishes if variable is not None]
+    return [(variable, block) for variable, block in required if variable is not None]

@@ -12,6 +12,7 @@ from enum import IntEnum
 
 from xdsl.dialects.builtin import ModuleOp
 
+from sparsa.backend.tuning import Tuning
 from sparsa.ir.builder import Builder
 from sparsa.ir.types import I32
 from sparsa.ir.value import Value
@@ -21,12 +22,7 @@ from sparsa.runtime.abi import BORROWED, Context
 
 ALIGNMENT = 64
 LARGEST = 1 << 46
-SMALLEST_KEPT = 64 << 10
-MOST_KEPT_BYTES = 512 << 20
 MOST_KEPT_BUFFERS = 64
-SMALLEST_ON_HUGE_PAGES = 2 << 20
-LARGEST_CLEARED = 32 << 20
-"""Past this, fresh zero pages beat clearing a kept buffer, much of which may never be touched."""
 SWEEP_MICROSECONDS = 500_000
 MOST_IDLE_SWEEPS = 2
 
@@ -88,14 +84,14 @@ def unlist(data: Value) -> None:
         header[Header.BACK] = 0
 
 
-def define(module: ModuleOp) -> None:
-    _define_reuse(module)
+def define(module: ModuleOp, tuning: Tuning) -> None:
+    _define_reuse(module, tuning)
     _define_sweeper(module)
-    _define_allocate(module)
+    _define_allocate(module, tuning)
     _define_references(module)
 
 
-def _define_reuse(module: ModuleOp) -> None:
+def _define_reuse(module: ModuleOp, tuning: Tuning) -> None:
     with c_function(module, "sparsa.core.withdraw", 1) as (b, (slot,)):
         kept = _kept(b)
         data, count = kept[slot + Kept.BUFFERS], kept[Kept.COUNT] - 1
@@ -122,7 +118,7 @@ def _define_reuse(module: ModuleOp) -> None:
         kept, capacity = _kept(b), Words(data)[Header.CAPACITY]
 
         def is_full() -> Value:
-            return (kept[Kept.COUNT] >= MOST_KEPT_BUFFERS) | (kept[Kept.BYTES] + capacity > MOST_KEPT_BYTES)
+            return (kept[Kept.COUNT] >= MOST_KEPT_BUFFERS) | (kept[Kept.BYTES] + capacity > tuning.most_kept_bytes)
 
         def keep() -> None:
             with kept.locked(Kept.LOCK):
@@ -137,7 +133,9 @@ def _define_reuse(module: ModuleOp) -> None:
             with b.when(has_sweeper.eq(0)), b.when(~spawn(b, "sparsa.core.sweep")):
                 kept.publish(Kept.HAS_SWEEPER, 0)
 
-        b.branch((capacity >= SMALLEST_KEPT) & (capacity <= MOST_KEPT_BYTES // 2), keep, lambda: _free(data))
+        b.branch(
+            (capacity >= tuning.smallest_kept) & (capacity <= tuning.most_kept_bytes // 2), keep, lambda: _free(data)
+        )
 
 
 def _define_sweeper(module: ModuleOp) -> None:
@@ -188,14 +186,14 @@ def _free_all_kept(b: Builder) -> None:
         _free(c_call(b, "sparsa.core.withdraw", 0))
 
 
-def _define_allocate(module: ModuleOp) -> None:
+def _define_allocate(module: ModuleOp, tuning: Tuning) -> None:
     with c_function(module, "sparsa.core.fresh", 2) as (b, (size, zeroed)):
-        returns(_fresh(b, size, zeroed.ne(0)))
+        returns(_fresh(b, size, zeroed.ne(0), tuning))
 
     with c_function(module, "sparsa.core.allocate", 3, public=True) as (b, (call, size, zeroed)):
         context, data = Words(call), b.variable(0)
         is_possible, is_zeroed = size.within(LARGEST), zeroed.ne(0)
-        with b.when(is_possible & (size >= SMALLEST_KEPT) & ~(is_zeroed & (size > LARGEST_CLEARED))):
+        with b.when(is_possible & (size >= tuning.smallest_kept) & ~(is_zeroed & (size > tuning.largest_cleared))):
             data.set(c_call(b, "sparsa.core.reuse", size))
             with b.when(data.get().ne(0) & is_zeroed):
                 c_call(b, "memset", data.get(), b.constant(0, I32), size)
@@ -220,13 +218,13 @@ def _define_allocate(module: ModuleOp) -> None:
         returns(data.get())
 
 
-def _fresh(b: Builder, size: Value, is_zeroed: Value) -> Value:
+def _fresh(b: Builder, size: Value, is_zeroed: Value, tuning: Tuning) -> Value:
     # Room for the header and for alignment, and to read one vector from an empty buffer.
     total, block, data = size + 3 * ALIGNMENT, b.variable(0), b.variable(0)
     b.branch(is_zeroed, lambda: block.set(c_call(b, "calloc", total, 1)), lambda: block.set(c_call(b, "malloc", total)))
     with b.when(block.get().ne(0)):
         if hasattr(mmap, "MADV_HUGEPAGE"):
-            with b.when(size >= SMALLEST_ON_HUGE_PAGES):
+            with b.when(size >= tuning.smallest_on_huge_pages):
                 page = block.get() & -mmap.PAGESIZE
                 c_call(b, "madvise", page, block.get() + total - page, b.constant(mmap.MADV_HUGEPAGE, I32), result=I32)
         data.set((block.get() + (2 * ALIGNMENT - 1)) & -ALIGNMENT)

@@ -34,8 +34,8 @@ _STANDARD_ERROR = 2
 def define(module: ModuleOp, target: Target) -> None:
     """Stands in for the core library, without its entry point for Python."""
     threads.define(module, target)
-    allocator.define(module)
-    pool.define(module)
+    allocator.define(module, target.tuning)
+    pool.define(module, target.tuning)
     with c_function(module, "sparsa.core.restart", 0) as (b, _):
         allocator.restart(b)
         pool.restart(b)

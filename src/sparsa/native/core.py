@@ -12,9 +12,9 @@ EFFORT = 0
 
 def build(module: ModuleOp) -> None:
     threads.define(module, host())
-    allocator.define(module)
-    pool.define(module)
-    python_entry.define(module)
+    allocator.define(module, host().tuning)
+    pool.define(module, host().tuning)
+    python_entry.define(module, host().tuning)
     with c_function(module, "sparsa.core.start", 0, public=True) as (b, _):
         threads.start(b)
     with c_function(module, "sparsa.core.restart", 0, public=True) as (b, _):

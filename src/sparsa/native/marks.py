@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from xdsl.dialects.builtin import ModuleOp
 
+from sparsa.backend.target import host
 from sparsa.ir import types
 from sparsa.ir.builder import function
 from sparsa.ir.types import INDEX
@@ -14,10 +15,6 @@ from sparsa.ir.value import Value
 from sparsa.native.ranks import MOST_RANKED, rank
 
 EFFORT = 1
-
-MOST_RANKED_KEYS = 16
-LARGEST_SCANNED = 1 << 20
-"""Marks give more keys than that in order faster, unless they span more than this many bytes."""
 
 
 def build(module: ModuleOp) -> None:
@@ -28,7 +25,7 @@ def build(module: ModuleOp) -> None:
     """
     inputs = [types.memref(types.I8), INDEX, INDEX, types.memref(INDEX), INDEX]
     with function(module, "sparsa.marks.order", inputs) as (b, (marks, middle, top, keys, count)):
-        listed = b.variable(0)
+        listed, tuning = b.variable(0), host().tuning
 
         def take_group(group: Value) -> None:
             with _taken(marks, b.constant(0), group) as key:
@@ -50,7 +47,9 @@ def build(module: ModuleOp) -> None:
         def by_ranks() -> None:
             rank(b, keys.__getitem__, count, lambda slot, key, _: keys.__setitem__(slot, key))
 
-        is_few = (count <= b.select(middle > LARGEST_SCANNED, MOST_RANKED, MOST_RANKED_KEYS)) & (middle < 1 << 31)
+        is_few = (count <= b.select(middle > tuning.largest_scanned_marks, MOST_RANKED, tuning.most_ranked_marks)) & (
+            middle < 1 << 31
+        )
         b.branch(is_few, by_ranks, lambda: b.branch(middle >> 5 <= count, by_all_groups, by_marked_groups))
 
 

@@ -13,16 +13,13 @@ from enum import IntEnum
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.backend.float_control import GET_FLOAT_CONTROL, SET_FLOAT_CONTROL
+from sparsa.backend.tuning import Tuning
 from sparsa.ir.builder import Builder
 from sparsa.ir.types import I32, INDEX
 from sparsa.ir.value import Value
 from sparsa.native.machine import Words, c_call, c_function, global_words, host_words, returns
 from sparsa.native.threads import spawn
 from sparsa.runtime.abi import Context, Host
-
-SPINS_BEFORE_SLEEP = 8192
-SPINS_BETWEEN_YIELDS = 256
-"""Yielding lets a thread with work run when there are more threads than cores."""
 
 CURSOR_STRIDE = 16
 """Words between two tasks' cursors, which keeps them on different cache lines."""
@@ -59,9 +56,9 @@ def restart(b: Builder) -> None:
     c_call(b, "pthread_cond_init", pool.at(Pool.CONDITION), 0, result=I32)
 
 
-def define(module: ModuleOp) -> None:
-    _define_workers(module)
-    _define_parallel(module)
+def define(module: ModuleOp, tuning: Tuning) -> None:
+    _define_workers(module, tuning)
+    _define_parallel(module, tuning)
     _define_claim(module)
     with c_function(module, "sparsa.core.thread_count", 1, public=True) as (b, _):
         returns(host_words(b)[Host.THREADS])
@@ -92,7 +89,7 @@ def _add_workers(context: Words, wanted: Value) -> None:
         c_call(b, "sched_yield", result=I32)
 
 
-def _define_workers(module: ModuleOp) -> None:
+def _define_workers(module: ModuleOp, tuning: Tuning) -> None:
     with c_function(module, "sparsa.core.help", 1) as (b, (spins,)):
         # Runs a waiting task or spins once. Returns the spins since the last task.
         pool, idle = _pool(b), b.variable(spins + 1)
@@ -103,7 +100,7 @@ def _define_workers(module: ModuleOp) -> None:
             pool.fetch_add(Pool.UNFINISHED, -1)
             idle.set(0)
         b.op("native.pause", ())
-        with b.when((spins % SPINS_BETWEEN_YIELDS).eq(SPINS_BETWEEN_YIELDS - 1)):
+        with b.when((spins % tuning.spins_between_yields).eq(tuning.spins_between_yields - 1)):
             c_call(b, "sched_yield", result=I32)
         returns(idle.get())
 
@@ -114,7 +111,7 @@ def _define_workers(module: ModuleOp) -> None:
             pool.fetch_add(Pool.STARTING, -1)
         with b.while_(lambda: b.flag(True)):
             spins = b.variable(0)
-            with b.while_(lambda: spins.get() < SPINS_BEFORE_SLEEP):
+            with b.while_(lambda: spins.get() < tuning.spins_before_sleep):
                 spins.set(c_call(b, "sparsa.core.help", spins.get()))
             c_call(b, "pthread_mutex_lock", pool.at(Pool.MUTEX), result=I32)
             pool.fetch_add(Pool.SLEEPERS, 1)
@@ -125,7 +122,7 @@ def _define_workers(module: ModuleOp) -> None:
         returns(b.constant(0))
 
 
-def _define_parallel(module: ModuleOp) -> None:
+def _define_parallel(module: ModuleOp, tuning: Tuning) -> None:
     with c_function(module, "sparsa.core.parallel", 4, public=True) as (b, (call, function, captures, tasks)):
         pool, has_pool = _pool(b), b.variable(b.flag(False))
         helpers = tasks.min(host_words(b)[Host.THREADS]) - 1
@@ -149,7 +146,7 @@ def _define_parallel(module: ModuleOp) -> None:
             spins = b.variable(0)
             with b.while_(lambda: pool.observe(Pool.UNFINISHED) > 0):
                 spins.set(c_call(b, "sparsa.core.help", spins.get()))
-                with b.when(spins.get() > SPINS_BEFORE_SLEEP):
+                with b.when(spins.get() > tuning.spins_before_sleep):
                     c_call(b, "sparsa.core.poll", call, result=None)
             pool.publish(Pool.BUSY, 0)
 

@@ -10,15 +10,13 @@ from enum import IntEnum
 
 from xdsl.dialects.builtin import ModuleOp
 
+from sparsa.backend.tuning import Tuning
 from sparsa.ir.types import I32
 from sparsa.ir.value import Value
 from sparsa.native import signals
 from sparsa.native.allocator import Header, is_owned, unlist
 from sparsa.native.machine import WORD, Words, address_of, c_call, c_function, host_words, load, returns, stack_words
 from sparsa.runtime.abi import BORROWED, INTERRUPTED, Context, Host, Signature
-
-LIGHTEST_WITHOUT_GIL = 512
-"""Elements and extents in all arguments. Below it, handing over the GIL costs more than it frees."""
 
 _OBJECT_WORDS = object.__basicsize__ // WORD
 _TYPE = _OBJECT_WORDS - 1
@@ -36,7 +34,7 @@ class Array(IntEnum):
     FLAGS = _OBJECT_WORDS + 6
 
 
-def define(module: ModuleOp) -> None:
+def define(module: ModuleOp, tuning: Tuning) -> None:
     signals.define(module)
     _define_wrap(module)
     with c_function(module, "sparsa.core.call", 3, public=True) as (b, (self, arguments, count)):
@@ -45,9 +43,9 @@ def define(module: ModuleOp) -> None:
         inputs = stack_words(b, _word_count(Words(arguments), count))
         outputs = stack_words(b, signature[Signature.RESULT_WORDS])
         c_call(b, "memset", context.address, b.constant(0, I32), Context.SIZE * WORD)
-        weight, copy_count = _spread(context, Words(arguments), count, inputs, copies)
+        weight, copy_count = _spread(context, Words(arguments), count, inputs, copies, tuning)
         with b.when(context[Context.STATUS].eq(0)):
-            is_long = signature[Signature.IS_LONG].ne(0) | ~weight.within(LIGHTEST_WITHOUT_GIL)
+            is_long = signature[Signature.IS_LONG].ne(0) | ~weight.within(tuning.lightest_without_gil)
             signals.watch(context)
             with b.when(is_long):
                 context[Context.PYTHON_STATE] = c_call(b, "PyEval_SaveThread")
@@ -81,7 +79,9 @@ def _word_count(arguments: Words, count: Value) -> Value:
     return words.get()
 
 
-def _spread(context: Words, arguments: Words, count: Value, words: Words, copies: Words) -> tuple[Value, Value]:
+def _spread(
+    context: Words, arguments: Words, count: Value, words: Words, copies: Words, tuning: Tuning
+) -> tuple[Value, Value]:
     """Writes the arguments' words. Returns their weight, and how many arrays had to be copied."""
     b = count.b
     cursor, weight, copy_count = b.variable(0), b.variable(0), b.variable(0)
@@ -93,7 +93,7 @@ def _spread(context: Words, arguments: Words, count: Value, words: Words, copies
     def spread_int(argument: Value) -> None:
         number = c_call(b, "PyLong_AsLongLong", argument)
         push(number)
-        weight.add(number.min(LIGHTEST_WITHOUT_GIL))
+        weight.add(number.min(tuning.lightest_without_gil))
 
     def spread_array(argument: Value) -> None:
         usable = b.variable(argument)

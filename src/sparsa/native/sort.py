@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 
+from sparsa.backend.target import host
 from sparsa.ir import types
 from sparsa.ir.builder import Builder, function
 from sparsa.ir.types import INDEX
@@ -20,7 +21,6 @@ RADIX_BITS = 11
 MOST_PASSES = 2
 SHARED_BITS = 8
 """A long list is first dealt into buckets by this many bits. Threads share them, and each stays in a cache."""
-FEWEST_A_TASK = 1 << 14
 
 _RANK_BITS = (MOST_RANKED - 1).bit_length()
 _FRAMES_A_COLUMN = 8
@@ -61,7 +61,7 @@ def build(module: ModuleOp) -> None:
             b.call("sparsa.sort.range", (*entries, 0, entries.length))
 
         with b.when(~_rank_few(b, entries)):
-            b.branch(entries.length < 2 * FEWEST_A_TASK, sort_whole, lambda: _sort_in_buckets(b, entries))
+            b.branch(entries.length < 2 * host().tuning.sort_grain, sort_whole, lambda: _sort_in_buckets(b, entries))
 
 
 def _bit_length(value: Value) -> Value:
@@ -96,7 +96,7 @@ def _rank_few(b: Builder, entries: _List) -> Value:
 
 def _sort_in_buckets(b: Builder, entries: _List) -> None:
     count, buckets = entries.length, 1 << SHARED_BITS
-    tasks = (count // FEWEST_A_TASK).min(b.call("sparsa.core.thread_count", (), [INDEX])[0])
+    tasks = (count // host().tuning.sort_grain).min(b.call("sparsa.core.thread_count", (), [INDEX])[0])
     counters, ends, each = b.alloc(INDEX, tasks * buckets, 0), b.alloc(INDEX, tasks * 2), count // tasks + 1
 
     def first_key(number: Value) -> Value:

@@ -1,1 +1,1 @@
-"""Policy: turns a kernel into a `Plan`. Every heuristic and threshold lives here."""
+"""Policy: turns a kernel into a `Plan`. The heuristics live here, and their thresholds in `Tuning`."""

@@ -3,46 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from sparsa.kernel.plan import Method, Output
+from sparsa.kernel.plan import Method, Plan, Unroll
 from sparsa.kernel.space import Space
-from sparsa.planner.traversal import sparse_inputs, walked_levels
-
-MOST_JAMMED = 6
-JAMMED_TILE_REGISTERS = 12
 
 
-def block_loops(space: Space) -> dict[int, int]:
-    """The loops within a block, each with the loop over the blocks."""
-    return {inner: outer for outer, inner, _ in space.splits.values() if inner in space.loops}
-
-
-def jammable(space: Space, order: Sequence[int], output: Output) -> int | None:
+def jammable(plan: Plan) -> int | None:
     """The loop within a block of the result, if the walk over the blocks that reduce into it could be shared."""
-    sparse, kept = sparse_inputs(space.kernel), space.loops_of(-1)
+    space, order, output = plan.space, plan.order, plan.output
+    sparse, kept = space.kernel.sparse_inputs, space.result_loops
     if len(sparse) != 1 or output.method is not Method.DENSE or not space.is_required(sparse[0]):
         return None
-    walked, blocks = walked_levels(space, sparse[0]), block_loops(space)
+    walked, blocks = space.walked[sparse[0]], space.block_loops
     loops = [loop for loop in order if loop in blocks and loop in kept]
     if len(loops) != 1 or len(walked) != 1 or not kept.isdisjoint(walked) or space.kernel.body.has_effects:
         return None
     (loop,), ((walk, level),) = loops, walked.items()
     is_below = all(loop not in space.loops_under(subscript) for subscript in space.levels[sparse[0]][: level + 1])
     is_plain = len(space.derived) == len(space.splits) and order.index(blocks[loop]) < order.index(walk)
-    return loop if is_below and is_plain and 1 < (space.static_extent(loop) or 0) <= MOST_JAMMED else None
+    return (
+        loop
+        if is_below and is_plain and 1 < (space.static_extent(loop) or 0) <= plan.tuning.largest_jammed_block
+        else None
+    )
 
 
 def with_block_outside(space: Space, order: Sequence[int], loop: int | None) -> tuple[int, ...]:
     """Moves the loop to just outside the walk."""
     if loop is None:
         return tuple(order)
-    (walk,) = walked_levels(space, sparse_inputs(space.kernel)[0])
+    ((walk,),) = space.walked.values()
     rest = [other for other in order if other != loop]
     return (*rest[: rest.index(walk)], loop, *rest[rest.index(walk) :])
 
 
-def choose_jam(space: Space, order: Sequence[int], output: Output, loop: int | None) -> tuple[int, int] | None:
-    """Takes an order from `with_block_outside`."""
-    if loop is None or order.index(loop) != output.cell_depth - 1:
-        return None
-    return space.static_extent(loop) or 1, output.cell_depth + 1
+def with_unrolled_blocks(plan: Plan, jammed: int | None) -> Plan:
+    """Unrolls the jammed loop, and an innermost one that reduces a block, so that the blocks' sums do not wait."""
+    space, order, cell_depth = plan.space, plan.order, plan.output.cell_depth
+    loops = [jammed] if jammed is not None and order.index(jammed) == cell_depth - 1 else []
+    if cell_depth < len(order) - 1 and order[-1] in space.block_loops:
+        loops.append(order[-1])
+    return replace(plan, unrolls={**plan.unrolls, **{x: Unroll(space.static_extent(x) or 1, True) for x in loops}})

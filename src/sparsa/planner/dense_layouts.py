@@ -10,16 +10,14 @@ from sparsa.formats.encoding import Encoding, plain
 from sparsa.formats.levels.dense import Dense
 from sparsa.kernel.kernel import Kernel, Subscript
 from sparsa.kernel.space import Extent, Space
-from sparsa.planner.traversal import sparse_inputs, walked_levels
 from sparsa.planner.vectors import VectorPlanner
 
 SHORTEST_VECTOR = 4
-FEWEST_STATIC_POINTS = 50_000
 
 
 @dataclass(frozen=True)
 class Transposition:
-    """It pays if `extent` is at least `SHORTEST_VECTOR`, and times the entries of `driver` covers the copies."""
+    """Dense operands to transpose. That pays if `extent` is long, and times `driver`'s entries covers the copies."""
 
     encodings: dict[int, Encoding]
     """By the operands' numbers in `Kernel.accesses`."""
@@ -28,12 +26,12 @@ class Transposition:
 
 
 def choose_transposition(kernel: Kernel, options: Options, target: Target) -> Transposition | None:
-    sparse = sparse_inputs(kernel)
+    sparse = kernel.sparse_inputs
     if len(sparse) != 1 or len(kernel.inputs[sparse[0]].shape) == kernel.rank:
         return None
     space = Space(kernel)
     vectors, points = VectorPlanner(space, options, target), space.static_points()
-    is_small = points is not None and points < FEWEST_STATIC_POINTS
+    is_small = points is not None and points < target.tuning.fewest_transposed_points
     if not vectors.lanes or vectors.gathers or is_small or not space.is_required(sparse[0]):
         return None
     if any(subscript.bare is None for access in kernel.accesses for subscript in access.subscripts):
@@ -45,7 +43,7 @@ def choose_transposition(kernel: Kernel, options: Options, target: Target) -> Tr
     if loop is None or {} in choices.values() or not (encodings := choices[loop]):
         return None
     # Unless stored coordinates pick from an operand with this loop, the accesses run in order as they are.
-    picking = set(walked_levels(space, sparse[0]))
+    picking = set(space.walked[sparse[0]])
     loops = map(space.loops_of, range(len(kernel.accesses)))
     is_picked = any(loop in own and picking & own for own in loops)
     extent = space.extents[loop]

@@ -32,10 +32,7 @@ def lanes_for(kernel: Kernel, options: Options, target: Target) -> int:
 
 
 def may_reassociate(kernel: Kernel, options: Options) -> bool:
-    combiner = kernel.body.combiner
-    if combiner is None or combiner.merge is None:
-        return False
-    return options.reassociate_fp_reductions or types.is_integer(kernel.output.element)
+    return kernel.is_associative and (options.reassociate_fp_reductions or types.is_integer(kernel.output.element))
 
 
 def has_lanewise_body(kernel: Kernel) -> bool:

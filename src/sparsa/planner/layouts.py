@@ -9,36 +9,21 @@ from functools import cache
 
 import numpy as np
 
+from sparsa.backend.target import host
 from sparsa.formats.encoding import Encoding, plain
 from sparsa.formats.levels.dense import Dense
 from sparsa.formats.levels.sliced import Columns, Diagonals, Ell, Sliced
 
 LANES = 8
-FEWEST_ENTRIES = 40_000
-"""Below this, a product takes little longer than the call, and inspecting would cost many of them."""
-SAMPLED_ENTRIES = 1024
-FEWEST_SLICES_SAMPLED = 4
 MOST_GROWTH = 2.0
-
-# Rough cycles, measured with float64 on AVX2.
-ENTRY_COST = 1.4
-ROW_COST = 6.0
-MISPREDICTION_COST = 10.0
-FEWEST_UNPREDICTABLE = 12_000
-"""Rows. A branch predictor can learn the lengths of fewer."""
-SLICE_COSTS: dict[type[Sliced], float] = {Diagonals: 15.0, Columns: 15.0, Ell: 30.0}
-SLOT_COSTS: dict[type[Sliced], float] = {Diagonals: 5.0, Columns: 4.5, Ell: 11.0}
-ELL_PADDING = 1.1
-"""Sorting the rows by length leaves little."""
-LEAST_GAIN = 1.1
 
 
 def choose_layout(positions: np.ndarray, coordinates: np.ndarray, columns: int, itemsize: int) -> Encoding | None:
     """Takes the buffers of CSR. None means that nothing beats it."""
-    slices, entries = (len(positions) - 1) // LANES, len(coordinates)
-    if entries < FEWEST_ENTRIES or not slices:
+    tuning, slices, entries = host().tuning, (len(positions) - 1) // LANES, len(coordinates)
+    if entries < tuning.fewest_inspected or not slices:
         return None
-    count = min(slices, max(FEWEST_SLICES_SAMPLED, SAMPLED_ENTRIES * slices // entries))
+    count = min(slices, max(tuning.fewest_inspected_slices, tuning.inspected_entries * slices // entries))
     # Steps of the golden ratio do not fall in with any period of the matrix.
     firsts = (np.arange(1, count + 1) * 0.6180339887 % 1 * slices).astype(np.int64) * LANES
     edges = positions[firsts[:, None] + np.arange(LANES + 1)].astype(np.int64)
@@ -47,21 +32,24 @@ def choose_layout(positions: np.ndarray, coordinates: np.ndarray, columns: int, 
     sources = np.arange(len(rows)) + (edges[:, :-1].ravel() - lengths.cumsum() + lengths.ravel())[rows]
     keys = rows // LANES * (columns + LANES) + coordinates[sources]
     slots = {
-        Ell: int(len(rows) / LANES * ELL_PADDING),
+        Ell: int(len(rows) / LANES * tuning.ell_padding),
         Columns: _distinct(keys),
         Diagonals: _distinct(keys - rows % LANES),
     }
-    changes = np.count_nonzero(lengths[:, 1:] != lengths[:, :-1]) if len(positions) > FEWEST_UNPREDICTABLE else 0
-    as_given = len(rows) * ENTRY_COST + lengths.size * ROW_COST + changes * MISPREDICTION_COST
+    changes = np.count_nonzero(lengths[:, 1:] != lengths[:, :-1]) if len(positions) > tuning.fewest_unpredictable else 0
+    as_given = len(rows) * tuning.entry_cost + lengths.size * tuning.row_cost + changes * tuning.misprediction_cost
     width = 16 if columns + LANES <= 1 << 16 else 32 if columns + LANES < 1 << 31 else 64
-    budget = MOST_GROWTH * (len(rows) * (itemsize + coordinates.itemsize) + lengths.size * positions.itemsize)
+    budget = tuning.most_layout_growth * (
+        len(rows) * (itemsize + coordinates.itemsize) + lengths.size * positions.itemsize
+    )
+    prices = {Ell: tuning.ell_costs, Columns: tuning.columns_costs, Diagonals: tuning.diagonals_costs}
     costs = {
-        level: number * SLOT_COSTS[level] + count * SLICE_COSTS[level]
+        level: np.dot(prices[level], (count, number))
         for level, number in slots.items()
         if number * (LANES * itemsize + level(parameters=(LANES,)).slot_words * width // 8) <= budget
     }
     best = min(costs, key=costs.__getitem__, default=None)
-    if best is None or costs[best] * LEAST_GAIN > as_given:
+    if best is None or costs[best] * tuning.least_layout_gain > as_given:
         return None
     return _encoding(best, max(32, 8 * positions.itemsize), width)
 

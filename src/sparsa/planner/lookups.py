@@ -5,10 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from sparsa.planner.order import OrderPlanner
-from sparsa.planner.traversal import walked_levels
-
-SEARCH_RATIO = 4.0
-"""Without a table, a level is searched if it is expected to be this much longer than the one walked."""
 
 Levels = frozenset[tuple[int, int]]
 
@@ -22,17 +18,19 @@ def choose_lookups(orders: OrderPlanner, order: Sequence[int]) -> tuple[Levels, 
     space, kernel = orders.space, orders.kernel
     searched, indexed = set(), set()
     for depth, loop in enumerate(order):
-        fans = {operand: fans[loop] for operand, fans in orders.fans.items() if loop in fans}
-        required = [operand for operand in fans if space.is_required(operand)]
-        if len(fans) < 2 or not required or not set(fans).isdisjoint(orders.discordant(order)):
+        fan_outs = {operand: fan_outs[loop] for operand, fan_outs in orders.fan_outs.items() if loop in fan_outs}
+        required = [operand for operand in fan_outs if space.is_required(operand)]
+        if len(fan_outs) < 2 or not required or not set(fan_outs).isdisjoint(space.discordant(order)):
             continue
-        freshness = {x: max(map(order.index, orders.needs[x][loop]), default=-1) for x in required}
-        leader = min(required, key=lambda x: (-freshness[x], fans[x]))
-        for operand in fans.keys() - {leader}:
-            level = walked_levels(space, operand)[loop]
+        freshness = {
+            x: max(map(order.index, space.loops_above(x, space.walked[x][loop])), default=-1) for x in required
+        }
+        leader = min(required, key=lambda x: (-freshness[x], fan_outs[x]))
+        for operand in fan_outs.keys() - {leader}:
+            level = space.walked[operand][loop]
             if depth and not kernel.inputs[operand].encoding.has_runs(level):
                 indexed.add((operand, level))
-            elif fans[operand] > SEARCH_RATIO * fans[leader]:
+            elif fan_outs[operand] > orders.tuning.search_ratio * fan_outs[leader]:
                 searched.add((operand, level))
     return frozenset(searched | indexed), frozenset(indexed)
 

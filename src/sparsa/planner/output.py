@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sparsa.backend.target import host
+from sparsa.backend.tuning import Tuning
 from sparsa.configuration import Options
 from sparsa.emit.sinks.assembly import level_groups
 from sparsa.formats.encoding import Encoding, coordinate_list
@@ -14,36 +16,32 @@ from sparsa.kernel.kernel import Subscript
 from sparsa.kernel.plan import Method, Output
 from sparsa.kernel.presence import Stored, holds_without
 from sparsa.kernel.space import Space
-from sparsa.planner.traversal import sparse_inputs, temporary_widths, untidy_loops, walked_levels
+from sparsa.planner.traversal import is_walked_whole, temporary_widths
 
-LARGEST_STATIC_WORKSPACE = 1 << 16
-"""Elements. Up to here, a dense workspace may span several levels."""
-WORK_PER_EXPANDED_ENTRY = 1 / 64
-"""What a dense workspace that is used only once must take in, to be worth clearing."""
 LARGEST_DENSE_EXTENT = 1 << 31
 """Past this, a static extent makes a kernel hypersparse."""
 
 
 class OutputPlanner:
-    def __init__(self, space: Space, options: Options) -> None:
-        self.space, self.kernel, self.options = space, space.kernel, options
-        self.encoding, self.levels = self.kernel.output.encoding, space.levels[-1]
-        self.untidy = untidy_loops(space)
-        self.loops = space.loops_of(-1)
-        """The loops that the result's coordinates depend on."""
-        self.named = {loop for subscript in self.kernel.output.subscripts for loop in space.spelling(subscript) or ()}
-        """The loops that can be told from the result's coordinates."""
+    def __init__(self, space: Space, options: Options, tuning: Tuning | None = None) -> None:
+        self.space, self.kernel, self.options, self.tuning = space, space.kernel, options, tuning or host().tuning
+        self.encoding, self.levels, self.unordered = (
+            self.kernel.output.encoding,
+            space.levels[-1],
+            space.unordered_loops,
+        )
+        self.untidy = self.unordered
         self.pattern = self._shared_pattern()
         self.is_hypersparse = self.kernel.hints.hypersparse or any(
-            (size or 0) > LARGEST_DENSE_EXTENT for size in self.kernel.output.shape
+            (size or 0) > self.tuning.largest_dense_extent for size in self.kernel.output.shape
         )
 
     def choose(self, order: Sequence[int]) -> tuple[Output, Encoding | None]:
         """Also gives an encoding that it would be faster to build first and convert from."""
-        cell_depth = 1 + max(map(order.index, self.loops), default=-1)
+        cell_depth = 1 + max(map(order.index, self.space.result_loops), default=-1)
         outer = order[:cell_depth]
-        has_no_reduction = self.named.issuperset(outer)
-        is_once = has_no_reduction and self.untidy.isdisjoint(outer)
+        has_no_reduction = self.space.named_loops.issuperset(outer)
+        is_once = has_no_reduction and self.unordered.isdisjoint(outer)
         output = Output(Method.DENSE, cell_depth, is_once, slab=self._slab(order))
         if self.encoding.is_dense:
             return replace(output, covers=is_once and self._covers(range(len(self.levels)), outer)), None
@@ -61,7 +59,7 @@ class OutputPlanner:
             return replace(output, method=Method.APPEND, covers=covers, **ordered), None
         ordered_levels = min(len(depths) - 1, sparse_end - 1)
         output = replace(
-            output, method=Method.SORT, ordered_levels=ordered_levels, ordered_depth=depths[ordered_levels]
+            output, method=Method.COLLECT, ordered_levels=ordered_levels, ordered_depth=depths[ordered_levels]
         )
         if has_no_reduction and not output.ordered_depth and self._can_count():
             (buckets, own), *others = groups
@@ -73,10 +71,10 @@ class OutputPlanner:
             return replace(output, method=Method.SCATTER, sorts_buckets=not is_ready), None
         if not self._can_expand(output):
             return output, None
-        follows_a_vector = any(len(self.kernel.inputs[x].shape) == 1 for x in sparse_inputs(self.kernel))
+        follows_a_vector = any(len(self.kernel.inputs[x].shape) == 1 for x in self.kernel.sparse_inputs)
         is_mergeable = self.kernel.body.combiner is not None and self.kernel.output.shape[-1] is None
         if follows_a_vector and is_mergeable and not output.ordered_depth:
-            return replace(output, expands_from=WORK_PER_EXPANDED_ENTRY), None
+            return replace(output, expands_from=self.tuning.work_per_expanded_entry), None
         keeps_blocks = output.ordered_levels >= groups[-1][1].start and self._fits_block(False)
         block_levels = len(self.levels) - sparse_end if keeps_blocks else 0
         return replace(output, method=Method.EXPAND, block_levels=block_levels), None
@@ -86,21 +84,15 @@ class OutputPlanner:
         body, output = self.kernel.body, self.kernel.output
         if not isinstance(body.presence, Stored) or not body.is_exact:
             return None
-        access = self.kernel.inputs[body.presence.operand]
-        walked = walked_levels(self.space, body.presence.operand)
-        is_walked = len(walked) == sum(not level.type.full for level in access.encoding.levels)
-        is_same = (
-            access.encoding == output.encoding
-            and not access.encoding.is_padded
-            and access.subscripts == output.subscripts
-        )
-        is_plain = all(x.bare is not None for x in access.subscripts) and len(set(access.subscripts)) == len(
-            access.shape
-        )
-        return body.presence.operand if is_same and is_plain and is_walked else None
+        operand = body.presence.operand
+        access = self.kernel.inputs[operand]
+        if (access.encoding, access.subscripts) != (output.encoding, output.subscripts) or access.encoding.is_padded:
+            return None
+        has_own_loops = len({subscript.bare for subscript in access.subscripts} - {None}) == len(access.shape)
+        return operand if has_own_loops and is_walked_whole(self.space, operand) else None
 
     def _slab(self, order: Sequence[int]) -> int | None:
-        variable = self.levels[0].bare if self.levels and order and order[0] not in self.untidy else None
+        variable = self.levels[0].bare if self.levels and order and order[0] not in self.unordered else None
         if variable is None:
             return None
         outer, _, block = self.space.splits.get(variable, (variable, None, 1))
@@ -122,9 +114,9 @@ class OutputPlanner:
             return False
         sparse_levels = [
             (operand, under)
-            for operand in sparse_inputs(kernel)
+            for operand in kernel.sparse_inputs
             for level, subscript in zip(kernel.inputs[operand].encoding.levels, space.levels[operand])
-            if not level.type.full and (under := space.loops_under(subscript)) <= self.loops
+            if not level.type.full and (under := space.loops_under(subscript)) <= self.space.result_loops
         ]
         skips_some = any(not under or not under.isdisjoint(loops) for _, under in sparse_levels)
         # An input that is full along these loops may still be absent from the loops around them.
@@ -140,7 +132,7 @@ class OutputPlanner:
                 spelling = []
             if spelling is None or spelling != list(order[depth : depth + len(spelling)]):
                 break
-            if not self.untidy.isdisjoint(spelling):
+            if not self.unordered.isdisjoint(spelling):
                 break
             depths.append(depth + len(spelling))
         return depths
@@ -149,7 +141,7 @@ class OutputPlanner:
         """Whether the levels from `first` on are one list with no promise of order."""
         types = [level.type for level in self.encoding.levels[first:]]
         is_list = types[0].has_positions and all(type.extends_parent for type in types[1:])
-        return is_list and not any(type.ordered for type in types) and not (self.untidy and types[-1].unique)
+        return is_list and not any(type.ordered for type in types) and not (self.unordered and types[-1].unique)
 
     def _fits_block(self, is_once: bool) -> bool:
         """A block starts as zeros, which a custom reduction could not tell from partial results."""
@@ -162,7 +154,7 @@ class OutputPlanner:
 
     def _is_sorted_in_buckets(self, bucket_levels: int, loops: Sequence[int]) -> bool:
         spellings = [self.space.spelling(subscript) for subscript in self.levels[:bucket_levels]]
-        if None in spellings or self.untidy:
+        if None in spellings or self.unordered:
             return False
         buckets = [loop for spelling in spellings for loop in spelling or ()]
         order = [*dict.fromkeys(buckets), *(loop for loop in loops if loop not in buckets)]
@@ -177,8 +169,8 @@ class OutputPlanner:
         """A dense workspace needs a bounded size."""
         shape, rest = self.kernel.output.shape, self.encoding.levels[output.ordered_levels :]
         sizes = [level.modulus or shape[level.dim] for level in rest]
-        if None not in sizes and math.prod(size or 0 for size in sizes) <= LARGEST_STATIC_WORKSPACE:
-            return not self.untidy
-        if self.is_hypersparse or self.untidy:
+        if None not in sizes and math.prod(size or 0 for size in sizes) <= self.tuning.largest_static_workspace:
+            return not self.unordered
+        if self.is_hypersparse or self.unordered:
             return False
         return sum(level.modulus is None for level in rest) <= 1

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-from sparsa.kernel.plan import Method, Output, Prefetch, Vectors
+from sparsa.backend.tuning import Tuning
+from sparsa.kernel.plan import Method, Plan, Prefetch
 from sparsa.kernel.space import Space
-from sparsa.planner.traversal import leaf_levels, sparse_inputs
-
-BUCKET_DISTANCE = 16
-ROW_DISTANCE = 8
-ROW_LINES = 4
-SEGMENT_DISTANCE = 4
-SEGMENT_LINES = 2
+from sparsa.planner.traversal import leaf_levels
 
 
-def choose_prefetch(space: Space, output: Output, vectors: Vectors | None) -> Prefetch | None:
-    sparse = sparse_inputs(space.kernel)
+def choose_prefetch(plan: Plan) -> Prefetch | None:
+    space, vectors, tuning, sparse = plan.space, plan.vectors, plan.tuning, plan.space.kernel.sparse_inputs
     if len(sparse) > 1:
-        return next(filter(None, (_of_segments(space, operand) for operand in sparse)), None)
+        return next(filter(None, (_of_segments(space, operand, tuning) for operand in sparse)), None)
     if not sparse or not (leaves := leaf_levels(space, sparse[0])):
         return None
-    if output.method is Method.SCATTER:
+    if plan.output.method is Method.SCATTER:
         bucket = space.levels[-1][0].bare
         is_one_level = not space.kernel.output.encoding.levels[1].type.full
         if bucket is None or bucket not in leaves or not is_one_level:
             return None
-        return Prefetch(sparse[0], leaves[bucket], BUCKET_DISTANCE)
+        return Prefetch(sparse[0], leaves[bucket], tuning.bucket_distance)
     loop = space.levels[sparse[0]][-1].bare
     if vectors is None or loop is None or loop not in leaves or loop == vectors.variable:
         return None
@@ -33,10 +28,10 @@ def choose_prefetch(space: Space, output: Output, vectors: Vectors | None) -> Pr
         for number, levels in enumerate(space.levels[:-1])
         if number != sparse[0] and [subscript.bare for subscript in levels] == [loop, vectors.variable]
     )
-    return Prefetch(sparse[0], leaves[loop], ROW_DISTANCE, rows_of, ROW_LINES) if rows_of else None
+    return Prefetch(sparse[0], leaves[loop], tuning.row_distance, rows_of, tuning.row_lines) if rows_of else None
 
 
-def _of_segments(space: Space, operand: int) -> Prefetch | None:
+def _of_segments(space: Space, operand: int, tuning: Tuning) -> Prefetch | None:
     """For an input whose last coordinates select the compressed rows of others."""
     loop, leaves = space.levels[operand][-1].bare, leaf_levels(space, operand)
     rows_of = tuple(
@@ -49,4 +44,4 @@ def _of_segments(space: Space, operand: int) -> Prefetch | None:
     )
     if loop is None or loop not in leaves or not rows_of:
         return None
-    return Prefetch(operand, leaves[loop], SEGMENT_DISTANCE, rows_of, SEGMENT_LINES)
+    return Prefetch(operand, leaves[loop], tuning.segment_distance, rows_of, tuning.segment_lines)

@@ -13,64 +13,35 @@ from sparsa.kernel.space import Space
 
 
 def sparse_inputs(kernel: Kernel) -> list[int]:
-    return [operand for operand, access in enumerate(kernel.inputs) if access.is_sparse]
+    return kernel.sparse_inputs
 
 
 def walked_levels(space: Space, operand: int) -> dict[int, int]:
-    """For each loop that could walk one of the input's sparse levels, that level."""
-    walked: dict[int, int] = {}
-    above: set[int] = set()
-    for number, (level, subscript) in enumerate(
-        zip(space.kernel.inputs[operand].encoding.levels, space.levels[operand])
-    ):
-        variable = subscript.bare
-        if not level.type.full and variable is not None and variable in space.loops and variable not in above:
-            walked[variable] = number
-        above |= space.loops_under(subscript)
-    return walked
+    return space.walked[operand]
 
 
 def leaf_levels(space: Space, operand: int) -> dict[int, int]:
     """The walked levels, by their loops, on which a position is also that of a value, which bounds it."""
     encoding = space.kernel.inputs[operand].encoding
-    if encoding.is_padded or not encoding.is_contiguous or not space.is_required(operand):
+    if encoding.is_dense or encoding.is_padded or not encoding.is_contiguous or not space.is_required(operand):
         return {}
     return {
         loop: level
-        for loop, level in walked_levels(space, operand).items()
+        for loop, level in space.walked[operand].items()
         if all(below.type.extends_parent for below in encoding.levels[level + 1 :])
     }
 
 
-def predecessors(space: Space, operand: int) -> dict[int, set[int]]:
-    """For each of those loops, the loops that must enclose it."""
-    return {
-        variable: set().union(*map(space.loops_under, space.levels[operand][:level]))
-        for variable, level in walked_levels(space, operand).items()
-    }
-
-
-def is_concordant(needs: dict[int, set[int]], order: Sequence[int]) -> bool:
-    return all(outer <= set(order[: order.index(variable)]) for variable, outer in needs.items())
-
-
-def untidy_loops(space: Space) -> set[int]:
-    """The loops that may meet a coordinate out of order or twice."""
-    return {
-        variable
-        for operand in sparse_inputs(space.kernel)
-        for variable, level in walked_levels(space, operand).items()
-        if level >= space.kernel.inputs[operand].encoding.sorted_depth
-    }
+def is_walked_whole(space: Space, operand: int) -> bool:
+    """Whether each sparse level of the input has a loop that could walk it."""
+    return len(space.walked[operand]) == sum(not x.type.full for x in space.kernel.inputs[operand].encoding.levels)
 
 
 def needs_sorting(space: Space, operand: int) -> bool:
-    """An unsorted or padded input can be walked alone, but neither merged nor searched."""
-    kernel, encoding = space.kernel, space.kernel.inputs[operand].encoding
-    sparse_levels = sum(not level.type.full for level in encoding.levels)
-    is_alone = sparse_inputs(kernel) == [operand] and space.is_required(operand)
-    is_plain = encoding.is_sorted and not encoding.is_padded
-    return not is_plain and not (is_alone and len(walked_levels(space, operand)) == sparse_levels)
+    """Whether the input is unordered or padded, and so can be walked alone, but would be merged or searched."""
+    encoding = space.kernel.inputs[operand].encoding
+    is_alone = space.kernel.sparse_inputs == [operand] and space.is_required(operand)
+    return (encoding.is_padded or not encoding.is_sorted) and not (is_alone and is_walked_whole(space, operand))
 
 
 def needs_unblocking(space: Space, operand: int) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,27 +10,10 @@ from sparsa.backend.target import Target
 from sparsa.configuration import Options
 from sparsa.ir import types
 from sparsa.kernel.kernel import Subscript
-from sparsa.kernel.plan import Method, Output, Tail, Vectors
+from sparsa.kernel.plan import Method, Output, Plan, Tail, Unroll, Vectors
 from sparsa.kernel.space import Space
-from sparsa.planner.blocks import JAMMED_TILE_REGISTERS, block_loops
 from sparsa.planner.lanes import has_lanewise_body, lanes_for, may_reassociate
 from sparsa.planner.streams import can_batch
-from sparsa.planner.traversal import sparse_inputs, walked_levels
-
-TILE_REGISTERS = (8, 4, 2, 1)
-"""A tile of the result stays in this many registers while the loops under it reduce into it."""
-NARROWEST_TILE = 4
-MOST_TILE_WIDTHS = 6
-SHORTEST_BATCHED = 16
-STREAM_REGISTERS = (4, 1)
-JAM = 4
-JAMMED_REGISTERS = (2, 1)
-SMALLEST_STREAMED = 24 << 20
-"""Bytes. A result this large leaves the caches before anything reads it."""
-MOST_OPS_UNROLLED = 12
-MOST_GATHERED_LANES = 4
-"""Left to itself, the planner loads these one by one, which beats the gather instructions of most CPUs."""
-SUMMED_LANES = 8
 
 
 class VectorPlanner:
@@ -39,72 +23,88 @@ class VectorPlanner:
         self.rows = 1 if jammed is None else space.static_extent(jammed) or 1
         """How many tiles are in registers at once."""
         self.space, self.kernel, self.options, self.target = space, space.kernel, options, target
+        self.tuning = target.tuning
         self.lanes = lanes_for(self.kernel, options, target) if has_lanewise_body(self.kernel) else 0
         self.is_prescribed = options.vl is not None or isinstance(self.lanes, types.Scalable)
         """The user asked for vectors of one length, and gets MLIR's masks, gathers and scatters."""
         self.gathers = self.is_prescribed or options.enable_simd_index32 or options.vectorization_strategy is not None
 
-    def choose(self, order: tuple[int, ...], output: Output) -> tuple[tuple[int, ...], Vectors | None]:
+    def vectorized(self, plan: Plan) -> Plan:
+        """The plan with vectors, if it can have them, and with the order and unrolling that go with them."""
+        order, output = plan.order, plan.output
         if not self.lanes or not order or not self._is_linear(order[-1]):
-            return order, None
+            return plan
         loop, is_reduction = order[-1], output.cell_depth < len(order)
         if (lockstep := self._in_lockstep(order, output)) is not None:
-            return order, lockstep
+            return replace(plan, vectors=lockstep)
         if is_reduction and not may_reassociate(self.kernel, self.options):
-            return order, None
-        walkers = [x for x in sparse_inputs(self.kernel) if self._sparse_levels_under(x, loop)]
+            return plan
+        walkers = [x for x in self.kernel.sparse_inputs if self._sparse_levels_under(x, loop)]
         if not (is_reduction or self._can_store(loop, order, output, walkers)):
-            return order, None
+            return plan
         if walkers:
             is_allowed = self.options.vectorization_strategy != "dense-inner-loop"
-            return order, self._over_positions(loop, walkers, output, is_reduction) if is_allowed else None
+            return (
+                replace(plan, vectors=self._over_positions(loop, walkers, output, is_reduction)) if is_allowed else plan
+            )
         if not all(self._is_consecutive(levels, loop) for levels in self.space.levels[:-1]):
-            return order, None
+            return plan
         if is_reduction and self._can_jam(order, output):
-            vectors = self._strips(loop, JAMMED_REGISTERS)
-            return order, vectors and replace(vectors, jam=JAM)
+            vectors = self._strips(loop, self.tuning.jammed_widths)
+            return (
+                replace(plan, vectors=vectors, unrolls={order[-2]: Unroll(self.tuning.unroll_factor)})
+                if vectors
+                else plan
+            )
         tiled = order if is_reduction else self._tiled(order, output)
         if tiled == order or self.is_prescribed:
-            vectors = self._strips(loop, STREAM_REGISTERS)
-            keeps_lanes = is_reduction and loop in block_loops(self.space) and not self.is_prescribed
-            return tiled, vectors and replace(vectors, keeps_lanes=keeps_lanes)
-        return tiled, self._tile(loop, tiled, output)
+            vectors = self._strips(loop, self.tuning.stream_widths)
+            keeps_lanes = is_reduction and loop in self.space.block_loops and not self.is_prescribed
+            return replace(plan, order=tiled, vectors=vectors and replace(vectors, keeps_lanes=keeps_lanes))
+        return self._with_tile(replace(plan, order=tiled), loop)
 
-    def _tile(self, loop: int, order: Sequence[int], output: Output) -> Vectors | None:
-        """The strips of a loop with others inside it, which run once for each strip."""
-        vectors = self._strips(loop, [x for x in TILE_REGISTERS if x * self.rows <= JAMMED_TILE_REGISTERS])
+    def _with_tile(self, plan: Plan, loop: int) -> Plan:
+        """Gives strips to a loop with others inside it, which run once for each strip."""
+        space, tuning, depth = self.space, self.tuning, plan.order.index(loop)
+        vectors = self._strips(loop, [x for x in tuning.tile_widths if x * self.rows <= tuning.tile_registers])
         if vectors is None:
-            return None
-        extent, inner = self.space.static_extent(loop), order[order.index(loop) + 1 :]
+            return plan
+        extent, outer, inner = space.static_extent(loop), plan.order[:depth], plan.order[depth + 1 :]
         is_exact = extent is not None and extent % vectors.lanes == 0
-        if not is_exact and vectors.lanes >= NARROWEST_TILE and len(vectors.widths) > 1:
-            widths = [vectors.widths[0] >> shift for shift in range(MOST_TILE_WIDTHS)]
-            vectors = replace(vectors, widths=tuple(x for x in widths if x >= NARROWEST_TILE), tail=Tail.OVERLAPPED)
-        if not self.space.loops_of(-1).isdisjoint(inner):
-            return vectors
-        if may_reassociate(self.kernel, self.options) and can_batch(self.space, inner[-1]):
-            vectors = replace(vectors, batches_from=SHORTEST_BATCHED)
-        is_written_once = output.method is Method.DENSE and order[1] == loop and order[0] in self.space.loops_of(-1)
-        if is_written_once and self.target.is_x86 and len(self.space.levels[-1]) == 2:
-            vectors = replace(vectors, streams_from=SMALLEST_STREAMED)
-        return vectors
+        if not is_exact and vectors.lanes >= tuning.fewest_tile_lanes and len(vectors.widths) > 1:
+            halved = (vectors.widths[0] >> shift for shift in range(tuning.most_tile_widths))
+            widths = tuple(width for width in halved if width >= tuning.fewest_tile_lanes)
+            vectors = replace(vectors, widths=widths, tail=Tail.OVERLAPPED)
+        if not space.result_loops.isdisjoint(inner):
+            return replace(plan, vectors=vectors)
+        if may_reassociate(self.kernel, self.options) and can_batch(plan, inner[-1]):
+            plan = replace(plan, unrolls={inner[-1]: Unroll(tuning.unroll_factor, shortest=tuning.shortest_batched)})
+        is_written_once = plan.output.method is Method.DENSE and depth == 1 and space.result_loops.issuperset(outer)
+        if is_written_once and len(space.levels[-1]) == 2:
+            vectors = replace(vectors, streams_from=tuning.smallest_streamed)
+        return replace(plan, vectors=vectors)
 
     def _can_jam(self, order: Sequence[int], output: Output) -> bool:
         """Whether the loop around the reduction can run in groups, and some operand would be shared by them."""
         space, depth = self.space, len(order) - 2
         is_stored = output.method in (Method.DENSE, Method.SHARED) and output.cell_depth == depth + 1 > 0
-        if not is_stored or self.is_prescribed or space.derived or len(self.kernel.body.block.ops) > MOST_OPS_UNROLLED:
+        if (
+            not is_stored
+            or self.is_prescribed
+            or space.derived
+            or len(self.kernel.body.block.ops) > self.tuning.most_ops_unrolled
+        ):
             return False
         outer = order[depth]
-        walkers = [x for x in sparse_inputs(self.kernel) if self._sparse_levels_under(x, outer)]
+        walkers = [x for x in self.kernel.sparse_inputs if self._sparse_levels_under(x, outer)]
         for operand in walkers:
-            encoding, level = self.kernel.inputs[operand].encoding, walked_levels(space, operand).get(outer)
+            encoding, level = self.kernel.inputs[operand].encoding, space.walked[operand].get(outer)
             is_plain = (
                 self._sparse_levels_under(operand, outer) == [level] and encoding.is_sorted and not encoding.is_padded
             )
             if len(walkers) > 1 or not is_plain or not space.is_required(operand):
                 return False
-        is_long = (space.static_extent(outer) or JAM) >= JAM and (space.static_extent(order[-1]) or JAM) >= JAM
+        is_long = all((space.static_extent(loop) or math.inf) >= self.tuning.unroll_factor for loop in order[-2:])
         return is_long and self._is_held(order[-1], outer)
 
     def _is_held(self, loop: int, other: int) -> bool:
@@ -114,8 +114,8 @@ class VectorPlanner:
 
     def _in_lockstep(self, order: Sequence[int], output: Output) -> Vectors | None:
         """The loop over a sliced level's parents, if the walk under it only reduces into a dense result."""
-        sparse, combiner = sparse_inputs(self.kernel), self.kernel.body.combiner
-        if len(sparse) != 1 or combiner is None or combiner.merge is None or self.space.derived:
+        sparse = self.kernel.sparse_inputs
+        if len(sparse) != 1 or not self.kernel.is_associative or self.space.derived:
             return None
         lanes = self.kernel.inputs[sparse[0]].encoding.levels[-1].type.lockstep
         is_walked = len(order) == 2 and [subscript.bare for subscript in self.space.levels[sparse[0]]] == list(order)
@@ -164,19 +164,19 @@ class VectorPlanner:
 
         Else it leaves a walk that scatters, if some operand's strip can then stay in registers.
         """
-        kept, depth = self.space.loops_of(-1), len(order) - 1
+        kept, depth = self.space.result_loops, len(order) - 1
         while depth > 1 and order[depth - 1] not in kept:
             depth -= 1
-        if depth == len(order) - 1 > 1 and output.method is Method.DENSE and not self.space.derived:
-            walks = any(order[-2] in walked_levels(self.space, x) for x in sparse_inputs(self.kernel))
-            depth -= walks and self._is_held(order[-1], order[-2])
+        may_leave_walk = depth == len(order) - 1 > 1 and output.method is Method.DENSE and not self.space.derived
+        if may_leave_walk and self.space.walkers(order[-2]) and self._is_held(order[-1], order[-2]):
+            depth -= 1
         return (*order[:depth], order[-1], *order[depth:-1])
 
     def _strips(self, loop: int, registers: Sequence[int]) -> Vectors | None:
         lanes, extent = self.lanes, self.space.static_extent(loop)
         if self.is_prescribed:
             return Vectors(loop, lanes, (lanes,), Tail.MASKED, has_narrow_masks=self.options.enable_index_optimizations)
-        if len(self.kernel.body.block.ops) > MOST_OPS_UNROLLED:
+        if len(self.kernel.body.block.ops) > self.tuning.most_ops_unrolled:
             registers = (1,)
         if extent is not None and extent < lanes:
             if extent < 2 or extent & (extent - 1):
@@ -191,7 +191,7 @@ class VectorPlanner:
         """A walk over the last level of one input, with anything else gathered by its coordinates."""
         operand, space = walkers[0], self.space
         last = len(space.levels[operand]) - 1
-        is_plain = self._sparse_levels_under(operand, loop) == [last] and loop in walked_levels(space, operand)
+        is_plain = self._sparse_levels_under(operand, loop) == [last] and loop in space.walked[operand]
         if len(walkers) > 1 or not is_plain or not space.is_required(operand):
             return None
         if self.kernel.inputs[operand].encoding.is_padded:
@@ -206,13 +206,13 @@ class VectorPlanner:
         if self.gathers:
             return replace(vectors, gathers=True, has_narrow_offsets=self.options.enable_simd_index32)
         is_contiguous = self.kernel.inputs[operand].encoding.is_contiguous
-        if not is_gathered and not (reduces and is_contiguous and not self.target.has("avx512f")):
+        if not is_gathered and not (reduces and is_contiguous and self.tuning.summed_lanes):
             return vectors
         if not is_gathered:
             # A mask as wide as the sum's lanes needs no clamping and no extending, which short segments feel.
             is_narrow = types.bit_width(self.kernel.output.element) < 64
-            widths = (max(vectors.lanes, SUMMED_LANES),)
+            widths = (max(vectors.lanes, self.tuning.summed_lanes or 0),)
             return replace(vectors, widths=widths, tail=Tail.OVERREAD, has_narrow_masks=is_narrow)
-        lanes = min(self.lanes, MOST_GATHERED_LANES)
+        lanes = min(self.lanes, self.tuning.most_gathered_lanes)
         tail = Tail.OVERREAD if reduces and is_contiguous else Tail.SCALAR
         return Vectors(loop, lanes, (lanes,), tail, samples_lengths=True)

@@ -36,19 +36,19 @@ class Partition:
         """How many tasks the work is worth where they need nothing private."""
         if self.threads is None:
             return
-        b, threads, work = self.b, self.threads, estimates.work(nest, self.threads.point_cost)
+        b, threads, tuning, work = self.b, self.threads, nest.plan.tuning, estimates.work(nest, self.threads.point_cost)
         tasks, available = work * (1 / threads.grain), b.call("sparsa.core.thread_count", (), [INDEX])[0]
         self.most_tasks = tasks.float_to_index().min(available).max(1)
         if threads.work_per_private_entry and private_size is not None:
             tasks = tasks.min(work / (private_size.to_float() * threads.work_per_private_entry) + 1.0)
         if threads.is_private and private_size is not None:
             # Private results that are tiny can be many, which evens out the threads' loads.
-            is_tiny = (private_size <= threads.most_chunks) & (available > 1)
-            available = b.select(is_tiny, available * threads.most_chunks, available)
+            is_tiny = (private_size <= tuning.most_chunks) & (available > 1)
+            available = b.select(is_tiny, available * tuning.most_chunks, available)
         self.tasks = tasks.float_to_index().min(available).max(1)
         each = work / self.tasks.to_float()
-        balanced = (each * (1 / threads.chunk_work)).min(float(threads.most_chunks)).float_to_index()
-        polled = (each * (1 / threads.longest_chunk)).min(_MOST_CHUNKS).float_to_index()
+        balanced = (each * (1 / threads.chunk_work)).min(float(tuning.most_chunks)).float_to_index()
+        polled = (each * (1 / tuning.longest_chunk)).min(_MOST_CHUNKS).float_to_index()
         self.share = b.select(self.tasks > 1, balanced, 1).max(polled).max(1)
         self.chunk_count = self.tasks * self.share
         self._cursor_words = self.tasks * CURSOR_STRIDE

@@ -22,9 +22,6 @@ from sparsa.kernel.plan import Method
 OpenSink = Callable[[Nest, Appender], AbstractContextManager[Sink]]
 """Sets up what one task needs to feed its appender, and takes it down afterwards."""
 
-_HEADROOM = 1.5
-"""A task that is fast takes more than its share of the chunks."""
-
 
 def build_by_appending(nest: Nest, open_sink: OpenSink) -> Storage:
     if nest.plan.threads is not None and nest.plan.output.ordered_depth:
@@ -85,7 +82,7 @@ class _Joiner:
     def _append(self, open_sink: OpenSink) -> None:
         b, partition = self.b, self.partition
         entries = estimates.result_entries(self.nest)
-        share = entries.min(entries * _HEADROOM / partition.tasks.to_float())
+        share = entries.min(entries * self.nest.plan.tuning.task_headroom / partition.tasks.to_float())
         with partition.each_task() as task:
             expected = b.select(task.eq(0), entries, share).float_to_index()
             appender = Appender.starting(self.assembly, self.roots, expected)

@@ -24,7 +24,7 @@ def sort_buckets(nest: Nest, assembly: Assembly, buffers: list[Value], total: Va
         starts[task] = positions[first].to_index()
     firsts[tasks] = buckets
     with b.parallel(tasks) as task:
-        entries = EntryList(len(group.levels), nest.evaluator.fresh())
+        entries = EntryList(nest, len(group.levels))
         read, written = b.variable(starts[task]), b.variable(starts[task])
 
         def push(coordinates: list[Value], value: Value, replaces: Value) -> None:
@@ -41,7 +41,7 @@ def sort_buckets(nest: Nest, assembly: Assembly, buffers: list[Value], total: Va
                 entries.reserve(end - start)
                 with b.for_(start, end) as entry:
                     entries.put(entry - start, [view.coordinate(x, entry) for x in group.levels], view.values[entry])
-                entries.drain(end - start, nest.evaluator, push)
+                entries.drain(end - start, push)
 
             is_done = b.variable(written.get().eq(start) & _is_increasing(view, group.levels, start, end))
             if len(group.levels) == 1 and assembly.is_narrow:

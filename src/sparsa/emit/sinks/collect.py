@@ -15,7 +15,7 @@ from sparsa.ir.value import Value
 class Collect(Sink):
     def __init__(self, nest: Nest, appender: Appender) -> None:
         self.nest, self.appender, self.output = nest, appender, nest.plan.output
-        self.entries = EntryList(len(nest.level_sizes) - self.output.ordered_levels, nest.evaluator.fresh())
+        self.entries = EntryList(nest, len(nest.level_sizes) - self.output.ordered_levels)
         self.count = nest.b.variable(0)
 
     @contextmanager
@@ -28,7 +28,7 @@ class Collect(Sink):
         if depth == self.output.ordered_depth:
             known, count = self.nest.coordinates(scope, slice(self.output.ordered_levels)), self.count.get()
             with self.appender.entries(known, count) as push:
-                self.entries.drain(count, self.nest.evaluator, lambda rest, *entry: push([*known, *rest], *entry))
+                self.entries.drain(count, lambda rest, *entry: push([*known, *rest], *entry))
 
     def update(self, scope: Scope, compute: Compute) -> None:
         value, present = compute(self.entries.blank)

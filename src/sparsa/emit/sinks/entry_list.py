@@ -6,25 +6,28 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from sparsa.emit import precision
-from sparsa.emit.evaluation import Evaluator
+from sparsa.emit.nest import Nest
 from sparsa.ir.types import INDEX
 from sparsa.ir.value import Value
 
 _FIRST_CAPACITY = 256
 _SCRATCH_WORDS = 4
-_MOST_CACHED = 1 << 14
-_PREFETCH_DISTANCE = 16
 
 
 class EntryList:
-    """Each entry has `width` coordinates, and a value of the type of `blank`."""
+    """Each entry has `width` coordinates, and a value of the result's type."""
 
-    def __init__(self, width: int, blank: Value) -> None:
-        self.b = b = blank.b
-        self.width, self.blank = width, blank
+    def __init__(self, nest: Nest, width: int) -> None:
+        self.b = b = nest.b
+        self.width, self.blank, self.evaluator, self.tuning = (
+            width,
+            nest.evaluator.fresh(),
+            nest.evaluator,
+            nest.plan.tuning,
+        )
         self._capacity = b.variable(_FIRST_CAPACITY)
         self._keys = b.variable(b.alloc(INDEX, _FIRST_CAPACITY * width))
-        self._values = b.variable(b.alloc(blank.type, _FIRST_CAPACITY))
+        self._values = b.variable(b.alloc(self.blank.type, _FIRST_CAPACITY))
         self._scratch = b.variable(b.alloc(INDEX, _FIRST_CAPACITY * _SCRATCH_WORDS))
 
     def reserve(self, needed: Value) -> None:
@@ -41,9 +44,9 @@ class EntryList:
             self._keys.get()[entry * self.width + level] = coordinate
         self._values.get()[entry] = value
 
-    def drain(self, count: Value, evaluator: Evaluator, push: Callable[[list[Value], Value, Value], None]) -> None:
+    def drain(self, count: Value, push: Callable[[list[Value], Value, Value], None]) -> None:
         """Pushes the first `count` entries in order. One that repeats comes with the total, to replace the last."""
-        is_precise = evaluator.merges_duplicates
+        is_precise = self.evaluator.merges_duplicates
         b, keys, order = self.b, self._keys.get(), self._scratch.get()
         order[0] = 0
         with b.when(count > 1):
@@ -51,8 +54,8 @@ class EntryList:
         last = [b.variable(-1) for _ in range(self.width)]
         total = b.variable(precision.widened(self.blank) if is_precise else self.blank)
         with b.for_(0, count) as number:
-            with b.when(count > _MOST_CACHED, is_rare=True):
-                upcoming = order[(number + _PREFETCH_DISTANCE).min(count - 1)]
+            with b.when(count > self.tuning.most_collected_in_cache, is_rare=True):
+                upcoming = order[(number + self.tuning.collected_distance).min(count - 1)]
                 b.prefetch(keys, upcoming * self.width)
                 b.prefetch(self._values.get(), upcoming)
             entry = order[number]
@@ -61,7 +64,7 @@ class EntryList:
             earlier, pushed = total.get(), b.variable(value)
             total.set(precision.widened(value) if is_precise else value)
             with b.when(repeats):
-                total.set(evaluator.merge(earlier, total.get()))
+                total.set(self.evaluator.merge(earlier, total.get()))
                 pushed.set(precision.in_precision(total.get(), value.type))
             push(coordinates, pushed.get(), repeats)
             for variable, coordinate in zip(last, coordinates):

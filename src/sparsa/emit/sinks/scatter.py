@@ -104,7 +104,8 @@ def build_by_scattering(nest: Nest) -> Storage:
 
 def _count_stored(nest: Nest, source: tuple[int, int], window: Window | None, counters: Value, first: Value) -> None:
     """Counts a level's coordinates in one loop, with no regard to the segments that they are in."""
-    b, storage, batch = nest.b, nest.inputs[source[0]], nest.plan.batch
+    b, storage, unroll = nest.b, nest.inputs[source[0]], nest.plan.unrolls.get(nest.plan.order[nest.plan.innermost])
+    batch = 1 if unroll is None else unroll.factor
     start, end = nest.entries_of(storage, window)
     stop = start + ((end - start) & -batch)
     for bounds, size in (((start, stop), batch), ((stop, end), 1)):
