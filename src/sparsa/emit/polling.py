@@ -41,15 +41,9 @@ def _is_short_from(plan: Plan, depth: int) -> bool:
 
 def _walked(plan: Plan, depth: int) -> dict[int, set[int]]:
     """The inputs whose entries the loop at this depth walks, each with the loops that choose its segment."""
-    space, walked = plan.space, {}
-    for operand, access in enumerate(space.kernel.inputs):
-        above: set[int] = set()
-        for level, subscript in enumerate(space.levels[operand]):
-            is_walkable = not access.encoding.levels[level].type.full and (operand, level) not in plan.searched
-            if is_walkable and subscript.bare == plan.order[depth] and above <= set(plan.order[:depth]):
-                walked[operand] = above
-            above = above | space.loops_under(subscript)
-    return walked
+    walks = [walk for walk in plan.space.walkers(plan.order[depth]).items() if walk not in plan.searched]
+    choosers = {operand: plan.space.loops_above(operand, level) for operand, level in walks}
+    return {operand: above for operand, above in choosers.items() if above <= set(plan.order[:depth])}
 
 
 def _is_one_pass(plan: Plan, depths: list[int]) -> bool:

@@ -16,7 +16,7 @@ def is_irregular(storage: Storage, tuning: Tuning) -> Value:
     if positions is None:
         return storage.values.length >= fewest
     changes, middle = b.variable(0), positions.buffer.length // 2
-    with b.when(middle * 2 > fewest), b.for_(middle, (middle + sampled).min(middle * 2 - 2)) as parent:
+    with b.when(middle * 2 > fewest), b.for_(middle, (middle + sampled).min(middle * 2 - 2), polls=False) as parent:
         changes.add((positions[parent + 1] * 2).ne(positions[parent] + positions[parent + 2]))
     return changes.get() * 3 > sampled
 
@@ -28,7 +28,7 @@ def is_recurrent(storage: Storage, level: int, tuning: Tuning) -> Value:
     with b.when(count >= sampled * tuning.entries_a_sampled_one):
         seen = on_stack(b, I32, sampled)
         b.fill(seen, 0)
-        with b.for_(count // 2, count // 2 + sampled) as position:
+        with b.for_(count // 2, count // 2 + sampled, polls=False) as position:
             coordinate = storage.coordinate(level, position)
             slot, tag = coordinate % sampled, coordinate.from_index(I32)
             repeats.add(seen[slot].eq(tag))

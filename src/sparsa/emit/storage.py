@@ -137,7 +137,7 @@ class Storage:
         if words.stride == 1:
             # Comparing many at once spares a branch on the length of a short run.
             last = b.variable(end - _RUN_LANES)
-            with b.while_(lambda: position.get() <= last.get(), is_pass=True):
+            with b.while_(lambda: position.get() <= last.get(), polls=False):
                 some = b.load_vector(words.buffer, position.get(), _RUN_LANES)
                 others = some.ne(coordinate.from_index(some.element_type))
                 bits = b.lane(b.value("vector.bitcast", (others,), types.vector(types.integer(_RUN_LANES), 1)), 0)
@@ -148,7 +148,7 @@ class Storage:
                     limit.set(0)
 
                 b.branch(bits.eq(0), lambda: position.add(_RUN_LANES), finish)
-        with b.while_(lambda: position.get() < limit.get(), is_pass=True):
+        with b.while_(lambda: position.get() < limit.get(), polls=False):
             is_same = self.coordinate(level, position.get()).eq(coordinate)
             b.branch(is_same, lambda: position.add(1), lambda: limit.set(0))
         return position.get()
@@ -166,7 +166,7 @@ def bisect(start: Value, end: Value, is_before: Callable[[Value], Value]) -> Val
     """The first number of a range at which `is_before` no longer holds."""
     b = start.b
     low, high = b.variable(start), b.variable(end)
-    with b.while_(lambda: low.get() < high.get(), halves=True):
+    with b.while_(lambda: low.get() < high.get(), polls=False):
         middle = (low.get() + high.get()) >> 1
         goes_right = is_before(middle)
         low.set(b.select(goes_right, middle + 1, low.get()))

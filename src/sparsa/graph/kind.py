@@ -13,7 +13,6 @@ from sparsa.errors import OperandTypeError
 from sparsa.formats.encoding import Encoding
 
 INT32_LIMIT = (1 << 31) - 1
-SMALLEST_HYPERSPARSE_EXTENT, HYPERSPARSE_RATIO = None, None
 
 _DTYPES = frozenset(
     """

@@ -37,7 +37,7 @@ def build(module: ModuleOp) -> None:
                 take_group(group)
 
         def by_marked_groups() -> None:
-            with b.for_(0, count) as number:
+            with b.for_(0, count, polls=False) as number:
                 key = keys[number]
                 marks[middle + (key >> 6)] = marks[top + (key >> 12)] = 1
             with b.for_(0, (marks.length - top) >> 6) as block, _taken(marks, top, block) as large:

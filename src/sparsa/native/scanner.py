@@ -53,7 +53,7 @@ class Cursor:
         return (self.byte() - ord("0")).within(10)
 
     def skip_to(self, characters: bytes) -> None:
-        with self.b.while_(lambda: ~self.is_at(characters), is_pass=True):
+        with self.b.while_(lambda: ~self.is_at(characters), polls=False):
             self.place.add(1)
 
     def sign(self) -> Value:
@@ -65,7 +65,7 @@ class Cursor:
     def digits(self, number: Variable, dropped: Variable) -> Value:
         """Appends digits to `number` until it is full, and counts the rest as dropped. Gives how many it met."""
         b, start = self.b, self.place.get()
-        with b.while_(self.is_at_digit, is_pass=True):
+        with b.while_(self.is_at_digit, polls=False):
             digit = self.byte() - ord("0")
             b.branch(number.get().within(_FULL), lambda: number.set(number.get() * 10 + digit), lambda: dropped.add(1))
             self.place.add(1)
@@ -84,7 +84,7 @@ class Cursor:
             merged = digits()
             return number.get().within(_FULL // 10**7) & ((merged | merged + _EACH_BYTE * 6) & _EACH_BYTE * 0xF0).eq(0)
 
-        with b.while_(proceeds, is_pass=True):
+        with b.while_(proceeds, polls=False):
             merged = digits()
             for bits, mask in ((8, 0x00FF00FF00FF00FF), (16, 0x0000FFFF0000FFFF), (32, 0xFFFFFFFF)):
                 merged = (merged * 10 ** (bits // 8) + (merged >> bits)) & mask
@@ -136,10 +136,10 @@ def _integer(number: Decimal, lowest: Value, highest: Value) -> tuple[Value, Val
     b = lowest.b
     size, exponent = b.variable(number.significand), b.variable(number.exponent)
     with b.when(exponent.get().ne(0) & size.get().ne(0)):
-        with b.while_(lambda: (exponent.get() < 0) & (size.get() % 10).eq(0), is_pass=True):
+        with b.while_(lambda: (exponent.get() < 0) & (size.get() % 10).eq(0), polls=False):
             size.set(size.get() // 10)
             exponent.add(1)
-        with b.while_(lambda: (exponent.get() > 0) & size.get().within(_FULL), is_pass=True):
+        with b.while_(lambda: (exponent.get() > 0) & size.get().within(_FULL), polls=False):
             size.set(size.get() * 10)
             exponent.add(-1)
     value = b.select(number.is_negative, -size.get(), size.get())
@@ -160,7 +160,7 @@ def _scan(b: Builder, text: Value, columns: Value, powers: Value, numbers: Value
         """Most words are short integers, which get a loop of their own."""
         spelling, lowest, highest = (columns[column.get().min(width - 1) * 3 + part] for part in range(3))
         start, value = cursor.place.get(), b.variable(0)
-        with b.when(spelling.ne(Spelling.REAL)), b.while_(cursor.is_at_digit, is_pass=True):
+        with b.when(spelling.ne(Spelling.REAL)), b.while_(cursor.is_at_digit, polls=False):
             value.set(value.get() * 10 + cursor.byte() - ord("0"))
             cursor.place.add(1)
         numbers[count.get()] = value.get()

@@ -56,7 +56,7 @@ def build(module: ModuleOp) -> None:
         entries = _List(*fields)
 
         def sort_whole() -> None:
-            with b.for_(0, entries.length) as number:
+            with b.for_(0, entries.length, polls=False) as number:
                 entries.put(number, number, entries.keys[number * entries.width])
             b.call("sparsa.sort.range", (*entries, 0, entries.length))
 
@@ -71,7 +71,7 @@ def _bit_length(value: Value) -> Value:
 def _key_range(key: Callable[[Value], Value], start: Value, end: Value) -> tuple[Value, Value]:
     b = start.b
     lowest, highest = b.variable((1 << 63) - 1), b.variable(0)
-    with b.for_(start, end) as number:
+    with b.for_(start, end, polls=False) as number:
         value = key(number)
         lowest.set(lowest.get().min(value))
         highest.set(highest.get().max(value))
@@ -110,20 +110,20 @@ def _sort_in_buckets(b: Builder, entries: _List) -> None:
     lowest, highest = _key_range(ends.__getitem__, b.constant(0), tasks * 2)
     shift = (_bit_length(highest - lowest) - SHARED_BITS).max(0)
 
-    def deal(place: Callable[[Value, Value, Value], None]) -> None:
-        with b.parallel(tasks) as task, b.for_(*share(task)) as number:
+    def deal(place: Callable[[Value, Value, Value], None], polls: bool) -> None:
+        with b.parallel(tasks) as task, b.for_(*share(task), polls=polls) as number:
             key = first_key(number)
             counter = task * buckets + ((key - lowest) >> shift)
             slot = counters[counter]
             counters[counter] = slot + 1
             place(slot, number, key)
 
-    deal(lambda *_: None)
+    deal(lambda *_: None, polls=False)
     total = b.variable(0)
     with b.for_(0, buckets) as bucket, b.for_(bucket, tasks * buckets, buckets) as counter:
         size, counters[counter] = counters[counter], total.get()
         total.add(size)
-    deal(entries.put)
+    deal(entries.put, polls=True)
     with b.parallel(b.constant(buckets)) as bucket:
         last_task = (tasks - 1) * buckets
         start = b.select(bucket > 0, counters[last_task + (bucket - 1).max(0)], 0)
@@ -161,10 +161,10 @@ def _next_tie(key: Callable[[Value], Value], start: Value, end: Value) -> tuple[
     """The first run of equal keys that is longer than one, or else the last key."""
     b, last = start.b, end - 1
     first = b.variable(start)
-    with b.while_(lambda: (first.get() < last) & key(first.get()).ne(key((first.get() + 1).min(last))), is_pass=True):
+    with b.while_(lambda: (first.get() < last) & key(first.get()).ne(key((first.get() + 1).min(last))), polls=False):
         first.add(1)
     after, tied = b.variable(first.get() + 1), key(first.get())
-    with b.while_(lambda: (after.get() < end) & key(after.get().min(last)).eq(tied), is_pass=True):
+    with b.while_(lambda: (after.get() < end) & key(after.get().min(last)).eq(tied), polls=False):
         after.add(1)
     return first.get(), after.get()
 
@@ -191,7 +191,7 @@ def _insert(entries: _List, start: Value, end: Value) -> None:
     b = start.b
     with b.for_(start + 1, end) as slot:
         entry, key, hole = entries.scratch[slot], entries.key(slot), b.variable(slot)
-        with b.while_(lambda: (hole.get() > start) & (entries.key((hole.get() - 1).max(start)) > key), is_pass=True):
+        with b.while_(lambda: (hole.get() > start) & (entries.key((hole.get() - 1).max(start)) > key), polls=False):
             entries.put(hole.get(), entries.scratch[hole.get() - 1], entries.key(hole.get() - 1))
             hole.add(-1)
         entries.put(hole.get(), entry, key)
@@ -220,7 +220,7 @@ def _radix(
             bucket = digit(entries.key(slot))
             counters[bucket] = counters[bucket] + 1
         running = b.variable(target + start)
-        with b.for_(0, buckets) as bucket:
+        with b.for_(0, buckets, polls=False) as bucket:
             size, counters[bucket] = counters[bucket], running.get()
             running.add(size)
         with b.for_(origin + start, origin + end) as slot:

@@ -46,7 +46,7 @@ def choose_collapsed(space: Space, order: Sequence[int], output: Output) -> tupl
 def can_batch(plan: Plan, loop: int) -> bool:
     """Whether the loop steps through entries that each have a result, with a short body and no guard."""
     space, body, walker = plan.space, plan.space.kernel.body, _sole_walker(plan.space, loop)
-    if walker is None or not body.is_arithmetic or len(body.block.ops) > plan.tuning.most_ops_batched:
+    if walker is None or not body.is_arithmetic or body.size > plan.tuning.most_ops_batched:
         return False
     operand, level = walker
     is_alone = all(loop not in space.loops_of(other) for other in space.kernel.sparse_inputs if other != operand)

@@ -92,7 +92,7 @@ class VectorPlanner:
             not is_stored
             or self.is_prescribed
             or space.derived
-            or len(self.kernel.body.block.ops) > self.tuning.most_ops_unrolled
+            or self.kernel.body.size > self.tuning.most_ops_unrolled
         ):
             return False
         outer = order[depth]
@@ -176,7 +176,7 @@ class VectorPlanner:
         lanes, extent = self.lanes, self.space.static_extent(loop)
         if self.is_prescribed:
             return Vectors(loop, lanes, (lanes,), Tail.MASKED, has_narrow_masks=self.options.enable_index_optimizations)
-        if len(self.kernel.body.block.ops) > self.tuning.most_ops_unrolled:
+        if self.kernel.body.size > self.tuning.most_ops_unrolled:
             registers = (1,)
         if extent is not None and extent < lanes:
             if extent < 2 or extent & (extent - 1):

@@ -130,7 +130,7 @@ class Partition:
             yield Chunk(b.constant(0), None)
             return
         chunk = b.variable(claim())
-        with b.while_(lambda: chunk.get() >= 0):
+        with b.while_(lambda: chunk.get() >= 0, polls=False):
             yield Chunk(chunk.get(), self.window(chunk.get()))
             chunk.set(claim())
 

@@ -119,7 +119,7 @@ class Assembly:
         """
         end = self.b.variable(start)
         shift = base - start
-        with self.b.for_(1, parents + 1) as parent:
+        with self.b.for_(1, parents + 1, polls=False) as parent:
             end.set(end.get().max(source[first + parent].to_index()))
             target[to + parent] = (end.get() + shift).from_index(target.element_type)
 

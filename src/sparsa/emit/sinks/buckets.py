@@ -109,7 +109,7 @@ def _rank_in_place(coordinates: Value, values: Value, start: Value, count: Value
 
     rank(b, key, count, place)
     is_distinct = (rank_sum.get() * 2).eq(count * (count - 1))
-    with b.when(~is_distinct), b.for_(0, count) as number:
+    with b.when(~is_distinct), b.for_(0, count, polls=False) as number:
         place(number, number, number)
     return is_distinct
 
@@ -117,7 +117,7 @@ def _rank_in_place(coordinates: Value, values: Value, start: Value, count: Value
 def _is_increasing(view: Storage, levels: range, start: Value, end: Value) -> Value:
     b = view.b
     is_increasing = b.variable(b.flag(True))
-    with b.for_(start + 1, end) as entry:
+    with b.for_(start + 1, end, polls=False) as entry:
         follows = b.flag(False)
         for level in reversed(levels):
             before, here = view.coordinate(level, entry - 1), view.coordinate(level, entry)

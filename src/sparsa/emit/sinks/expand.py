@@ -55,7 +55,7 @@ class Workspace:
             return
         with appender.fiber(known, count), expansion.drain() as index:
             first = appender.counts[-1].get() * self.cells
-            with b.for_(0, self.cells) as offset:
+            with b.for_(0, self.cells, polls=False) as offset:
                 appender.values[first + offset] = expansion.take(index, offset)
             appender.write(len(appender.groups) - 1, [*known, *self._coordinates(index)], b.flag(True))
 

@@ -109,7 +109,7 @@ def _count_stored(nest: Nest, source: tuple[int, int], window: Window | None, co
     start, end = nest.entries_of(storage, window)
     stop = start + ((end - start) & -batch)
     for bounds, size in (((start, stop), batch), ((stop, end), 1)):
-        with b.for_(*bounds, size) as position:
+        with b.for_(*bounds, size, polls=False) as position:
             for slot in [storage.coordinate(source[1], position + step) + first for step in range(size)]:
                 counters[slot] = counters[slot] + 1
 
@@ -121,7 +121,10 @@ def _start_counters(partition: Partition, counters: Value, buckets: Value, posit
     starts = b.alloc(types.INDEX, parts + 1)
     with b.when(parts > 1), b.parallel(parts) as part:
         total = b.variable(0)
-        with b.for_(0, partition.tasks) as task, b.for_(*part_of(b.constant(0), buckets, part, parts)) as bucket:
+        with (
+            b.for_(0, partition.tasks) as task,
+            b.for_(*part_of(b.constant(0), buckets, part, parts), polls=False) as bucket,
+        ):
             total.add(counters[task * buckets + bucket])
         starts[part + 1] = total.get()
     starts[0] = 0
@@ -130,7 +133,7 @@ def _start_counters(partition: Partition, counters: Value, buckets: Value, posit
     with b.parallel(parts) as part:
         total = b.variable(starts[part])
         with b.for_(*part_of(b.constant(0), buckets, part, parts)) as bucket:
-            with b.for_(0, partition.tasks) as task:
+            with b.for_(0, partition.tasks, polls=False) as task:
                 slot = task * buckets + bucket
                 count, counters[slot] = counters[slot], total.get().from_index(counters.element_type)
                 total.add(count)

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 from sparsa.errors import WidthError
 from sparsa.formats.levels.base import LevelBuffers, LevelType
@@ -58,9 +58,6 @@ class Sliced(LevelType):
     has_positions = True
     repacked = True
 
-    lane_step: ClassVar[int | None]
-    """How much greater each lane's coordinate is than the one before, if a slot stores only one."""
-
     @property
     def lockstep(self) -> int:
         return self.parameters[0]
@@ -68,17 +65,6 @@ class Sliced(LevelType):
     @property
     def slot_words(self) -> int:
         return 1 + (self.lockstep if self.lane_step is None else 1)
-
-    @property
-    def slice_words(self) -> int:
-        """A slice's words in the positions buffer, of which the first is its first slot."""
-        return 1
-
-    def rank_of(self, positions: Any, parent: Any) -> Any:
-        return parent
-
-    def parent_at(self, positions: Any, rank: Any) -> Any:
-        return rank
 
     @property
     def reads_padding(self) -> bool:
@@ -139,7 +125,7 @@ class Sliced(LevelType):
             positions[(number + 1) * stride] = slots.from_index(positions.element_type)
 
         _each_slice(b, slices, count)
-        with b.for_(stride, slices * stride + 1, stride) as word:
+        with b.for_(stride, slices * stride + 1, stride, polls=False) as word:
             total.add(positions[word])
             positions[word] = total.get().from_index(positions.element_type)
         words = b.alloc(compressed.coordinates.element_type, total.get() * self.slot_words)
@@ -173,7 +159,7 @@ class Sliced(LevelType):
         """Hands the slots of one slice to `write`, numbered from `first`. Gives the number after the last."""
         lanes, ends = range(self.lockstep), [end for _, end in segments]
         cursors, slot = [b.variable(start) for start, _ in segments], b.variable(first)
-        with b.while_(lambda: reduce(lambda x, y: x | y, (cursors[x].get() < ends[x] for x in lanes)), is_pass=True):
+        with b.while_(lambda: reduce(lambda x, y: x | y, (cursors[x].get() < ends[x] for x in lanes)), polls=False):
             is_taken = remains = [cursors[lane].get() < ends[lane] for lane in lanes]
             sources = [b.select(flag, cursor.get(), 0) for flag, cursor in zip(remains, cursors)]
             stored = [compressed.coordinates[source].to_index() for source in sources]
@@ -203,7 +189,6 @@ class Ell(Sliced):
     """
 
     keyword = "ell"
-    lane_step = None
 
     @property
     def slice_words(self) -> int:
@@ -228,10 +213,10 @@ class Ell(Sliced):
             first = task * window
             count = (whole - first).min(window)
             lengths, order = b.alloc(index, count), b.alloc(index, count * _SORT_WORDS)
-            with b.for_(0, count) as number:
+            with b.for_(0, count, polls=False) as number:
                 lengths[number] = tight[first + number + 1] - tight[first + number]
             b.call("sparsa.sort.permutation", (lengths, 1, count, order))
-            with b.for_(0, count) as number:
+            with b.for_(0, count, polls=False) as number:
                 rank, parent = first + number, first + order[number]
                 positions[self._word(rank)] = positions[self._word(parent) + self.lockstep] = rank ^ parent
             b.dealloc(lengths, order)
