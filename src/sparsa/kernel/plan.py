@@ -201,6 +201,9 @@ class Plan:
             loops[self.innermost :] = [" with ".join(loops[self.innermost :])]
         return f"loops {', '.join(loops) or 'none'}; result {self.output.method.value}"
 
+    def __format__(self, spec: str) -> str:
+        return self.summary
+
     def __str__(self) -> str:
         """The summary, and then a line for each decision that is not at its default."""
         decisions = _decisions(self.flat or self)
