@@ -159,7 +159,8 @@ def test_tensors_cross_unstructured_branches(capfd):
     assert values_printed(body, capfd, helper) == ["( 5, 5 )"]
 
 
-def test_moves_cost_what_the_entries_cost(capfd):
+def test_moves_cost_what_the_entries_cost():
+    """With 2 GiB of address space to spare, a buffer as long as an extent cannot be had."""
     n, matrix = 10**9, f"tensor<{10**9}x{10**9}xf64"
     body = f"""%k = arith.constant sparse<[[7, {n - 1}], [{n - 2}, 3]], [1.0, 2.0]> : {matrix}>
         %a = sparse_tensor.convert %k : {matrix}> to {matrix}, #DCSC>
@@ -169,8 +170,28 @@ def test_moves_cost_what_the_entries_cost(capfd):
             : {matrix}, #DCSC>, {matrix}, #DCSR> to tensor<{n}x{2 * n}xf64, #DCSR>
         %row = tensor.extract_slice %b[7, 0][1, {n}][1, 1] : {matrix}, #DCSR> to tensor<{n}xf64, #SV>
         sparse_tensor.print %flat : tensor<{n * n}xf64, #SV>  sparse_tensor.print %row : tensor<{n}xf64, #SV>
-        sparse_tensor.print %two : tensor<{n}x{2 * n}xf64, #DCSR>"""
-    assert values_printed(body, capfd) == ["( 1, 2 )", "( 1 )", "( 1, 1, 2, 2 )"]
+        sparse_tensor.print %two : tensor<{n}x{2 * n}xf64, #DCSR>
+        %any = tensor.cast %b : {matrix}, #DCSR> to tensor<?x?xf64, #DCSR>
+        %back = sparse_tensor.convert %any : tensor<?x?xf64, #DCSR> to tensor<?x?xf64, #DCSC>
+        sparse_tensor.print %back : tensor<?x?xf64, #DCSC>
+        %top = tensor.extract_slice %a[0, 0][8, {n}][1, 1] : {matrix}, #DCSC> to tensor<8x{n}xf64, #BSR>
+        %rows = sparse_tensor.convert %top : tensor<8x{n}xf64, #BSR> to tensor<8x{n}xf64, #CSR>
+        sparse_tensor.print %rows : tensor<8x{n}xf64, #CSR>"""
+    blocks = """#BSR = #sparse_tensor.encoding<{map = (i, j) ->
+        (i floordiv 2 : dense, j floordiv 2 : compressed, i mod 2 : dense, j mod 2 : dense)}>"""
+    script = """if True:
+        import pathlib, resource, sys
+        sys.path[:] = sys.argv[1:]
+        import sparsa
+        main = sparsa.compile(sys.stdin.read()).main
+        used = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (2 << 30),) * 2)
+        main()
+    """
+    command = [sys.executable, "-c", script, *sys.path]
+    done = subprocess.run(command, input=in_main(body, blocks), capture_output=True, text=True, timeout=120)
+    values = [line[9:] for line in done.stdout.splitlines() if line.startswith("values")]
+    assert (values, done.stderr) == (["( 1, 2 )", "( 1 )", "( 1, 1, 2, 2 )", "( 2, 1 )", "( 0, 0, 0, 1 )"], "")
 
 
 def test_batches_of_different_lengths_print_padded(capfd):

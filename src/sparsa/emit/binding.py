@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from sparsa.emit import sampling
+from sparsa.emit.iterate.cursor import Cursor
 from sparsa.emit.iterate.position_table import PositionTable
 from sparsa.emit.scope import Place, Scope
 from sparsa.emit.storage import Storage
@@ -22,7 +23,7 @@ from sparsa.kernel.presence import evaluate
 
 
 class Binder:
-    """`sizes` has the sizes of each input and then of the result."""
+    """Keeps each input's place in step with the bound variables. `sizes` has the inputs' sizes, then the result's."""
 
     def __init__(self, b: Builder, plan: Plan, inputs: Sequence[Storage], sizes: Sequence[Sequence[Value]]) -> None:
         self.b = b
@@ -176,13 +177,8 @@ class Binder:
         storage, level = self.inputs[operand], place.depth
         if place.indexed is not None:
             return Place(level + 1, *self.tables[operand, level].find(place.indexed, coordinate), is_valid=False)
-        start, end = self.segment(operand, place)
-        position = storage.seek(level, start, end, coordinate)
-        is_inside = position < end
-        present = is_inside & storage.coordinate(level, self.b.select(is_inside, position, 0)).eq(coordinate)
-        has_runs = storage.encoding.has_runs(level)
-        run_end = storage.seek(level, position, end, coordinate + 1) if has_runs else None
-        return Place(level + 1, position, present, run_end, is_valid=False)
+        cursor = Cursor(storage, level, *self.segment(operand, place), storage.encoding.has_runs(level))
+        return Place(level + 1, *cursor.find(coordinate), is_valid=False)
 
     def _load(self, scope: Scope, operand: int) -> Scope:
         storage, place = self.inputs[operand], scope.places[operand]

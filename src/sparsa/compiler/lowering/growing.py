@@ -9,7 +9,8 @@ from xdsl.ir import Attribute
 
 from sparsa.compiler.lowering.outlining import Outliner
 from sparsa.compiler.lowering.values import Growing, references
-from sparsa.compiler.lowering.walking import each_entry
+from sparsa.emit.iterate.walking import each_entry
+from sparsa.emit.rearrange.writer import empty_appender
 from sparsa.emit.sinks.appender import Appender
 from sparsa.emit.sinks.assembly import Assembly
 from sparsa.emit.storage import Storage
@@ -18,19 +19,12 @@ from sparsa.ir.builder import Builder
 from sparsa.ir.value import Value
 
 
-def _empty(b: Builder, encoding: Encoding, sizes: Sequence[Value], element: Attribute) -> Appender:
-    assembly = Assembly(b, encoding, sizes, element)
-    roots = assembly.allocate(0, assembly.roots + 1)
-    b.fill(roots, 0)
-    return Appender.starting(assembly, roots, 0)
-
-
 def _state(appender: Appender) -> list[Value]:
     return [variable.get() for variable in appender.variables]
 
 
 def insert(appender: Appender, value: Value, *coordinates: Value) -> None:
-    """At the level coordinates of the last entry, this replaces its value unless duplicates are allowed."""
+    """Appends an entry. At the last entry's level coordinates it replaces that, unless duplicates are allowed."""
     if appender.assembly.encoding.levels[-1].type.unique:
         position = appender.insert(coordinates)
         appender.values[position] = value
@@ -41,9 +35,11 @@ def insert(appender: Appender, value: Value, *coordinates: Value) -> None:
 
 def start(outliner: Outliner, encoding: Encoding, sizes: Sequence[Value], element: Attribute) -> Growing:
     """A tensor without entries."""
-    state = outliner.call(
-        "startInsert", (encoding, element), sizes, lambda b, *sizes: _state(_empty(b, encoding, sizes, element))
-    )
+
+    def body(b: Builder, *sizes: Value) -> list[Value]:
+        return _state(empty_appender(Assembly(b, encoding, sizes, element), 0))
+
+    state = outliner.call("startInsert", (encoding, element), sizes, body)
     return Growing(encoding, tuple(sizes), (sizes[0].b.constant(0),) * len(encoding.levels), tuple(state))
 
 
@@ -96,7 +92,8 @@ def resume(outliner: Outliner, storage: Storage) -> Growing:
 
     def body(b: Builder, *parts: Value) -> list[Value]:
         source = Storage(encoding, parts[: encoding.rank], parts[encoding.rank :])
-        appender, last = _empty(b, encoding, source.sizes, element), [b.variable(0) for _ in encoding.levels]
+        appender = empty_appender(Assembly(b, encoding, source.sizes, element), 0)
+        last = [b.variable(0) for _ in encoding.levels]
         with each_entry(source) as entry:
             insert(appender, entry.value, *entry.levels)
             for variable, coordinate in zip(last, entry.levels):

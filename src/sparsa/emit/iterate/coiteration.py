@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
-from typing import Any
 
 from sparsa.emit.binding import Binder
 from sparsa.emit.iterate.cursor import Cursor
@@ -31,6 +30,8 @@ def part_of(start: Value, end: Value, part: Value, parts: Value) -> Window:
 
 
 class Loop:
+    """The loop at one depth of a kernel's nest. It has a cursor for each input whose next sparse level it walks."""
+
     def __init__(self, binder: Binder, scope: Scope, depth: int, window: Window | None = None) -> None:
         self.binder, self.b, self.scope = binder, binder.b, scope
         self.variable = variable = binder.plan.order[depth]
@@ -57,16 +58,15 @@ class Loop:
         place, storage = self.scope.places[operand], self.binder.inputs[operand]
         has_runs = place.depth < storage.encoding.sorted_depth and storage.encoding.has_runs(place.depth)
         if isinstance(ranks := place.position, Lanes):
-            segment = [storage.first_leaf(place.depth - 1, ranks.start + step) for step in (0, ranks.count)]
+            start, end = (storage.first_leaf(place.depth - 1, ranks.start + step) for step in (0, ranks.count))
         else:
-            segment = self.binder.segment(operand, place)
-        cursor = Cursor(operand, storage, place.depth, *segment, has_runs=has_runs and not self.collapsed)
+            start, end = self.binder.segment(operand, place)
+        cursor = Cursor(storage, place.depth, start, end, has_runs and not self.collapsed, operand)
         if window is None:
             return cursor
         if not cursor.is_sorted:
             return replace(cursor, start=cursor.start + window[0], end=cursor.start + window[1])
-        start, end = (storage.seek(place.depth, cursor.start, cursor.end, edge) for edge in window)
-        return replace(cursor, start=start, end=end)
+        return cursor.between(*window)
 
     def _presence(self, flags: Mapping[int, Value]) -> Value:
         return self.binder.presence([flags.get(n, place.present) for n, place in enumerate(self.scope.places)])
@@ -130,11 +130,12 @@ class Loop:
             return settled
 
     def run(self, body: Callable[[Scope], None]) -> None:
+        """Emits the loop, in the shortest form that the body's presence formula allows."""
         self._body, plan = body, self.binder.plan
         is_sparse = self.is_everywhere.constant == 0
         if is_sparse and plan.merges.shares_prefixes and self.is_innermost and len(self.cursors) > 1:
-            merge = Merge(self.cursors, self._visit)
-            merge.share_prefix()
+            merge = Merge(self.cursors)
+            merge.share_prefix(self._visit)
             self.cursors = merge.rest()
         self._fill_tables()
         if self.is_everywhere.constant == 1:
@@ -144,7 +145,7 @@ class Loop:
         elif len(self.cursors) == 1:
             self._walk(self.cursors[0])
         elif self._is_intersection:
-            Merge(self.cursors, self._visit).intersect(plan.tuning.gallop_distance if plan.merges.gallops else None)
+            Merge(self.cursors).intersect(self._visit, plan.tuning.gallop_distance if plan.merges.gallops else None)
         elif len(self.cursors) == 2 and (self.is_innermost or plan.merges.takes_blocks_apart):
             self._merge_two()
         else:
@@ -168,16 +169,32 @@ class Loop:
             scope = scope.with_place(operand, place)
         return scope
 
-    def _visit(self, coordinate: Index, places: Mapping[int, Place], is_admitted: bool, **lanes: Any) -> None:
-        scope = replace(self._bound(coordinate, places), is_admitted=is_admitted, **lanes)
+    def _visit(
+        self,
+        coordinate: Index,
+        places: Mapping[int, Place],
+        is_admitted: bool,
+        lanes: Lanes | None = None,
+        stored_lanes: Value | None = None,
+    ) -> None:
+        scope = replace(self._bound(coordinate, places), is_admitted=is_admitted)
+        if lanes is not None:
+            scope = replace(scope, lanes=lanes)
+        if stored_lanes is not None:
+            scope = replace(scope, stored_lanes=stored_lanes)
         with self.binder.settle(scope, self.is_innermost and self.binder.plan.merges.speculates) as settled:
             self._body(settled)
 
     def _count(self) -> None:
-        merge = Merge(self.cursors, self._visit) if self.cursors else None
+        """Visits every coordinate, and takes the cursors along.
+
+        for i in range(start, end): present = head(p) == i;  p += present;  body(i)
+        """
+        merge = Merge(self.cursors) if self.cursors else None
         is_whole = self.start.constant == 0 and self.end is self.binder.extents[self.variable]
         tiles = self.binder.tiles if is_whole and self.vectors is not None else []
-        for strip in (tile() for tile in tiles) if tiles else strips(self.start, self.end, self.vectors):
+        loops = (tile() for tile in tiles) if tiles else strips(self.start, self.end, self.vectors)
+        for strip in loops:
             with strip as coordinate:
                 if isinstance(coordinate, Lanes):
                     if self.vectors is not None and self.vectors.is_lockstep:
@@ -187,20 +204,17 @@ class Loop:
                 elif merge is None:
                     self._visit(coordinate, {}, True)
                 else:
-                    merge.step(coordinate, merge.heads(), is_admitted=True)
+                    self._visit(coordinate, merge.step(coordinate, merge.heads()), True)
 
     def _walk(self, cursor: Cursor) -> None:
-        """Visits one cursor's entries, with any other cursor absent."""
-        b, present, operand = self.b, self.b.flag(True), cursor.operand
+        """Visits one cursor's entries, with any other cursor absent: `for p in range(start, end): body(crd[p])`."""
+        present, operand = self.b.flag(True), cursor.operand
         absent = {other.operand: other.place(other.start, ~present) for other in self.cursors}
         is_admitted = self._suffices([operand]) or (len(self.cursors) == 1 and self._is_intersection)
         if cursor.has_runs:
-            position = b.variable(cursor.start)
-            with b.while_(lambda: position.get() < cursor.end, is_pass=True):
-                here = position.get()
-                coordinate = cursor.coordinate(here)
-                position.set(cursor.after(here, coordinate, present))
-                self._visit(coordinate, absent | {operand: cursor.place(here, present, position.get())}, is_admitted)
+            with cursor.spans() as (here, run_end):
+                places = absent | {operand: cursor.place(here, present, run_end)}
+                self._visit(cursor.coordinate(here), places, is_admitted)
             return
         level_type = cursor.storage.encoding.levels[cursor.level].type
         if isinstance(level_type, Sliced):
@@ -228,7 +242,13 @@ class Loop:
         return all(self._suffices([cursor.operand]) for cursor in self.cursors)
 
     def _merge(self) -> None:
-        b, merge, counter = self.b, Merge(self.cursors, self._visit), self.b.variable(self.start)
+        """The general form, for any number of cursors and any presence formula.
+
+        while the cursors that remain can give a result:
+            i = the next coordinate if the body has a result everywhere, else the least head
+            move the cursors whose head is i;  body(i)
+        """
+        b, merge, counter = self.b, Merge(self.cursors), self.b.variable(self.start)
 
         def may_have_more() -> Value:
             stored = self._presence({cursor.operand: cursor.start < cursor.end for cursor in merge.rest()})
@@ -238,16 +258,20 @@ class Loop:
             heads = merge.heads()
             coordinate = b.select(self.is_everywhere, counter.get(), reduce(Value.min, heads))
             counter.add(1)
-            merge.step(coordinate, heads, self._does_each_suffice)
+            self._visit(coordinate, merge.step(coordinate, heads), self._does_each_suffice)
 
     def _merge_two(self) -> None:
         """Merges without checks for exhaustion while both last, and then walks what is left."""
-        merge, is_regular = Merge(self.cursors, self._visit), self.b.flag(False)
+        merge, is_regular = Merge(self.cursors), self.b.flag(False)
         if self.binder.plan.merges.branches_when_regular:
             lengths = self.cursors[0].length << 32 | self.cursors[1].length
             is_regular = lengths.eq(self.binder.last_lengths.get())
             self.binder.last_lengths.set(lengths)
-        self.b.branch(is_regular, merge.pair_by_branches, lambda: merge.pair_by_flags(self._does_each_suffice))
+        self.b.branch(
+            is_regular,
+            lambda: merge.pair_by_branches(self._visit),
+            lambda: merge.pair_by_flags(self._visit, self._does_each_suffice),
+        )
         for cursor, other in zip(merge.rest(), self.cursors[::-1]):
             if not self.binder.space.is_required(other.operand):
                 self._walk(cursor)

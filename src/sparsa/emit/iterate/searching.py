@@ -1,48 +1,53 @@
-"""Finds a coordinate in a sorted level."""
+"""Looks coordinates up: in one level, or through all the levels of a tensor."""
 
 from __future__ import annotations
 
-from sparsa.emit.storage import Storage
-from sparsa.formats.levels.sliced import Sliced
-from sparsa.ir.value import Value
+from collections.abc import Sequence
 
-Span = tuple[Value, Value]
-"""One position, or a run of them that share a coordinate. It is empty where nothing is stored."""
-
-
-def segment_under(source: Storage, level: int, parent: Span) -> Span:
-    """As `Storage.segment`, for a parent that may be empty and lie anywhere."""
-    b, is_there = source.b, parent[0] < parent[1]
-    start, end = source.segment(level, *(b.select(is_there, edge, 0) for edge in parent))
-    return start, b.select(is_there, end, start)
+from sparsa.emit.iterate.cursor import Cursor, Span, holds_entry, root
+from sparsa.emit.iterate.walking import each_entry
+from sparsa.emit.storage import Storage, linearize
+from sparsa.ir.value import Operand, Value
 
 
-def holds_entry(source: Storage, level: int, position: Value) -> Value:
-    """Whether the position is not padding."""
-    level_type = source.encoding.levels[level].type
-    if not isinstance(level_type, Sliced):
-        return source.b.flag(True)
-    mask = level_type.mask(source.words(level), position // level_type.lockstep)
-    return (mask >> position % level_type.lockstep & 1).ne(0)
-
-
-def search(source: Storage, level: int, parent: Span, coordinate: Value) -> Span:
-    """Where a coordinate is stored under `parent`."""
+def locate(source: Storage, level: int, parent: Span, coordinate: Value) -> Span:
+    """Where a sorted level stores a coordinate under `parent`, which may be empty."""
     b, level_type = source.b, source.encoding.levels[level].type
     if level_type.full:
         position = parent[0] * source.level_size(level) + coordinate
         return position, position + (parent[1] - parent[0])
-    start, end = segment_under(source, level, parent)
-    if level_type.lockstep > 1:
-        # Padding has no order, so the segment is scanned.
-        found = b.variable(-1)
-        with b.for_(start, end, level_type.lockstep) as position:
-            is_match = holds_entry(source, level, position) & source.coordinate(level, position).eq(coordinate)
-            found.set(b.select(is_match, position, found.get()))
-        return found.get().max(0), found.get() + 1
-    first = source.seek(level, start, end, coordinate)
-    if source.encoding.has_runs(level):
-        return first, source.seek(level, first, end, coordinate + 1)
-    is_inside = first < end
-    is_found = is_inside & source.coordinate(level, b.select(is_inside, first, 0)).eq(coordinate)
-    return first, first + is_found.to_index()
+    cursor = Cursor.under(source, level, parent, may_be_empty=True)
+    if level_type.lockstep == 1:
+        position, present, run_end = cursor.find(coordinate)
+        return position, position + present.to_index() if run_end is None else run_end
+    # Padding has no order, so the segment is scanned.
+    found = b.variable(-1)
+    with cursor.spans() as (position, _):
+        is_match = holds_entry(source, level, position) & cursor.coordinate(position).eq(coordinate)
+        found.set(b.select(is_match, position, found.get()))
+    return found.get().max(0), found.get() + 1
+
+
+def dense_position(storage: Storage, dims: Sequence[Value]) -> Value:
+    """Where an element lies among the values of a tensor whose levels are all dense."""
+    sizes = [storage.level_size(level) for level in range(len(storage.encoding.levels))]
+    position = linearize(storage.encoding.level_coordinates(dims), sizes, storage.b.constant(0))
+    assert isinstance(position, Value)
+    return position
+
+
+def value_at(storage: Storage, dims: Sequence[Value], fill: Operand = 0) -> Value:
+    """The element at these coordinates, or `fill` if it is not stored. Of duplicates, the last counts."""
+    b, encoding = storage.b, storage.encoding
+    if encoding.is_dense:
+        return storage.values[dense_position(storage, dims)]
+    if not encoding.is_sorted:
+        found = b.variable(fill, storage.values.element_type)
+        with each_entry(storage, {dim: (index, index + 1) for dim, index in enumerate(dims)}) as entry:
+            found.set(entry.value)
+        return found.get()
+    span = root(b)
+    for level, coordinate in enumerate(encoding.level_coordinates(dims)):
+        span = locate(storage, level, span, coordinate)
+    is_stored = span[0] < span[1]
+    return b.select(is_stored, storage.values[b.select(is_stored, span[0], 0)], fill)

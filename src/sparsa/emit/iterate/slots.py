@@ -28,6 +28,10 @@ def parents_in(storage: Storage, ranks: Lanes) -> Lanes:
 
 
 def walk_slots(cursor: Cursor, level_type: Sliced, parent: Index, visit: Visit) -> None:
+    """Visits the slots of a slice: one lane of each for a single parent, and all lanes for a vector of parents.
+
+    for slot in the slice: if mask[slot] is full: body(all lanes)  else: body(the lanes in the mask)
+    """
     b, width, words = cursor.start.b, level_type.lockstep, cursor.storage.words(cursor.level)
     with b.for_(cursor.start // width, cursor.end // width) as slot:
         mask = level_type.mask(words, slot)

@@ -1,1 +1,1 @@
-"""Moves entries in ways that no kernel describes: slicing, joining and reshaping."""
+"""Moves entries in ways that no kernel describes, for arrays and MLIR programs alike. `moves` has the operations."""

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from sparsa.emit.iterate.searching import Span
+from sparsa.backend.target import host
+from sparsa.emit.iterate.cursor import Span
 from sparsa.ir.types import INDEX
 from sparsa.ir.value import Value
 
 _LANES = 8
-_ELEMENTS_A_THREAD = 1 << 15
 
 
 class Share(NamedTuple):
@@ -25,7 +25,7 @@ class Share(NamedTuple):
 def sharing(elements: Value) -> Iterator[Share]:
     """Runs the body on as many threads as copying this many elements is worth."""
     b = elements.b
-    tasks = (elements // _ELEMENTS_A_THREAD).min(b.call("sparsa.core.thread_count", (), [INDEX])[0]).max(1)
+    tasks = (elements // host().tuning.copy_grain).min(b.call("sparsa.core.thread_count", (), [INDEX])[0]).max(1)
     with b.parallel(tasks) as task:
         yield Share(task, tasks)
 

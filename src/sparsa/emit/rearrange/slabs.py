@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from sparsa.emit.iterate.searching import Span
+from sparsa.emit.iterate.cursor import Cursor, Span, root
 from sparsa.emit.rearrange.copying import copy_range, sharing
+from sparsa.emit.rearrange.writer import Destination
 from sparsa.emit.sinks.assembly import Assembly
 from sparsa.emit.storage import Storage, buffer_types
 from sparsa.formats.encoding import Encoding
@@ -27,9 +28,8 @@ class Slab(NamedTuple):
         source, b = self.source, self.source.b
         spans = [(self.start, self.start + self.length)]
         if not source.encoding.levels[0].type.full:
-            first, end = source.segment(0, b.constant(0), b.constant(1))
-            first = source.seek(0, first, end, self.start)
-            spans = [(first, source.seek(0, first, end, self.start + self.length))]
+            cursor = Cursor.under(source, 0, root(b)).between(*spans[0])
+            spans = [(cursor.start, cursor.end)]
         for level in range(1, len(source.encoding.levels)):
             spans.append(source.segment(level, *spans[-1]))
         return spans
@@ -42,9 +42,10 @@ def has_slabs(source: Encoding, result: Encoding) -> bool:
     return bool(source.levels) and source.levels == result.levels and is_plain and not is_interleaved
 
 
-def joined(slabs: Sequence[Slab], encoding: Encoding, sizes: Sequence[Value]) -> Storage:
+def joined(slabs: Sequence[Slab], destination: Destination) -> Storage:
     """The slabs, one after another along the first level."""
-    b, layout, element = slabs[0].source.b, layout_of(encoding), slabs[0].source.values.element_type
+    encoding, sizes, element, *_ = destination
+    b, layout = slabs[0].source.b, layout_of(encoding)
     zero, spans = b.constant(0), [slab.spans() for slab in slabs]
     counts = [sum((own[level][1] - own[level][0] for own in spans), zero) for level in range(len(encoding.levels))]
     if not encoding.is_dense:
@@ -78,5 +79,5 @@ def joined(slabs: Sequence[Slab], encoding: Encoding, sizes: Sequence[Value]) ->
 
 
 def _moved(slab: Slab, offset: Value, coordinate: Value) -> Value:
-    """Stays within the slab even if the owner of shared buffers has unsorted them."""
+    """A coordinate's place in the result, within the slab even if the owner of shared buffers has unsorted them."""
     return (coordinate - slab.start).max(0).min(slab.length - 1) + offset

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import takewhile
+from typing import NamedTuple
 
 from xdsl.ir import Attribute
 
-from sparsa.emit.estimates import MOST_RESERVED
+from sparsa.backend.tuning import Tuning
 from sparsa.emit.sinks.appender import Appender
 from sparsa.emit.sinks.assembly import Assembly
 from sparsa.emit.storage import Storage, checked_product, linearize
 from sparsa.formats.encoding import Encoding
-from sparsa.ir.builder import Builder
-from sparsa.ir.value import Value
+from sparsa.ir.value import Operand, Value
 
 Coordinates = Mapping[int, Value]
 """By dimension. Partway through a walk, some are missing."""
@@ -22,26 +22,39 @@ Push = Callable[[Coordinates, Value, Value], None]
 """Takes an entry's coordinates, its value, and whether to keep it."""
 
 
+def empty_appender(assembly: Assembly, room: Operand) -> Appender:
+    """An appender that owns all of a new tensor, with room for this many values."""
+    roots = assembly.allocate(0, assembly.roots + 1)
+    assembly.b.fill(roots, 0)
+    return Appender.starting(assembly, roots, room)
+
+
+class Destination(NamedTuple):
+    """The tensor that a move is to build."""
+
+    encoding: Encoding
+    sizes: Sequence[Value]
+    element: Attribute
+    tuning: Tuning
+    is_narrow: bool = False
+    """Every extent is known to be below 2^31."""
+    keeps_zeros: bool = True
+    takes_any_order: bool = False
+    """The encoding is a list with no promise of order, so sources of any encoding can fill it."""
+
+
 class Writer:
-    def __init__(
-        self,
-        b: Builder,
-        encoding: Encoding,
-        sizes: Sequence[Value],
-        element: Attribute,
-        expected: Value,
-        is_narrow: bool,
-    ) -> None:
-        """`expected` is a guess at the number of entries, as f64."""
-        self.b, self.encoding, self.sizes = b, encoding, tuple(sizes)
+    """Fills a `Destination`. `expected` is a guess at the number of entries, as f64. A dense one needs all of them."""
+
+    def __init__(self, destination: Destination, expected: Value) -> None:
+        b, encoding, element = expected.b, destination.encoding, destination.element
+        self.b, self.destination, self.encoding, self.sizes = b, destination, encoding, tuple(destination.sizes)
         self.appender: Appender | None = None
         if encoding.is_dense:
             self.values = b.alloc(element, checked_product(b, self.sizes))
             return
-        assembly = Assembly(b, encoding, sizes, element, is_narrow)
-        roots = assembly.allocate(0, assembly.roots + 1)
-        b.fill(roots, 0)
-        self.appender = Appender.starting(assembly, roots, expected.min(MOST_RESERVED).float_to_index())
+        room = expected.min(destination.tuning.most_reserved).float_to_index()
+        self.appender = empty_appender(Assembly(b, encoding, self.sizes, element, destination.is_narrow), room)
 
     def _levels(self, coordinates: Coordinates) -> list[Value]:
         """The coordinates of as many leading levels as are known."""
@@ -49,15 +62,21 @@ class Writer:
 
     @contextmanager
     def entries(self, known: Coordinates, bound: Value) -> Iterator[Push]:
-        """For up to `bound` entries that share the coordinates `known`."""
+        """Takes up to `bound` entries that share the coordinates `known`."""
         appender, leading = self.appender, self._levels(known)
-        if appender is None or appender.assembly.block:
-            yield self._store
-        elif len(leading) < appender.groups[-1].levels.start:
-            yield self._append_alone
-        else:
-            with appender.fiber(leading, bound):
-                yield self._append
+
+        def push(at: Coordinates, value: Value, is_kept: Value) -> None:
+            write(at, value, is_kept if self.destination.keeps_zeros else is_kept & value.ne(0))
+
+        with ExitStack() as fiber:
+            if appender is None or appender.assembly.block:
+                write = self._store
+            elif len(leading) < appender.groups[-1].levels.start:
+                write = self._append_alone
+            else:
+                write = self._append
+                fiber.enter_context(appender.fiber(leading, bound))
+            yield push
 
     def _store(self, at: Coordinates, value: Value, is_kept: Value) -> None:
         with self.b.when(is_kept):
@@ -78,8 +97,9 @@ class Writer:
 
     def _append_alone(self, at: Coordinates, value: Value, is_kept: Value) -> None:
         assert self.appender is not None
-        with self.appender.fiber(self._levels(at), self.b.constant(1)):
-            self._append(at, value, is_kept)
+        # The coordinates of an entry that is not kept may lie outside the tensor.
+        with self.b.when(is_kept), self.appender.fiber(self._levels(at), self.b.constant(1)):
+            self._append(at, value, self.b.flag(True))
 
     def finish(self) -> Storage:
         return Storage(self.encoding, self.sizes, (self.values,)) if self.appender is None else self.appender.finish()

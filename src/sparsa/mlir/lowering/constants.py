@@ -12,7 +12,8 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from sparsa.compiler.lowering.converting import convert, list_encoding
 from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.values import Lowered, Uniform
-from sparsa.compiler.lowering.walking import dense_position, each_entry
+from sparsa.emit.iterate.searching import dense_position
+from sparsa.emit.iterate.walking import each_entry
 from sparsa.emit.storage import Storage
 from sparsa.formats.encoding import Encoding, row_major
 from sparsa.ir import types

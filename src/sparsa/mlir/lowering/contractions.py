@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 
 from sparsa.compiler.lowering.function import FunctionLowering, handler_of, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered
-from sparsa.compiler.lowering.walking import each_index
+from sparsa.emit.iterate.walking import each_index
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, static_entries, text_of
 from sparsa.ir.structured import cast

@@ -11,7 +11,7 @@ from sparsa.compiler.lowering import lifetimes, opaque
 from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.outlining import call
 from sparsa.compiler.lowering.values import Handle, Lowered, Record, duplicate
-from sparsa.compiler.lowering.walking import each_index
+from sparsa.emit.iterate.walking import each_index
 from sparsa.errors import ExecutionError
 from sparsa.ir import types
 from sparsa.ir.attributes import operand_groups, text_of

@@ -12,7 +12,8 @@ from sparsa.compiler.lowering.boundary import is_unranked
 from sparsa.compiler.lowering.converting import convert
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered, Record, Uniform, duplicate, exclusive
-from sparsa.compiler.lowering.walking import dense_position, each_index, value_at
+from sparsa.emit.iterate.searching import dense_position, value_at
+from sparsa.emit.iterate.walking import each_index
 from sparsa.emit.storage import Storage
 from sparsa.formats.encoding import row_major
 from sparsa.ir import types

@@ -10,7 +10,7 @@ from sparsa.compiler.lowering.boundary import known_sizes
 from sparsa.compiler.lowering.converting import EntryList, convert, list_encoding
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered
-from sparsa.compiler.lowering.walking import each_entry
+from sparsa.emit.iterate.walking import each_entry
 from sparsa.errors import ExecutionError
 from sparsa.ir import types
 from sparsa.ir.literals import dtype_of

@@ -11,7 +11,7 @@ from sparsa.compiler.lowering import growing
 from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.opaque import type_suffix
 from sparsa.compiler.lowering.values import Growing, Lowered, Uniform
-from sparsa.compiler.lowering.walking import dense_position
+from sparsa.emit.iterate.searching import dense_position
 from sparsa.emit.sinks.appender import Appender
 from sparsa.emit.sinks.assembly import level_groups
 from sparsa.emit.storage import linearize

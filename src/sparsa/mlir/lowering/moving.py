@@ -1,31 +1,35 @@
 """Lowers the ops that move elements to other indices: slices, reshapes, padding and concatenation.
 
-Dense tensors are copied box by box, or just relabelled. The entries of a sparse one are listed at their
-new coordinates, and the list is converted.
+Dense tensors are copied box by box, or just relabelled. Sparse ones go through `emit.rearrange.moves`, as arrays do.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 from xdsl.ir import Operation, SSAValue
 
 from sparsa.backend.memory import kept_dims
 from sparsa.compiler.lowering import tensors
 from sparsa.compiler.lowering.boundary import is_unranked, stored
-from sparsa.compiler.lowering.converting import EntryList, convert
+from sparsa.compiler.lowering.converting import EntryList, convert, list_encoding
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered
-from sparsa.compiler.lowering.walking import dense_position, each_entry, each_index
-from sparsa.emit.storage import Storage, checked_product, linearize, product
+from sparsa.emit.iterate.searching import dense_position
+from sparsa.emit.iterate.walking import each_entry, each_index
+from sparsa.emit.rearrange import moves
+from sparsa.emit.rearrange.selection import Choice
+from sparsa.emit.rearrange.writer import Destination
+from sparsa.emit.storage import Storage, checked_product, product
 from sparsa.errors import ShapeError
-from sparsa.formats.encoding import row_major
+from sparsa.formats.encoding import Encoding, row_major
+from sparsa.formats.selectors import Selector
 from sparsa.ir import types
 from sparsa.ir.attributes import integer_of, reassociation_of
 from sparsa.ir.value import Value
-from sparsa.kernel.presence import is_literal_zero
+from sparsa.kernel.scalar_ops import is_literal_zero
 from sparsa.mlir.lowering.dense import encoded, yielded
 from sparsa.mlir.lowering.memrefs import check_same_sizes
 from sparsa.mlir.lowering.views import Box, as_memref, copy_of
@@ -41,27 +45,36 @@ def _dense(lowering: FunctionLowering, op: Operation, tensor: SSAValue) -> Stora
     return lowering.temporary(convert(lowering, op, storage, None)) if _is_sparse(tensor) else storage
 
 
-def _in_order(storage: Storage, order: Sequence[int]) -> bool:
-    """Whether a walk meets the entries sorted by their dimensions in this order."""
-    encoding = storage.encoding
-    return encoding.is_sorted and not encoding.is_blocked and encoding.dim_order == tuple(order)
+def _order_of(encoding: Encoding | None) -> tuple[int, ...] | None:
+    """The order of dimensions by which the stored entries are sorted, if there is one."""
+    return encoding.dim_order if encoding and encoding.is_sorted and not encoding.is_blocked else None
 
 
-def _converted(
-    lowering: FunctionLowering, op: Operation, entries: EntryList, sizes: Sequence[Value], order: Sequence[int] | None
+def _moved(
+    lowering: FunctionLowering,
+    op: Operation,
+    move: Callable[[Destination], Storage],
+    sizes: Sequence[Value],
+    order: Sequence[int] | None,
+    keeps_zeros: bool = True,
 ) -> Storage:
-    """The op's result. `order` is the order of dimensions by which the entries are sorted, if there is one."""
-    encoding = types.encoding_of(op.results[0].type)
-    listing = order or (encoding.dim_order if encoding else range(len(sizes)))
-    with entries.finished(sizes, listing, order is not None) as storage:
-        result = convert(lowering, op, storage, encoding)
-    return result
+    """The op's result, from a move whose entries come sorted by the dimensions in `order`, if that is given.
+
+    Unless the result stores them in that order, they are listed and then converted.
+    """
+    type = op.results[0].type
+    encoding, tuning = types.encoding_of(type) or row_major(len(sizes)), lowering.program.target.tuning
+    destination = Destination(encoding, sizes, types.element_of(type), tuning, keeps_zeros=keeps_zeros)
+    if order is not None and tuple(order) == _order_of(encoding) and not encoding.is_dense:
+        return move(destination)
+    listing = list_encoding(order or encoding.dim_order, is_sorted=order is not None)
+    listed = move(destination._replace(encoding=listing, takes_any_order=order is None))
+    return convert(lowering, op, lowering.temporary(listed), types.encoding_of(type))
 
 
-def _list_for(op: Operation, sources: Sequence[Storage]) -> EntryList:
-    b, type = sources[0].b, op.results[0].type
-    bound = sum((source.values.length for source in sources), b.constant(0))
-    return EntryList(b, len(types.shape_of(type)), types.element_of(type), bound)
+def _check_strides(box: Box) -> None:
+    for stride in box.strides:
+        stride.b.require(stride > 0, ShapeError, "the strides of a sparse slice must be positive")
 
 
 def _put(source: Storage, target: Storage, offsets: Sequence[Value]) -> None:
@@ -76,23 +89,20 @@ def _put(source: Storage, target: Storage, offsets: Sequence[Value]) -> None:
 
 @handles("tensor.extract_slice")
 def _extract_slice(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    b, source, type = lowering.b, lowering.borrow(op.operands[0]), op.results[0].type
+    source, type = lowering.borrow(op.operands[0]), op.results[0].type
     box, kept, encoding = Box.of(lowering, op, source.sizes), kept_dims(op, type), types.encoding_of(type)
     sizes = tuple(box.sizes[dim] for dim in kept)
     if not _is_sparse(op.operands[0]) or not kept:
         copy = copy_of(lowering, box.view(as_memref(_dense(lowering, op, op.operands[0]))))
         return [encoded(lowering, op, replace(copy, encoding=row_major(len(kept)), sizes=sizes))]
-    entries, bounds = _list_for(op, [source]), list(zip(box.offsets, box.sizes, box.strides))
-    for stride in box.strides:
-        b.require(stride > 0, ShapeError, "the strides of a sparse slice must be positive")
-    ranges = {dim: (x, x + ((size - 1) * step + 1).max(0)) for dim, (x, size, step) in enumerate(bounds)}
-    with each_entry(source, ranges) as entry:
-        steps = [x - offset for x, offset in zip(entry.dims, box.offsets)]
-        with b.when(reduce(Value.__and__, ((x % stride).eq(0) for x, stride in zip(steps, box.strides)))):
-            entries.add([steps[dim] // box.strides[dim] for dim in kept], entry.value)
-    order = source.encoding.dim_order
-    order = [kept.index(dim) for dim in order if dim in kept] if _in_order(source, order) else None
-    result = _converted(lowering, op, entries, sizes, order)
+    _check_strides(box)
+    choices = [
+        Choice(Selector.FORWARD if dim in kept else Selector.POINT, *bounds)
+        for dim, bounds in enumerate(zip(box.sizes, box.offsets, box.strides))
+    ]
+    order = _order_of(source.encoding)
+    order = order and [kept.index(dim) for dim in order if dim in kept]
+    result = _moved(lowering, op, partial(moves.gather, source, choices), sizes, order)
     slice_bounds = [x[dim] for x in (box.offsets, box.strides) for dim in kept]
     return [stored(encoding or result.encoding, sizes, result.buffers, slice_bounds)]
 
@@ -107,9 +117,8 @@ def _insert_slice(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered
         b.copy(as_memref(source, box.sizes), box.view(as_memref(target)))
         return [target]
     source, target = lowering.borrow(part), lowering.borrow(whole)
-    entries = _list_for(op, [source, target])
-    for stride in box.strides:
-        b.require(stride > 0, ShapeError, "the strides of a sparse slice must be positive")
+    entries = EntryList(b, len(target.sizes), target.values.element_type, source.values.length + target.values.length)
+    _check_strides(box)
     with each_entry(target) as entry:
         steps = zip((x - offset for x, offset in zip(entry.dims, box.offsets)), box.sizes, box.strides)
         with b.when(~reduce(Value.__and__, ((x % by).eq(0) & x.within(size * by) for x, size, by in steps))):
@@ -117,7 +126,9 @@ def _insert_slice(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered
     with each_entry(source) as entry, b.when(entry.value.ne(0) | _is_sparse(part)):
         steps = dict(zip(kept, entry.dims))
         entries.add([x + box.strides[dim] * steps.get(dim, 0) for dim, x in enumerate(box.offsets)], entry.value)
-    return [_converted(lowering, op, entries, target.sizes, None)]
+    with entries.finished(target.sizes, target.encoding.dim_order, is_sorted=False) as listed:
+        result = convert(lowering, op, listed, types.encoding_of(whole.type))
+    return [result]
 
 
 @handles("sparse_tensor.concatenate", "tensor.concat")
@@ -137,13 +148,11 @@ def _concatenate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]
         for source, offsets in zip(sources, starts):
             _put(source, result, offsets)
         return [encoded(lowering, op, result)]
-    entries = _list_for(op, sources)
-    for source, offsets in zip(sources, starts):
-        with each_entry(source) as entry, b.when(entry.value.ne(0)):
-            entries.add([x + y for x, y in zip(entry.dims, offsets)], entry.value)
-    order = sources[0].encoding.dim_order
-    is_sorted = order[0] == axis and all(_in_order(source, order) for source in sources)
-    return [_converted(lowering, op, entries, sizes, order if is_sorted else None)]
+    order, *others = (_order_of(source.encoding) for source in sources)
+    # An unordered result gets the inputs one after another, and not merged.
+    if order is None or set(others) - {order} or not (order[0] == axis or encoding.is_sorted):
+        order = None
+    return [_moved(lowering, op, partial(moves.concatenate, sources, axis), sizes, order, keeps_zeros=False)]
 
 
 @handles("tensor.pad")
@@ -156,10 +165,7 @@ def _pad(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     assert body.last_op is not None
     is_zero = is_literal_zero(body.last_op.operands[0])
     if is_zero and _is_sparse(op.operands[0], op.results[0]):
-        entries, order = _list_for(op, [source]), source.encoding.dim_order
-        with each_entry(source) as entry:
-            entries.add([x + y for x, y in zip(entry.dims, low)], entry.value)
-        return [_converted(lowering, op, entries, sizes, order if _in_order(source, order) else None)]
+        return [_moved(lowering, op, partial(moves.shift, source, low), sizes, _order_of(source.encoding))]
     result = lowering.new_dense(sizes, types.element_of(type), 0)
     with each_index(sizes) as indices:
         inside = ((x - start).within(size) for x, start, size in zip(indices, low, source.sizes))
@@ -201,22 +207,6 @@ def _reshape(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
             convert(lowering, op, lowering.borrow(tensor), None) if _is_sparse(tensor) else lowering.take(tensor, op)
         )
         return [encoded(lowering, op, replace(dense, encoding=row_major(len(sizes)), sizes=sizes))]
-    source = lowering.borrow(tensor)
-    entries = _list_for(op, [source])
-    with each_entry(source) as entry:
-        dims: list[Value] = []
-        for before, after in runs:
-            index = linearize([entry.dims[dim] for dim in before], [old[dim] for dim in before], b.constant(0))
-            assert isinstance(index, Value)
-            dims += unravel(index, [sizes[dim] for dim in after])
-        entries.add(dims, entry.value)
-    return [_converted(lowering, op, entries, sizes, range(len(sizes)) if _in_order(source, range(len(old))) else None)]
-
-
-def unravel(index: Value, sizes: Sequence[Value]) -> list[Value]:
-    """The indices of the element at this row-major position."""
-    indices = []
-    for size in reversed(sizes[1:]):
-        indices.insert(0, index % size)
-        index //= size
-    return [index, *indices]
+    source, groups = lowering.borrow(tensor), [(len(before), len(after)) for before, after in runs]
+    order = range(len(sizes)) if _order_of(source.encoding) == tuple(range(len(old))) else None
+    return [_moved(lowering, op, partial(moves.reshape, source, groups), sizes, order)]

@@ -11,7 +11,7 @@ from sparsa.compiler.lowering.boundary import bounds_of
 from sparsa.compiler.lowering.converting import convert, list_encoding
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered, unshared
-from sparsa.compiler.lowering.walking import each_entry
+from sparsa.emit.iterate.walking import each_entry
 from sparsa.emit.storage import Storage
 from sparsa.errors import ShapeError
 from sparsa.formats.layout import layout_of

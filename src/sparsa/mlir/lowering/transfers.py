@@ -11,7 +11,8 @@ from xdsl.ir.affine import AffineDimExpr
 
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered, Uniform
-from sparsa.compiler.lowering.walking import each_index, value_at
+from sparsa.emit.iterate.searching import value_at
+from sparsa.emit.iterate.walking import each_index
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, operand_groups
 from sparsa.ir.generic import sizes_of

@@ -15,7 +15,7 @@ from xdsl.ir import Operation, SSAValue
 from sparsa.compiler.lowering import tensors
 from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.values import Lowered, Record
-from sparsa.compiler.lowering.walking import each_index
+from sparsa.emit.iterate.walking import each_index
 from sparsa.emit.storage import linearize
 from sparsa.errors import CompileError
 from sparsa.ir import types
