@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from sparsa.compiler.lowering import lifetimes
 from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.values import Lowered
-from sparsa.compiler.lowering.walking import each_index
+from sparsa.emit.iterate.walking import each_index
 from sparsa.errors import ExecutionError
 from sparsa.ir.attributes import operand_groups
 from sparsa.ir.value import Value

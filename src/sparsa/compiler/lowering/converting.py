@@ -61,7 +61,7 @@ def convert(
 
 def _is_hypersparse(lowering: FunctionLowering, op: Operation, source: Storage, wanted: Encoding) -> Value:
     """Whether the conversion should sort, as buckets or a workspace would have far more cells than it has entries."""
-    b, tuning, held = lowering.b, lowering.program.target.tuning, source.encoding
+    b, tuning, held = lowering.b, lowering.shared.target.tuning, source.encoding
     # An array's op brings its own hint, and entries that come in order need neither buckets nor a workspace.
     is_in_order = held.is_sorted and held.dim_order == wanted.dim_order and not (held.is_blocked or wanted.is_blocked)
     if op.name.startswith("sparsa.") or is_in_order or held.is_dense or wanted.is_dense:
@@ -83,16 +83,16 @@ def _conversion(
     """The name of the function that converts between two types. The first use defines it."""
     encoding = types.encoding_of(made)
     key = (given, made, *hints.items(), encoding and checked_at(lowering.b, encoding))
-    if key not in lowering.program.definitions:
-        name = lowering.program.definitions[key] = lowering.outliner.fresh_name("convert")
+    if key not in lowering.shared.definitions:
+        name = lowering.shared.definitions[key] = lowering.outliner.fresh_name("convert")
         module = ModuleOp([])
         with function(module, name, [given], visibility="private") as (b, arguments):
             b.location = op.location
             b.op("func.return", b.results(b.op("sparse_tensor.convert", arguments, [made], attributes=hints)))
         stage_conversions(module, lowering.options)
         assert module.body.block.first_op is not None
-        FunctionLowering(replace(lowering.program, convention=PLAIN)).lower_function(module.body.block.first_op)
-    return lowering.program.definitions[key]
+        FunctionLowering(replace(lowering.shared, convention=PLAIN)).lower_function(module.body.block.first_op)
+    return lowering.shared.definitions[key]
 
 
 def list_encoding(order: Sequence[int], is_sorted: bool) -> Encoding:
@@ -101,15 +101,8 @@ def list_encoding(order: Sequence[int], is_sorted: bool) -> Encoding:
     return encoding if is_sorted else encoding.unsorted()
 
 
-def listed(encoding: Encoding, sizes: Sequence[Value], rows: Sequence[Value], values: Value, count: Operand) -> Storage:
-    """Takes buffers of coordinates by dimension, and of values. `encoding` is a `list_encoding`."""
-    positions = values.b.alloc(types.INDEX, 2)
-    positions[0], positions[1] = 0, count
-    return Storage(encoding, tuple(sizes), (positions, *(rows[level.dim] for level in encoding.levels), values))
-
-
-class EntryList:
-    """Collects up to `bound` entries."""
+class CoordinateList:
+    """Collects up to `bound` entries in any order, with one buffer of coordinates for each dimension."""
 
     def __init__(self, b: Builder, rank: int, element: Attribute, bound: Operand) -> None:
         self.b = b
@@ -123,10 +116,13 @@ class EntryList:
         self.count.add(1)
 
     @contextmanager
-    def finished(self, sizes: Sequence[Value], order: Sequence[int], is_sorted: bool) -> Iterator[Storage]:
-        """The entries as a tensor, which is released afterwards. `is_sorted` refers to this order of dimensions."""
+    def finished(self, sizes: Sequence[Value], order: Sequence[int]) -> Iterator[Storage]:
+        """The entries as an unsorted tensor with its dimensions in this order, which is released afterwards."""
         count = self.count.get()
         *rows, values = (self.b.reshape(buffer, [count], (None,)) for buffer in (*self.rows, self.values))
-        storage = listed(list_encoding(order, is_sorted), sizes, rows, values, count)
+        positions = self.b.alloc(types.INDEX, 2)
+        positions[0], positions[1] = 0, count
+        buffers = (positions, *(rows[dim] for dim in order), values)
+        storage = Storage(list_encoding(order, is_sorted=False), tuple(sizes), buffers)
         yield storage
         self.b.dealloc(*storage.buffers)

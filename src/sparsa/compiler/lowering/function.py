@@ -121,7 +121,6 @@ class FunctionLowering:
 
     def __init__(self, shared: ModuleLowering) -> None:
         self.shared, self.options, self.outliner = shared, shared.options, shared.outliner
-        self.program = shared
         self.convention = shared.convention
         self.values: dict[SSAValue, Lowered] = {}
         self.owned: dict[SSAValue, None] = {}

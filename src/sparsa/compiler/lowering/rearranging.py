@@ -8,7 +8,7 @@ from functools import reduce
 
 from xdsl.ir import Operation
 
-from sparsa.compiler.lowering.converting import EntryList, convert
+from sparsa.compiler.lowering.converting import CoordinateList, convert
 from sparsa.compiler.lowering.function import FunctionLowering, Lowered, handles
 from sparsa.emit.iterate.searching import value_at
 from sparsa.emit.iterate.walking import each_entry
@@ -32,7 +32,7 @@ def _inputs(lowering: FunctionLowering, op: Operation) -> list[Storage]:
 def _destination(lowering: FunctionLowering, op: Operation) -> Destination:
     sizes, type = lowering.sizes(op.operands[-1]), op.results[0].type
     encoding, is_narrow = types.encoding_of(type) or row_major(len(sizes)), "sparsa.narrow" in op.attributes
-    return Destination(encoding, sizes, types.element_of(type), lowering.program.target.tuning, is_narrow)
+    return Destination(encoding, sizes, types.element_of(type), lowering.shared.target.tuning, is_narrow)
 
 
 @handles("sparsa.gather")
@@ -68,7 +68,9 @@ def _scatter(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     tables = [next(listed).values if is_listed else None for is_listed in detail_of(op)]
     terms = [maps.values[number].to_index() for number in range(len(sizes) * (rank + 1))]
     repeats = [b.select(size.eq(1), lengths.values[dim].to_index(), 1) for dim, size in enumerate(source.sizes)]
-    entries = EntryList(b, len(sizes), source.values.element_type, checked_product(b, [source.values.length, *repeats]))
+    entries = CoordinateList(
+        b, len(sizes), source.values.element_type, checked_product(b, [source.values.length, *repeats])
+    )
     is_empty = reduce(Value.__or__, (count.eq(0) for count in repeats))
     with b.when(~is_empty), each_entry(source) as entry, ExitStack() as loops:
         place = [loops.enter_context(b.for_(first, first + count)) for first, count in zip(entry.dims, repeats)]
@@ -79,7 +81,7 @@ def _scatter(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
             coordinates.append(position if table is None else table[position].to_index())
         with b.when(reduce(Value.__and__, (x.within(size) for x, size in zip(coordinates, sizes)))):
             entries.add(coordinates, entry.value)
-    with entries.finished(sizes, encoding.dim_order, is_sorted=False) as unsorted:
+    with entries.finished(sizes, encoding.dim_order) as unsorted:
         result = convert(lowering, op, unsorted, encoding)
     return [result]
 

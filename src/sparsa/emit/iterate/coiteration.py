@@ -11,11 +11,11 @@ from sparsa.emit.binding import Binder
 from sparsa.emit.iterate.cursor import Cursor
 from sparsa.emit.iterate.merging import Merge
 from sparsa.emit.iterate.slots import parents_in, walk_slots
+from sparsa.emit.polling import polls_at
 from sparsa.emit.prefetch import prefetch_rows
 from sparsa.emit.scope import Place, Scope
 from sparsa.emit.vector.lanes import Index, Lanes
 from sparsa.emit.vector.strips import strips
-from sparsa.formats.levels.sliced import Sliced
 from sparsa.ir.value import Value
 from sparsa.kernel.presence import evaluate
 
@@ -37,6 +37,7 @@ class Loop:
         self.variable = variable = binder.plan.order[depth]
         self.collapsed = binder.plan.collapsed if depth == binder.plan.innermost else ()
         self.is_innermost = depth == binder.plan.innermost
+        self.polls = polls_at(binder.plan, depth)
         self.start, self.end = window or (self.b.constant(0), binder.extents[variable])
         self.cursors = [self._cursor(operand, window) for operand in range(len(scope.places)) if self._walks(operand)]
         self.is_everywhere = self._presence({cursor.operand: self.b.flag(False) for cursor in self.cursors})
@@ -105,7 +106,7 @@ class Loop:
     def in_groups(self, size: int) -> Iterator[list[tuple[Scope, Value]]]:
         """Gives `size` iterations at once, and whether each is real. No iteration may need a guard."""
         start, end = (self.cursors[0].start, self.cursors[0].end) if self.cursors else (self.start, self.end)
-        with self.b.for_(start, end, size) as first:
+        with self.b.for_(start, end, size, polls=self.polls) as first:
             steps = [first + step for step in range(size)]
             for cursor in self.cursors:
                 prefetch_rows(self.binder, self.scope, cursor, steps)
@@ -119,7 +120,7 @@ class Loop:
         rest = self.b.variable(cursor.start)
         with self.b.when(cursor.length >= max(size, shortest)):
             rest.add(cursor.length & -size)
-            with self.b.for_(cursor.start, rest.get(), size) as first:
+            with self.b.for_(cursor.start, rest.get(), size, polls=self.polls) as first:
                 yield [self._at(first + step) for step in range(size)]
         self.cursors = [replace(cursor, start=rest.get())]
 
@@ -130,6 +131,10 @@ class Loop:
             return settled
 
     def run(self, body: Callable[[Scope], None]) -> None:
+        with self.b.polling(self.polls):
+            self._run(body)
+
+    def _run(self, body: Callable[[Scope], None]) -> None:
         """Emits the loop, in the shortest form that the body's presence formula allows."""
         self._body, plan = body, self.binder.plan
         is_sparse = self.is_everywhere.constant == 0
@@ -217,7 +222,7 @@ class Loop:
                 self._visit(cursor.coordinate(here), places, is_admitted)
             return
         level_type = cursor.storage.encoding.levels[cursor.level].type
-        if isinstance(level_type, Sliced):
+        if level_type.lockstep > 1:
 
             def visit(coordinate: Index, place: Place, stored: Value | None) -> None:
                 self._visit(coordinate, {operand: place}, True, stored_lanes=stored)
@@ -254,7 +259,7 @@ class Loop:
             stored = self._presence({cursor.operand: cursor.start < cursor.end for cursor in merge.rest()})
             return b.select(self.is_everywhere, counter.get() < self.end, stored)
 
-        with b.while_(may_have_more, is_pass=self.is_everywhere.constant == 0):
+        with b.while_(may_have_more):
             heads = merge.heads()
             coordinate = b.select(self.is_everywhere, counter.get(), reduce(Value.min, heads))
             counter.add(1)

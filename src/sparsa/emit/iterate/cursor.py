@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from sparsa.emit.scope import Place
 from sparsa.emit.storage import Storage
 from sparsa.emit.vector.lanes import Index
-from sparsa.formats.levels.sliced import Sliced
 from sparsa.ir.builder import Builder
 from sparsa.ir.value import Value
 
@@ -25,7 +24,7 @@ def root(b: Builder) -> Span:
 def holds_entry(source: Storage, level: int, position: Value) -> Value:
     """Whether the position is not padding."""
     level_type = source.encoding.levels[level].type
-    if not isinstance(level_type, Sliced):
+    if level_type.lockstep == 1:
         return source.b.flag(True)
     mask = level_type.mask(source.words(level), position // level_type.lockstep)
     return (mask >> position % level_type.lockstep & 1).ne(0)
@@ -110,19 +109,19 @@ class Cursor:
                 yield position, position + 1
         elif not is_backward:
             rest = b.variable(start)
-            with b.while_(lambda: rest.get() < end, is_pass=True):
+            with b.while_(lambda: rest.get() < end):
                 first = rest.get()
                 rest.set(self.after(first, self.coordinate(first), b.flag(True)))
                 yield first, rest.get()
         else:
             rest = b.variable(end)
-            with b.while_(lambda: start < rest.get(), is_pass=True):
+            with b.while_(lambda: start < rest.get()):
                 run_end, coordinate = rest.get(), self.coordinate(rest.get() - 1)
 
                 def run_goes_on() -> Value:
                     return (rest.get() > start) & self.coordinate((rest.get() - 1).max(start)).eq(coordinate)
 
-                with b.while_(run_goes_on, is_pass=True):
+                with b.while_(run_goes_on, polls=False):
                     rest.set(rest.get() - 1)
                 yield rest.get(), run_end
 

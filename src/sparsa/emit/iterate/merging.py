@@ -45,7 +45,7 @@ class Merge:
             i = min(head(p), head(q))
             p += head(p) == i;  q += head(q) == i;  body(i)
         """
-        with self.b.while_(lambda: reduce(Value.__or__, (x.start < x.end for x in self.rest())), is_pass=True):
+        with self.b.while_(lambda: reduce(Value.__or__, (x.start < x.end for x in self.rest()))):
             before, heads = self.rest(), self.heads()
             lowest = reduce(Value.min, heads)
             self.step(lowest, heads)
@@ -77,7 +77,7 @@ class Merge:
         b, (first, *others), position = self.b, self.cursors, self._positions[0]
         is_alike = reduce(Value.__and__, (first.length.eq(other.length) for other in others))
         limit = b.variable(b.select(is_alike, first.end, 0))
-        with b.while_(lambda: position.get() < limit.get(), is_pass=True):
+        with b.while_(lambda: position.get() < limit.get()):
             coordinate, *heads = self._coordinates()
             b.branch(
                 reduce(Value.__and__, map(coordinate.eq, heads)),
@@ -93,7 +93,7 @@ class Merge:
             if crd[p + distance] < max(i, j): p = bisect(max(i, j))     # and so for q
         """
         b = self.b
-        with b.while_(self._all_remain, is_pass=True):
+        with b.while_(self._all_remain):
             heads = self._coordinates()
             lowest, highest = reduce(Value.min, heads), reduce(Value.max, heads)
             flags = [heads[0] <= heads[1], heads[1] <= heads[0]] if len(heads) == 2 else [x.eq(lowest) for x in heads]
@@ -111,7 +111,7 @@ class Merge:
         while p < p_end and q < q_end:
             i, j = crd[p], crd[q];  p += i <= j;  q += j <= i;  body(min(i, j), present=(i <= j, j <= i))
         """
-        with self.b.while_(self._all_remain, is_pass=True):
+        with self.b.while_(self._all_remain):
             left, right = self._coordinates()
             lowest = left.min(right)
             visit(lowest, self._take(lowest, (left <= right, right <= left)), is_admitted)
@@ -122,7 +122,7 @@ class Merge:
         if i == j: body(both)  elif i < j: body(left alone)  else: body(right alone)
         """
         b = self.b
-        with b.while_(self._all_remain, is_pass=True):
+        with b.while_(self._all_remain):
             left, right = self._coordinates()
 
             def case(coordinate: Value, *flags: bool) -> Callable[[], None]:

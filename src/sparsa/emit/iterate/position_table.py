@@ -39,7 +39,7 @@ class PositionTable:
             _mask_over((end - start) * self.tuning.table_slots_an_entry | (self.tuning.fewest_table_slots - 1))
             & self._widest
         )
-        with self.b.for_(start, end) as position:
+        with self.b.for_(start, end, polls=False) as position:
             slot = self.storage.coordinate(self.level, position) & mask
             self.slots[slot] = position.from_index(self.slots.element_type)
         return Filled(start, end, mask)

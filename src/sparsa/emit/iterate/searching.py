@@ -22,7 +22,7 @@ def locate(source: Storage, level: int, parent: Span, coordinate: Value) -> Span
         return position, position + present.to_index() if run_end is None else run_end
     # Padding has no order, so the segment is scanned.
     found = b.variable(-1)
-    with cursor.spans() as (position, _):
+    with b.polling(False), cursor.spans() as (position, _):
         is_match = holds_entry(source, level, position) & cursor.coordinate(position).eq(coordinate)
         found.set(b.select(is_match, position, found.get()))
     return found.get().max(0), found.get() + 1

@@ -9,7 +9,7 @@ from sparsa.emit.iterate.cursor import Cursor
 from sparsa.emit.scope import Place
 from sparsa.emit.storage import Storage
 from sparsa.emit.vector.lanes import Index, Lanes
-from sparsa.formats.levels.sliced import Sliced
+from sparsa.formats.levels import LevelType
 from sparsa.ir import types
 from sparsa.ir.value import Value
 
@@ -21,13 +21,12 @@ def parents_in(storage: Storage, ranks: Lanes) -> Lanes:
     """The parents of a whole slice of the last level. `start` stays the slice's first rank."""
     level = len(storage.encoding.levels) - 1
     level_type = storage.encoding.levels[level].type
-    assert isinstance(level_type, Sliced)
     listed = ranks.listed()
     parents = tuple(level_type.parent_at(storage.positions(level), rank) for rank in listed)
     return ranks if parents[0] is listed[0] else replace(ranks, each=parents)
 
 
-def walk_slots(cursor: Cursor, level_type: Sliced, parent: Index, visit: Visit) -> None:
+def walk_slots(cursor: Cursor, level_type: LevelType, parent: Index, visit: Visit) -> None:
     """Visits the slots of a slice: one lane of each for a single parent, and all lanes for a vector of parents.
 
     for slot in the slice: if mask[slot] is full: body(all lanes)  else: body(the lanes in the mask)
@@ -44,7 +43,7 @@ def walk_slots(cursor: Cursor, level_type: Sliced, parent: Index, visit: Visit) 
             _visit_slot(cursor, level_type, slot, mask, visit)
 
 
-def _visit_slot(cursor: Cursor, level_type: Sliced, slot: Value, mask: Value, visit: Visit) -> None:
+def _visit_slot(cursor: Cursor, level_type: LevelType, slot: Value, mask: Value, visit: Visit) -> None:
     b, width, words = slot.b, level_type.lockstep, cursor.storage.words(cursor.level)
     one = b.constant(1)
     place = cursor.place(Lanes(width, slot * width, one), b.flag(True))

@@ -47,5 +47,5 @@ def copy_range(
     whole = count & -_LANES
     with b.for_(0, whole, _LANES) as number:
         b.store_vector(target, base + number, shifted(b.load_vector(source, first + number, _LANES)))
-    with b.for_(whole, count) as number:
+    with b.for_(whole, count, polls=False) as number:
         target[base + number] = shifted(source[first + number])

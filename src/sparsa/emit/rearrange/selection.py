@@ -109,7 +109,8 @@ class Selection:
             with loop as visit, b.when(visit.is_chosen):
                 self._descend(end, visit._replace(is_chosen=b.flag(True)))
             return
-        with self.writer.entries(self.relocate(parent.numbers), bound) as push, loop as visit:
+        # The innermost loop makes one pass over a segment or a list, so it ends soon.
+        with self.writer.entries(self.relocate(parent.numbers), bound) as push, b.polling(False), loop as visit:
             span, is_kept = visit.span, visit.is_chosen
             for depth, within in enumerate(self.levels[rank:], rank):
                 span = locate(source, depth, span, visit.coordinates[within.dim] % within.size(source.sizes))

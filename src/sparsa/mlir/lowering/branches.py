@@ -8,13 +8,13 @@ from xdsl.dialects.builtin import MemRefType, TensorType
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from sparsa.compiler.lowering.boundary import is_unranked
+from sparsa.compiler.lowering.control import Slots
 from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.values import Lowered
 from sparsa.ir.attributes import attribute, operand_groups
 from sparsa.ir.control_flow import segments
 from sparsa.ir.registry import op_class
 from sparsa.ir.value import Value
-from sparsa.mlir.lowering.control import Slots
 
 
 def _successors(block: Block) -> Sequence[Block]:
@@ -131,7 +131,7 @@ def lower_graph(lowering: FunctionLowering, function: Operation) -> Callable[[],
         jump("cf.br", [], [first])
         region.add_block(added)
         signature, outputs = attribute(defined, "function_type"), attribute(function, "function_type").outputs
-        slots = zip(outputs, lowering.program.passing_of(function).open_results)
+        slots = zip(outputs, lowering.shared.passing_of(function).open_results)
         flat = [part for slot in slots for part in lowering.boundary(function).flat_types(*slot)]
         defined.properties["function_type"] = signature.from_lists(list(signature.inputs), flat)
 

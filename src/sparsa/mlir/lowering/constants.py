@@ -25,10 +25,10 @@ from sparsa.ir.value import Value
 
 def global_buffer(lowering: FunctionLowering, element: Any, contents: np.ndarray) -> Value:
     """A one-dimensional buffer that lives as long as the code. `contents` has the dtype of `element`."""
-    b, program, data = lowering.b, lowering.program, contents.tobytes()
+    b, shared, data = lowering.b, lowering.shared, contents.tobytes()
     type = types.memref(element, (contents.size,))
-    if (type, data) not in program.definitions:
-        name = program.definitions[type, data] = lowering.outliner.fresh_name(f"constant_{len(program.definitions)}")
+    if (type, data) not in shared.definitions:
+        name = shared.definitions[type, data] = lowering.outliner.fresh_name(f"constant_{len(shared.definitions)}")
         properties = {
             "sym_name": StringAttr(name),
             "sym_visibility": StringAttr("private"),
@@ -36,8 +36,8 @@ def global_buffer(lowering: FunctionLowering, element: Any, contents: np.ndarray
             "initial_value": dense_attribute(types.tensor(element, (contents.size,)), contents.ravel()),
             "constant": b.unit,
         }
-        program.module.body.block.add_op(op_class("memref.global").create(properties=properties))
-    whole = b.value("memref.get_global", (), type, {"name": SymbolRefAttr(program.definitions[type, data])})
+        shared.module.body.block.add_op(op_class("memref.global").create(properties=properties))
+    whole = b.value("memref.get_global", (), type, {"name": SymbolRefAttr(shared.definitions[type, data])})
     return b.reshape(whole, [b.constant(contents.size)], (None,))
 
 

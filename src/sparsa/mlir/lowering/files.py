@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from xdsl.ir import Attribute, Operation
 
 from sparsa.compiler.lowering.boundary import known_sizes
-from sparsa.compiler.lowering.converting import EntryList, convert, list_encoding
+from sparsa.compiler.lowering.converting import CoordinateList, convert, list_encoding
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered
 from sparsa.emit.iterate.walking import each_entry
@@ -32,7 +32,7 @@ class _Exchange:
         for dim, size in enumerate(sizes):
             self.words[Request.SIZES + dim] = size
 
-    def send(self, action: Action, entries: EntryList | None = None) -> None:
+    def send(self, action: Action, entries: CoordinateList | None = None) -> None:
         b = self.b
         self.words[Request.ACTION] = action
         for number, buffer in enumerate((*entries.rows, entries.values) if entries else ()):
@@ -51,11 +51,11 @@ def _new(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     exchange.set_sizes([-1 if extent is None else extent for extent in types.shape_of(type)])
     exchange.send(Action.OPEN)
     sizes = known_sizes([exchange.words[Request.SIZES + dim] for dim in range(exchange.rank)], type)
-    entries = EntryList(b, exchange.rank, types.element_of(type), exchange.words[Request.COUNT])
+    entries = CoordinateList(b, exchange.rank, types.element_of(type), exchange.words[Request.COUNT])
     entries.count.set(exchange.words[Request.COUNT])
     exchange.send(Action.READ, entries)
     b.dealloc(exchange.words)
-    with entries.finished(sizes, encoding.dim_order, False) as storage:
+    with entries.finished(sizes, encoding.dim_order) as storage:
         if not encoding.is_dense and encoding.levels[-1].type.ordered:
             result = convert(lowering, op, storage, encoding)
         else:
@@ -68,7 +68,7 @@ def _new(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 def _out(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     b, source = lowering.b, lowering.borrow(op.operands[0])
     exchange = _Exchange(lowering, op, lowering.scalar(op.operands[1]), op.operands[0].type)
-    entries = EntryList(b, exchange.rank, source.values.element_type, source.values.length)
+    entries = CoordinateList(b, exchange.rank, source.values.element_type, source.values.length)
     with each_entry(source) as entry:
         entries.add(entry.dims, entry.value)
     exchange.set_sizes(source.sizes)

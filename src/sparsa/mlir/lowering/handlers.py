@@ -4,16 +4,16 @@ from sparsa.compiler.lowering.function import BODY_HANDLERS
 from sparsa.mlir.lowering import (
     branches,
     buffers,
+    calls,
     constants,
     contractions,
-    control,
     dense,
     files,
     insertion,
     memrefs,
-    moving,
     packing,
     printing,
+    rearranging,
     sparse,
     specifiers,
     transfers,
@@ -21,7 +21,7 @@ from sparsa.mlir.lowering import (
 )
 
 MODULES = (
-    *(branches, buffers, constants, contractions, control, dense, files, insertion),
-    *(memrefs, moving, packing, printing, sparse, specifiers, transfers, vectors),
+    *(branches, buffers, calls, constants, contractions, dense, files, insertion),
+    *(memrefs, packing, printing, rearranging, sparse, specifiers, transfers, vectors),
 )
 BODY_HANDLERS["func.func"] = branches.lower_graph

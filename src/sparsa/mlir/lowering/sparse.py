@@ -8,6 +8,7 @@ from xdsl.ir import Operation
 
 from sparsa.compiler.lowering import lifetimes, tensors
 from sparsa.compiler.lowering.boundary import bounds_of
+from sparsa.compiler.lowering.control import Carried
 from sparsa.compiler.lowering.converting import convert, list_encoding
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered, unshared
@@ -19,7 +20,6 @@ from sparsa.ir import types
 from sparsa.ir.attributes import attribute, integer_of, text_of
 from sparsa.mlir.lowering.batches import batch_sizes, by_batch, values_in_use
 from sparsa.mlir.lowering.constants import entries_of, sparse_literal
-from sparsa.mlir.lowering.control import Carried
 from sparsa.mlir.lowering.views import Box, copy_of
 
 

@@ -14,7 +14,7 @@ from xdsl.ir import Operation, SSAValue
 from sparsa.backend.memory import kept_dims
 from sparsa.compiler.lowering import tensors
 from sparsa.compiler.lowering.boundary import is_unranked, stored
-from sparsa.compiler.lowering.converting import EntryList, convert, list_encoding
+from sparsa.compiler.lowering.converting import CoordinateList, convert, list_encoding
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered
 from sparsa.emit.iterate.searching import dense_position
@@ -63,7 +63,7 @@ def _moved(
     Unless the result stores them in that order, they are listed and then converted.
     """
     type = op.results[0].type
-    encoding, tuning = types.encoding_of(type) or row_major(len(sizes)), lowering.program.target.tuning
+    encoding, tuning = types.encoding_of(type) or row_major(len(sizes)), lowering.shared.target.tuning
     destination = Destination(encoding, sizes, types.element_of(type), tuning, keeps_zeros=keeps_zeros)
     if order is not None and tuple(order) == _order_of(encoding) and not encoding.is_dense:
         return move(destination)
@@ -117,7 +117,9 @@ def _insert_slice(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered
         b.copy(as_memref(source, box.sizes), box.view(as_memref(target)))
         return [target]
     source, target = lowering.borrow(part), lowering.borrow(whole)
-    entries = EntryList(b, len(target.sizes), target.values.element_type, source.values.length + target.values.length)
+    entries = CoordinateList(
+        b, len(target.sizes), target.values.element_type, source.values.length + target.values.length
+    )
     _check_strides(box)
     with each_entry(target) as entry:
         steps = zip((x - offset for x, offset in zip(entry.dims, box.offsets)), box.sizes, box.strides)
@@ -126,7 +128,7 @@ def _insert_slice(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered
     with each_entry(source) as entry, b.when(entry.value.ne(0) | _is_sparse(part)):
         steps = dict(zip(kept, entry.dims))
         entries.add([x + box.strides[dim] * steps.get(dim, 0) for dim, x in enumerate(box.offsets)], entry.value)
-    with entries.finished(target.sizes, target.encoding.dim_order, is_sorted=False) as listed:
+    with entries.finished(target.sizes, target.encoding.dim_order) as listed:
         result = convert(lowering, op, listed, types.encoding_of(whole.type))
     return [result]
 
