@@ -8,7 +8,7 @@ from array_checks import assert_close, check, sample
 
 import sparsa as sa
 from sparsa.graph.to_ir.ufuncs import ROWS
-from sparsa.ir.scalar_table import UFUNC_OPS
+from sparsa.ir.scalar_table import ufunc_ops
 
 FLOATS = [-np.inf, -7.5, -2.0, -0.5, 0.0, 0.25, 1.0, 3.0, np.inf, np.nan]
 SPECIAL = {
@@ -28,13 +28,13 @@ def _takes(ufunc, dtype):
     except TypeError:
         return False
     name, kind = ufunc.__name__, loop[0].kind
-    return loop[0] == dtype and ((name, kind) in UFUNC_OPS or kind in "".join(ROWS.get(name, "")))
+    return loop[0] == dtype and ((name, kind) in ufunc_ops() or kind in "".join(ROWS.get(name, "")))
 
 
 @pytest.mark.parametrize("dtype", SPECIAL)
 def test_every_ufunc_agrees_with_numpy_on_stored_values(dtype):
     pairs = np.array(list(itertools.product(SPECIAL[dtype], repeat=2)), dtype).T.copy()
-    names = sorted({*ROWS, *(name for name, _ in UFUNC_OPS)})
+    names = sorted({*ROWS, *(name for name, _ in ufunc_ops())})
     ufuncs = [x for name in names if isinstance(x := getattr(np, name, None), np.ufunc) and _takes(x, dtype)]
     results = sa.jit(lambda *xs: [ufunc(*xs[: ufunc.nin]) for ufunc in ufuncs])(*pairs)
     for ufunc, result in zip(ufuncs, results, strict=True):

@@ -11,11 +11,11 @@ from sparsa.backend.llvm_types import aggregate, parts_of
 from sparsa.backend.scalars import operand_type, result_type
 from sparsa.backend.writer import FunctionWriter, lowers, lowers_template
 
-Formula = Callable[..., Sequence[str]]
+ComplexFormula = Callable[..., Sequence[str]]
 """Takes the writer and the parts of the operands as doubles, and gives the parts of the result."""
 
 
-def _widened(formula: Formula, w: FunctionWriter, op: Operation) -> Sequence[str]:
+def _widened(formula: ComplexFormula, w: FunctionWriter, op: Operation) -> Sequence[str]:
     parts = [
         part if type == "double" else w.emit(f"{'sitofp' if type[0] == 'i' else 'fpext'} {type} {part} to double")
         for type, part in w.typed(op.operands)
@@ -24,8 +24,8 @@ def _widened(formula: Formula, w: FunctionWriter, op: Operation) -> Sequence[str
     return results if type == "double" else [w.emit(f"fptrunc double {x} to {type}") for x in results]
 
 
-def _in_double(name: str) -> Callable[[Formula], Formula]:
-    def register(formula: Formula) -> Formula:
+def _in_double(name: str) -> Callable[[ComplexFormula], ComplexFormula]:
+    def register(formula: ComplexFormula) -> ComplexFormula:
         lowers(f"complex.{name}")(partial(_widened, formula))
         return formula
 

@@ -60,7 +60,7 @@ def flat_parts(types: Iterable[Attribute]) -> list[str]:
     return [part for type in types for part in parts_of(type)]
 
 
-class Frame(NamedTuple):
+class StackFrame(NamedTuple):
     """The most stack that a function takes itself, and the symbols of those that it may run."""
 
     bytes: int
@@ -82,7 +82,7 @@ class ModuleWriter:
         self.definitions: dict[str, str] = {}
         self.declarations: dict[str, str] = {}
         self.exports: list[str] = []
-        self.frames: dict[str, Frame] = {}
+        self.frames: dict[str, StackFrame] = {}
         self.recursive: set[str] = set()
         self.stack_guards: list[StackGuard] = []
         self.serial = itertools.count()
@@ -263,7 +263,7 @@ class FunctionWriter:
             self.do("ret void" if returned == "void" else f"ret {returned} zeroinitializer")
         header = f"define {linkage} {returned} {name}({', '.join(' '.join(p) for p in parameters)}) {attributes} {{"
         self.module.definitions[name] = "\n".join([header, "entry:", *self.prologue, *self.lines, "}"])
-        self.module.frames[name] = Frame(self._slot_bytes + self._most_spilled_bytes(), self.callees)
+        self.module.frames[name] = StackFrame(self._slot_bytes + self._most_spilled_bytes(), self.callees)
 
     def _most_spilled_bytes(self) -> int:
         """As if LLVM kept nothing in registers: a word an instruction, and each vector with a temporary."""

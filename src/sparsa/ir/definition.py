@@ -1,10 +1,10 @@
 """What an op consists of, declared in one line.
 
-    "tensor:tensor indices*=index #level?:index -> result=element(tensor) {body} ^dest"
+    "tensor:tensor!reads indices*=index #level?:index -> result=element(tensor) {body} ^dest"
 
 Operands come before the arrow and results after it. `*` is any number of values and `?` at most one. `:name` is
-a constraint on the type, and `=rule` derives it (see `type_rules`). `#` marks a property with its kind (see
-`property_kinds`), braces a region, and `^` a successor.
+a constraint on the type, `=rule` derives it (see `type_rules`), and `!role` says what the op does with an operand's
+buffers. `#` marks a property with its kind (see `property_kinds`), braces a region, and `^` a successor.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from sparsa.ir.enums import NO_FAST_MATH, NO_OVERFLOW, keyword
 
 SEGMENTS = "operandSegmentSizes"
 
-_ENTRY = re.compile(r"([#{^]?)(\w+)([*?]?)\}?(?::([\w.]+))?(?:=(\S+))?")
+_ENTRY = re.compile(r"([#{^]?)(\w+)([*?]?)\}?(?::([\w.]+))?(?:=([^!]+))?(?:!(\w+))?")
 _DEFAULTS = {"fastmath": NO_FAST_MATH, "overflow": NO_OVERFLOW}
 _Item = TypeVar("_Item")
 
@@ -40,14 +40,32 @@ class Effect(Enum):
     ANY = auto()
 
 
+class Role(Enum):
+    """What an op does with an operand's buffers: whether it reads them, writes them, and shows them in its results."""
+
+    MEASURES = "asks only for their sizes", False, False, False
+    FREES = "gives them up", False, False, False
+    READS = "is done with them when it ends", True, False, False
+    PASSES = "may hand them on, which is the default", True, False, False
+    VIEWS = "shows them in another shape or type", False, False, True
+    BORROWS = "builds its result around them", True, False, True
+    INSERTS = "changes some entries", True, True, True
+    REORDERS = "moves all entries", True, True, True
+    OVERWRITES = "replaces their contents", False, True, True
+
+    def __init__(self, _meaning: str, reads: bool, writes: bool, aliases: bool) -> None:
+        self.reads, self.writes, self.aliases = reads, writes, aliases
+
+
 @dataclass(frozen=True)
-class Entry:
+class Declaration:
     """A group of operands or results, a property, a region or a successor."""
 
     name: str
     count: str
     kind: str | None
     rule: str | None
+    role: Role
 
 
 @dataclass(frozen=True)
@@ -59,32 +77,36 @@ class Definition:
     format: str | None = None
     effect: Effect = Effect.NONE
 
-    def _entries(self, mark: str, text: str) -> dict[str, Entry]:
+    def _entries(self, mark: str, text: str) -> dict[str, Declaration]:
         matches = filter(None, map(_ENTRY.fullmatch, text.split()))
-        return {match[2]: Entry(*match.groups()[1:]) for match in matches if match[1] == mark}
+        return {
+            name: Declaration(name, count, kind, rule, Role[(role or "passes").upper()])
+            for prefix, name, count, kind, rule, role in (match.groups() for match in matches)
+            if prefix == mark
+        }
 
     @cached_property
-    def operands(self) -> dict[str, Entry]:
+    def operands(self) -> dict[str, Declaration]:
         """The groups of operands, in order."""
         return self._entries("", self.signature.partition("->")[0])
 
     @cached_property
-    def results(self) -> dict[str, Entry]:
+    def results(self) -> dict[str, Declaration]:
         """The groups of results, in order."""
         return self._entries("", self.signature.partition("->")[2])
 
     @cached_property
-    def properties(self) -> dict[str, Entry]:
+    def properties(self) -> dict[str, Declaration]:
         """The properties, but for the segment sizes."""
         return self._entries("#", self.signature)
 
     @cached_property
-    def regions(self) -> dict[str, Entry]:
+    def regions(self) -> dict[str, Declaration]:
         """The regions, in order."""
         return self._entries("{", self.signature)
 
     @cached_property
-    def successors(self) -> dict[str, Entry]:
+    def successors(self) -> dict[str, Declaration]:
         """The successors, in order."""
         return self._entries("^", self.signature)
 
@@ -126,7 +148,7 @@ def define(names: str, signature: str, format: str | None = None, effect: Effect
 
 
 def grouped(
-    entries: Mapping[str, Entry], items: Sequence[_Item], segments: Any = None
+    entries: Mapping[str, Declaration], items: Sequence[_Item], segments: Any = None
 ) -> dict[str, tuple[_Item, ...]] | None:
     """`items` by group, or `None` if their number does not fit. Without `segments`, groups share the rest evenly."""
     flexible = sum(bool(entry.count) for entry in entries.values())

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import math
 from enum import Enum
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -187,13 +188,12 @@ complex.bitcast      bits          densifies   -        -
 
 SCALAR_OPS = {row.name: row for row in map(parse_row, _TABLE.strip().splitlines())}
 
-UFUNC_OPS = {
-    (ufunc, kind): row
-    for row in SCALAR_OPS.values()
-    for ufunc, kinds in (entry.split(":") for entry in row.ufuncs)
-    for kind in kinds
-}
-"""The op that a NumPy ufunc is, by the ufunc's name and the kind of its dtype."""
+
+@cache
+def ufunc_ops() -> dict[tuple[str, str], ScalarOp]:
+    """The op that a NumPy ufunc is, by the ufunc's name and the kind of its dtype."""
+    entries = [(row, *entry.split(":")) for row in SCALAR_OPS.values() for entry in row.ufuncs]
+    return {(ufunc, kind): row for row, ufunc, kinds in entries for kind in kinds}
 
 
 def ufunc_identity(ufunc: str, dtype: np.dtype) -> complex | None:
@@ -201,7 +201,7 @@ def ufunc_identity(ufunc: str, dtype: np.dtype) -> complex | None:
     kind = dtype.kind if dtype.kind in "biu" else "f"
     if ufunc.startswith("logical_"):
         ufunc, kind = ufunc.replace("logical_", "bitwise_"), "b"
-    row = UFUNC_OPS.get((ufunc, kind))
+    row = ufunc_ops().get((ufunc, kind))
     if row is None or row.identity is None:
         return None
     identity = row.identity_at(8 * dtype.itemsize)

@@ -10,29 +10,20 @@ from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, text_of
+from sparsa.ir.definition import Role
+from sparsa.ir.effects import ops_with, role_of
 
 RELEASE = "bufferization.dealloc_tensor"
 """Neither reads nor writes. References are counted, so it only says that a function owns its argument."""
 
-VIEWS = frozenset(
-    f"memref.{name}"
-    for name in ("subview", "cast", "reinterpret_cast", "expand_shape", "collapse_shape", "view", "transpose")
-)
+_INSERTIONS = ops_with(Role.INSERTS)
+_MEMREF_VIEWS = frozenset(name for name in ops_with(Role.VIEWS) if name.startswith("memref."))
 """Ops whose result holds no reference, and keeps their source alive instead."""
-
-_WRITES = ("tensor.insert", "tensor.insert_slice", "sparse_tensor.compress", "vector.transfer_write")
-_LOOPS = ("scf.for", "sparse_tensor.foreach")
-_MEMREF_READS = ("memref.load", "memref.dim", "memref.dealloc", "vector.load", "vector.transfer_read")
-_TENSOR_READS = (
-    *("tensor.dim", "tensor.extract", "tensor.extract_slice", "tensor.pad", "vector.transfer_read"),
-    *(f"sparse_tensor.{name}" for name in ("print", "out", "lvl", "number_of_entries", "concatenate")),
-    *(f"sparse_tensor.{name}" for name in ("positions", "coordinates", "coordinates_buffer", "values")),
-)
 
 
 def root(value: SSAValue) -> SSAValue:
     """The value that holds the reference which `value` relies on."""
-    while isinstance(op := value.owner, Operation) and op.name in VIEWS and isinstance(value.type, MemRefType):
+    while isinstance(op := value.owner, Operation) and op.name in _MEMREF_VIEWS and isinstance(value.type, MemRefType):
         value = op.operands[0]
     return value
 
@@ -44,10 +35,13 @@ def used_by(op: Operation) -> Iterator[SSAValue]:
 
 def is_written(memref: SSAValue) -> bool:
     """Whether the program may write through this memref."""
-    return any(
-        is_written(use.operation.results[0]) if use.operation.name in VIEWS else use.operation.name not in _MEMREF_READS
-        for use in memref.uses
-    )
+
+    def writes(op: Operation, number: int) -> bool:
+        if op.name in _MEMREF_VIEWS:
+            return is_written(op.results[0])
+        return role_of(op, number) not in (Role.MEASURES, Role.READS, Role.FREES)
+
+    return any(writes(use.operation, use.index) for use in memref.uses)
 
 
 def is_exposed(tensor: SSAValue) -> bool:
@@ -62,7 +56,7 @@ def is_consumed(argument: SSAValue) -> bool:
     def only_reads(op: Operation, number: int) -> bool:
         if op.name == "sparse_tensor.convert":
             return types.encoding_of(argument.type) != types.encoding_of(op.results[0].type)
-        return number < len(op.operands) - 1 if op.name == "linalg.generic" else op.name in _TENSOR_READS
+        return op.name == "tensor.extract_slice" or role_of(op, number) in (Role.MEASURES, Role.READS)
 
     if not isinstance(argument.type, TensorType):
         return False
@@ -74,7 +68,7 @@ def is_open(value: SSAValue, known: Collection[SSAValue] = ()) -> bool:
     waiting, seen = [value] if isinstance(value.type, TensorType) else [], {value}
     while waiting:
         value = waiting.pop()
-        if value in known or (isinstance(value.owner, Operation) and value.owner.name in _WRITES):
+        if value in known or (isinstance(value.owner, Operation) and value.owner.name in _INSERTIONS):
             return True
         sources = [source for source in _sources(value) if source not in seen]
         seen.update(sources)
@@ -122,7 +116,7 @@ def _sources(value: SSAValue) -> list[SSAValue]:
         return []
     siblings = siblings or op.results
     from_end = siblings.index(value) - len(siblings)
-    if op.name in (*_LOOPS, "scf.if"):
+    if op.name in ("scf.for", "sparse_tensor.foreach", "scf.if"):
         return [_handed_on(region.block)[from_end] for region in op.regions]
     if op.name == "func.call" and types.has_sparse_level(value.type):
         module, name = op.get_toplevel_object(), text_of(op, "callee")

@@ -25,7 +25,7 @@ class Exclusive(Storage):
 
 
 @dataclass(frozen=True)
-class Sliced(Storage):
+class SliceCopy(Storage):
     """A copy of part of a tensor. `bounds` has its offsets in that tensor, and then its strides."""
 
     bounds: tuple[Value, ...]
@@ -57,6 +57,7 @@ class Handle:
     pointer: Value
 
 
+Sliced = SliceCopy
 Lowered = Value | Storage | Uniform | Growing | Record | Handle
 
 
@@ -66,9 +67,10 @@ def references(lowered: Lowered) -> list[Value]:
         return list(lowered.buffers)
     if isinstance(lowered, Uniform | Handle):
         return []
-    parts = (
-        (lowered,) if isinstance(lowered, Value) else lowered.state if isinstance(lowered, Growing) else lowered.fields
-    )
+    if isinstance(lowered, Value):
+        parts = (lowered,)
+    else:
+        parts = lowered.state if isinstance(lowered, Growing) else lowered.fields
     return [part for part in parts if isinstance(part.type, MemRefType)]
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from sparsa.errors import ArgumentError, OperandTypeError
 from sparsa.ir import types
-from sparsa.ir.scalar_table import UFUNC_OPS
+from sparsa.ir.scalar_table import ufunc_ops
 from sparsa.ir.value import Value
 from sparsa.ir.vector_math import integer_power
 
@@ -241,8 +241,8 @@ ROWS: dict[str, dict[str, Emitter]] = {
 def emitter_for(name: str, dtypes: Sequence[np.dtype]) -> Emitter:
     """The function that emits this ufunc on arguments of these dtypes."""
     kind = dtypes[0].kind
-    if (name, kind) in UFUNC_OPS:
-        emitter = partial(_op, UFUNC_OPS[name, kind].name)
+    if row := ufunc_ops().get((name, kind)):
+        emitter = partial(_op, row.name)
     else:
         emitter = next((entry for kinds, entry in ROWS.get(name, {}).items() if kind in kinds), None)
     if emitter is None:

@@ -51,8 +51,8 @@ _NESTS, _RESULTS = Effect.OF_REGIONS, "-> results*:tensor {region}"
 OPS = [
     *define(
         "linalg.generic",
-        f"""inputs* outputs*:shaped #indexing_maps:maps #iterator_types:iterators #doc?:string #library_call?:string
-        {_RESULTS}""",
+        f"""inputs*!reads outputs*:shaped #indexing_maps:maps #iterator_types:iterators
+        #doc?:string #library_call?:string {_RESULTS}""",
         None,
         _NESTS,
     ),

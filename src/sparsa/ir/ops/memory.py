@@ -20,11 +20,11 @@ OPS = [
     ),
     *define("memref.alloca_scope", "-> results* {bodyRegion}", None, Effect.OF_REGIONS),
     *define("memref.alloca_scope.return", "results*", "attr {{ $results : type($results) }}", Effect.TERMINATES),
-    *define("memref.transpose", "in:memref #permutation:map -> result:memref"),
-    *define("memref.dealloc", "memref:any_memref", "$memref attr : type($memref)", Effect.ANY),
+    *define("memref.transpose", "in:memref!views #permutation:map -> result:memref"),
+    *define("memref.dealloc", "memref:any_memref!frees", "$memref attr : type($memref)", Effect.ANY),
     *define(
         "memref.load",
-        f"memref:memref indices*=index {ACCESS} -> result=element(memref)",
+        f"memref:memref!reads indices*=index {ACCESS} -> result=element(memref)",
         "$memref [ $indices ] attr : type($memref)",
         Effect.READS,
     ),
@@ -52,19 +52,21 @@ OPS = [
         None,
         Effect.ANY,
     ),
-    *define("memref.cast", "source:any_memref -> dest:any_memref", CAST_FORM),
-    *define("memref.dim", "source:any_memref index=index -> result=index", "attr $source , $index : type($source)"),
-    *define("memref.rank", "memref:any_memref -> result=index", "$memref attr : type($memref)"),
-    *define("memref.collapse_shape", "src:memref #reassociation:groups -> result:memref", COLLAPSE_FORM),
-    *define("memref.expand_shape", f"src:memref {EXPAND} -> result:memref", EXPAND_FORM),
+    *define("memref.cast", "source:any_memref!views -> dest:any_memref", CAST_FORM),
+    *define(
+        "memref.dim", "source:any_memref!measures index=index -> result=index", "attr $source , $index : type($source)"
+    ),
+    *define("memref.rank", "memref:any_memref!measures -> result=index", "$memref attr : type($memref)"),
+    *define("memref.collapse_shape", "src:memref!views #reassociation:groups -> result:memref", COLLAPSE_FORM),
+    *define("memref.expand_shape", f"src:memref!views {EXPAND} -> result:memref", EXPAND_FORM),
     *define(
         "memref.subview",
-        f"source:memref {SLICE} -> result:memref",
+        f"source:memref!views {SLICE} -> result:memref",
         f"$source {SLICE_FORM} attr : type($source) to type($result)",
     ),
     *define(
         "memref.reinterpret_cast",
-        f"source:any_memref {SLICE} -> result:memref",
+        f"source:any_memref!views {SLICE} -> result:memref",
         """$source to offset : mixed($offsets,$static_offsets) , sizes : mixed($sizes,$static_sizes) ,
         strides : mixed($strides,$static_strides) attr : type($source) to type($result)""",
     ),
@@ -76,7 +78,7 @@ OPS = [
     ),
     *define(
         "memref.view",
-        "source:memref byte_shift=index sizes*=index -> result:memref",
+        "source:memref!views byte_shift=index sizes*=index -> result:memref",
         "$source [ $byte_shift ] [ $sizes ] attr : type($source) to type($result)",
     ),
     *define(

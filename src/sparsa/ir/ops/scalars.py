@@ -10,7 +10,7 @@ _RESULT, _CAST = ": type($result)", ": type($in) to type($out)"
 
 _FORMS: dict[str, tuple[str, str | None]] = {
     "constant": ("#value:typed -> result", None),
-    "select": ("condition:flags true_value=result false_value=result -> result", None),
+    "select": ("condition:flags true_value=result!views false_value=result!views -> result", None),
     "bits": ("in -> out", f"$in attr {_CAST}"),
     # Floats
     "float1": (f"{_ONE} {_FAST} -> result:floats", f"$a {_FAST_FORM} {_RESULT}"),

@@ -12,26 +12,26 @@ _FIELD_FORM = "$specifier $specifierKind {{ at $level }}"
 OPS = [
     *define("sparse_tensor.new", "source -> dest:sparse", CAST_FORM, Effect.ALLOCATES),
     *define("sparse_tensor.convert", "source:tensor -> dest:tensor", CAST_FORM),
-    *define("sparse_tensor.reinterpret_map", "source:sparse -> dest:sparse", CAST_FORM),
+    *define("sparse_tensor.reinterpret_map", "source:sparse!views -> dest:sparse", CAST_FORM),
     *define(
         "sparse_tensor.assemble",
-        "levels*:tensor values:tensor -> result:sparse",
+        "levels*:tensor!borrows values:tensor!borrows -> result:sparse",
         "( $levels ) , $values attr : ( type($levels) ) , type($values) to type($result)",
     ),
     *define(
         "sparse_tensor.disassemble",
-        """tensor:sparse out_levels*:tensor out_values:tensor
+        """tensor:sparse out_levels*:tensor!overwrites out_values:tensor!overwrites
         -> ret_levels*:tensor ret_values=out_values lvl_lens*:length val_len:length""",
         """$tensor attr : type($tensor) out_lvls ( $out_levels : type($out_levels) )
         out_vals ( $out_values : type($out_values) )
         -> ( type($ret_levels) ) , type($ret_values) , ( type($lvl_lens) ) , type($val_len)""",
     ),
-    *define("sparse_tensor.positions coordinates", "tensor:sparse #level:index -> result:memref", _BUFFER_FORM),
-    *define("sparse_tensor.coordinates_buffer values", "tensor:sparse -> result:memref", _BUFFER_FORM),
-    *define("sparse_tensor.number_of_entries", "tensor:sparse -> result=index", _OF_TENSOR),
+    *define("sparse_tensor.positions coordinates", "tensor:sparse!reads #level:index -> result:memref", _BUFFER_FORM),
+    *define("sparse_tensor.coordinates_buffer values", "tensor:sparse!reads -> result:memref", _BUFFER_FORM),
+    *define("sparse_tensor.number_of_entries", "tensor:sparse!reads -> result=index", _OF_TENSOR),
     *define(
         "sparse_tensor.concatenate",
-        "inputs*:tensor #dimension:index -> result:tensor",
+        "inputs*:tensor!reads #dimension:index -> result:tensor",
         "$inputs attr : type($inputs) to type($result)",
     ),
     *define(
@@ -52,7 +52,11 @@ OPS = [
         f"{_FIELD} value=index -> result=specifier",
         f"{_FIELD_FORM} with $value attr : type($specifier)",
     ),
-    *define("sparse_tensor.lvl", "source:sparse index=index -> result=index", "attr $source , $index : type($source)"),
+    *define(
+        "sparse_tensor.lvl",
+        "source:sparse!measures index=index -> result=index",
+        "attr $source , $index : type($source)",
+    ),
     *define(
         "sparse_tensor.crd_translate",
         "in_crds*=index #direction:sparse_tensor.CrdTransDirection #encoder:encoding -> out_crds*=index",
@@ -74,21 +78,24 @@ OPS = [
     ),
     *define(
         "sparse_tensor.compress",
-        "values:memref filled:memref added:memref count=index tensor:sparse lvlCoords*=index -> result=tensor",
+        "values:memref filled:memref added:memref count=index tensor:sparse!inserts lvlCoords*=index -> result=tensor",
         """$values , $filled , $added , $count into $tensor [ $lvlCoords ] attr
         : type($values) , type($filled) , type($added) , type($tensor)""",
         Effect.ANY,
     ),
     *define(
         "sparse_tensor.load",
-        "tensor:sparse #hasInserts?:unit -> result=tensor",
+        "tensor:sparse!views #hasInserts?:unit -> result=tensor",
         "$tensor $hasInserts attr : type($tensor)",
         Effect.READS,
     ),
     *define(
-        "sparse_tensor.out", "tensor:sparse dest", "$tensor , $dest attr : type($tensor) , type($dest)", Effect.ANY
+        "sparse_tensor.out",
+        "tensor:sparse!reads dest",
+        "$tensor , $dest attr : type($tensor) , type($dest)",
+        Effect.ANY,
     ),
-    *define("sparse_tensor.print", "tensor:sparse", _OF_TENSOR, Effect.ANY),
+    *define("sparse_tensor.print", "tensor:sparse!reads", _OF_TENSOR, Effect.ANY),
     *define("sparse_tensor.has_runtime_library", "-> result=i1", "attr"),
     *define(
         "sparse_tensor.sort",
@@ -98,7 +105,7 @@ OPS = [
     ),
     *define(
         "sparse_tensor.reorder_coo",
-        f"input_coo:sparse {_SORT} -> result_coo:sparse",
+        f"input_coo:sparse!reorders {_SORT} -> result_coo:sparse",
         "$algorithm $input_coo attr : type($input_coo) to type($result_coo)",
     ),
     *define(

@@ -12,29 +12,32 @@ CAST_FORM = "$source attr : type($source) to type($dest)"
 _INSERT_FORM = f"$source into $dest {SLICE_FORM} attr : type($source) into type($dest)"
 
 OPS = [
-    *define("tensor.cast bitcast", "source:any_tensor -> dest:any_tensor", CAST_FORM),
-    *define("tensor.collapse_shape", "src:tensor #reassociation:groups -> result:tensor", COLLAPSE_FORM),
-    *define("tensor.expand_shape", f"src:tensor {EXPAND} -> result:tensor", EXPAND_FORM),
+    *define("tensor.cast", "source:any_tensor!views -> dest:any_tensor", CAST_FORM),
+    *define("tensor.bitcast", "source:any_tensor -> dest:any_tensor", CAST_FORM),
+    *define("tensor.collapse_shape", "src:tensor!views #reassociation:groups -> result:tensor", COLLAPSE_FORM),
+    *define("tensor.expand_shape", f"src:tensor!views {EXPAND} -> result:tensor", EXPAND_FORM),
     *define("tensor.concat", "#dim:i64 inputs*:tensor -> result:tensor", "dim ( $dim ) $inputs attr : functional"),
-    *define("tensor.dim", "source:any_tensor index=index -> result=index", "attr $source , $index : type($source)"),
-    *define("tensor.rank", "tensor:any_tensor -> result=index", "$tensor attr : type($tensor)"),
+    *define(
+        "tensor.dim", "source:any_tensor!measures index=index -> result=index", "attr $source , $index : type($source)"
+    ),
+    *define("tensor.rank", "tensor:any_tensor!measures -> result=index", "$tensor attr : type($tensor)"),
     *define("tensor.empty", "dynamicSizes*=index -> result:tensor", "( $dynamicSizes ) attr : type($result)"),
     *define(
         "tensor.extract",
-        "tensor:tensor indices*=index -> result=element(tensor)",
+        "tensor:tensor!reads indices*=index -> result=element(tensor)",
         "$tensor [ $indices ] attr : type($tensor)",
     ),
     *define(
         "tensor.insert",
-        "scalar=element(dest) dest:tensor indices*=index -> result=dest",
+        "scalar=element(dest) dest:tensor!inserts indices*=index -> result=dest",
         "$scalar into $dest [ $indices ] attr : type($dest)",
     ),
     *define(
         "tensor.extract_slice",
-        f"source:tensor {SLICE} -> result:tensor",
+        f"source:tensor!views {SLICE} -> result:tensor",
         f"$source {SLICE_FORM} attr : type($source) to type($result)",
     ),
-    *define("tensor.insert_slice", f"source:tensor dest:tensor {SLICE} -> result=dest", _INSERT_FORM),
+    *define("tensor.insert_slice", f"source:tensor dest:tensor!inserts {SLICE} -> result=dest", _INSERT_FORM),
     *define("tensor.parallel_insert_slice", f"source:tensor dest:tensor {SLICE}", _INSERT_FORM, Effect.ANY),
     *define(
         "tensor.gather",
@@ -55,14 +58,16 @@ OPS = [
     ),
     *define(
         "tensor.pad",
-        """source:tensor low*=index high*=index #static_low:list #static_high:list #nofold?:unit
+        """source:tensor!reads low*=index high*=index #static_low:list #static_high:list #nofold?:unit
         -> result:tensor {region}""",
         """$source $nofold low mixed($low,$static_low) high mixed($high,$static_high) $region attr
         : type($source) to type($result)""",
         Effect.OF_REGIONS,
     ),
     *define(
-        "tensor.reshape", "source:any_tensor shape:tensor -> result:any_tensor", "$source ( $shape ) attr : functional"
+        "tensor.reshape",
+        "source:any_tensor!borrows shape:tensor!borrows -> result:any_tensor",
+        "$source ( $shape ) attr : functional",
     ),
     *define(
         "tensor.splat",
@@ -76,7 +81,7 @@ OPS = [
         "( $dynamic_sizes ) {{ copy ( $copy ) }} {{ size_hint = $size_hint }} attr : type($result)",
         Effect.ALLOCATES,
     ),
-    *define("bufferization.dealloc_tensor", "tensor:any_tensor", "$tensor attr : type($tensor)", Effect.ANY),
+    *define("bufferization.dealloc_tensor", "tensor:any_tensor!frees", "$tensor attr : type($tensor)", Effect.ANY),
     *define(
         "bufferization.clone",
         "input:any_memref -> output:any_memref",
@@ -85,7 +90,7 @@ OPS = [
     ),
     *define(
         "bufferization.materialize_in_destination",
-        "source:any_tensor dest #restrict?:unit #writable?:unit -> result?=dest",
+        "source:any_tensor dest!overwrites #restrict?:unit #writable?:unit -> result?=dest",
         "$source in $restrict $writable $dest attr : functional",
         Effect.ANY,
     ),

@@ -75,7 +75,7 @@ OPS = [
     ),
     *define(
         "vector.load",
-        f"{_PLACE} {ACCESS} -> result:vector",
+        f"base:memref!reads indices*=index {ACCESS} -> result:vector",
         "$base [ $indices ] attr : type($base) , type($result)",
         Effect.READS,
     ),
@@ -114,13 +114,13 @@ OPS = [
     ),
     *define(
         "vector.transfer_read",
-        f"base:shaped indices*=index padding=element(base) {_TRANSFER} -> vector:vector",
+        f"base:shaped!reads indices*=index padding=element(base) {_TRANSFER} -> vector:vector",
         None,
         Effect.READS,
     ),
     *define(
         "vector.transfer_write",
-        f"valueToStore:vector base:shaped indices*=index {_TRANSFER} -> result?=base",
+        f"valueToStore:vector base:shaped!inserts indices*=index {_TRANSFER} -> result?=base",
         None,
         Effect.ANY,
     ),

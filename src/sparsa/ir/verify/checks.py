@@ -10,15 +10,15 @@ from xdsl.ir import Attribute, Operation, Region
 from sparsa.ir import types
 from sparsa.ir.structured import MalformedOpError
 
-Check = Callable[[Operation], None]
+OpCheck = Callable[[Operation], None]
 
-CHECKS: dict[str, list[Check]] = {}
+CHECKS: dict[str, list[OpCheck]] = {}
 
 
-def checks(*names: str) -> Callable[[Check], Check]:
+def checks(*names: str) -> Callable[[OpCheck], OpCheck]:
     """Registers a check for these ops."""
 
-    def register(check: Check) -> Check:
+    def register(check: OpCheck) -> OpCheck:
         for name in names:
             CHECKS.setdefault(name, []).append(check)
         return check

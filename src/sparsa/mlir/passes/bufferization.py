@@ -1,10 +1,8 @@
-"""What each op does to the buffers of its tensors, and where a write would clobber a value that is still read."""
+"""Finds where a write to a tensor in place would clobber a value that is still read, and copies it there."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
 
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp, StringAttr
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
@@ -17,6 +15,7 @@ from sparsa.ir import types
 from sparsa.ir.attributes import attribute, located
 from sparsa.ir.builder import Builder
 from sparsa.ir.control_flow import segments
+from sparsa.ir.effects import LOOPS, buffer_use
 from sparsa.ir.generic import sizes_of
 from sparsa.ir.structured import STRUCTURED, indexing_maps, inputs_and_outputs
 from sparsa.ir.value import Value
@@ -29,65 +28,6 @@ ALLOCATING = (
 """The result has writable buffers of its own."""
 
 
-@dataclass(frozen=True)
-class Access:
-    """What an op does with one tensor operand. `aliases` are the values that may share its buffers."""
-
-    reads: bool = True
-    writes: bool = False
-    aliases: tuple[SSAValue, ...] = ()
-
-
-_UNTOUCHED = ("tensor.dim", "tensor.rank", "sparse_tensor.lvl", "bufferization.dealloc_tensor")
-_VIEWS = (
-    *("sparse_tensor.load", "sparse_tensor.reinterpret_map", "tensor.cast", "tensor.extract_slice", "arith.select"),
-    *("tensor.collapse_shape", "tensor.expand_shape"),
-)
-_BORROWING = ("sparse_tensor.assemble", "tensor.reshape", "sparse_tensor.reorder_coo")
-_UPDATED_OPERAND = {
-    "tensor.insert": 1,
-    "tensor.insert_slice": 1,
-    "vector.transfer_write": 1,
-    "sparse_tensor.compress": 4,
-}
-_LOOPS = (
-    "scf.for",
-    "scf.while",
-    "scf.parallel",
-    "scf.forall",
-    "affine.for",
-    "sparse_tensor.foreach",
-    "sparse_tensor.iterate",
-    "sparse_tensor.coiterate",
-)
-
-
-def access_of(op: Operation, number: int) -> Access:
-    """Any op that is not named here just reads."""
-    results, tail = tuple(op.results), number - (len(op.operands) - len(op.results))
-    if op.name in _UNTOUCHED:
-        return Access(reads=False)
-    if op.name in _VIEWS or op.name in _BORROWING:
-        return Access(op.name in _BORROWING, op.name == "sparse_tensor.reorder_coo", results)
-    if _UPDATED_OPERAND.get(op.name) == number:
-        return Access(True, True, results)
-    if op.name == "bufferization.materialize_in_destination" and number:
-        return Access(False, True, results)
-    if op.name == "sparse_tensor.disassemble" and number:
-        return Access(False, True, results[number - 1 : number])
-    if op.name == "bufferization.to_buffer":
-        return Access(True, "read_only" not in op.properties)
-    if op.name in STRUCTURED and number >= len(inputs_and_outputs(op)[0]):
-        covers = indexing_maps(op)[number].is_projected_permutation()
-        return Access(bool(op.regions[0].block.args[number].uses) or not covers, True, results[tail : tail + 1])
-    if op.name in _LOOPS and (op.name == "scf.while" or tail >= 0):
-        return Access(True, True, results if op.name == "scf.while" else results[tail : tail + 1])
-    parent = op.parent_op()
-    if op.name == "scf.yield" and parent is not None and parent.name not in _LOOPS:
-        return Access(aliases=(parent.results[number],))
-    return Access()
-
-
 def _is_tensor(value: SSAValue) -> bool:
     return value.type.name.endswith("tensor")
 
@@ -98,7 +38,7 @@ def _ancestors(op: Operation | None) -> Iterator[Operation]:
         op = op.parent_op()
 
 
-class Analysis:
+class InPlaceAnalysis:
     """Decides for each written operand whether it is written in place. Later ops are decided first."""
 
     def __init__(self, module: ModuleOp, options: Options) -> None:
@@ -108,25 +48,26 @@ class Analysis:
         """The operands that need a copy."""
         for op in reversed(self._order):
             for number, operand in enumerate(op.operands):
-                if _is_tensor(operand) and access_of(op, number).writes and not self._is_safe(op, number):
+                if _is_tensor(operand) and buffer_use(op, number).writes and not self._is_safe(op, number):
                     self.copied[op, number] = None
 
     def _sharing(self, value: SSAValue, through_writes: bool) -> dict[SSAValue, None]:
         """The values that show the same buffers: through views both ways, or onward through updates too."""
+
+        def aliases(op: Operation, number: int) -> tuple[SSAValue, ...]:
+            use = buffer_use(op, number)
+            return () if (op, number) in self.copied or (use.writes and not through_writes) else use.aliases
+
         found, waiting = {value: None}, [value]
         while waiting:
             current = waiting.pop()
-            links = [(use.operation, use.index, ()) for use in current.uses]
+            others = [alias for use in current.uses for alias in aliases(use.operation, use.index)]
             if isinstance(owner := current.owner, Operation) and not through_writes:
                 yields = [x.last_op for region in owner.regions for x in region.blocks if x.last_op]
-                links += [(x, n, (y,)) for x in (owner, *yields) for n, y in enumerate(x.operands) if _is_tensor(y)]
-            for op, number, sources in links:
-                access = access_of(op, number)
-                if (op, number) in self.copied or (access.writes and not through_writes):
-                    continue
-                others = (sources if current in access.aliases else ()) if sources else access.aliases
-                waiting += [x for x in others if x not in found]
-                found.update(dict.fromkeys(others))
+                for op in (owner, *yields):
+                    others += [x for n, x in enumerate(op.operands) if _is_tensor(x) and current in aliases(op, n)]
+            waiting += [x for x in others if x not in found]
+            found.update(dict.fromkeys(others))
         return found
 
     def _is_writable(self, value: SSAValue) -> bool:
@@ -146,11 +87,11 @@ class Analysis:
         if not all(map(self._is_writable, shared)):
             return False
         for value in shared:
-            if _repeats(writer, value) and access_of(writer, number).reads:
+            if _repeats(writer, value) and buffer_use(writer, number).reads:
                 return False
             for use in value.uses:
                 op, index = use.operation, use.index
-                access = access_of(op, index)
+                access = buffer_use(op, index)
                 # A later write in place would clobber what this one leaves behind.
                 is_harmless = not access.reads and (not access.writes or (op, index) in self.copied)
                 if is_harmless or (op, index) == (writer, number) or _is_in_step(writer, number, op, index):
@@ -179,10 +120,10 @@ def _is_in_step(writer: Operation, number: int, reader: Operation, index: int) -
 
 def _repeats(writer: Operation, value: SSAValue, reader: Operation | None = None) -> bool:
     """Whether a loop holds the writer and the reader, but not the value's definition."""
-    home: Any = value.owner.parent_op() if isinstance(value.owner, Block) else value.owner
+    home = value.owner.parent_op() if isinstance(value.owner, Block) else value.owner
     around = set(_ancestors(home))
     return any(
-        x.name in _LOOPS and x not in around and (reader is None or x.is_ancestor(reader))
+        x.name in LOOPS and x not in around and (reader is None or x.is_ancestor(reader))
         for x in _ancestors(writer.parent_op())
     )
 
@@ -198,7 +139,7 @@ def _exclude(first: Operation, second: Operation) -> bool:
 
 def annotate(module: ModuleOp, options: Options) -> None:
     """Marks each op with its decisions, as `test-bufferization-analysis-only` does in MLIR."""
-    copied = Analysis(module, options).copied
+    copied = InPlaceAnalysis(module, options).copied
     for op in module.walk():
         if any(map(_is_tensor, op.operands)):
             marks = [str((op, n) not in copied).lower() if _is_tensor(x) else "none" for n, x in enumerate(op.operands)]
@@ -208,13 +149,13 @@ def annotate(module: ModuleOp, options: Options) -> None:
 def insert_copies(module: ModuleOp, options: Options) -> None:
     """Copies each operand that cannot be written in place, and marks whether each allocation escapes."""
     rewrite(module, {"sparse_tensor.convert": same_type_folds})
-    analysis = Analysis(module, options)
+    analysis = InPlaceAnalysis(module, options)
     for op, number in analysis.copied:
         with building_at(InsertPoint.before(op), op) as b:
             source = Value(b, op.operands[number])
             if source.type.name != "tensor":
                 raise CompileError(located(op, "an unranked tensor cannot be copied"))
-            if access_of(op, number).reads or types.encoding_of(source.type):
+            if buffer_use(op, number).reads or types.encoding_of(source.type):
                 operands, groups = [source], segments(0, 1, 0)
             else:
                 operands = [x for x, extent in zip(sizes_of(source), types.shape_of(source.type)) if extent is None]

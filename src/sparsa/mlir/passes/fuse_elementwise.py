@@ -17,8 +17,8 @@ from sparsa.ir import types
 from sparsa.ir.affine import evaluate, loop_indices
 from sparsa.ir.attributes import integer_of
 from sparsa.ir.builder import Builder
+from sparsa.ir.effects import effects_of
 from sparsa.ir.generic import generic_properties
-from sparsa.ir.registry import effects_of
 from sparsa.ir.structured import indexing_maps, inputs_and_outputs, iterator_types
 from sparsa.ir.value import Value
 
@@ -31,10 +31,19 @@ _BLIND_TO_ZEROS = ("arith.addf", "arith.addi", "arith.ori", "arith.xori", "compl
 def fuse_elementwise(module: ModuleOp) -> None:
     """Fuses until nothing more can be."""
     for op in [op for op in module.walk() if op.name == "linalg.generic"]:
-        while (
-            number := next((x for x in range(len(inputs_and_outputs(op)[0])) if _can_fuse(op, x)), None)
-        ) is not None:
+        while (number := _fusable_input(op)) is not None:
             op = _fuse(op, number)
+
+
+def private_producer(tensor: SSAValue) -> Operation | None:
+    """The kernel that computes this tensor and nothing else, for one user. That user may absorb it."""
+    kernel = producer(tensor, "linalg.generic")
+    return kernel if kernel is not None and len(kernel.results) == 1 and tensor.has_one_use() else None
+
+
+def _fusable_input(op: Operation) -> int | None:
+    inputs, _ = inputs_and_outputs(op)
+    return next((number for number in range(len(inputs)) if _can_fuse(op, number)), None)
 
 
 def _read_operands(op: Operation) -> list[int]:
@@ -52,12 +61,12 @@ def _fused_maps(op: Operation, number: int, source: Operation) -> tuple[list[Aff
 
 
 def _can_fuse(op: Operation, number: int) -> bool:
-    source = producer(op.operands[number], "linalg.generic")
-    if source is None or len(source.results) != 1 or "reduction" in iterator_types(source) or effects_of(source):
+    source = private_producer(op.operands[number])
+    if source is None or "reduction" in iterator_types(source) or effects_of(source):
         return False
-    result, written = source.results[0], indexing_maps(source)[-1]
+    written = indexing_maps(source)[-1]
     is_permutation = written.is_projected_permutation() and len(written.results) == written.num_dims
-    if not is_permutation or not result.has_one_use() or len(op.operands) + len(source.operands) > MOST_OPERANDS:
+    if not is_permutation or len(op.operands) + len(source.operands) > MOST_OPERANDS:
         return False
     if not all(isinstance(x.type, TensorType) for x in inputs_and_outputs(op)[1]) or not _keeps_meaning(op, source):
         return False

@@ -18,13 +18,14 @@ from sparsa.ir.structured import indexing_maps
 from sparsa.ir.value import Value
 from sparsa.kernel.kernel import is_empty
 from sparsa.kernel.scalar_ops import is_literal_zero
+from sparsa.mlir.passes.fuse_elementwise import private_producer
 from sparsa.mlir.passes.stored_zeros import spell_out_zeros
 
 _SUMS, _PRODUCTS = ("arith.addf", "arith.addi"), ("arith.mulf", "arith.muli")
 
 
 def pre_sparsification_rewrite(module: ModuleOp) -> None:
-    """Takes generalized kernels."""
+    """Applies these rewrites to a module whose kernels are all `linalg.generic`."""
     rewrite(module, {"tensor.cast": _cast_as_conversion, "linalg.generic": _invariant_zero})
     rewrite(module, {"sparse_tensor.convert": _convert_in_producer})
     rewrite(module, {"linalg.generic": _sample_inside_sum})
@@ -58,9 +59,8 @@ def _cast_as_conversion(b: Builder, op: Operation) -> Sequence[Value] | None:
     before, after = types.encoding_of(source.type), types.encoding_of(result)
     if before == after or not isinstance(source.type, TensorType) or not isinstance(result, TensorType):
         return None
-    if (sliced := producer(source.ssa, "tensor.extract_slice")) and types.shape_of(source.type) == types.shape_of(
-        result
-    ):
+    sliced = producer(source.ssa, "tensor.extract_slice")
+    if sliced and types.shape_of(source.type) == types.shape_of(result):
         return [b.value(sliced.name, values_of(b, sliced.operands), result, sliced.properties)]
     converted = b.value(
         "sparse_tensor.convert", [source], types.tensor(source.element_type, types.shape_of(source.type), after)
@@ -82,8 +82,8 @@ def _invariant_zero(b: Builder, op: Operation) -> Sequence[Value] | None:
 def _convert_in_producer(b: Builder, op: Operation) -> Sequence[Value] | None:
     """T = kernel(...); U = convert T   =>   U = kernel(...)"""
     source, result = op.operands[0], op.results[0].type
-    kernel = producer(source, "linalg.generic")
-    if kernel is None or not source.has_one_use() or not _starts_afresh(kernel) or op.attributes:
+    kernel = private_producer(source)
+    if kernel is None or not _starts_afresh(kernel) or op.attributes:
         return None
     assert isinstance(result, TensorType) and isinstance(source.type, TensorType)
     is_alike = (result.shape, result.element_type) == (source.type.shape, source.type.element_type)
@@ -115,13 +115,15 @@ def _sample_inside_sum(b: Builder, op: Operation) -> Sequence[Value] | None:
     if len(op.operands) != 3 or not _starts_afresh(op) or any(x != x.identity(x.num_dims) for x in maps):
         return None
     product = producer(terminator(block).operands[0], *_PRODUCTS)
-    sample, dense = op.operands[:2] if types.has_sparse_level(op.operands[0].type) else op.operands[1::-1]
-    source = producer(dense, "linalg.generic")
-    if not (
-        product and set(product.operands) == set(block.args[:2]) and types.has_sparse_level(sample.type) and source
-    ):
+    if product is None or set(product.operands) != set(block.args[:2]):
         return None
-    term = _term_of_sum(source) if len(source.results) == 1 and dense.has_one_use() else None
+    sample, dense = op.operands[:2]
+    if not types.has_sparse_level(sample.type):
+        sample, dense = dense, sample
+    source = private_producer(dense)
+    if source is None or not types.has_sparse_level(sample.type):
+        return None
+    term = _term_of_sum(source)
     if term is None or not _is_zero(source.operands[-1]) or is_dead(op):
         return None
     inner = source.regions[0].block

@@ -14,8 +14,8 @@ from sparsa.compiler.passes.rewriting import Rule, inline, producer, remove_dead
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, constant_of, integer_of, text_of
 from sparsa.ir.builder import Builder
+from sparsa.ir.effects import effects_of
 from sparsa.ir.enums import INTEGER_PREDICATES
-from sparsa.ir.registry import effects_of
 from sparsa.ir.type_rules import is_float
 from sparsa.ir.value import Value
 

@@ -15,8 +15,8 @@ from sparsa.ir import types
 from sparsa.ir.affine import evaluate
 from sparsa.ir.attributes import integer_of, located
 from sparsa.ir.builder import Builder
+from sparsa.ir.effects import effects_of
 from sparsa.ir.generic import converted, generic, size_of, sizes_of
-from sparsa.ir.registry import effects_of
 from sparsa.ir.structured import indexing_maps, inputs_and_outputs, iterator_types
 from sparsa.ir.value import Value
 
