@@ -28,4 +28,4 @@ def command(action: str, clear: bool) -> None:
         if is_clearing:
             path.unlink(missing_ok=True)
     contents = f"{len(sizes):,} kernel{'s' * (len(sizes) != 1)}, {size_text(sum(sizes))}"
-    click.echo(f"{directory}: {'removed ' * is_clearing}{contents}")
+    click.echo(f"{directory}: removed {contents}" if is_clearing else f"{directory}: {contents}")

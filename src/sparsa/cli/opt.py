@@ -3,21 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, BinaryIO
+from collections.abc import Iterator
+from typing import BinaryIO
 
 import click
 
 from sparsa.cli.pass_options import HARMLESS, normalized, option_values, pipeline_passes
 from sparsa.errors import SparsaError
-
-if TYPE_CHECKING:
-    from xdsl.dialects.builtin import ModuleOp
-    from xdsl.ir import Operation
-
-    from sparsa.backend.target import Target
-    from sparsa.mlir.pass_registry import PassCall
 
 _SEPARATOR = "// -----"
 _PIPELINES = ("sparsifier", "sparse-compiler")
@@ -44,59 +36,6 @@ class _Opt(click.Command):
 
         with formatter.section('Passes, which run in order and take options as --PASS="NAME=VALUE ..."'):
             formatter.write_dl([(f"--{name}", entry.summary) for name, entry in PASSES.items()], col_max=36)
-
-
-@dataclass(frozen=True)
-class _Job:
-    calls: Sequence[PassCall]
-    target: Target
-    emit: str
-    is_generic: bool
-    dumps: Sequence[str]
-    entry: str | None
-
-    def output(self, text: str, filename: str) -> str:
-        from sparsa.ir.diagnostics import showing_source
-        from sparsa.ir.syntax import to_text
-        from sparsa.mlir.parsing import parse
-        from sparsa.mlir.pipeline import check_entry
-        from sparsa.mlir.programs.module import reads_small_files
-
-        module = parse(text, filename)
-        entry = self.entry or ("main" if any(map(_is_main, module.walk())) else None)
-        if entry is not None:
-            check_entry(module, entry, filename)
-        with showing_source(text, filename):
-            for call in self.calls:
-                self._dump("Before", call, module)
-                replace(call, entry=entry, has_small_files=reads_small_files(text)).run(module, self.target)
-                self._dump("After", call, module)
-            return to_text(module, self.is_generic) if self.emit == "mlir" else self._translated(module)
-
-    def _dump(self, moment: str, call: PassCall, module: ModuleOp) -> None:
-        from sparsa.ir.syntax import to_text
-
-        if moment in self.dumps:
-            click.echo(f"{_SEPARATOR}// IR Dump {moment} {call.name} //----- //", err=True)
-            click.echo(to_text(module, self.is_generic), err=True)
-
-    def _translated(self, module: ModuleOp) -> str:
-        from sparsa.backend.machine_code import to_assembly
-        from sparsa.compiler.pipeline import bind_runtime, effort_of, to_llvm
-        from sparsa.ir.builder import Builder
-
-        for op in module.ops:
-            # Nothing calls them, so LLVM would drop them.
-            op.attributes["sparsa.visible"] = Builder.unit
-        bind_runtime(module)
-        text = to_llvm(module, self.target).text
-        return text if self.emit == "llvm" else to_assembly(text, self.target, effort_of(module))
-
-
-def _is_main(op: Operation) -> bool:
-    from sparsa.ir.attributes import text_of
-
-    return op.name == "func.func" and text_of(op, "sym_name") == "main" and bool(op.regions[0].blocks)
 
 
 def _chunks(text: str) -> Iterator[str]:
@@ -136,18 +75,16 @@ def command(
 ) -> None:
     """Run passes on an MLIR program. FILE may be - or left out for standard input."""
     from sparsa.backend.target import named
-    from sparsa.mlir.pass_registry import PassCall, calls_for, combined
+    from sparsa.mlir.opt_job import OptJob
+    from sparsa.mlir.pass_registry import calls_for, combined
 
-    calls = calls_for(
-        [
-            (name, {key: x for key, x in option_values(text).items() if key not in HARMLESS or name not in _PIPELINES})
-            for name, text in ctx.obj
-        ]
-    )
-    if emit != "mlir" and not any(call.name in ("sparsifier", "sparsification-and-bufferization") for call in calls):
-        calls.append(PassCall("sparsifier", combined(calls), {}))
+    requests = []
+    for name, settings in ctx.obj:
+        ignored = HARMLESS if name in _PIPELINES else ()
+        requests.append((name, {key: value for key, value in option_values(settings).items() if key not in ignored}))
+    calls = calls_for(requests)
     target = named(triple, cpu, has_sve=combined(calls).enable_arm_sve)
-    job = _Job(calls, target, emit, is_generic, ["Before"] * before + ["After"] * after, entry)
+    job = OptJob(calls, target, emit, entry, is_generic, before, after)
     text, outputs, has_failed = file.read().decode(errors="replace"), [], False
     for chunk in _chunks(text) if split_input_file else [text]:
         try:

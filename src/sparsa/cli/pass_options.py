@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from sparsa.configuration import DEFAULTS, Options
 from sparsa.errors import ArgumentError
@@ -30,9 +30,9 @@ def option_values(text: str) -> dict[str, str]:
     return {name: value for name, _, value in (word.partition("=") for word in words)}
 
 
-def sparsifier_options(text: str, base: Options = DEFAULTS, ignored: Sequence[str] = HARMLESS) -> Options:
-    """`base` with the options in the argument of `--sparsifier`."""
-    return base.updated({name: value for name, value in option_values(text).items() if name not in ignored})
+def sparsifier_options(text: str) -> Options:
+    """The options in the argument of `--sparsifier`."""
+    return DEFAULTS.updated({name: value for name, value in option_values(text).items() if name not in HARMLESS})
 
 
 def pipeline_passes(text: str) -> list[tuple[str, str]]:

@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 import click
 
+from sparsa.backend.target import host
 from sparsa.cli.pass_options import normalized, sparsifier_options
 from sparsa.compiler.loading import caller
 from sparsa.configuration import Options
@@ -39,14 +40,10 @@ def _interruptible() -> Iterator[None]:
 
 
 def _analysis(text: str, filename: str, options: Options) -> str:
-    from sparsa.backend.target import host
-    from sparsa.ir.syntax import to_text
-    from sparsa.mlir.parsing import parse
+    from sparsa.mlir.opt_job import OptJob
     from sparsa.mlir.pass_registry import PassCall
 
-    module = parse(text, filename)
-    PassCall("sparsifier", options, {}).run(module, host())
-    return to_text(module)
+    return OptJob([PassCall("sparsifier", options, {})], host()).output(text, filename)
 
 
 @click.command("run", cls=_Run)

@@ -5,15 +5,19 @@ from __future__ import annotations
 import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.backend.target import Target
 from sparsa.compiler import debug
+from sparsa.compiler.lowering.boundary import PLAIN, Convention
 from sparsa.compiler.pipeline import lower
 from sparsa.configuration import DEFAULTS, Options
 from sparsa.errors import ArgumentError
-from sparsa.mlir.passes import bufferization, lower_to_buffers, post_sparsification, simplify
+from sparsa.mlir.lowering.specifiers import WithSpecifier
+from sparsa.mlir.passes import bufferization, post_sparsification, simplify
+from sparsa.mlir.passes.buffer_rewrite import sparse_buffer_rewrite
 from sparsa.mlir.passes.fuse_elementwise import fuse_elementwise
 from sparsa.mlir.passes.generalize import elementwise_to_linalg, generalize
 from sparsa.mlir.passes.lower_affine import lower_affine
@@ -50,7 +54,7 @@ class PassCall:
 
 @dataclass(frozen=True)
 class Pass:
-    """`settings` lists the choices of each option that only this pass has, with the default first."""
+    """A pass of `sparsa opt`. `settings` has the choices of each option of its own, with the default first."""
 
     summary: str
     run: Callable[[ModuleOp, PassCall, Target], None]
@@ -65,20 +69,16 @@ def _configured(summary: str, run: Callable[[ModuleOp, Options], None]) -> Pass:
     return Pass(summary, lambda module, call, target: run(module, call.options))
 
 
-def _lowering(summary: str, run: Callable[[ModuleOp, Options, Target], None]) -> Pass:
-    def prepare_and_run(module: ModuleOp, call: PassCall, target: Target) -> None:
-        prepare(module, call.entry, call.has_small_files)
-        run(module, call.options, target)
-
-    return Pass(summary, prepare_and_run)
-
-
-def _sparsifier(module: ModuleOp, call: PassCall, target: Target) -> None:
+def _sparsifier(module: ModuleOp, call: PassCall, target: Target, convention: Convention = PLAIN) -> None:
     prepare(module, call.entry, call.has_small_files)
     if call.options.test_bufferization_analysis_only:
         bufferization.annotate(module, replace(call.options, bufferize_function_boundaries=True))
     else:
-        lower(module, call.options, target)
+        lower(module, call.options, target, convention)
+
+
+def _conversion(module: ModuleOp, call: PassCall, target: Target) -> None:
+    _sparsifier(module, replace(call, options=replace(call.options, enable_runtime_library=True)), target)
 
 
 def _sparsification(module: ModuleOp, call: PassCall, target: Target) -> None:
@@ -137,15 +137,11 @@ PASSES = {
     "post-sparsification-rewrite": Pass(
         "The three passes above.", _post_sparsification, {"enable-convert": _FLAG_ON, "enable-foreach": _FLAG_ON}
     ),
-    "sparse-tensor-conversion": _lowering(
-        "Sparse tensors become pointers and calls.", lower_to_buffers.sparse_tensor_conversion
+    "sparse-tensor-conversion": Pass("Sparse tensors become pointers and calls.", _conversion),
+    "sparse-tensor-codegen": Pass(
+        "Sparse tensors become buffers and a specifier.", partial(_sparsifier, convention=WithSpecifier())
     ),
-    "sparse-tensor-codegen": _lowering(
-        "Sparse tensors become buffers and a specifier.", lower_to_buffers.sparse_tensor_codegen
-    ),
-    "sparse-buffer-rewrite": _configured(
-        "push_back and sort become loops and calls.", lower_to_buffers.sparse_buffer_rewrite
-    ),
+    "sparse-buffer-rewrite": _configured("push_back and sort become loops and calls.", sparse_buffer_rewrite),
     "sparse-storage-specifier-to-llvm": _plain("Specifiers become structs.", storage_specifier_to_llvm),
     "sparse-assembler": Pass(
         "Public functions take and give plain arrays.",

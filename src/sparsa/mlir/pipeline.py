@@ -24,7 +24,7 @@ from sparsa.mlir.passes.restart_reductions import restart_reductions
 from sparsa.mlir.passes.split_results import split_results
 from sparsa.mlir.short_runs import is_short
 
-__all__ = ["check_entry", "handlers", "inline_nested_modules", "prepare"]
+__all__ = ["check_entry", "defined_functions", "handlers", "inline_nested_modules", "prepare"]
 
 
 def prepare(module: ModuleOp, entry: str | None = None, has_small_files: bool = False) -> None:
@@ -67,9 +67,13 @@ def inline_nested_modules(module: ModuleOp) -> None:
             block.erase_op(outer)
 
 
-def check_entry(module: ModuleOp, entry: str, filename: str) -> None:
-    """Raises `CompileError` unless the program defines this function."""
-    defined = [text_of(op, "sym_name") for op in module.walk() if op.name == "func.func" and op.regions[0].blocks]
-    if entry not in defined:
+def defined_functions(module: ModuleOp) -> list[str]:
+    """The names of the functions that have a body, in nested modules too."""
+    return [text_of(op, "sym_name") for op in module.walk() if op.name == "func.func" and op.regions[0].blocks]
+
+
+def check_entry(module: ModuleOp, entry: str | None, filename: str) -> None:
+    """Raises `CompileError` for an entry that the program does not define."""
+    if entry is not None and entry not in (defined := defined_functions(module)):
         listed = ", ".join(defined) or "none"
         raise CompileError(f"{filename}: error: there is no function '@{entry}'; there are: {listed}")

@@ -7,9 +7,8 @@ C = convert A (CSR to DCSC) =>    T = copy(A) (CSC);  C = copy(T)
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp, UnitAttr
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineMap
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -26,14 +25,14 @@ from sparsa.ir.value import Value
 from sparsa.kernel.kernel import kernel_of
 from sparsa.planner.planner import choose_staging
 
-_IS_SETTLED = "sparsa.settled"
+_IS_STAGED = "sparsa.staged"
 """The kernel's inputs are in the order that its loops will take."""
 _STRATEGY = "sparsa.s2s_strategy"
 """A conversion's own `s2s-strategy`."""
 
 
 def stage_conversions(module: ModuleOp, options: Options, keeps_converts: bool = False) -> None:
-    """With `keeps_converts`, `convert` ops stay for storage lowering, which compiles each kind of them once."""
+    """Adds the conversions that kernels need. With `keeps_converts`, `convert` ops stay for storage lowering."""
     names = ("linalg.generic",) if keeps_converts else ("linalg.generic", "sparse_tensor.convert")
     waiting = [op for op in module.walk() if op.name in names]
     while waiting:
@@ -49,22 +48,23 @@ def hints_of(op: Operation) -> dict[str, Attribute]:
 
 def options_for(kernel: Operation, options: Options) -> Options:
     """`options`, with the strategy that the kernel's own conversion asks for."""
-    own: Any = hints_of(kernel).get(_STRATEGY)
+    own = hints_of(kernel).get(_STRATEGY)
     if own is None:
         return options
+    strategy = own.value.data if isinstance(own, IntegerAttr) else own.data if isinstance(own, StringAttr) else own
     try:
-        return options.updated({"s2s-strategy": own.value.data if isinstance(own, IntegerAttr) else own.data})
+        return options.updated({"s2s-strategy": strategy})
     except ArgumentError as error:
         raise CompileError(located(kernel, str(error))) from None
 
 
 def copy_as(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> Value:
-    """Keeps a sparse source's stored zeros, and drops a dense one's."""
+    """An identity kernel into `type`. It keeps a sparse source's stored zeros, and drops a dense one's."""
     encoding = types.encoding_of(type)
     drops_zeros = types.encoding_of(source.type) is None and encoding is not None and not encoding.is_dense
     identity = AffineMap.identity(len(types.shape_of(type)))
     target = empty(source.b, type, lambda dim: size_of(source, dim))
-    attributes = {**hints, _IS_SETTLED: source.b.unit}
+    attributes = {**hints, _IS_STAGED: source.b.unit}
 
     def body(value: Value, previous: Value) -> Value:
         return cast(if_nonzero(value) if drops_zeros else value, previous.type)
@@ -72,8 +72,9 @@ def copy_as(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> V
     return generic((source, target), (identity, identity), body, attributes)
 
 
-def encoded(type: Any, encoding: Encoding) -> Attribute:
-    return types.tensor(type.element_type, types.shape_of(type), encoding)
+def encoded(type: Attribute, encoding: Encoding) -> Attribute:
+    """The tensor type with another encoding."""
+    return types.tensor(types.element_of(type), types.shape_of(type), encoding)
 
 
 def _producer(value: Value) -> Operation:
@@ -93,13 +94,13 @@ def _stage(op: Operation, options: Options) -> list[Operation]:
     """Gives the kernels that are new or have changed."""
     kernel = kernel_of(op)
     try:
-        staging = choose_staging(kernel, options_for(op, options), may_convert=_IS_SETTLED not in op.attributes)
+        staging = choose_staging(kernel, options_for(op, options), may_convert=_IS_STAGED not in op.attributes)
     except FormatError as error:
         raise FormatError(located(op, str(error))) from None
     if staging.result is not None:
         return _stage_result(op, staging.result)
     if staging.settles:
-        op.attributes[_IS_SETTLED] = UnitAttr()
+        op.attributes[_IS_STAGED] = UnitAttr()
     copies = []
     for number, encoding in staging.inputs.items():
         tensor = kernel.inputs[number].tensor

@@ -58,9 +58,8 @@ def _transposed(b: Builder, op: Operation, kernel: Kernel, transposition: Transp
         if number < len(kernel.inputs):
             copy = copy_as(tensor, type, hints)
             for argument in op.regions[0].block.args:
-                operands[argument.index] = (
-                    copy if kernel.arguments.get(argument) == number else operands[argument.index]
-                )
+                if kernel.arguments.get(argument) == number:
+                    operands[argument.index] = copy
         elif is_empty(tensor.ssa):
             operands[-1] = empty(b, type, partial(size_of, tensor))
         else:

@@ -21,7 +21,7 @@ from sparsa.ir.value import Value
 from sparsa.mlir.call_graph import functions_of, reachable
 from sparsa.mlir.lowering.memref_printing import MEMREF_PRINTER
 from sparsa.mlir.parsing import parse
-from sparsa.mlir.pipeline import check_entry, inline_nested_modules, prepare
+from sparsa.mlir.pipeline import check_entry, defined_functions, inline_nested_modules, prepare
 from sparsa.mlir.programs.signatures import Interface, Slot, entry_name
 from sparsa.native.runtime_functions import is_runtime_function
 from sparsa.runtime.abi import LIBRARY_PREFIX
@@ -36,16 +36,14 @@ def build(
     """The module, its functions' signatures and its entries' results. With `entry`, just what that function needs."""
     module = parse(text, filename)
     inline_nested_modules(module)
-    functions = functions_of(module)
-    defined = [name for name, op in functions.items() if op.regions[0].blocks]
-    if entry is not None:
-        check_entry(module, entry, filename)
-    for name in functions.keys() - reachable(functions, defined if entry is None else [entry]).keys():
+    check_entry(module, entry, filename)
+    functions, called = functions_of(module), defined_functions(module) if entry is None else [entry]
+    for name in functions.keys() - reachable(functions, called).keys():
         module.body.block.erase_op(functions[name])
     prepare(module, entry, has_small_files)
     functions = functions_of(module)
     _check_external_calls(module, functions)
-    signatures = {name: _signature(functions, name) for name in (defined if entry is None else [entry])}
+    signatures = {name: _signature(functions, name) for name in called}
     entries = {entry_name(name): _wrap(module, functions[name], x) for name, x in signatures.items() if not x.obstacle}
     return module, signatures, entries
 
@@ -78,10 +76,8 @@ def _slot(type: Attribute, argument: SSAValue | None = None) -> Slot:
 def _signature(functions: Mapping[str, Operation], name: str) -> Interface:
     ops = [op for reached in reachable(functions, [name]).values() for op in reached.walk()]
     declares = any(op.name == "func.func" and not op.regions[0].blocks for op in ops)
-    prints, uses_files = (
-        declares or any(op.name.endswith(".print") for op in ops),
-        any(op.name in _FILE_OPS for op in ops),
-    )
+    prints = declares or any(op.name.endswith(".print") for op in ops)
+    uses_files = any(op.name in _FILE_OPS for op in ops)
     arguments, outputs = functions[name].regions[0].blocks[0].args, attribute(functions[name], "function_type").outputs
     slots: list[Slot] = []
     for type, argument in (*((x.type, x) for x in arguments), *((type, None) for type in outputs)):
@@ -96,7 +92,9 @@ def _outer_type(type: Attribute, slot: Slot) -> Attribute:
     """Scalars travel as tensors of rank 0, and a pointer as the bytes that it points at."""
     if slot.kind == "memref":
         return types.memref(types.element_of(type), slot.shape)
-    return {"tensor": type, "pointer": types.memref(types.I8)}.get(slot.kind) or types.tensor(type, ())
+    if slot.kind == "pointer":
+        return types.memref(types.I8)
+    return type if slot.kind == "tensor" else types.tensor(type, ())
 
 
 def _inward(value: Value, type: Attribute, slot: Slot) -> Value:
@@ -104,11 +102,9 @@ def _inward(value: Value, type: Attribute, slot: Slot) -> Value:
     if slot.kind == "pointer":
         address = b.value("memref.extract_aligned_pointer_as_index", (value,), types.INDEX)
         return b.value("builtin.unrealized_conversion_cast", (address,), type)
-    return (
-        value
-        if value.type == type
-        else b.value("memref.cast" if slot.kind == "memref" else "tensor.extract", (value,), type)
-    )
+    if value.type == type:
+        return value
+    return b.value("memref.cast" if slot.kind == "memref" else "tensor.extract", (value,), type)
 
 
 def _outward(value: Value, slot: Slot) -> Value:

@@ -17,7 +17,7 @@ from sparsa.runtime.file_requests import DTYPES, Action, Request
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_int64)
 
 
-class _Call:
+class _FileState:
     """What one call has open, or has failed with. Its requests may come from another thread."""
 
     entries: Entries | None = None
@@ -39,7 +39,7 @@ def _opened(path: str, dtype: np.dtype, expected: np.ndarray) -> Entries:
     return entries
 
 
-def _answer(call: _Call, name: bytes | None, address: int) -> None:
+def _answer(call: _FileState, name: bytes | None, address: int) -> None:
     if not name:
         raise ArgumentError("the name of a tensor's file is empty")
     word, path = np.dtype(np.int64), os.fsdecode(name)
@@ -63,7 +63,7 @@ def _answer(call: _Call, name: bytes | None, address: int) -> None:
 @contextmanager
 def hosting_files() -> Iterator[int]:
     """Gives the address of the callback, and raises what a request has failed with."""
-    call = _Call()
+    call = _FileState()
 
     @_CALLBACK
     def callback(name: bytes | None, request: int) -> int:

@@ -18,7 +18,7 @@ class Slot(NamedTuple):
 
 
 class Interface(NamedTuple):
-    """`obstacle` says why Python cannot call the function, if it cannot."""
+    """A function as Python sees it. `obstacle` says why Python cannot call it, if it cannot."""
 
     parameters: tuple[Slot, ...]
     results: tuple[Slot, ...]

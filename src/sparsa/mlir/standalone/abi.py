@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
 
 from xdsl.dialects.builtin import AnyFloat, MemRefType, ModuleOp, TensorType
 from xdsl.ir import Attribute, Operation
@@ -39,7 +38,7 @@ class Descriptor(IntEnum):
 
 
 @dataclass(frozen=True)
-class Part:
+class CValue:
     """One C parameter, or one member of the results: a scalar, or a descriptor if `type` is a memref."""
 
     suffix: str
@@ -48,6 +47,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Prototype:
+    """A function as C sees it."""
+
     name: str
     inputs: Sequence[Attribute]
     outputs: Sequence[Attribute]
@@ -65,6 +66,7 @@ def _is_real(type: Attribute) -> bool:
 
 
 def has_c_form(type: Attribute) -> bool:
+    """Whether a value of this type can cross to or from C."""
     if encoding := types.encoding_of(type):
         is_batched = any(level.type.keyword == "batch" for level in encoding.levels)
         if encoding.slices or is_batched:
@@ -73,16 +75,17 @@ def has_c_form(type: Attribute) -> bool:
     return _is_real(element) or types.is_complex(element)
 
 
-def parts_of(type: Attribute) -> list[Part]:
+def parts_of(type: Attribute) -> list[CValue]:
+    """What C passes for one value of this type."""
     if types.is_complex(type):
-        return [Part(suffix, types.element_of(type)) for suffix in ("_re", "_im")]
+        return [CValue(suffix, types.element_of(type)) for suffix in ("_re", "_im")]
     if not isinstance(type, TensorType):
-        return [Part("", type)]
+        return [CValue("", type)]
     if (encoding := types.encoding_of(type)) is None:
-        return [Part("", types.memref(type.element_type, types.shape_of(type)))]
+        return [CValue("", types.memref(type.element_type, types.shape_of(type)))]
     names = [*(f"_{field.kind}{field.level}" for field in layout_of(encoding).fields), "_values"]
     numbers = [*(f"_level{level}_size" for level in range(len(encoding.levels))), *(f"{x}_used" for x in names)]
-    return [*map(Part, names, buffer_types(encoding, type.element_type)), *(Part(x, types.INDEX) for x in numbers)]
+    return [*map(CValue, names, buffer_types(encoding, type.element_type)), *(CValue(x, types.INDEX) for x in numbers)]
 
 
 def _scalar_in_c(type: Attribute) -> Attribute:
@@ -95,7 +98,7 @@ def _row_major(b: Builder, sizes: Sequence[Value]) -> list[Value]:
     return [product(b, sizes[dim + 1 :]) for dim in range(len(sizes))]
 
 
-class _Call:
+class _Wrapper:
     """The body of a wrapper. The generated function's entry takes and gives one word for each part of a value."""
 
     def __init__(self, b: Builder, name: str) -> None:
@@ -148,7 +151,7 @@ class _Call:
             words += [*self._borrowed(descriptor, memref, length), length]
         return words
 
-    def store_result(self, type: Attribute, source: _Cursor, target: _Cursor) -> None:
+    def store_result(self, type: Attribute, source: _Memory, target: _Memory) -> None:
         encoding = types.encoding_of(type)
         sizes = [source.take_word() for _ in types.shape_of(type)] if encoding else []
         lengths = []
@@ -160,7 +163,7 @@ class _Call:
         for number in [*(level.size(sizes) for level in encoding.levels), *lengths] if encoding else ():
             target.put(number)
 
-    def _store_descriptor(self, memref: Any, is_view: bool, source: _Cursor, target: _Cursor) -> Value:
+    def _store_descriptor(self, memref: MemRefType, is_view: bool, source: _Memory, target: _Memory) -> Value:
         """Gives the number of elements."""
         b, owner, data = self.b, source.take_word(), source.take_word()
         given = [(source.take_word(), extent) for extent in types.shape_of(memref)]
@@ -174,8 +177,8 @@ class _Call:
         return count
 
 
-class _Cursor:
-    """Walks through memory: by words when it takes, and as through a C struct when it puts."""
+class _Memory:
+    """A place in memory that moves on: by words when it takes, and as through a C struct when it puts."""
 
     def __init__(self, start: Value) -> None:
         self.start, self.offset = start, 0
@@ -203,13 +206,14 @@ def _word_count(type: Attribute) -> int:
 
 
 def define_wrapper(module: ModuleOp, signature: Prototype) -> None:
+    """Adds the `_mlir_ciface_` function that checks C's arguments and calls the entry."""
     has_pointer = bool(signature.outputs) and not signature.returns_scalar
     parameters = [_scalar_in_c(part.type) for type in signature.inputs for part in parts_of(type)]
     with function(
         module, PREFIX + signature.name, [types.INDEX] * has_pointer + parameters, "sparsa.native"
     ) as defined:
         b, given = defined[0], iter(defined[1][has_pointer:])
-        call, words = _Call(b, signature.name), []
+        call, words = _Wrapper(b, signature.name), []
         for number, type in enumerate(signature.inputs):
             words += call.argument_words(type, [next(given) for _ in parts_of(type)], f"arg{number}")
         inputs = stack_words(b, len(words) + 1)
@@ -220,7 +224,7 @@ def define_wrapper(module: ModuleOp, signature: Prototype) -> None:
         with b.when(context[Context.STATUS].eq(0)):
             c_call(b, ENTRY_PREFIX + signature.name, context.address, inputs.address, outputs.address, result=None)
         if has_pointer:
-            source, target = _Cursor(outputs.address), _Cursor(defined[1][0])
+            source, target = _Memory(outputs.address), _Memory(defined[1][0])
 
             def store_results() -> None:
                 for type in signature.outputs:
@@ -256,7 +260,7 @@ def _describe(memref: Value) -> Value:
     """The address of a descriptor on the stack."""
     b, sizes = memref.b, sizes_of(memref)
     data = b.value("memref.extract_aligned_pointer_as_index", (memref,), types.INDEX)
-    target = _Cursor(stack_words(b, Descriptor.SIZES + 2 * len(sizes)).address)
+    target = _Memory(stack_words(b, Descriptor.SIZES + 2 * len(sizes)).address)
     for word in (data, data, 0, *sizes, *_row_major(b, sizes)):
         target.put(word)
     return target.start

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
-from xdsl.dialects.builtin import MemRefType, Signedness
+from xdsl.dialects.builtin import IntegerType, MemRefType, Signedness
 from xdsl.ir import Attribute
 
 from sparsa.ir import types
@@ -51,17 +50,17 @@ class _Header:
         )
         return name
 
-    def c_type(self, type: Any) -> str:
+    def c_type(self, type: Attribute) -> str:
         if isinstance(type, MemRefType):
             element, rank = self.c_type(type.element_type), type.get_num_dims()
             members = [f"{element} *allocated", f"{element} *aligned", "int64_t offset"]
             members += [f"int64_t {name}[{rank}]" for name in ("sizes", "strides") if rank]
             return self.struct(f"sparsa_memref_{rank}d_{_word(type.element_type)}", members)
         if types.is_complex(type):
-            return self.struct(f"sparsa_{_word(type)}", [f"{self.c_type(type.element_type)} re, im"])
+            return self.struct(f"sparsa_{_word(type)}", [f"{self.c_type(types.element_of(type))} re, im"])
         if str(type) in _C_TYPES:
             return _C_TYPES[str(type)]
-        is_unsigned = type != types.INDEX and type.signedness.data == Signedness.UNSIGNED
+        is_unsigned = isinstance(type, IntegerType) and type.signedness.data == Signedness.UNSIGNED
         return f"{'u' * is_unsigned}int{types.bit_width(type)}_t"
 
     def variables(self, stem: str, listed: Sequence[Attribute], pointer: str) -> list[str]:

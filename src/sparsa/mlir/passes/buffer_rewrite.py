@@ -1,34 +1,19 @@
-"""The passes of `sparsa opt` that work on buffers. Each changes its module in place."""
+"""`--sparse-buffer-rewrite`: lowers the sparse ops that work on buffers, and leaves tensors alone."""
 
 from __future__ import annotations
-
-from dataclasses import replace as with_fields
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint
 
-from sparsa.backend.target import Target
 from sparsa.compiler.lowering.buffer_options import clear_new_room
 from sparsa.compiler.lowering.outlining import Outliner
 from sparsa.compiler.passes.rewriting import building_at, replace
-from sparsa.compiler.pipeline import lower
 from sparsa.configuration import Options
 from sparsa.ir.attributes import text_of
 from sparsa.ir.value import Value
 from sparsa.mlir.lowering.buffers import emit_push_back
 from sparsa.mlir.lowering.sorting import emit_sort
-from sparsa.mlir.lowering.specifiers import WithSpecifier
-
-
-def sparse_tensor_codegen(module: ModuleOp, options: Options, target: Target) -> None:
-    """A sparse tensor becomes its buffers and a storage specifier. Unlike MLIR's, this lowers dense tensors too."""
-    lower(module, with_fields(options, enable_runtime_library=False), target, WithSpecifier())
-
-
-def sparse_tensor_conversion(module: ModuleOp, options: Options, target: Target) -> None:
-    """A sparse tensor becomes an opaque pointer, and its ops become calls."""
-    lower(module, with_fields(options, enable_runtime_library=True), target)
 
 
 def sparse_buffer_rewrite(module: ModuleOp, options: Options) -> None:
