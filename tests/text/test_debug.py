@@ -119,10 +119,10 @@ def test_a_pass_that_breaks_the_ir_is_named(dump, monkeypatch):
 
 def test_explain_shows_the_plans_that_are_compiled(dump):
     function, A = sa.jit(lambda a, x: (x @ a, a + a.T)), sa.asarray(DENSE)
-    plans = [text.strip() for title, text in sections(dump(2, function, A, DENSE)) if "plan" in title]
+    plans = [text.splitlines()[0] for title, text in sections(dump(2, function, A, DENSE)) if "plan" in title]
     explained = function.explain(A, DENSE)
     assert len(plans) > 4
-    assert all(explained.count(plan.splitlines()[0]) >= plans.count(plan) for plan in plans)
+    assert all(explained.count(plan) >= plans.count(plan) for plan in plans)
 
 
 def test_opt_build_and_compile_run_the_same_passes(dump, monkeypatch, tmp_path):

@@ -46,7 +46,7 @@ def lower(module: ModuleOp, options: Options, target: Target, convention: Conven
     run_pass(fuse_ranking, module, options, target)
     run_pass(normalize_kernels, module)
     run_pass(transpose_dense, module, options, target)
-    run_pass(stage_conversions, module, options, keeps_converts=True)
+    run_pass(stage_conversions, module, options, target, keeps_converts=True)
     run_pass(fuse_rounding, module, options, target)
     return run_pass(lower_storage, module, options, target, convention)
 

@@ -89,7 +89,7 @@ def _conversion(
         with function(module, name, [given], visibility="private") as (b, arguments):
             b.location = op.location
             b.op("func.return", b.results(b.op("sparse_tensor.convert", arguments, [made], attributes=hints)))
-        stage_conversions(module, lowering.options)
+        stage_conversions(module, lowering.options, lowering.shared.target)
         assert module.body.block.first_op is not None
         FunctionLowering(replace(lowering.shared, convention=PLAIN)).lower_function(module.body.block.first_op)
     return lowering.shared.definitions[key]

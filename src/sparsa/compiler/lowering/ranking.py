@@ -46,7 +46,7 @@ def _ranked_plan(op: Operation, options: Options, target: Target) -> Plan:
 
 def _fiber_depth(plan: Plan, options: Options) -> int:
     """How many loops it takes to know the fiber. A blocked dimension takes two, and one of size 1 may take none."""
-    return OutputPlanner(plan.space, options).ordered_depths(plan.space.levels[-1][:-1], plan.order)[-1]
+    return OutputPlanner(plan.space, options, plan.tuning).ordered_depths(plan.space.levels[-1][:-1], plan.order)[-1]
 
 
 def _goes_by_fiber(op: Operation, options: Options, target: Target) -> bool:
@@ -65,7 +65,7 @@ def fuse_ranking(module: ModuleOp, options: Options, target: Target) -> None:
     """Replaces each `topk` and the kernel before it by a `ranked_generic`."""
     rankings = [op for op in module.walk() if op.name == "sparsa.topk"]
     if rankings:
-        stage_conversions(module, options)
+        stage_conversions(module, options, target)
     for op in rankings:
         source, k, empty = op.operands
         producer = source.owner

@@ -13,6 +13,7 @@ from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineMap
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from sparsa.backend.target import Target
 from sparsa.compiler.passes.rewriting import building_at, replace
 from sparsa.configuration import Options
 from sparsa.errors import ArgumentError, CompileError, FormatError
@@ -25,19 +26,19 @@ from sparsa.ir.value import Value
 from sparsa.kernel.kernel import kernel_of
 from sparsa.planner.planner import choose_staging
 
-_IS_STAGED = "sparsa.staged"
+_HAS_FIXED_ORDER = "sparsa.fixed_order"
 """The kernel's inputs are in the order that its loops will take."""
 _STRATEGY = "sparsa.s2s_strategy"
 """A conversion's own `s2s-strategy`."""
 
 
-def stage_conversions(module: ModuleOp, options: Options, keeps_converts: bool = False) -> None:
+def stage_conversions(module: ModuleOp, options: Options, target: Target, keeps_converts: bool = False) -> None:
     """Adds the conversions that kernels need. With `keeps_converts`, `convert` ops stay for storage lowering."""
     names = ("linalg.generic",) if keeps_converts else ("linalg.generic", "sparse_tensor.convert")
     waiting = [op for op in module.walk() if op.name in names]
     while waiting:
         op = waiting.pop()
-        waiting += _expand(op) if op.name == "sparse_tensor.convert" else _stage(op, options)
+        waiting += _expand(op) if op.name == "sparse_tensor.convert" else _stage(op, options, target)
 
 
 def hints_of(op: Operation) -> dict[str, Attribute]:
@@ -64,7 +65,7 @@ def copy_as(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> V
     drops_zeros = types.encoding_of(source.type) is None and encoding is not None and not encoding.is_dense
     identity = AffineMap.identity(len(types.shape_of(type)))
     target = empty(source.b, type, lambda dim: size_of(source, dim))
-    attributes = {**hints, _IS_STAGED: source.b.unit}
+    attributes = {**hints, _HAS_FIXED_ORDER: source.b.unit}
 
     def body(value: Value, previous: Value) -> Value:
         return cast(if_nonzero(value) if drops_zeros else value, previous.type)
@@ -90,17 +91,17 @@ def _expand(convert: Operation) -> list[Operation]:
     return [] if result is source else [_producer(result)]
 
 
-def _stage(op: Operation, options: Options) -> list[Operation]:
+def _stage(op: Operation, options: Options, target: Target) -> list[Operation]:
     """Gives the kernels that are new or have changed."""
     kernel = kernel_of(op)
     try:
-        staging = choose_staging(kernel, options_for(op, options), may_convert=_IS_STAGED not in op.attributes)
+        staging = choose_staging(kernel, options_for(op, options), _HAS_FIXED_ORDER not in op.attributes, target.tuning)
     except FormatError as error:
         raise FormatError(located(op, str(error))) from None
     if staging.result is not None:
         return _stage_result(op, staging.result)
-    if staging.settles:
-        op.attributes[_IS_STAGED] = UnitAttr()
+    if staging.fixes_order:
+        op.attributes[_HAS_FIXED_ORDER] = UnitAttr()
     copies = []
     for number, encoding in staging.inputs.items():
         tensor = kernel.inputs[number].tensor

@@ -21,7 +21,7 @@ from sparsa.ir.builder import Builder
 from sparsa.ir.generic import empty, size_of
 from sparsa.ir.value import Value
 from sparsa.kernel.kernel import Kernel, is_empty, kernel_of
-from sparsa.planner.dense_layouts import SHORTEST_VECTOR, Transposition, choose_transposition
+from sparsa.planner.dense_layouts import Transposition, choose_transposition
 
 
 def transpose_dense(module: ModuleOp, options: Options, target: Target) -> None:
@@ -31,7 +31,7 @@ def transpose_dense(module: ModuleOp, options: Options, target: Target) -> None:
         if transposition is None:
             return None
         return b.choose(
-            _pays(b, kernel, transposition),
+            _pays(b, kernel, transposition, target.tuning.shortest_transposed),
             lambda: [_transposed(b, op, kernel, transposition)],
             lambda: [_on(b, op, values_of(b, op.operands))],
         )
@@ -39,7 +39,7 @@ def transpose_dense(module: ModuleOp, options: Options, target: Target) -> None:
     rewrite(module, {"linalg.generic": rule})
 
 
-def _pays(b: Builder, kernel: Kernel, transposition: Transposition) -> Value:
+def _pays(b: Builder, kernel: Kernel, transposition: Transposition, shortest: int) -> Value:
     tensors = values_of(b, (access.tensor for access in kernel.accesses))
     extent = size_of(tensors[transposition.extent.operand], transposition.extent.dim)
     entries = b.value("sparse_tensor.number_of_entries", (tensors[transposition.driver],), types.INDEX)
@@ -47,7 +47,7 @@ def _pays(b: Builder, kernel: Kernel, transposition: Transposition) -> Value:
         math.prod(size_of(tensors[number], dim).to_float() for dim in range(encoding.rank))  # pyright: ignore
         for number, encoding in transposition.encodings.items()
     )
-    return (extent >= SHORTEST_VECTOR) & (entries.to_float() * extent.to_float() >= copied)
+    return (extent >= shortest) & (entries.to_float() * extent.to_float() >= copied)
 
 
 def _transposed(b: Builder, op: Operation, kernel: Kernel, transposition: Transposition) -> Value:

@@ -18,7 +18,6 @@ from sparsa.graph.to_ir.steps import STEP, build
 from sparsa.ir import types
 from sparsa.ir.attributes import integer_of
 from sparsa.kernel.plan import Plan
-from sparsa.planner.traversal import sparse_inputs, walked_levels
 
 _FUSED = {
     "sparsa.ranked_generic": ", keeping only the top k of each fiber",
@@ -49,8 +48,7 @@ def _loops(plan: Plan, operands: Sequence[str]) -> Iterator[str]:
     for depth, loop in enumerate(plan.order):
         walks = [
             f"{'search' if (operand, level) in plan.searched else 'level'} {level} of {operands[operand]}"
-            for operand in sparse_inputs(plan.space.kernel)
-            if (level := walked_levels(plan.space, operand).get(loop)) is not None
+            for operand, level in plan.space.walkers(loop).items()
         ]
         yield f"  {'  ' * depth}for d{loop} in {' and '.join(walks) or 'its extent'}"
 
@@ -82,7 +80,7 @@ class _Listing:
         if STEP not in op.attributes:
             source, result = (format_text(types.encoding_of(x.type)) for x in (inputs[0].tensor, op.results[0]))
             title += f", a conversion of {operands[0]} from {source} to {result}"
-        yield f"{title}: {plan}{_FUSED.get(op.name, '')}"
+        yield f"{title}: {plan.summary}{_FUSED.get(op.name, '')}"
         yield from _loops(plan, operands)
 
     def _name(self, op: Operation) -> str:

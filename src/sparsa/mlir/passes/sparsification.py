@@ -88,13 +88,13 @@ class _Around:
 def _sparsified(b: Builder, op: Operation, options: Options, target: Target) -> Sequence[Value] | None:
     if len(op.results) != 1 or not _is_sparse_kernel(op) or not has_plain_buffers(op.results[0].type):
         return None
-    kernel = _with_suitable_inputs(op, options)
+    kernel = _with_suitable_inputs(op, options, target)
     if types.encoding_of(op.results[0].type) is None:
         return [_dense_result(b, choose_plan(kernel, options, target))]
     plan = (
-        _inserting_plan(kernel, options)
-        or _listing_plan(kernel, options)
-        or _inserting_plan(kernel, options, follows_result=True)
+        _inserting_plan(kernel, options, target)
+        or _listing_plan(kernel, options, target)
+        or _inserting_plan(kernel, options, target, follows_result=True)
     )
     if plan is None:
         return None
@@ -102,7 +102,7 @@ def _sparsified(b: Builder, op: Operation, options: Options, target: Target) -> 
     return [converted(result, kernel.output.encoding)]
 
 
-def _with_suitable_inputs(op: Operation, options: Options) -> Kernel:
+def _with_suitable_inputs(op: Operation, options: Options, target: Target) -> Kernel:
     """Converts the inputs that no loop order suits, and slices and batches."""
     for number, operand in enumerate(op.operands):
         if (encoding := types.encoding_of(operand.type)) and not has_plain_buffers(operand.type):
@@ -110,8 +110,8 @@ def _with_suitable_inputs(op: Operation, options: Options) -> Kernel:
             with building_at(InsertPoint.before(op), op) as b:
                 op.operands[number] = converted(Value(b, operand), replace(encoding.with_types(kinds), slices=())).ssa
     may_convert = True
-    while (staging := choose_staging(kernel := kernel_of(op), options, may_convert)).inputs:
-        may_convert &= not staging.settles
+    while (staging := choose_staging(kernel := kernel_of(op), options, may_convert, target.tuning)).inputs:
+        may_convert &= not staging.fixes_order
         for number, encoding in staging.inputs.items():
             with building_at(InsertPoint.before(op), op) as b:
                 copy = converted(Value(b, kernel.inputs[number].tensor), encoding)
@@ -136,39 +136,39 @@ def _dense_result(b: Builder, plan: Plan) -> Value:
     return b.value("bufferization.to_tensor", [buffer], initial.type, {"restrict": b.unit, "writable": b.unit})
 
 
-def _planners(kernel: Kernel, options: Options) -> tuple[OutputPlanner, OrderPlanner]:
-    outputs = OutputPlanner(Space(kernel), options)
+def _planners(kernel: Kernel, options: Options, target: Target) -> tuple[OutputPlanner, OrderPlanner]:
+    outputs = OutputPlanner(Space(kernel), options, target.tuning)
     outputs.pattern = None  # A tensor cannot be made from another's index buffers here.
     return outputs, OrderPlanner(outputs.space, outputs, may_convert=False)
 
 
-def _inserting_plan(kernel: Kernel, options: Options, follows_result: bool = False) -> Plan | None:
+def _inserting_plan(kernel: Kernel, options: Options, target: Target, follows_result: bool = False) -> Plan | None:
     """A plan whose entries arrive in order but for the last level. Any loop order is legal, if not fast."""
-    outputs, orders = _planners(kernel, options)
+    outputs, orders = _planners(kernel, options, target)
     space, order, last = outputs.space, orders.choose(), len(outputs.levels) - 1
     if follows_result:
         order = tuple(dict.fromkeys([*(x for level in outputs.levels for x in space.spelling(level) or ()), *order]))
     output, depths = outputs.choose(order)[0], outputs.ordered_depths(outputs.levels, order)
     if len(depths) > last + 1 and output.is_once:
         output = Output(Method.APPEND, output.cell_depth, True)
-    elif len(depths) > last and not outputs.untidy:
+    elif len(depths) > last and not space.unordered_loops:
         output = Output(Method.EXPAND, output.cell_depth, False, last, depths[last])
     else:
         return None
-    return Plan(space, order, output, searched=choose_lookups(orders, order)[0])
+    return Plan(space, order, output, target.tuning, searched=choose_lookups(orders, order)[0])
 
 
-def _listing_plan(kernel: Kernel, options: Options) -> Plan | None:
+def _listing_plan(kernel: Kernel, options: Options, target: Target) -> Plan | None:
     """A plan that lists the entries in any order. Converting that list adds up those with equal coordinates."""
     result, combiner = kernel.output, kernel.body.combiner
     is_sum = combiner is not None and combiner.identity is None and combiner.merge == addition_of(result.element)
     if kernel.reductions and not is_sum:
         return None
     listed = plain(coordinate_list(len(result.shape)), result.encoding.dim_order).unsorted()
-    outputs, orders = _planners(replace(kernel, output=replace(result, encoding=listed)), options)
+    outputs, orders = _planners(replace(kernel, output=replace(result, encoding=listed)), options, target)
     order = orders.choose()
     output = Output(Method.APPEND, outputs.choose(order)[0].cell_depth, True)
-    return Plan(outputs.space, order, output, searched=choose_lookups(orders, order)[0])
+    return Plan(outputs.space, order, output, target.tuning, searched=choose_lookups(orders, order)[0])
 
 
 def _sparse_result(b: Builder, plan: Plan) -> Value:
