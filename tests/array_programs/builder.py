@@ -85,6 +85,7 @@ class Builder:
     def new_input(self, shape, kind=None, dtype=None):
         rng, shape = self.rng, tuple(shape)
         self.need_room(math.prod(shape))
+        need(len(shape) <= 4)
         kind = kind or rng.choice([SPARSE, DENSE])
         dtype = dtype or (self.dtype if self.chance(0.75) else inputs.draw_dtype(rng))
         format, sources, estimates = inputs.draw_format(rng, len(shape)), [], []

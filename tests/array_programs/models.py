@@ -78,13 +78,17 @@ def item_assignment(array, key, values):
 
 
 def at_add(array, key, values):
-    """As `x[key] += values`, but repeated indices add up."""
-    result = np.array(array.values)
-    result[key.values] += values.values
+    """As `x[key] += values`, but repeated indices add up, and any integers go with any others, as in `np.add.at`."""
+    result, addends = np.array(array.values), values.values
+    if result.dtype.kind in "biu" and np.asarray(addends).dtype.kind in "biu":
+        # Python's own integers must fit, while NumPy's wrap around.
+        is_python = type(addends) in (int, list)
+        addends = np.asarray(addends, result.dtype) if is_python else np.asarray(addends).astype(result.dtype)
+    result[key.values] += addends
     cells = np.arange(array.values.size).reshape(array.values.shape)[key.values]
     if np.unique(cells).size < np.size(cells):
         result, terms = np.array(array.values), np.zeros(cells.shape, result.dtype)
-        terms += values.values
+        terms += addends
         np.add.at(result.reshape(-1), cells.ravel(), terms.ravel())
     return result
 

@@ -23,7 +23,7 @@ _VIEWS = frozenset(
     """.split()
 )
 """NumPy's functions that may give a view of their first argument. So may `einsum` of one operand."""
-_BOXED = frozenset("copy empty_like full_like ones_like tensordot where zeros_like".split())
+_BOXED = frozenset("copy empty_like full_like ones_like pad tensordot where zeros_like".split())
 """Those whose result is an ndarray even without dimensions."""
 _MAY_GIVE_BACK = ("astype", "diff", "nan_to_num")
 """Those that give back their very argument where Sparsa's do."""
