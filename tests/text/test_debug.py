@@ -164,3 +164,8 @@ def test_other_users_of_llvm_keep_its_defaults():
     )
     # By default, LLVM merges the two equal tails.
     assert len(re.findall(r"(?m)\s(?:call\w*|bl)\s+f\b", assembly)) == 3
+
+
+def test_a_dump_is_a_program(dump):
+    text = dict(sections(dump(3, lambda a: a[:, 1:4], sa.asarray(DENSE))))["IR from the front end"]
+    assert "sparsa.gather" not in opt(text, "--sparsifier")

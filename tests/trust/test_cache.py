@@ -182,3 +182,17 @@ def test_an_edit_to_a_users_level_type_shows():
         print(sa.asarray(np.eye(2), "(i, j) -> (i : dense, j : single)").disassemble()[1][0])
     """
     assert [python(code.format(value)) for value in (5.0, 6.0)] == [["5.0"], ["6.0"]]
+
+
+def test_only_the_kernels_of_a_foreign_level_type_stay_off_the_disk(folder):
+    code = """
+        from sparsa.compiler import disk_cache
+        from sparsa.formats.levels.compressed import Compressed
+        class Mine(Compressed):
+            keyword = "s"  # A part of every key.
+        A = band(9).asformat("(i, j) -> (i : dense, j : s)")
+        for array in (A, band(9)):
+            before = len(disk_cache.stored_files())
+            print((array @ np.ones(9)).sum(), len(disk_cache.stored_files()) - before)
+    """
+    assert python(code) == ["9.0", "0", "9.0", "1"]
