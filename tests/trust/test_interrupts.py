@@ -88,6 +88,25 @@ def test_one_huge_row(count, strategy, threads):
         assert pairs(3) == [2]
 
 
+def test_a_loop_that_no_buffer_bounds():
+    tensor = "tensor<?x?xf64, #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>>"
+    module = sa.compile(f"""
+        func.func @f(%a: {tensor}, %out: tensor<?xf64>) -> tensor<?xf64> {{
+          %r = linalg.generic {{indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i)>],
+              iterator_types = ["parallel", "reduction"]}} ins(%a : {tensor}) outs(%out : tensor<?xf64>) {{
+            ^bb0(%x: f64, %sum: f64):
+              %e = math.exp %x : f64  %s = arith.addf %sum, %e : f64  linalg.yield %s : f64
+          }} -> tensor<?xf64>
+          return %r : tensor<?xf64> }}""")
+
+    def exponentials(columns):
+        return module.f(sa.assemble([[0, 1], [0]], np.zeros(1), shape=(1, columns), format="csr"), np.zeros(1))
+
+    assert exponentials(5) == [5]
+    with ctrl_c():
+        exponentials(10**15)
+
+
 def test_a_call_with_tiny_arguments():
     def product(n):
         return sa.einsum("a,b,c,d,e,f->", *[np.ones(n)] * 6, semiring="max_times")

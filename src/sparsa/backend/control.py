@@ -9,16 +9,14 @@ from dataclasses import dataclass
 from xdsl.ir import Block, Operation
 
 from sparsa.backend.llvm_types import parts_of
+from sparsa.backend.polling import RARELY, Polling, poll, polling_of
 from sparsa.backend.stack_guards import may_outgrow_worker
-from sparsa.backend.watched_loops import Looks, looks_of, repeats
-from sparsa.backend.writer import FunctionWriter, ModuleWriter, StackGuard, Typed, flat_parts, lowers
+from sparsa.backend.writer import FunctionWriter, StackGuard, Typed, flat_parts, lowers
 from sparsa.ir.attributes import located, text_of
-from sparsa.runtime.abi import Context
 
 _MOST_UNROLLED = 16
 _STRIP = 1 << 16
-"""Iterations of an innermost loop between two looks for an interrupt."""
-_RARELY = '!prof !{!"branch_weights", i32 1, i32 100000}'
+"""Iterations of an innermost loop between two polls."""
 
 
 class Phis:
@@ -40,8 +38,8 @@ class Phis:
 
 
 @dataclass
-class Loop:
-    """The body sets `carried` to the next iteration's values; afterwards it holds the results."""
+class CountedLoop:
+    """A loop being written. Its body sets `carried` to the next iteration's values; afterwards it holds the results."""
 
     index: str
     carried: list[str]
@@ -51,47 +49,16 @@ def _values(typed: Sequence[Typed]) -> list[str]:
     return [value for _, value in typed]
 
 
-def _poller(module: ModuleWriter) -> str:
-    """A function that polls, and says whether to go on. It saves the integer registers, so that no loop has to.
-
-    `preserve_allcc` would save the vector registers too, and then lose their upper halves to `vzeroupper`.
-    """
-    if "@poll" not in module.definitions:
-        w = FunctionWriter(module)
-        w.call_with_context("sparsa.core.poll", [], [])
-        w.do("ret i1 true")
-        w.define("@poll", "i1", [("i64", "%context")], "internal preserve_mostcc")
-        module.definitions["@poll"] = module.definitions["@poll"].replace(" #0 ", " cold noinline #0 ", 1)
-    return "@poll"
-
-
-def _look(w: FunctionWriter) -> None:
-    """Looks for an interrupt with one load, and calls the runtime only if the alarm rings."""
-    finding = [
-        "  %words = inttoptr i64 %context to ptr",
-        f"  %word = getelementptr i64, ptr %words, i64 {Context.ALARM}",
-        "  %alarm = load ptr, ptr %word",
-    ]
-    w.prologue += [] if finding[0] in w.prologue else finding
-    rings = w.emit(f"icmp ne i64 {w.emit('load volatile i64, ptr %alarm')}, 0")
-    answer, after = w.fresh("answer"), w.fresh("calm")
-    w.do(f"br i1 {rings}, label %{answer}, label %{after}, {_RARELY}")
-    w.start(answer)
-    w.leave_unless(w.emit(f"call preserve_mostcc i1 {_poller(w.module)}(i64 %context)"))
-    w.do(f"br label %{after}")
-    w.start(after)
-
-
 @contextmanager
 def counted_loop(
     w: FunctionWriter, type: str, start: str, end: str, step: str, initial: Sequence[Typed]
-) -> Iterator[Loop]:
+) -> Iterator[CountedLoop]:
     before, body, after = w.label, w.fresh("for"), w.fresh("endfor")
     carried_types = [part for part, _ in initial]
     w.do(f"br i1 {w.emit(f'icmp slt {type} {start}, {end}')}, label %{body}, label %{after}")
     w.start(body)
     phis = Phis(w, [type, *carried_types]).add(before, [start, *_values(initial)])
-    loop = Loop(phis.names[0], phis.names[1:])
+    loop = CountedLoop(phis.names[0], phis.names[1:])
     yield loop
     following = w.emit(f"add nsw {type} {loop.index}, {step}")
     w.do(f"br i1 {w.emit(f'icmp slt {type} {following}, {end}')}, label %{body}, label %{after}")
@@ -104,8 +71,8 @@ def counted_loop(
 @contextmanager
 def _loop_in_strips(
     w: FunctionWriter, type: str, start: str, end: str, step: str, initial: Sequence[Typed]
-) -> Iterator[Loop]:
-    """As `counted_loop`, with a look between strips. A loop of one strip pays for two comparisons."""
+) -> Iterator[CountedLoop]:
+    """As `counted_loop`, with a poll between strips. A loop of one strip pays for two comparisons."""
     before, strip, body, pause, again, after = w.label, *map(w.fresh, ("strip", "for", "endstrip", "again", "endfor"))
     part_types = [type, *(part for part, _ in initial)]
     w.do(f"br i1 {w.emit(f'icmp slt {type} {start}, {end}')}, label %{strip}, label %{after}")
@@ -116,15 +83,15 @@ def _loop_in_strips(
     w.do(f"br label %{body}")
     w.start(body)
     phis = Phis(w, part_types).add(strip, strips.names)
-    loop = Loop(phis.names[0], phis.names[1:])
+    loop = CountedLoop(phis.names[0], phis.names[1:])
     yield loop
     following = w.emit(f"add nsw {type} {loop.index}, {step}")
     w.do(f"br i1 {w.emit(f'icmp slt {type} {following}, {limit}')}, label %{body}, label %{pause}")
     phis.add(w.label, [following, *loop.carried])
     w.start(pause)
-    w.do(f"br i1 {w.emit(f'icmp slt {type} {following}, {end}')}, label %{again}, label %{after}, {_RARELY}")
+    w.do(f"br i1 {w.emit(f'icmp slt {type} {following}, {end}')}, label %{again}, label %{after}, {RARELY}")
     w.start(again)
-    _look(w)
+    poll(w)
     strips.add(w.label, [following, *loop.carried])
     w.do(f"br label %{strip}")
     w.start(after)
@@ -145,12 +112,12 @@ def _for(w: FunctionWriter, op: Operation) -> list[str]:
         for index in indices:
             carried = iterate(str(index), carried)
         return carried
-    looks, (type,) = looks_of(op), parts_of(block.args[0].type)
-    in_strips = looks is Looks.EACH_STRIP and type == "i64"
+    polling, (type,) = polling_of(op), parts_of(block.args[0].type)
+    in_strips = polling is Polling.EACH_STRIP and type == "i64"
     with (_loop_in_strips if in_strips else counted_loop)(w, type, bounds[0], bounds[1], bounds[2], initial) as loop:
         loop.carried = iterate(loop.index, loop.carried)
-        if looks is not Looks.NEVER and not in_strips:
-            _look(w)
+        if polling is not Polling.NEVER and not in_strips:
+            poll(w)
     return loop.carried
 
 
@@ -168,8 +135,8 @@ def _while(w: FunctionWriter, op: Operation) -> list[str]:
     w.start(proceed)
     w.bind(body.args, forwarded)
     following = _values(w.typed(w.write_body(body).operands))
-    if looks_of(op) is not Looks.NEVER:
-        _look(w)
+    if polling_of(op) is not Polling.NEVER:
+        poll(w)
     phis.add(w.label, following)
     w.do(f"br label %{header}")
     w.start(after)
@@ -219,6 +186,8 @@ def write_blocks(w: FunctionWriter, blocks: Sequence[Block]) -> None:
     phis: dict[Block, Phis] = {}
     edges: list[tuple[Block, str, list[str]]] = []
     seen: set[Block] = set()
+    function = blocks[0].parent_op()
+    is_recursive = function is not None and "sparsa.recursive" in function.attributes
     for block in blocks:
         seen.add(block)
         if block in labels:
@@ -226,8 +195,9 @@ def write_blocks(w: FunctionWriter, blocks: Sequence[Block]) -> None:
             phis[block] = Phis(w, flat_parts(block.arg_types))
             w.bind(block.args, phis[block].names)
         end = w.write_body(block)
-        if repeats(end, seen):
-            _look(w)
+        # Without a loop, control comes round again by a branch back or by recursion.
+        if is_recursive or not seen.isdisjoint(end.successors):
+            poll(w)
         targets = ", ".join(f"label %{labels[successor]}" for successor in end.successors)
         if end.name == "cf.br":
             edges.append((end.successors[0], w.label, _values(w.typed(end.operands))))

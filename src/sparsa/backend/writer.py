@@ -76,6 +76,8 @@ class StackGuard(NamedTuple):
 
 
 class ModuleWriter:
+    """Collects the definitions and declarations of one LLVM module."""
+
     def __init__(self, module: ModuleOp, target: Target) -> None:
         self.target = target
         self.symbols = {text_of(op, "sym_name"): op for op in module.body.block.ops}

@@ -19,15 +19,13 @@ def polls_at(plan: Plan, depth: int) -> bool:
     """Whether the loop at this depth of the nest may run long."""
     body, is_in_chunk = plan.space.kernel.body, plan.threads is not None
     long_depths = [outer for outer in range(plan.innermost + 1) if not _is_short_from(plan, outer)]
-    if not body.is_arithmetic:
+    if not body.is_arithmetic or any(op.name.startswith(_SLOW_MATH) for op in body.block.walk()):
         return True
     if depth not in long_depths:
         return False
     selects_segments = any(_has_selected_segment(plan, inner) for inner in long_depths[depth + 1 :])
     if depth == 0:
         return selects_segments or not is_in_chunk
-    if any(op.name.startswith(_SLOW_MATH) for op in body.block.walk()):
-        return True
     if depth == long_depths[-1]:
         return not _is_one_pass(plan, [depth])
     is_second_innermost = depth + 1 == long_depths[-1]

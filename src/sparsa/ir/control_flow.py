@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from sparsa.ir.builder import Builder
 
 BOOKKEEPING = "sparsa.bookkeeping"
-HALVES = "sparsa.halves"
 NO_POLL = "sparsa.no_poll"
 """Marks a loop that is known to end soon. Every other loop polls for Ctrl-C."""
 MOST_UNPOLLED_STEPS = 1 << 12
@@ -178,14 +177,8 @@ class ControlFlow:
             op.attributes["sparsa.unroll"] = b.unit
 
     @contextmanager
-    def while_(
-        self, condition: Callable[[], Value], is_pass: bool = False, halves: bool = False, polls: bool = True
-    ) -> Iterator[None]:
-        """Repeats while `condition()` holds; it may read variables and set none.
-
-        `is_pass` promises that it steps through a buffer, so that memory bounds its length.
-        `halves` promises that each step halves a range.
-        """
+    def while_(self, condition: Callable[[], Value], polls: bool = True) -> Iterator[None]:
+        """Repeats while `condition()` holds; it may read variables and set none. `polls` is as in `for_`."""
         b = self._builder
         with self.inside(Block(), repeats=True) as before:
             proceeds = condition()
@@ -200,7 +193,6 @@ class ControlFlow:
         after.carry(carried)
         op = self._close("scf.while", [variable.get() for variable in carried], [Region(before.block), body], carried)
         self._mark_polls(op, polls)
-        op.attributes.update({name: b.unit for name, holds in (("sparsa.pass", is_pass), (HALVES, halves)) if holds})
 
     @contextmanager
     def when(self, condition: Value, is_rare: bool = False) -> Iterator[None]:

@@ -12,6 +12,8 @@ from sparsa.formats.encoding import Encoding
 
 @irdl_attr_definition
 class EncodingAttr(Data[Encoding]):
+    """The encoding of a sparse tensor type."""
+
     name = "sparse_tensor.encoding"
 
     @classmethod

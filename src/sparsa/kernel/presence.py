@@ -84,9 +84,3 @@ def evaluate(
 def holds_without(formula: Formula, absent: Collection[int], count: int) -> bool:
     """Whether the body may have a result where these of the `count` operands are absent."""
     return evaluate(formula, [operand not in absent for operand in range(count)])
-
-
-def is_literal_zero(value: object) -> bool:
-    from sparsa.kernel import scalar_ops
-
-    return scalar_ops.is_literal_zero(value)  # pyright: ignore[reportArgumentType]
