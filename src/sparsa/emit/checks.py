@@ -12,15 +12,17 @@ from sparsa.ir.value import Value
 def check_sizes(nest: Nest) -> None:
     """Ends the call unless every subscript stays inside its operand, and the hints are true."""
     _check_subscripts(nest)
-    b, hints = nest.b, nest.kernel.hints
-    for variable, (_, _, block) in nest.plan.space.splits.items() if hints.whole_blocks else ():
-        b.require((nest.binder.extents[variable] % block).eq(0), ShapeError, "a block size does not divide its extent")
+    b, hints, extents = nest.b, nest.kernel.hints, nest.binder.extents
+    if hints.whole_blocks:
+        for variable, (_, _, block) in nest.plan.space.splits.items():
+            b.require((extents[variable] % block).eq(0), ShapeError, "a block size does not divide its extent")
     vectors = nest.plan.vectors
     if vectors is not None and vectors.has_narrow_offsets:
         message = "an extent is too large for enable-simd-index32"
-        b.require(nest.binder.extents[vectors.variable] <= 1 << 31, ShapeError, message)
-    for size in nest.sizes if hints.narrow and nest.kernel.output.is_sparse else ():
-        b.require(size <= 1 << 31, ShapeError, "an extent is too large for 32-bit coordinates")
+        b.require(extents[vectors.variable] <= 1 << 31, ShapeError, message)
+    if hints.narrow and nest.kernel.output.is_sparse:
+        for size in nest.sizes:
+            b.require(size <= 1 << 31, ShapeError, "an extent is too large for 32-bit coordinates")
 
 
 def _check_subscripts(nest: Nest) -> None:
@@ -30,7 +32,8 @@ def _check_subscripts(nest: Nest) -> None:
     is_empty = b.flag(False)
 
     def span(terms: Sequence[tuple[int, int]], offset: int) -> tuple[Value, Value]:
-        ends = [(lowest[v] * factor, highest[v] * factor)[:: 1 if factor > 0 else -1] for v, factor in terms]
+        products = [(lowest[v] * factor, highest[v] * factor, factor) for v, factor in terms]
+        ends = [(low, high) if factor > 0 else (high, low) for low, high, factor in products]
         return sum((end[0] for end in ends), b.constant(offset)), sum((end[1] for end in ends), b.constant(offset))
 
     if kernel.quotients or any(x.bare is None for access in kernel.accesses for x in access.subscripts):

@@ -50,6 +50,8 @@ class Sink:
 
 
 class Nest:
+    """Emits the loops of a plan: those over the result itself, and those that only reduce through its `Reducer`."""
+
     def __init__(
         self, b: Builder, plan: Plan, inputs: Sequence[Storage], sizes: Sequence[Value], surroundings: Surroundings
     ) -> None:
@@ -113,6 +115,7 @@ class Nest:
             inner.update(scope, compute)
 
     def _update_block(self, scope: Scope, sink: Sink, extent: int) -> None:
+        """One walk reduces into all rows of a block:  for p:  s0 += A[p, 0, :] . x;  s1 += A[p, 1, :] . x;  ..."""
         for number, term in enumerate(self.reducer.reduce_block(scope, extent)):
             with self.reducer.member(scope, number) as member:
                 self._update(member, sink, partial(self._merged, term))
@@ -121,7 +124,10 @@ class Nest:
         return Term(self.evaluator.merge(previous, part.value), part.present)
 
     def _jam(self, loop: Loop, sink: Sink, factor: int) -> None:
-        """Reduces several entries in one run of the innermost loop, so that they share its loads."""
+        """Reduces several entries in one run of the innermost loop, so that they share its loads.
+
+        for j by 4:  for k in vectors:  u = U[k];  s0 += u * V[j, k];  ...;  s3 += u * V[j + 3, k]
+        """
         assert self.plan.vectors is not None
         with loop.in_groups(factor) as group:
             scopes = [scope for scope, _ in group]

@@ -22,10 +22,12 @@ def upcoming(binder: Binder, prefetch: Prefetch, position: Value) -> Value:
 
 
 def prefetch_rows(binder: Binder, scope: Scope, cursor: Cursor, positions: Sequence[Value]) -> None:
+    """Fetches the rows that a walk will soon select: prefetch(X[crd[p + distance], :]) for each position p."""
     b, prefetch = binder.b, binder.plan.prefetch
     if prefetch is None or (prefetch.operand, prefetch.level) != (cursor.operand, cursor.level):
         return
-    for rows in (binder.inputs[number] for number in prefetch.rows_of):
+    for number in prefetch.rows_of:
+        rows, matrix = binder.inputs[number], scope.places[number].position
         per_line = _LINE_BITS // types.bit_width(rows.values.element_type)
         lines = prefetch.lines if scope.lanes is None else min(prefetch.lines, scope.lanes.count // per_line)
         if not lines:
@@ -34,7 +36,9 @@ def prefetch_rows(binder: Binder, scope: Scope, cursor: Cursor, positions: Seque
             for position in positions:
                 row = upcoming(binder, prefetch, position)
                 if rows.encoding.is_dense:
-                    first = row * rows.level_size(1) + (0 if scope.lanes is None else scope.lanes.start)
+                    assert isinstance(matrix, Value)
+                    row += matrix * rows.level_size(-2)
+                    first = row * rows.level_size(-1) + (0 if scope.lanes is None else scope.lanes.start)
                 else:
                     first = _open_segment(rows, row, upcoming(binder, prefetch, position + prefetch.distance))
                 for line in range(lines):

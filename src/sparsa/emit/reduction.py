@@ -30,6 +30,8 @@ class _Sum:
 
 
 class Reducer:
+    """Emits  total = previous;  for k: total = combine(total, term)  in scalars, in lanes, or for a whole block."""
+
     def __init__(self, binder: Binder, evaluator: Evaluator) -> None:
         self.b, self.plan, self.binder, self.evaluator = binder.b, binder.plan, binder, evaluator
 

@@ -14,7 +14,7 @@ from sparsa.kernel.kernel import Kernel
 from sparsa.kernel.legality import why_illegal
 from sparsa.kernel.plan import Method, Plan
 from sparsa.kernel.space import Space
-from sparsa.planner import blocks, traversal
+from sparsa.planner import jamming, traversal
 from sparsa.planner.flattening import flattened
 from sparsa.planner.lanes import may_reassociate
 from sparsa.planner.lookups import choose_lookups, lists_worth_indexing
@@ -127,11 +127,11 @@ def _with_inner_loops(plan: Plan, outputs: OutputPlanner, options: Options, targ
     if may_reshape and (collapsed := choose_collapsed(plan.space, plan.order, plan.output)):
         return replace(plan, collapsed=collapsed)
     may_regroup = may_reshape and may_reassociate(plan.space.kernel, options)
-    jammed = blocks.jammable(plan) if may_regroup and _may_be_large(plan) else None
+    jammed = jamming.jammable(plan) if may_regroup and _may_be_large(plan) else None
 
     def reordered(plan: Plan) -> Plan:
-        order = blocks.with_block_outside(plan.space, plan.order, jammed)
+        order = jamming.with_block_outside(plan.space, plan.order, jammed)
         return replace(plan, order=order, output=outputs.choose(order)[0])
 
     plan = reordered(VectorPlanner(plan.space, options, target, jammed).vectorized(reordered(plan)))
-    return blocks.with_unrolled_blocks(plan, jammed) if may_regroup else plan
+    return jamming.with_unrolled_blocks(plan, jammed) if may_regroup else plan

@@ -23,10 +23,14 @@ def choose_prefetch(plan: Plan) -> Prefetch | None:
     loop = space.levels[sparse[0]][-1].bare
     if vectors is None or loop is None or loop not in leaves or loop == vectors.variable:
         return None
+    # The coordinate selects a row of vectors, in a matrix that the loops around the walk have selected.
+    outer = set(plan.order[: plan.order.index(loop)]) - {vectors.variable}
     rows_of = tuple(
         number
         for number, levels in enumerate(space.levels[:-1])
-        if number != sparse[0] and [subscript.bare for subscript in levels] == [loop, vectors.variable]
+        if number != sparse[0]
+        and [subscript.bare for subscript in levels[-2:]] == [loop, vectors.variable]
+        and space.loops_above(number, len(levels) - 2) <= outer
     )
     return Prefetch(sparse[0], leaves[loop], tuning.row_distance, rows_of, tuning.row_lines) if rows_of else None
 

@@ -79,8 +79,8 @@ class VectorPlanner:
             return replace(plan, vectors=vectors)
         if may_reassociate(self.kernel, self.options) and can_batch(plan, inner[-1]):
             plan = replace(plan, unrolls={inner[-1]: Unroll(tuning.unroll_factor, shortest=tuning.shortest_batched)})
-        is_written_once = plan.output.method is Method.DENSE and depth == 1 and space.result_loops.issuperset(outer)
-        if is_written_once and len(space.levels[-1]) == 2:
+        is_each_row_written_once = len(outer) == len(space.levels[-1]) - 1 and space.result_loops.issuperset(outer)
+        if plan.output.method is Method.DENSE and is_each_row_written_once:
             vectors = replace(vectors, streams_from=tuning.smallest_streamed)
         return replace(plan, vectors=vectors)
 

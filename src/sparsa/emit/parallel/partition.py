@@ -1,6 +1,8 @@
 """Cuts the outermost loop into chunks of equal weight, and hands them to threads.
 
 The chunks depend on the operands and the thread count alone, never on timing.
+
+    parallel task:  while (chunk = claim(task)) >= 0:  for i in edges[chunk]..edges[chunk + 1]:  ...
 """
 
 from __future__ import annotations

@@ -12,7 +12,7 @@ from sparsa.emit import estimates
 from sparsa.emit.nest import Nest, Sink
 from sparsa.emit.parallel.partition import Partition
 from sparsa.emit.sinks.appender import Appender
-from sparsa.emit.sinks.assembly import Part
+from sparsa.emit.sinks.assembly import GrowingBuffer
 from sparsa.emit.sinks.expand import Workspace
 from sparsa.emit.storage import Storage
 from sparsa.ir.types import INDEX
@@ -109,7 +109,7 @@ class _Joiner:
                 total.add(self.records[slot + 1])
         return [total.get() for total in totals]
 
-    def _target(self, part: Part, count: Value) -> tuple[Value, Value]:
+    def _target(self, part: GrowingBuffer, count: Value) -> tuple[Value, Value]:
         """The result's buffer, and whether that is the first task's. It is, unless it would be copied by one thread."""
         b, length, pieces = self.b, part.length(count), self.pieces[part.field]
         target = b.variable(pieces[0])

@@ -1,4 +1,9 @@
-"""Sparse results whose entries arrive in order."""
+"""Sparse results whose entries arrive in order.
+
+for i:  reserve(bound of the next loop)
+    for j:  crd[n], values[n] = j, value;  n += present
+    pos[i + 1] = n
+"""
 
 from __future__ import annotations
 

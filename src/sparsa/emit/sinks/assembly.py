@@ -21,7 +21,7 @@ from sparsa.ir.builder import Builder
 from sparsa.ir.value import Operand, Value
 
 
-class Part(NamedTuple):
+class GrowingBuffer(NamedTuple):
     """A buffer that grows by `each` elements with every entry of a group."""
 
     field: int
@@ -39,7 +39,7 @@ class Group:
     dense_above: range
     levels: range
     positions: int
-    parts: tuple[Part, ...]
+    parts: tuple[GrowingBuffer, ...]
     """The group's coordinates, and last what lies under its entries: positions or values."""
 
 
@@ -70,15 +70,15 @@ class Assembly:
         spans = level_groups(self.written)
         self.block = range(spans[-1][1].stop, len(encoding.levels))
         """The dense levels under the last sparse one."""
-        below = [Part(self.layout.positions[own.start], self.size_of(above), True) for above, own in spans[1:]]
-        below.append(Part(len(self.layout.fields), self.size_of(self.block)))
+        below = [GrowingBuffer(self.layout.positions[own.start], self.size_of(above), True) for above, own in spans[1:]]
+        below.append(GrowingBuffer(len(self.layout.fields), self.size_of(self.block)))
         self.groups = [self._group(above, own, child) for (above, own), child in zip(spans, below)]
         self.roots = self.size_of(self.groups[0].dense_above)
         """How many parents the first group has."""
 
-    def _group(self, above: range, own: range, child: Part) -> Group:
+    def _group(self, above: range, own: range, child: GrowingBuffer) -> Group:
         fields = dict.fromkeys(self.layout.coordinates[level][0] for level in own)
-        parts = [Part(field, self.b.constant(self.layout.fields[field].stride)) for field in fields]
+        parts = [GrowingBuffer(field, self.b.constant(self.layout.fields[field].stride)) for field in fields]
         return Group(above, own, self.layout.positions[own.start], (*parts, child))
 
     def size_of(self, levels: range) -> Value:

@@ -1,4 +1,9 @@
-"""A workspace whose size follows its entries: they are listed, sorted, and merged where they coincide."""
+"""A workspace whose size follows its entries: they are listed, sorted, and merged where they coincide.
+
+for i:
+    for k, j:  list[n] = (j, term);  n += present
+    for j, total in merged(sorted(list)):  append(i, j, total)
+"""
 
 from __future__ import annotations
 

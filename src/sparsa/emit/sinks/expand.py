@@ -1,6 +1,10 @@
 """Access-pattern expansion: entries that arrive out of order meet in a dense workspace.
 
 The workspace spans the levels that the loops do not deliver in order.
+
+    for i:
+        for k, j:  values[j] += term;  if not filled[j]: filled[j] = 1; added[n++] = j
+        for j in sorted(added):  append(i, j, values[j]);  values[j] = filled[j] = 0
 """
 
 from __future__ import annotations

@@ -24,7 +24,7 @@ _SCRATCH_WORDS = 4
 Less = Callable[[Value, Value], Value]
 
 
-class Entry(NamedTuple):
+class Candidate(NamedTuple):
     coordinate: Value
     value: Value
 
@@ -39,17 +39,17 @@ class Best:
         self.buffers = [b.variable(b.alloc(type, _FIRST_CAPACITY)) for type in (INDEX, fresh.type)]
         self.scratch = b.variable(b.alloc(INDEX, _FIRST_CAPACITY * _SCRATCH_WORDS))
 
-    def _get(self, slot: Value | int) -> Entry:
-        return Entry(*(buffer.get()[slot] for buffer in self.buffers))
+    def _get(self, slot: Value | int) -> Candidate:
+        return Candidate(*(buffer.get()[slot] for buffer in self.buffers))
 
-    def _set(self, slot: Value, entry: Entry) -> None:
+    def _set(self, slot: Value, entry: Candidate) -> None:
         for buffer, part in zip(self.buffers, entry):
             buffer.get()[slot] = part
 
-    def _loses(self, x: Entry, y: Entry) -> Value:
+    def _loses(self, x: Candidate, y: Candidate) -> Value:
         return self.is_worse(x.value, y.value) | (~self.is_worse(y.value, x.value) & (x.coordinate > y.coordinate))
 
-    def offer(self, entry: Entry) -> None:
+    def offer(self, entry: Candidate) -> None:
         def contend() -> None:
             with self.b.when(~self.is_worse(entry.value, self._get(0).value)):
                 with self.b.when((self.k > 0) & self._loses(self._get(0), entry)):
@@ -57,7 +57,7 @@ class Best:
 
         self.b.branch(self.count.get() < self.k, lambda: self._rise(entry), contend)
 
-    def _rise(self, entry: Entry) -> None:
+    def _rise(self, entry: Candidate) -> None:
         b, hole = self.b, self.b.variable(self.count.get())
         with b.when(hole.get().eq(self.capacity.get())):
             self.capacity.set(self.capacity.get() * 2)
@@ -74,7 +74,7 @@ class Best:
         self._set(hole.get(), entry)
         self.count.add(1)
 
-    def _sink(self, entry: Entry) -> None:
+    def _sink(self, entry: Candidate) -> None:
         b, hole, last = self.b, self.b.variable(0), self.count.get() - 1
 
         def child() -> Value:
@@ -120,7 +120,7 @@ class Rank(Sink):
             return
         if expansion is not None:
             with expansion.drain() as index:
-                self.best.offer(Entry(index, expansion.take(index)))
+                self.best.offer(Candidate(index, expansion.take(index)))
         self.best.flush(self.appender, self.nest.coordinates(scope, slice(-1)))
 
     def update(self, scope: Scope, compute: Compute) -> None:
@@ -129,7 +129,7 @@ class Rank(Sink):
             return
         value, present = compute(self.fresh)
         with self.nest.b.when(present):
-            self.best.offer(Entry(self.nest.coordinates(scope)[-1], value))
+            self.best.offer(Candidate(self.nest.coordinates(scope)[-1], value))
 
     def update_all(self, entries: Sequence[tuple[Scope, Compute]]) -> None:
         assert self.expansion is not None, "only a workspace is planned with batches"

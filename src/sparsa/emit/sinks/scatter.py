@@ -1,6 +1,10 @@
 """A counting sort as a sink: the nest runs once to count each bucket's entries, and once to place them.
 
 The result has dense levels, which name the bucket, and then one group of sparse levels.
+
+    for i, j:  counter[j] += 1
+    pos = counter = prefix_sums(counter)
+    for i, j:  p = counter[j]++;  crd[p], values[p] = i, value
 """
 
 from __future__ import annotations

@@ -1,4 +1,7 @@
-"""Results whose every value has a known position: dense ones, and those with an operand's pattern."""
+"""Results whose every value has a known position: dense ones, and those with an operand's pattern.
+
+for i, j:  values[position(i, j)] = compute(the start value, or what is there)
+"""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ Tiles = list[Callable[[], AbstractContextManager[Index]]]
 
 
 def strips(start: Value, end: Value, vectors: Vectors | None, reach: Value | None = None) -> Strips:
-    """A walk gives its `reach`, the first position that a tail may not read."""
+    """The loops that cover a range. A walk gives its `reach`, the first position that a tail may not read."""
     if vectors is not None and vectors.tail is Tail.OVERLAPPED:
         return (tile() for tile in tiles(start, end, vectors))
     if vectors is not None and reach is not None:
@@ -25,6 +25,7 @@ def strips(start: Value, end: Value, vectors: Vectors | None, reach: Value | Non
 
 
 def _disjoint(start: Value, end: Value, vectors: Vectors | None) -> Strips:
+    """Each width takes what it can:  for j by 16: ...;  for j by 4: ...;  the rest masked, or one by one."""
     for width in vectors.widths if vectors else ():
         count = start.b.lane_count(width)
         stop = start + (end - start) // count * count
@@ -36,7 +37,10 @@ def _disjoint(start: Value, end: Value, vectors: Vectors | None) -> Strips:
 
 
 def tiles(start: Value, end: Value, vectors: Vectors) -> Tiles:
-    """Strips that each take more than half their width, so that the loops inside run as seldom as they can."""
+    """Strips that each take more than half their width, so that the loops inside run as seldom as they can.
+
+    With widths 32, 16 and 8, a range of 45 is [0, 32) and then the halves [32, 40) and [37, 45).
+    """
     b, found = start.b, []
     for width in vectors.widths:
         if width == vectors.lanes and (end - start).constant in (None, width):
@@ -58,7 +62,11 @@ def _overlapped(start: Value, end: Value, width: int) -> Lanes:
 
 
 def _overreading(start: Value, end: Value, vectors: Vectors, reach: Value) -> Strips:
-    """Where it may, the last strip is the tail, full or not, which saves the branches on the remainder."""
+    """Where it may, the last strip is the tail, full or not, which saves the branches on the remainder.
+
+    for p in start..stop by 8:  s += v[p : p + 8]
+    s += where(lane < end - stop, v[stop : stop + 8], 0)
+    """
     b, (width,) = start.b, vectors.widths
     may_overread = (end + width <= reach) & (start < end)
     with b.when(may_overread):
