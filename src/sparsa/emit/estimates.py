@@ -10,9 +10,6 @@ from sparsa.ir.types import F64
 from sparsa.ir.value import Value
 from sparsa.kernel.presence import evaluate
 
-MOST_RESERVED = float(1 << 26)
-"""Entries. Pages that are never touched cost nothing, but address space is not endless."""
-
 
 def _points(nest: Nest, intersect: Callable[[Value, Value], Value], ignored: Collection[int] = ()) -> Value:
     """How many points of the iteration space have a result, were the `ignored` inputs dense."""

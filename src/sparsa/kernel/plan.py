@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
 from typing import Any
 
-from sparsa.backend.target import host
 from sparsa.backend.tuning import Tuning
 from sparsa.kernel.space import Space
 
@@ -157,7 +156,7 @@ class Plan:
     space: Space = field(repr=False)
     order: tuple[int, ...]
     output: Output
-    tuning: Tuning = field(default_factory=lambda: host().tuning, repr=False)
+    tuning: Tuning = field(repr=False)
     searched: frozenset[tuple[int, int]] = frozenset()
     """Pairs of an input and a level that are looked up, though they could be walked."""
     indexed: frozenset[tuple[int, int]] = frozenset()
@@ -200,9 +199,6 @@ class Plan:
         if self.collapsed:
             loops[self.innermost :] = [" with ".join(loops[self.innermost :])]
         return f"loops {', '.join(loops) or 'none'}; result {self.output.method.value}"
-
-    def __format__(self, spec: str) -> str:
-        return self.summary
 
     def __str__(self) -> str:
         """The summary, and then a line for each decision that is not at its default."""

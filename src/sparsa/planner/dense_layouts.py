@@ -12,8 +12,6 @@ from sparsa.kernel.kernel import Kernel, Subscript
 from sparsa.kernel.space import Extent, Space
 from sparsa.planner.vectors import VectorPlanner
 
-SHORTEST_VECTOR = 4
-
 
 @dataclass(frozen=True)
 class Transposition:

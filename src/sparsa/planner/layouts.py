@@ -15,7 +15,6 @@ from sparsa.formats.levels.dense import Dense
 from sparsa.formats.levels.sliced import Columns, Diagonals, Ell, Sliced
 
 LANES = 8
-MOST_GROWTH = 2.0
 
 
 def choose_layout(positions: np.ndarray, coordinates: np.ndarray, columns: int, itemsize: int) -> Encoding | None:

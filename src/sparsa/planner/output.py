@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sparsa.backend.target import host
 from sparsa.backend.tuning import Tuning
 from sparsa.configuration import Options
 from sparsa.emit.sinks.assembly import level_groups
@@ -18,19 +17,15 @@ from sparsa.kernel.presence import Stored, holds_without
 from sparsa.kernel.space import Space
 from sparsa.planner.traversal import is_walked_whole, temporary_widths
 
-LARGEST_DENSE_EXTENT = 1 << 31
-"""Past this, a static extent makes a kernel hypersparse."""
-
 
 class OutputPlanner:
-    def __init__(self, space: Space, options: Options, tuning: Tuning | None = None) -> None:
-        self.space, self.kernel, self.options, self.tuning = space, space.kernel, options, tuning or host().tuning
+    def __init__(self, space: Space, options: Options, tuning: Tuning) -> None:
+        self.space, self.kernel, self.options, self.tuning = space, space.kernel, options, tuning
         self.encoding, self.levels, self.unordered = (
             self.kernel.output.encoding,
             space.levels[-1],
             space.unordered_loops,
         )
-        self.untidy = self.unordered
         self.pattern = self._shared_pattern()
         self.is_hypersparse = self.kernel.hints.hypersparse or any(
             (size or 0) > self.tuning.largest_dense_extent for size in self.kernel.output.shape

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from sparsa.backend.target import Target, host
+from sparsa.backend.target import Target
 from sparsa.backend.tuning import Tuning
 from sparsa.configuration import Options
 from sparsa.errors import CompileError, FormatError
@@ -36,14 +36,9 @@ class Staging:
     fixes_order: bool = False
     """The inputs are converted to suit a loop order, which is not to be reconsidered."""
 
-    @property
-    def settles(self) -> bool:
-        return self.fixes_order
 
-
-def choose_staging(kernel: Kernel, options: Options, may_convert: bool = True, tuning: Tuning | None = None) -> Staging:
+def choose_staging(kernel: Kernel, options: Options, may_convert: bool, tuning: Tuning) -> Staging:
     """The conversions that the kernel needs before it is planned. Ask again after making them, until none is left."""
-    tuning = tuning or host().tuning
     space, sparse = Space(kernel), kernel.sparse_inputs
     unfit = [x for x in sparse if traversal.needs_unblocking(space, x)] or [
         x for x in sparse if traversal.needs_sorting(space, x)

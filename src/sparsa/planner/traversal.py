@@ -12,14 +12,6 @@ from sparsa.kernel.kernel import Access, Kernel
 from sparsa.kernel.space import Space
 
 
-def sparse_inputs(kernel: Kernel) -> list[int]:
-    return kernel.sparse_inputs
-
-
-def walked_levels(space: Space, operand: int) -> dict[int, int]:
-    return space.walked[operand]
-
-
 def leaf_levels(space: Space, operand: int) -> dict[int, int]:
     """The walked levels, by their loops, on which a position is also that of a value, which bounds it."""
     encoding = space.kernel.inputs[operand].encoding
