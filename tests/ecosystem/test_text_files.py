@@ -277,3 +277,19 @@ def test_the_shared_samples(path):
     if expected is None:
         expected = scipy.sparse.coo_array(scipy.io.mmread(path)).toarray()
     np.testing.assert_array_equal(sa.read(path).todense(), expected)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["float16", "float32", "float64", "complex64", "complex128", "int8", "int64", "uint64"]
+)
+def test_any_bits_survive_a_round_trip(tmp_path, dtype):
+    values = np.random.default_rng(0).integers(256, size=8000 * np.dtype(dtype).itemsize, dtype=np.uint8).view(dtype)
+    if values.dtype.kind in "fc":
+        values[np.isnan(values)] = np.nan
+        limits = np.finfo(dtype)
+        values[:7] = np.inf, np.nan, -np.inf, -0.0, limits.min, -limits.tiny, limits.smallest_subnormal
+    columns = np.arange(len(values)) + (1 << 60)
+    sa.write(tmp_path / "A.mtx", sa.from_coords([columns % 1, columns], values))
+    read = sa.read(tmp_path / "A.mtx", "coo", dtype)
+    assert read.values.tobytes() == values.tobytes()
+    assert (read.disassemble()[0][-1] == columns).all()

@@ -6,15 +6,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import click
 
 from sparsa import io
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.io.streams import progress
 
 INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
+_BAR_STEPS = 100
 
 
 @contextmanager
@@ -23,25 +24,21 @@ def working(description: str) -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
-    from rich import progress as bars
-    from rich.console import Console
-
-    columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TaskProgressColumn())
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(description, total=None)
-        token = progress.set(lambda fraction: bar.update(task, completed=fraction, total=1))
+    with click.progressbar(length=_BAR_STEPS, label=description, file=sys.stderr) as bar:
+        token = progress.set(lambda fraction: bar.update(round(fraction * _BAR_STEPS) - bar.pos))
         try:
             yield
+            bar.update(_BAR_STEPS - bar.pos)
         finally:
             progress.reset(token)
 
 
-def read(path: Path, format: str | None = None, dtype: str | None = None) -> Any:
+def read(path: Path, format: str | None = None, dtype: str | None = None) -> Result:
     with working(f"Reading {path.name}"):
         return io.read(path, format, dtype)
 
 
-def write(path: Path, array: Any, header: bool = True) -> None:
+def write(path: Path, array: ArrayLike, header: bool = True) -> None:
     with working(f"Writing {path.name}"):
         io.write(path, array, header=header)
 

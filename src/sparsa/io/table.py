@@ -16,6 +16,7 @@ from sparsa.io import bulk
 from sparsa.io.columns import Column, parse_lines
 from sparsa.io.errors import Malformed
 from sparsa.io.lines import Lines, words_of
+from sparsa.io.printing import format_lines
 from sparsa.io.streams import progress
 from sparsa.runtime.affinity import unbind_thread
 from sparsa.runtime.threads import get_num_threads
@@ -127,14 +128,12 @@ def text_dtype(dtype: np.dtype) -> np.dtype:
 
 
 def write_table(stream: IO[bytes], coordinates: Sequence[np.ndarray], values: np.ndarray) -> None:
-    from sparsa.io.printing import format_lines
-
-    def format_block(start: int) -> Any:
+    def format_block(start: int) -> np.ndarray:
         part = slice(start, start + LINES_A_BLOCK)
         numbers = values[part].astype(text_dtype(values.dtype), copy=False)
         return format_lines([row[part].astype(np.int64) + 1 for row in coordinates] + real_parts(numbers))
 
     starts = range(0, len(values), LINES_A_BLOCK)
     for done, text in enumerate(_in_order(format_block, starts), 1):
-        stream.write(text)
+        stream.write(text.data)
         progress.get()(done / len(starts))
