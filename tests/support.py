@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 import sparsa as sa
+from sparsa.array.construction.validation import check_structure
 from sparsa.formats.layout import layout_of
 from sparsa.formats.names import resolve_format
-from sparsa.formats.validation import check_structure
 
 VECTOR_FORMATS = [
     "csf",
@@ -131,7 +131,7 @@ def assert_safe_to_read(array):
     """Positions and coordinates are in range, though they may be out of order."""
     if isinstance(array, sa.SparseArray):
         *levels, values = array._buffers
-        assert check_structure(array._encoding, array.shape, levels).value_count <= len(values)
+        assert check_structure(array._encoding, array.shape, levels, len(values)).value_count <= len(values)
 
 
 def assert_equals(result, expected, pattern=None):

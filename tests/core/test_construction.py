@@ -14,6 +14,7 @@ import sparsa as sa
         ([[0, 2, 1], [0, 1]], 2, "not monotonic"),
         ([[1, 1, 2], [0, 1]], 2, "start at 1"),
         ([[0, 1], [0]], 1, "needs 3 positions"),
+        ([[0, 1, 1, 1], [0]], 1, "needs 3 positions, and 4 are given"),
         ([[0, 1, 5], [0, 1]], 2, "needs 5 coordinates"),
         ([[0, 1, 2], [0, 1]], 1, "describe 2 values"),
         ([[0, 1, 2]], 2, "takes 2 buffers"),
@@ -23,6 +24,33 @@ import sparsa as sa
 def test_bad_buffers_are_refused(levels, count, message):
     with pytest.raises(sa.SparsaError, match=message):
         sa.assemble(levels, np.ones(count), shape=(2, 3), format="csr")
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int32, np.uint64])
+def test_a_flaw_is_found_wherever_it_lies(dtype):
+    """In a whole vector, in the rest after those, and on either side of a row's start."""
+    positions, columns = np.array([0, 9, 9, 10, 21], dtype), np.r_[1:10, 4, 1:12].astype(dtype)
+    rows, values = np.repeat(np.arange(4), np.diff(positions).astype(int)), np.arange(1.0, 22)
+    assert sa.assemble([positions, columns], values, shape=(4, 12), format="csr").values.tolist() == values.tolist()
+    for entry in range(len(columns)):
+        flawed = columns.copy()
+        flawed[entry] = 12
+        with pytest.raises(IndexError, match=f"coordinate 12 of entry {entry} is out of range for level 1 of size 12"):
+            sa.assemble([positions, flawed], values, shape=(4, 12), format="csr")
+        flawed[entry], dense = columns[entry - 1], np.zeros((4, 12))
+        np.add.at(dense, (rows, flawed), values)
+        assert_equals(sa.assemble([positions, flawed], values, shape=(4, 12), format="csr"), dense, dense != 0)
+
+
+@pytest.mark.parametrize(
+    "levels", ["dense, k : compressed", "compressed, k : compressed", "dense, k : loose_compressed", "dense, k : dense"]
+)
+def test_batches_of_unequal_lengths_round_trip(levels):
+    format, dense = f"(i, j, k) -> (i : batch, j : {levels})", np.zeros((3, 4, 5), np.complex64)
+    dense[0, 1, 2], dense[2, :, 1:3] = 1j, 2
+    buffers, values = sa.asarray(dense, format).disassemble()
+    assert values.shape == (3, 8 if buffers else 20)
+    assert_equals(sa.assemble(buffers, values, shape=dense.shape, format=format), dense)
 
 
 def test_unsorted_buffers_become_canonical_in_a_copy():

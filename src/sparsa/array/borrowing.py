@@ -10,16 +10,16 @@ import numpy as np
 
 from sparsa.array.foreign import reader_for
 from sparsa.array.ownership import Loan, detached
-from sparsa.array.stored_array import StoredArray
+from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.trace import active
 from sparsa.array.tracing.traced import Traced
 
-_OWN = (StoredArray, Traced)
+_OWN = (SparseArray, Traced)
 _native_types: set[type] = {np.ndarray, bool, int, float, str, type(None)}
 """Types that are never foreign and hold no arrays. Sparsa's own, which import this module, join when first seen."""
 
 
-def borrow(value: Any) -> Loan:
+def borrow(value: object) -> Loan:
     """A foreign array as a `SparseArray` or an ndarray over its own memory. Anything else passes through."""
     read = reader_for(value)
     return Loan(value, ()) if read is None else read(value, None, None)

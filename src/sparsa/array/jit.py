@@ -14,7 +14,6 @@ from sparsa.array.execution import as_operand
 from sparsa.array.foreign import is_matrix, is_scipy
 from sparsa.array.runners import planned
 from sparsa.array.sparse_array import SparseArray
-from sparsa.array.stored_array import StoredArray
 from sparsa.array.tracing.containers import Boundary
 from sparsa.array.tracing.reachability import Reach
 from sparsa.array.tracing.segments import Segment
@@ -80,7 +79,7 @@ class _Call:
     def _traced(self, value: Any) -> Any:
         if id(value) in self._tracers:
             return self._tracers[id(value)]
-        if isinstance(value, StoredArray):
+        if isinstance(value, SparseArray):
             tracer = self._trace.argument(value)
         elif type(value) in _DENSE and value.dtype.kind not in "OSUMm":
             tracer = self._trace.argument(value)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from sparsa.array import numpy_protocols
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.borrowing import call_in_place, reading_in_place
 from sparsa.array.execution import Traced, as_operand, evaluate
 from sparsa.array.foreign import is_matrix, reader_for
@@ -24,16 +25,16 @@ from sparsa.array.ops import (
     scans,
     shaping,
 )
-from sparsa.array.ops.stored import Stored
+from sparsa.array.ops.stored import StoredEntries
 from sparsa.array.ops.updates import Updater
-from sparsa.array.stored_array import StoredArray
+from sparsa.array.sparse_array import SparseArray
 from sparsa.errors import OperandTypeError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import format_name, resolve_format
 
-Operator = Callable[[Any, Any], Any]
+Operator = Callable[[Any, ArrayLike], Result]
 
-_OPERANDS = (int, float, complex, np.generic, np.ndarray, StoredArray, Traced, list, tuple)
+_OPERANDS = (int, float, complex, np.generic, np.ndarray, SparseArray, Traced, list, tuple)
 _ndarray = np.ndarray
 
 
@@ -43,26 +44,26 @@ def _operators(ufunc: np.ufunc) -> tuple[Operator, Operator]:
     describe, parameter = (products.describe_matmul, None) if is_product else (elementwise.describe_ufunc, ufunc)
     is_direct = ufunc.nout == 1
 
-    def apply(left: Any, right: Any, is_reflected: bool) -> Any:
+    def apply(left: ArrayLike, right: ArrayLike, is_reflected: bool) -> Result:
         if is_product:
             return evaluate(describe, None, as_operand(left), as_operand(right))
         if ufunc is np.power and not is_reflected:
             return elementwise.power(left, right)
         return elementwise.elementwise(ufunc, left, right)
 
-    def general(left: Any, right: Any, other: Any) -> Any:
+    def general(left: ArrayLike, right: ArrayLike, other: ArrayLike) -> Result:
         if isinstance(other, _OPERANDS):
             return apply(left, right, other is not right)
         if reader_for(other) is None:
             return numpy_protocols.defer_ufunc(ufunc, "__call__", left, right)
         return call_in_place(apply, left, right, other is not right)
 
-    def forward(self: Any, other: Any) -> Any:
+    def forward(self: Any, other: ArrayLike) -> Result:
         if (type(other) is _ndarray or type(other) is type(self)) and is_direct:
             return evaluate(describe, parameter, self, other)
         return general(self, other, other)
 
-    def reflected(self: Any, other: Any) -> Any:
+    def reflected(self: Any, other: ArrayLike) -> Result:
         if ufunc is np.multiply and is_matrix(other) and self.ndim:
             raise OperandTypeError(
                 f"* is a matrix product for a {type(other).__name__}, and elementwise for Sparsa's arrays; "
@@ -88,6 +89,10 @@ class ArrayMethods:
         ndim: Any
         _encoding: Any
 
+    def _check_sparse(self) -> None:
+        """A traced dense array has no encoding, and raises when asked for one."""
+        _ = self._encoding
+
     @property
     def format(self) -> str:
         """The name of the format, or its MLIR map. Index widths show only if one is under 32 bits."""
@@ -100,46 +105,48 @@ class ArrayMethods:
         return math.prod(self.shape)
 
     @property
-    def T(self) -> Any:
+    def T(self) -> Result:
         """The array with its axes reversed, over the same buffers."""
         return shaping.transpose(self)
 
     @property
-    def mT(self) -> Any:
+    def mT(self) -> Result:
         """The array with its last two axes exchanged, over the same buffers."""
         return shaping.swapaxes(self, -1, -2)
 
     @property
-    def stored(self) -> Stored:
+    def stored(self) -> StoredEntries:
         """Reductions, `map`, `softmax` and `topk` over the stored entries alone."""
-        return self._encoding and Stored(self)
+        self._check_sparse()
+        return StoredEntries(self)
 
     @property
-    def values(self) -> Any:
+    def values(self) -> Result:
         """The stored values in storage order, read-only. They are a view where the format has no padding."""
-        return self._encoding and entries.values_of(self)
+        self._check_sparse()
+        return entries.values_of(self)
 
     pattern = property(entries.pattern, doc="A boolean array that is true at the stored entries.")
     at = property(Updater, doc="`A.at[key].set(values)` and `.add(values)` give a changed copy.")
     real = property(elementwise.real, doc="The real parts.")
     imag = property(elementwise.imag, doc="The imaginary parts.")
 
-    def transpose(self, *axes: Any) -> Any:
+    def transpose(self, *axes: Any) -> Result:
         """The array with its axes in this order, or reversed, over the same buffers."""
         return shaping.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
-    def reshape(self, *shape: Any, order: str = "C") -> Any:
+    def reshape(self, *shape: Any, order: str = "C") -> Result:
         """The same values in another shape, of which one size may be -1."""
         return shaping.reshape(self, shape[0] if len(shape) == 1 else shape, order)
 
-    def asformat(self, format: str) -> Any:
+    def asformat(self, format: str) -> Result:
         """The same entries in another format. If all its levels are dense, that is an ndarray."""
         encoding, own = resolve_format(format, self.ndim), getattr(self, "_encoding", None)
         if encoding.is_dense:
             return self.todense()
         return self if own is not None and conversion.has_format(self, encoding) else conversion.convert(self, encoding)
 
-    def todense(self) -> Any:
+    def todense(self) -> Result:
         """A new ndarray with every entry."""
         dense = conversion.convert(self, None) if hasattr(self, "_encoding") else self
         return dense if isinstance(dense, Traced) else np.asarray(dense)
@@ -174,7 +181,7 @@ class ArrayMethods:
     )
     __neg__, __pos__, __abs__, __invert__ = map(_unary, (np.negative, np.positive, np.absolute, np.invert))
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+    def __setitem__(self, key: Any, value: ArrayLike) -> NoReturn:
         raise OperandTypeError("this array cannot be changed in place; use A = A.at[key].set(value)")
 
     def __len__(self) -> int:
@@ -182,5 +189,5 @@ class ArrayMethods:
             raise OperandTypeError("an array of 0 dimensions has no length")
         return self.shape[0]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Result]:
         return (self[index] for index in range(len(self)))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from sparsa.array import functions
+from sparsa.array.annotations import ArrayLike, Result, Sparse
 from sparsa.array.arguments import deliver, one_axis
 from sparsa.array.execution import Traced, as_operand
 from sparsa.array.foreign import container_among
@@ -17,10 +18,10 @@ from sparsa.array.ops.elementwise import elementwise
 from sparsa.array.ops.folds import mean_dtype
 from sparsa.array.ops.scans import accumulate
 from sparsa.array.ops.shaping import at_least
-from sparsa.array.stored_array import StoredArray
+from sparsa.array.sparse_array import SparseArray
 from sparsa.errors import OperandTypeError, ShapeError
 
-_KNOWN = (StoredArray, Traced, np.ndarray)
+_KNOWN = (SparseArray, Traced, np.ndarray)
 _REDUCTIONS = {
     np.add: functions.sum,
     np.multiply: functions.prod,
@@ -35,31 +36,31 @@ _CONTRACTIONS = {"vecdot": "...i,...i->...", "vecmat": "...i,...ij->...j", "matv
 """Ufuncs, of which those whose first operand is a vector conjugate it."""
 
 
-def _like(array: Any) -> Any:
+def _like(array: ArrayLike) -> ArrayLike:
     """Something with the array's dtype for NumPy's promotion rules."""
-    return array.dtype if isinstance(array, StoredArray | Traced) else array
+    return array.dtype if isinstance(array, SparseArray | Traced) else array
 
 
-def _where(condition: Any, *choices: Any) -> Any:
+def _where(condition: ArrayLike, *choices: ArrayLike) -> Result:
     return functions.where(condition, *choices) if choices else functions.nonzero(condition)
 
 
-def _clip(array: Any, a_min: Any = None, a_max: Any = None, out: Any = None, **limits: Any) -> Any:
+def _clip(array: ArrayLike, a_min: ArrayLike = None, a_max: ArrayLike = None, out: Any = None, **limits: Any) -> Result:
     return functions.clip(array, **{"min": a_min, "max": a_max, **limits}, out=out)
 
 
-def _array_equal(left: Any, right: Any, equal_nan: bool = False) -> Any:
+def _array_equal(left: ArrayLike, right: ArrayLike, equal_nan: bool = False) -> Result:
     left, right = as_operand(left), as_operand(right)
     if left.shape != right.shape:
         return False
     return ((left == right) | (np.isnan(left) & np.isnan(right)) if equal_nan else left == right).all()
 
 
-def _vector_norm(array: Any, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
+def _vector_norm(array: ArrayLike, *, axis: int | None = None, keepdims: bool = False, ord: Any = 2) -> Result:
     return functions.norm(array, None if ord == 2 else ord, axis, keepdims)
 
 
-def _average(array: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+def _average(array: ArrayLike, axis: int | None = None, weights: ArrayLike = None, *, keepdims: bool = False) -> Result:
     if weights is None:
         return functions.mean(array, axis, keepdims=keepdims)
     array, weights = as_operand(array), as_operand(weights)
@@ -73,11 +74,11 @@ def _average(array: Any, axis: Any = None, weights: Any = None, *, keepdims: boo
     return total / weight
 
 
-def _append(array: Any, values: Any, axis: int | None = None) -> Any:
+def _append(array: ArrayLike, values: ArrayLike, axis: int | None = None) -> Result:
     return functions.concatenate([array, values], axis)
 
 
-def _at_least(rank: int, *arrays: Any) -> Any:
+def _at_least(rank: int, *arrays: ArrayLike) -> Result:
     raised = tuple(at_least(rank, array) for array in arrays)
     return raised[0] if len(raised) == 1 else raised
 
@@ -101,7 +102,7 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "amax": functions.max,
     "around": functions.round,
     "empty_like": functions.zeros_like,
-    "asarray": lambda x, *args, **kwargs: x if isinstance(x, StoredArray) else np.asarray(x, *args, **kwargs),
+    "asarray": lambda x, *args, **kwargs: x if isinstance(x, SparseArray) else np.asarray(x, *args, **kwargs),
     "where": _where,
     "clip": _clip,
     "array_equal": _array_equal,
@@ -133,19 +134,23 @@ def is_implemented(name: str) -> bool:
     return name in _BY_NAME or isinstance(vars(np).get(name), np.ufunc)
 
 
-def defer_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+def defer_ufunc(ufunc: np.ufunc, method: str, *inputs: ArrayLike, **kwargs: Any) -> Result:
     """Leaves a ufunc to an unknown operand. A container may have had its turn before it knew of our arrays."""
     container = container_among([*inputs, *kwargs.get("out", ())])
     return NotImplemented if container is None else container.__array_ufunc__(ufunc, method, *inputs, **kwargs)
 
 
-def _defer_function(function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _defer_function(
+    function: Callable[..., Any], types: Iterable[type], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Result:
     """As `defer_ufunc`, for NumPy's other functions."""
     container = container_among([*args, *kwargs.values()])
     return NotImplemented if container is None else container.__array_function__(function, types, args, kwargs)
 
 
-def array_function(self: Any, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def array_function(
+    self: Sparse, function: Callable[..., Any], types: Iterable[type], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Result:
     for kind in types:
         if not issubclass(kind, _KNOWN):
             return _defer_function(function, types, args, kwargs)
@@ -157,7 +162,9 @@ def array_function(self: Any, function: Any, types: Any, args: tuple[Any, ...], 
     return own(*args, **kwargs)
 
 
-def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = (None,), **kwargs: Any) -> Any:
+def array_ufunc(
+    self: Sparse, ufunc: np.ufunc, method: str, *inputs: ArrayLike, out: Any = (None,), **kwargs: Any
+) -> Result:
     for value in (*inputs, *out):
         if not isinstance(value, _KNOWN) and hasattr(value, "__array_ufunc__"):
             outputs = {"out": out} if any(x is not None for x in out) else {}

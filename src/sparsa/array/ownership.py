@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sparsa.array.ops.conversion import copied
-from sparsa.array.stored_array import StoredArray, make_array
+from sparsa.array.sparse_array import SparseArray, make_array
 from sparsa.errors import ArgumentError
 from sparsa.formats.layout import layout_of
 
@@ -62,7 +62,7 @@ def detached(result: Any, memory: Sequence[np.ndarray]) -> Any:
     """The result with a copy of each buffer that lies in `memory`. It may be a tuple or list of arrays."""
     if isinstance(result, np.ndarray):
         return copied(result, result.dtype) if _overlaps(result, memory) else result
-    if isinstance(result, StoredArray):
+    if isinstance(result, SparseArray):
         buffers = [detached(buffer, memory) for buffer in result._buffers]
         if all(map(operator.is_, buffers, result._buffers)):
             return result

@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from sparsa.array.construction.assembling import checked_shape, from_buffers, index_view
+from sparsa.array.construction.validation import index_array
 from sparsa.array.ownership import Loan, bases, read_only
-from sparsa.array.stored_array import StoredArray, with_fill
+from sparsa.array.sparse_array import SparseArray, with_fill
 from sparsa.errors import FormatError
 from sparsa.formats.layout import layout_of
 from sparsa.formats.names import format_name, resolve_format
-from sparsa.formats.validation import index_array
-
-if TYPE_CHECKING:
-    from sparsa.array.sparse_array import SparseArray
 
 VERSION = 1
 """Of the state: the format with its index widths, the shape, the fill value, and the buffers in MLIR's order."""
 
 
-def reduce(array: StoredArray) -> tuple[Any, ...]:
+def reduce(array: SparseArray) -> tuple[object, ...]:
     """The buffers are read-only, since pickle may hand them to the caller out of band."""
     buffers = map(read_only, array._buffers)
     return unpickle, (VERSION, format_name(array._encoding), array.shape, array.fill_value or 0, *buffers)

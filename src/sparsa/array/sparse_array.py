@@ -87,7 +87,7 @@ def _unpickle(*state: object) -> SparseArray:
     return SparseArray._from_pickle(1, *state)
 
 
-def make_array(kind: Kind, fields: tuple[Any, ...], fill: Any = 0) -> Any:
+def make_array(kind: Kind, fields: tuple[Any, ...], fill: object = 0) -> SparseArray:
     """A `SparseArray` over buffers that are known to be valid."""
     array = object.__new__(SparseArray)
     array._kind = kind
@@ -98,7 +98,7 @@ def make_array(kind: Kind, fields: tuple[Any, ...], fill: Any = 0) -> Any:
     return array
 
 
-def checked_fill(value: Any, dtype: np.dtype) -> np.ndarray:
+def checked_fill(value: object, dtype: np.dtype) -> np.ndarray:
     given: Any = np.asarray(value)
     if given.ndim == 0 and np.can_cast(given.dtype, np.complex128):
         with np.errstate(all="ignore"):
@@ -108,6 +108,6 @@ def checked_fill(value: Any, dtype: np.dtype) -> np.ndarray:
     raise ArgumentError(f"the fill value {value!r} is not a scalar of the dtype {dtype}")
 
 
-def with_fill(array: SparseArray, value: Any) -> Any:
+def with_fill(array: SparseArray, value: object) -> SparseArray:
     """The same stored entries, with another value for the absent ones."""
     return make_array(array._kind, array._fields, checked_fill(value, array.dtype))

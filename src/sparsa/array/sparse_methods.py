@@ -89,7 +89,7 @@ class SparseMethods(ArrayMethods, Translations):
         """Counts the buffers, so that Dask's workers know when to spill to disk."""
         return object.__sizeof__(self) + self.nbytes
 
-    def __reduce__(self: SparseArray) -> tuple[Any, ...]:
+    def __reduce__(self: SparseArray) -> tuple[object, ...]:
         return pickling.reduce(self)
 
     _from_pickle = staticmethod(pickling.unpickle)

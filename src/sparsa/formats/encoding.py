@@ -111,6 +111,11 @@ class Encoding:
         """Whether some positions hold no entry, and a mask says which."""
         return any(level.type.lockstep > 1 for level in self.levels)
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether Sparsa defines all its level types. The disk cache does not notice a change to anyone else's."""
+        return all(type(level.type).__module__.startswith("sparsa.") for level in self.levels)
+
     def unpadded(self) -> Encoding:
         """The nearest encoding without padding."""
         return self.with_types([Compressed() if level.type.lockstep > 1 else level.type for level in self.levels])

@@ -37,8 +37,6 @@ class Kind:
     is_canonical: bool = True
     """The entries are sorted and distinct, as they are in every array that users see."""
 
-    is_vast = property(lambda self: self.needs_64_bits)
-
     @cached_property
     def stored(self) -> Encoding | None:
         """The encoding with the properties that the buffers really have."""

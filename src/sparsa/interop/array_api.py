@@ -11,8 +11,10 @@ from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from sparsa.array import api
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.errors import ArgumentError, ShapeError
 
 __array_api_version__ = "2024.12"
@@ -40,7 +42,7 @@ globals().update({name: getattr(np, name) for name in (*_FROM_NUMPY, *_BEYOND_TH
 
 def _on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
-    def checked(*args: Any, device: str | None = None, **kwargs: Any) -> Any:
+    def checked(*args: Any, device: str | None = None, **kwargs: Any) -> Result:
         if device not in (None, "cpu"):
             raise ArgumentError(f"the device must be 'cpu', not {device!r}")
         return function(*args, **kwargs)
@@ -49,7 +51,7 @@ def _on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @_on_cpu
-def asarray(obj: Any, /, dtype: Any = None, *, copy: bool | None = None) -> Any:
+def asarray(obj: ArrayLike, /, dtype: DTypeLike | None = None, *, copy: bool | None = None) -> Result:
     """As `sparsa.asarray`, but scalars and ndarrays are left dense."""
     if isinstance(obj, np.ndarray) or np.isscalar(obj):
         return np.asarray(obj, dtype, copy=copy)
@@ -57,25 +59,25 @@ def asarray(obj: Any, /, dtype: Any = None, *, copy: bool | None = None) -> Any:
 
 
 @_on_cpu
-def astype(x: Any, dtype: Any, /, *, copy: bool = True) -> Any:
+def astype(x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True) -> Result:
     """The array with values of another type."""
     return x.astype(dtype, copy=copy)
 
 
 @_on_cpu
-def zeros(shape: Any, *, dtype: Any = None) -> Any:
+def zeros(shape: int | Sequence[int], *, dtype: DTypeLike | None = None) -> Result:
     """An array with no stored entries."""
     return api.full(shape, 0.0, dtype)
 
 
 @_on_cpu
-def ones(shape: Any, *, dtype: Any = None) -> Any:
+def ones(shape: int | Sequence[int], *, dtype: DTypeLike | None = None) -> Result:
     """An array with no stored entries and the fill value 1."""
     return api.full(shape, 1.0, dtype)
 
 
 @_on_cpu
-def eye(n_rows: int, n_cols: int | None = None, /, *, k: int = 0, dtype: Any = None) -> Any:
+def eye(n_rows: int, n_cols: int | None = None, /, *, k: int = 0, dtype: DTypeLike | None = None) -> Result:
     """A matrix with ones on diagonal `k`."""
     return api.eye(n_rows, n_cols, k, np.dtype(dtype))
 
@@ -84,34 +86,34 @@ empty, full = zeros, _on_cpu(api.full)
 empty_like, full_like, ones_like, zeros_like = map(_on_cpu, (np.empty_like, np.full_like, np.ones_like, np.zeros_like))
 
 
-def finfo(type: Any, /) -> Any:
+def finfo(type: Any, /) -> np.finfo:
     """The limits of a floating-point type, or of an array's."""
     return np.finfo(np.result_type(type))
 
 
-def iinfo(type: Any, /) -> Any:
+def iinfo(type: Any, /) -> np.iinfo:
     """The limits of an integer type, or of an array's."""
     return np.iinfo(np.result_type(type))
 
 
-def reshape(x: Any, /, shape: Sequence[int], *, copy: bool | None = None) -> Any:
+def reshape(x: ArrayLike, /, shape: Sequence[int], *, copy: bool | None = None) -> Result:
     """The same entries in another shape."""
     if copy is False and isinstance(x, api.SparseArray) and tuple(shape) != x.shape:
         raise ArgumentError("copy=False, but reshaping a sparse array takes a copy")
     return (x.copy() if copy else x).reshape(shape)
 
 
-def var(x: Any, /, *, correction: float = 0, **options: Any) -> Any:
+def var(x: ArrayLike, /, *, correction: float = 0, **options: Any) -> Result:
     """The variance, with `correction` taken off the count."""
     return np.var(x, **{"ddof": correction, **options})
 
 
-def std(x: Any, /, *, correction: float = 0, **options: Any) -> Any:
+def std(x: ArrayLike, /, *, correction: float = 0, **options: Any) -> Result:
     """The standard deviation, with `correction` taken off the count."""
     return np.std(x, **{"ddof": correction, **options})
 
 
-def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
+def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Result:
     """The dot products along an axis, with the first operand conjugated."""
     x1, x2 = np.moveaxis(x1, axis, -1), np.moveaxis(x2, axis, -1)
     if x1.shape[-1] != x2.shape[-1]:
@@ -119,13 +121,13 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Any:
     return api.einsum("...i,...i->...", np.conj(x1) if np.iscomplexobj(x1) else x1, x2)
 
 
-def broadcast_arrays(*arrays: Any) -> list[Any]:
+def broadcast_arrays(*arrays: ArrayLike) -> list[Result]:
     """The arrays, each in the shape that they broadcast to."""
     shape = np.broadcast_shapes(*(x.shape for x in arrays))
     return [np.broadcast_to(x, shape) for x in arrays]
 
 
-def unstack(x: Any, /, *, axis: int = 0) -> tuple[Any, ...]:
+def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Result, ...]:
     """The slices along an axis."""
     return tuple(x[(slice(None),) * (axis % x.ndim) + (index,)] for index in range(x.shape[axis]))
 
@@ -137,7 +139,7 @@ class UniqueCounts(NamedTuple):
     counts: np.ndarray
 
 
-def unique_counts(x: Any, /) -> UniqueCounts:
+def unique_counts(x: ArrayLike, /) -> UniqueCounts:
     """The distinct values with their counts, absent entries included. A NaN fill value is listed once."""
     x = api.asarray(x, "coo")
     absent = x.size - x.nnz
@@ -148,6 +150,6 @@ def unique_counts(x: Any, /) -> UniqueCounts:
     return UniqueCounts(values, counts)
 
 
-def unique_values(x: Any, /) -> np.ndarray:
+def unique_values(x: ArrayLike, /) -> np.ndarray:
     """The distinct values, those of absent entries included."""
     return unique_counts(x).values

@@ -11,7 +11,7 @@ import numpy as np
 from sparsa.array.api import SparseArray, asarray, from_coords
 from sparsa.array.construction.assembling import from_levels
 from sparsa.array.ownership import Loan
-from sparsa.array.stored_array import with_fill
+from sparsa.array.sparse_array import with_fill
 from sparsa.errors import StructureError
 from sparsa.runtime.extras import require
 

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from sparsa.array.construction.assembling import checked_shape, from_buffers, from_triplets, index_dtype
+from sparsa.array.construction.validation import index_array
 from sparsa.array.ops.conversion import convert, copied, has_format
 from sparsa.array.ownership import Loan
 from sparsa.array.sparse_array import SparseArray
 from sparsa.errors import FormatError, ShapeError
 from sparsa.formats.names import bsr, format_name, resolve_format
-from sparsa.formats.validation import index_array
 from sparsa.graph.kind import Kind
 from sparsa.graph.nests import accumulator
 from sparsa.runtime.extras import require

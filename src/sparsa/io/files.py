@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.api import SparseArray, asarray, from_coords
 from sparsa.array.construction.assembling import from_levels
 from sparsa.formats.names import resolve_format
@@ -55,7 +56,7 @@ def _from_entries(entries: Entries, values: np.ndarray, format: str | None) -> t
     return from_coords(coordinates, values, shape, format), format
 
 
-def read(path: PathLike, format: str | None = None, dtype: DTypeLike | None = None) -> Any:
+def read(path: PathLike, format: str | None = None, dtype: DTypeLike | None = None) -> Result:
     """The array in a Matrix Market, FROSTT, `.npz` or `.npy` file. Text may be compressed with gzip, bzip2 or xz.
 
     Without `format`, a matrix is CSR (DCSR if an extent is huge) and anything else is CSF. With
@@ -76,7 +77,7 @@ def read(path: PathLike, format: str | None = None, dtype: DTypeLike | None = No
     return asarray(array, format, wanted)
 
 
-def write(path: PathLike, array: Any, *, header: bool = True) -> None:
+def write(path: PathLike, array: ArrayLike, *, header: bool = True) -> None:
     """Writes whatever `asarray` takes, in the format that the suffix names, so that it reads back exactly.
 
     A failure leaves the old file as it was. `header=False` writes plain FROSTT, which must imply the shape.

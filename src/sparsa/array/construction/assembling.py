@@ -7,27 +7,24 @@ import operator
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import starmap
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
+from sparsa.array.annotations import ArrayLike
 from sparsa.array.construction.batches import batch_shape, join_batches, split_batches
+from sparsa.array.construction.validation import check_coordinates, check_structure, index_array
 from sparsa.array.foreign import check_array_like
 from sparsa.array.ops.conversion import convert, has_format
 from sparsa.array.ownership import Loan, memory_of, read_only
-from sparsa.array.stored_array import StoredArray, make_array, with_fill
+from sparsa.array.sparse_array import SparseArray, make_array, with_fill
 from sparsa.array.tracing.traced import Traced, concrete
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError, StructureError, WidthError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import Field, layout_of
 from sparsa.formats.names import resolve_format
-from sparsa.formats.validation import check_coordinates, check_structure, index_array
 from sparsa.graph.kind import INT32_LIMIT, Kind, checked_dtype, kind_of
 from sparsa.graph.result_format import stores_zeros
-
-if TYPE_CHECKING:
-    from sparsa.array.sparse_array import SparseArray
 
 LARGEST_EXTENT = 1 << 62
 MOST_DIMENSIONS = 32
@@ -110,7 +107,9 @@ def without_entries(encoding: Encoding, shape: tuple[int, ...], fill: np.ndarray
 
 
 @lru_cache(maxsize=256)
-def _blank_layout(encoding: Encoding, shape: tuple[int, ...], dtype: np.dtype) -> tuple[Kind, list[Any]] | None:
+def _blank_layout(
+    encoding: Encoding, shape: tuple[int, ...], dtype: np.dtype
+) -> tuple[Kind, list[tuple[int, np.dtype]]] | None:
     """The kind of an array without entries, and each buffer's length and dtype, if buffers of zeros make one."""
     if encoding.is_dense or any(level.type.repacked for level in encoding.levels):
         return None
@@ -133,11 +132,11 @@ def from_buffers(
 
     Entries that have to be sorted are cast to `dtype` on the way, before duplicates add up. Others keep their type.
     """
-    structure = check_structure(encoding, shape, levels)
+    structure = check_structure(encoding, shape, levels, len(values))
     for field, given, used in zip(layout_of(encoding).fields, levels, structure.buffers) if is_exact else ():
         if len(given) != len(used):
             raise StructureError(f"level {field.level} needs {len(used)} {field.kind}, and {len(given)} are given")
-    if len(values) < structure.value_count or (is_exact and len(values) > structure.value_count):
+    if is_exact and len(values) > structure.value_count:
         raise StructureError(f"the levels describe {structure.value_count} values, and {len(values)} are given")
     own = _with_widths(encoding if structure.is_canonical else encoding.with_widths(0, 0), shape, structure.buffers)
     given = (*structure.buffers, values[: structure.value_count])
@@ -170,13 +169,13 @@ def from_levels(
     return from_buffers(encoding, sizes, indices, stored, dtype, is_exact=encoding.is_contiguous)
 
 
-def _untraced(parts: Sequence[Any], copy: bool | None) -> tuple[list[Any], bool | None]:
+def _untraced(parts: Sequence[ArrayLike], copy: bool | None) -> tuple[list[ArrayLike], bool | None]:
     """The values of any traced parts, and the `copy` to treat them with: their memory cannot be kept."""
     is_traced = any(isinstance(part, Traced) for part in parts)
     return list(map(concrete, parts)), True if is_traced else copy
 
 
-def _kept(array: SparseArray, sources: Sequence[Any], copy: bool | None) -> SparseArray:
+def _kept(array: SparseArray, sources: Sequence[ArrayLike], copy: bool | None) -> SparseArray:
     return Loan(array, [buffer for source in sources for buffer in memory_of(source)]).kept(copy)
 
 
@@ -186,7 +185,7 @@ def assemble(
     *,
     shape: Sequence[int],
     format: str,
-    fill_value: Any = 0,
+    fill_value: ArrayLike = 0,
     copy: bool | None = None,
 ) -> SparseArray:
     """An array from position and coordinate buffers, given level by level as MLIR's `assemble` takes them.
@@ -204,7 +203,7 @@ def index_view(buffer: np.ndarray, field: Field, shape: Sequence[int]) -> np.nda
     return buffer.view(np.uint32) if is_unsigned else buffer
 
 
-def disassemble(array: StoredArray) -> tuple[list[np.ndarray], np.ndarray]:
+def disassemble(array: SparseArray) -> tuple[list[np.ndarray], np.ndarray]:
     encoding, buffers = array._encoding, list(array._buffers)
     if batch_shape(encoding, array.shape):
         buffers = split_batches(encoding, array.shape, buffers)
@@ -218,12 +217,12 @@ def disassemble(array: StoredArray) -> tuple[list[np.ndarray], np.ndarray]:
 
 
 def from_coords(
-    coords: Any,
+    coords: ArrayLike,
     values: ArrayLike,
     shape: Sequence[int] | None = None,
     format: str = "coo",
     dtype: DTypeLike | None = None,
-    fill_value: Any = 0,
+    fill_value: ArrayLike = 0,
     copy: bool | None = None,
 ) -> SparseArray:
     """An array from one row of coordinates for each dimension, in any order. Duplicates add up.
@@ -262,7 +261,7 @@ def from_triplets(
     if len(rows) != len(shape) or values.ndim != 1 or any(row.shape != values.shape for row in rows):
         shapes = [row.shape for row in rows]
         raise ShapeError(f"coordinates of the shapes {shapes} and values of {values.shape} are no entries of {shape}")
-    for dim, (row, size) in enumerate(zip(rows, shape)):
-        check_coordinates(row, size, f"dimension {dim}")
+    rows = [np.ascontiguousarray(row) for row in rows]
+    check_coordinates(rows, shape)
     unsorted = from_valid_coords(rows, _value_array(values), shape, is_canonical=False)
     return convert(unsorted, resolve_format(format, len(shape)), dtype)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.arguments import optional_dtype
 from sparsa.array.construction.assembling import checked_shape, without_entries
 from sparsa.array.execution import Traced, as_operand, is_sparse
@@ -16,16 +17,13 @@ from sparsa.array.ops.conversion import convert, has_format
 from sparsa.array.ops.elementwise import astype
 from sparsa.array.ops.shaping import broadcast_to
 from sparsa.array.ownership import Loan
-from sparsa.array.stored_array import StoredArray, checked_fill, with_fill
+from sparsa.array.sparse_array import SparseArray, checked_fill, with_fill
 from sparsa.errors import ArgumentError, ShapeError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import resolve_format
 from sparsa.graph.kind import INT32_LIMIT
 
 __all__ = ["asarray", "full", "full_like", "ones_like", "zeros", "zeros_like"]
-
-if TYPE_CHECKING:
-    from sparsa.array.sparse_array import SparseArray
 
 Shape = int | Iterable[int]
 
@@ -34,7 +32,7 @@ def default_format(shape: tuple[int, ...]) -> str:
     return "csr" if len(shape) == 2 and shape[0] <= INT32_LIMIT else "csf"
 
 
-def _from_lists(obj: Any, dtype: np.dtype | None) -> np.ndarray:
+def _from_lists(obj: ArrayLike, dtype: np.dtype | None) -> np.ndarray:
     check_array_like(obj)
     try:
         return np.asarray(obj, dtype)
@@ -43,11 +41,11 @@ def _from_lists(obj: Any, dtype: np.dtype | None) -> np.ndarray:
 
 
 def asarray(
-    obj: Any,
+    obj: ArrayLike,
     format: str | None = None,
     dtype: DTypeLike | None = None,
     copy: bool | None = None,
-    fill_value: Any = None,
+    fill_value: ArrayLike = None,
 ) -> SparseArray:
     """A sparse array from a Sparsa, SciPy, pydata/sparse, PyTorch or NumPy array, a NetworkX graph, or nested lists.
 
@@ -59,14 +57,16 @@ def asarray(
     if (read := reader_for(obj)) is not None:
         source, memory = read(obj, wanted, format if copy is not False and fill_value is None else None)
         return Loan(_converted(as_operand(source), format, wanted, fill_value, copy), memory).kept(copy)
-    source = as_operand(obj if isinstance(obj, StoredArray | Traced | np.ndarray) else _from_lists(obj, wanted))
+    source = as_operand(obj if isinstance(obj, SparseArray | Traced | np.ndarray) else _from_lists(obj, wanted))
     array = _converted(source, format, wanted, fill_value, copy)
-    if copy and isinstance(source, StoredArray):
+    if copy and isinstance(source, SparseArray):
         return Loan(array, source._buffers).kept(copy)
     return array.copy() if copy and array is source else array
 
 
-def _converted(source: Any, format: str | None, dtype: np.dtype | None, fill_value: Any, copy: bool | None) -> Any:
+def _converted(
+    source: ArrayLike, format: str | None, dtype: np.dtype | None, fill_value: ArrayLike, copy: bool | None
+) -> Result:
     """The result of `asarray`, which may still share the buffers of a sparse source."""
     wanted: np.dtype = dtype or source.dtype
     if is_sparse(source):
@@ -82,7 +82,7 @@ def _converted(source: Any, format: str | None, dtype: np.dtype | None, fill_val
     return convert(source, encoding, wanted, *([checked_fill(fill_value, wanted)] if has_fill else []))
 
 
-def full(shape: Shape, fill_value: Any, dtype: DTypeLike | None = None, format: str | None = None) -> SparseArray:
+def full(shape: Shape, fill_value: ArrayLike, dtype: DTypeLike | None = None, format: str | None = None) -> SparseArray:
     """An array with no stored entries and this fill value. It is CSR at rank 2 if that is affordable, and else CSF."""
     sizes = checked_shape(shape)
     return _full(sizes, np.asarray(fill_value, dtype), resolve_format(format or default_format(sizes), len(sizes)))
@@ -100,13 +100,13 @@ def zeros(shape: Shape, dtype: DTypeLike = np.float64, format: str | None = None
 
 
 def full_like(
-    array: Any,
-    fill_value: Any,
+    array: ArrayLike,
+    fill_value: ArrayLike,
     dtype: DTypeLike | None = None,
     order: str = "K",
     subok: bool = True,
     shape: Shape | None = None,
-) -> Any:
+) -> Result:
     """As `full`, with the shape, dtype and format of an array unless they are given."""
     array = as_operand(array)
     sizes = array.shape if shape is None else checked_shape(shape)
@@ -120,11 +120,11 @@ def full_like(
     return _full(sizes, value, array._encoding if sizes == array.shape else array._encoding.with_widths(0, 0))
 
 
-def zeros_like(array: Any, *args: Any, **kwargs: Any) -> Any:
+def zeros_like(array: ArrayLike, *args: Any, **kwargs: Any) -> Result:
     """As `full_like` with the fill value 0."""
     return full_like(array, 0, *args, **kwargs)
 
 
-def ones_like(array: Any, *args: Any, **kwargs: Any) -> Any:
+def ones_like(array: ArrayLike, *args: Any, **kwargs: Any) -> Result:
     """As `full_like` with the fill value 1."""
     return full_like(array, 1, *args, **kwargs)

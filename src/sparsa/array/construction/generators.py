@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from sparsa.array.annotations import ArrayLike
 from sparsa.array.arguments import integer
 from sparsa.array.construction.assembling import (
     checked_shape,
@@ -33,7 +34,11 @@ __all__ = ["diags", "eye", "random"]
 
 
 def diags(
-    diagonals: Any, offsets: Any = 0, shape: Shape | None = None, format: str = "csr", dtype: DTypeLike | None = None
+    diagonals: ArrayLike,
+    offsets: ArrayLike = 0,
+    shape: Shape | None = None,
+    format: str = "csr",
+    dtype: DTypeLike | None = None,
 ) -> SparseArray:
     """A matrix with these diagonals, as SciPy's `diags_array`. A scalar fills its diagonal, and then needs `shape`."""
     diagonals, offsets = known(diagonals), known(offsets)

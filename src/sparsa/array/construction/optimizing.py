@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from sparsa.array.annotations import ArrayLike
 from sparsa.array.construction.creation import asarray
 from sparsa.array.ops.conversion import convert
 from sparsa.backend.target import host
@@ -15,14 +16,14 @@ if TYPE_CHECKING:
 _VECTOR_DTYPES = ("float32", "float64", "int32", "int64", "uint32", "uint64")
 
 
-def optimize(array: Any) -> SparseArray:
+def optimize(array: ArrayLike) -> SparseArray:
     """The same entries, laid out for many products `array @ vector`.
 
     A matrix becomes slices of eight rows where that is faster and at most doubles its storage, and
     CSR otherwise. Other arrays, and matrices too wide or too tall for CSR, come back as they are.
     """
     given = asarray(array)
-    if given.ndim != 2 or given._kind.is_hypersparse or given._kind.is_vast or given._encoding.is_padded:
+    if given.ndim != 2 or given._kind.is_hypersparse or given._kind.needs_64_bits or given._encoding.is_padded:
         return given
     rows = asarray(given, "csr")
     positions, coordinates, values = rows._buffers

@@ -132,6 +132,3 @@ class StoredEntries:
     def _refuse_complex(self, name: str) -> None:
         if self._array.dtype.kind == "c":
             raise OperandTypeError(f"{name} needs real values, not {self._array.dtype}")
-
-
-Stored = StoredEntries

@@ -7,14 +7,16 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.arguments import deliver
 from sparsa.array.execution import is_sparse
 from sparsa.array.foreign import is_matrix, is_scipy
 from sparsa.array.methods import ArrayMethods
-from sparsa.array.stored_array import StoredArray
+from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.traced import Traced, as_view, concrete
 from sparsa.array.tracing.writes import store
 from sparsa.errors import OperandTypeError
+from sparsa.formats.encoding import Encoding
 
 _VIEWS = frozenset(
     """
@@ -30,11 +32,11 @@ _MAY_GIVE_BACK = ("astype", "diff", "nan_to_num")
 _BASIC_INDICES = (int, np.integer, slice, type(None), type(...))
 
 
-def _is_matrix(value: Any) -> bool:
+def _is_matrix(value: ArrayLike) -> bool:
     return value._is_matrix if isinstance(value, Traced) else is_matrix(value)
 
 
-def _check_product(left: Any, right: Any) -> None:
+def _check_product(left: ArrayLike, right: ArrayLike) -> None:
     """Refuses a `*` that is a matrix product in the undecorated function."""
     is_product = _is_matrix(left) or (_is_matrix(right) and not is_sparse(left) and not is_scipy(left))
     if is_product and np.ndim(left) and np.ndim(right):
@@ -47,7 +49,7 @@ def _check_product(left: Any, right: Any) -> None:
 def _in_place(name: str) -> Callable[[Tracer, Any], Any]:
     """Sparse arrays and scalars never change, so for them Python rebinds the name."""
 
-    def operator(self: Tracer, other: Any) -> Any:
+    def operator(self: Tracer, other: ArrayLike) -> Any:
         result = getattr(ArrayMethods, f"__{name}__")(self, other) if self._is_ndarray else NotImplemented
         return result if result is NotImplemented else deliver(result, self)
 
@@ -76,16 +78,16 @@ class Tracer(ArrayMethods, Traced):
     itemsize = property(lambda self: self.dtype.itemsize, doc="The size of one value.")
 
     @property
-    def _encoding(self) -> Any:
+    def _encoding(self) -> Encoding:
         if self._node.kind.encoding is None:
             raise AttributeError("this traced value stands for a NumPy array, which has no sparse structure")
         return self._node.kind.encoding
 
-    def _sparse_value(self) -> Any:
+    def _sparse_value(self) -> Result:
         return self._encoding and concrete(self)
 
     @property
-    def values(self) -> Any:
+    def values(self) -> Result:
         """The stored values in storage order, read-only. Their number computes the array."""
         return self._trace.argument(self._sparse_value().values)
 
@@ -107,23 +109,23 @@ class Tracer(ArrayMethods, Traced):
     def __deepcopy__(self, memo: object) -> Tracer:
         return self.copy()
 
-    def astype(self, *args: Any, **kwargs: Any) -> Any:
+    def astype(self, *args: Any, **kwargs: Any) -> Result:
         """The same entries with values of another type."""
         result = ArrayMethods.astype(self, *args, **kwargs)
         result._is_boxed = self._is_boxed
         return result
 
-    def todense(self) -> Any:
+    def todense(self) -> Result:
         """A new ndarray with every entry."""
         result = super().todense()
         result._is_boxed = result._is_boxed or result is not self
         return result
 
-    def flatten(self, order: str = "C") -> Any:
+    def flatten(self, order: str = "C") -> Result:
         """A copy of the array in one dimension."""
         return self._trace.lift(self.ravel(order))
 
-    def fill(self, value: Any) -> None:
+    def fill(self, value: ArrayLike) -> None:
         """Sets every cell of an ndarray."""
         self[...] = value
 
@@ -132,7 +134,7 @@ class Tracer(ArrayMethods, Traced):
     )
     real, imag = property(_as_numpy_function("real")), property(_as_numpy_function("imag"))
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Any) -> Result:
         items: Any = key if type(key) is tuple else (key,)
         items = tuple(concrete(x) if isinstance(x, Traced) and not x.ndim else x for x in items)
         result = super().__getitem__(items)
@@ -144,15 +146,15 @@ class Tracer(ArrayMethods, Traced):
             result._is_boxed = not is_sparse(self) and any(item is Ellipsis for item in items)
         return result
 
-    def __setitem__(self, key: Any, value: Any) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def __setitem__(self, key: Any, value: ArrayLike) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
         if not self._is_ndarray:
             super().__setitem__(key, value)
         store(self._trace, self, key, value)
 
-    def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Result:
         """Without a sparse operand NumPy itself would run, so the result is dense, and a view or a copy as there."""
         result = super().__array_function__(function, types, args, kwargs)
-        if not isinstance(result, Tracer | StoredArray) or _has_sparse([*args, *kwargs.values()]):
+        if not isinstance(result, Tracer | SparseArray) or _has_sparse([*args, *kwargs.values()]):
             return result
         name, others = function.__name__, [*args[1:], *kwargs.values()]
         if (result is self and name in _MAY_GIVE_BACK) or any(result is other for other in others if name != "einsum"):
@@ -165,23 +167,23 @@ class Tracer(ArrayMethods, Traced):
         result._is_boxed = name in _BOXED
         return result
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: ArrayLike, **kwargs: Any) -> Result:
         # An ndarray's `*` arrives here.
         if ufunc is np.multiply and method == "__call__" and type(inputs[0]) is np.ndarray:
             _check_product(*inputs)
         return super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: ArrayLike) -> Result:
         if self._trace.has_matrices or type(other) not in (Tracer, float, int):
             _check_product(self, other)
         return super().__mul__(other)
 
-    def __rmul__(self, other: Any) -> Any:
+    def __rmul__(self, other: ArrayLike) -> Result:
         if type(other) not in (float, int):
             _check_product(other, self)
         return super().__rmul__(other)
 
-    def __pow__(self, other: Any) -> Any:
+    def __pow__(self, other: ArrayLike) -> Result:
         if self._is_matrix:
             _check_product(self, self)
         return super().__pow__(other)
@@ -201,7 +203,7 @@ class Tracer(ArrayMethods, Traced):
     flat = flags = strides = base = data = property(_refuse)
     argsort = sort = searchsorted = view = tobytes = _refuse
 
-    def __contains__(self, value: Any) -> bool:
+    def __contains__(self, value: ArrayLike) -> bool:
         return self._refuse()
 
     def __repr__(self) -> str:

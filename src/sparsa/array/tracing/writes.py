@@ -13,6 +13,7 @@ from weakref import ref
 
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.execution import as_operand
 from sparsa.array.tracing.traced import Traced, concrete
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from sparsa.array.tracing.trace import Trace
 
 
-def assign(target: Traced, value: Any) -> None:
+def assign(target: Traced, value: ArrayLike) -> None:
     """`target[...] = value`, for a dense value of the same shape."""
     trace: Trace = target._trace
     trace.check(target)
@@ -32,7 +33,7 @@ def assign(target: Traced, value: Any) -> None:
         trace.unwritten[id(target)] = target
 
 
-def store(trace: Trace, target: Any, key: Any, value: Any) -> None:
+def store(trace: Trace, target: ArrayLike, key: Any, value: ArrayLike) -> None:
     """`target[key] = value` now. Any of them may be traced."""
     key, value = tuple(map(concrete, key)) if type(key) is tuple else concrete(key), concrete(value)
     memory = _memory_of(target) if isinstance(target, Traced) else target
@@ -50,7 +51,7 @@ def _root(tracer: Traced) -> Traced:
     return tracer
 
 
-def _overlap(first: Any, second: Any) -> bool:
+def _overlap(first: ArrayLike, second: ArrayLike) -> bool:
     return isinstance(first, np.ndarray) and isinstance(second, np.ndarray) and np.may_share_memory(first, second)
 
 
@@ -80,13 +81,13 @@ def _memory_of(tracer: Traced) -> np.ndarray:
     return tracer._memory
 
 
-def _write(trace: Trace, memory: np.ndarray, key: Any, value: Any) -> None:
+def _write(trace: Trace, memory: np.ndarray, key: Any, value: ArrayLike) -> None:
     """Operations that are recorded and have not run yet get a copy of what they would have read."""
     trace.inputs.update({node: array.copy() for node, array in trace.inputs.items() if _overlap(array, memory)})
     memory[key] = value
 
 
-def materialized(trace: Trace, tracers: Sequence[Traced]) -> list[Any]:
+def materialized(trace: Trace, tracers: Sequence[Traced]) -> list[Result]:
     """Ends a trace: makes its last writes, and gives the arrays that the tracers stand for.
 
     They share memory where the undecorated function's would, and nowhere else.
@@ -113,7 +114,7 @@ def _owners(tracers: Sequence[Traced]) -> Sequence[Traced]:
     return [root if root._memory is not None or users[id(root)] > 1 else own for own, root in zip(tracers, roots)]
 
 
-def _unshared(trace: Trace, values: list[Any]) -> list[Any]:
+def _unshared(trace: Trace, values: list[Result]) -> list[Result]:
     """A program may give one buffer for equal values, and an input's for a value that needed no work."""
     taken = set(map(id, trace.inputs.values()))
     for number, value in enumerate(values):

@@ -1,7 +1,7 @@
 """What every level type can say about itself.
 
-The position arithmetic is written against operators alone, so the same method checks NumPy buffers
-and emits IR.
+The position arithmetic is written against operators alone, so the same method serves scalars and
+vectors, in kernels and in the validator.
 """
 
 from __future__ import annotations

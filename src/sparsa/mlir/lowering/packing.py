@@ -2,93 +2,34 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
-from functools import reduce
 
 from xdsl.ir import Attribute, Operation
 
 from sparsa.compiler.lowering import lifetimes, tensors
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered, Uniform
+from sparsa.emit.batches import batch_depth, batch_sizes, by_batch, joined
 from sparsa.emit.storage import Storage, checked_product, product
-from sparsa.errors import CoordinateError, ShapeError, StructureError
+from sparsa.emit.validator import Validator
+from sparsa.emit.validator import follows as follows
+from sparsa.errors import ShapeError, StructureError
 from sparsa.formats.encoding import Encoding, row_major
-from sparsa.formats.layout import layout_of
 from sparsa.ir import types
 from sparsa.ir.builder import Builder
 from sparsa.ir.value import Value
-from sparsa.mlir.lowering.batches import batch_depth, batch_sizes, by_batch, joined
 
 
 def _checked_lengths(encoding: Encoding, sizes: Sequence[Value], buffers: Sequence[Value]) -> list[Value]:
     """How much of each buffer one batch uses, after a check of all that kernels rely on."""
-    storage, layout = Storage(encoding, tuple(sizes), tuple(buffers)), layout_of(encoding)
-    b, lengths = storage.b, {}
-    count = b.constant(1)
-
-    def need(field: int, length: Value, what: str) -> None:
-        b.require(length.within(buffers[field].length + 1), StructureError, f"too few {what} are given")
-        lengths[field] = length
-
-    for number in range(batch_depth(encoding), len(encoding.levels)):
-        type, parents = encoding.levels[number].type, count
-        if type.extends_parent:
-            continue
-        if type.has_positions:
-            need(layout.positions[number], type.position_count(parents), f"positions of level {number}")
-            count = _checked_positions(storage, number, parents)
-        else:
-            count = checked_product(b, [parents, b.operand(type.first_child(None, storage.level_size(number), 1))])
-        if type.full:
-            continue
-        group = [number]
-        while encoding.has_runs(group[-1]):
-            group.append(group[-1] + 1)
-        for field in dict.fromkeys(layout.coordinates[level][0] for level in group):
-            length = checked_product(b, [count, b.constant(layout.fields[field].stride)])
-            need(field, length, f"coordinates of level {layout.fields[field].level}")
-        _check_coordinates(storage, group, parents)
-    need(len(layout.fields), count, "values")
-    return [lengths[field] for field in sorted(lengths)]
-
-
-def _checked_positions(storage: Storage, level: int, parents: Value) -> Value:
-    """Gives the highest position."""
-    b, message = storage.b, f"the positions of level {level} do not ascend from 0"
-    highest = b.variable(0)
-    if storage.encoding.levels[level].type.contiguous:
-        b.require(storage.segment(level, b.constant(0), b.constant(0))[0].eq(0), StructureError, message)
-    with b.for_(0, parents) as parent:
-        start, end = storage.segment(level, parent, parent + 1)
-        b.require((start >= 0) & (start <= end), StructureError, message)
-        highest.set(highest.get().max(end))
-    return highest.get()
-
-
-def _check_coordinates(storage: Storage, group: Sequence[int], parents: Value) -> None:
-    b, levels = storage.b, storage.encoding.levels
-    ordered = list(itertools.takewhile(lambda level: levels[level].type.ordered, group))
-    with b.for_(0, parents) as parent:
-        start, end = storage.segment(group[0], parent, parent + 1)
-        previous = [b.variable(-1) for _ in ordered]
-        with b.for_(start, end) as position:
-            coordinates = [storage.coordinate(level, position) for level in group]
-            for level, coordinate in zip(group, coordinates):
-                message = f"a coordinate of level {level} is out of range"
-                b.require(coordinate.within(storage.level_size(level)), CoordinateError, message)
-            may_tie = ordered != group or not levels[group[-1]].type.unique
-            is_in_order = follows(coordinates[: len(ordered)], [x.get() for x in previous], b.flag(may_tie))
-            message = f"the coordinates of level {group[0]} are not sorted and distinct, as its type says"
-            b.require(is_in_order, StructureError, message)
-            for variable, coordinate in zip(previous, coordinates):
-                variable.set(coordinate)
-
-
-def follows(later: Sequence[Value], earlier: Sequence[Value], on_tie: Value) -> Value:
-    """Compares two lists of coordinates lexicographically."""
-    pairs = reversed(list(zip(later, earlier, strict=True)))
-    return reduce(lambda rest, pair: (pair[0] > pair[1]) | (pair[0].eq(pair[1]) & rest), pairs, on_tie)
+    b = buffers[-1].b
+    level_sizes = [b.operand(level.size(sizes)) for level in encoding.levels]
+    validator = Validator(encoding, level_sizes, buffers[:-1], buffers[-1].length)
+    lengths = validator.check(batch_depth(encoding))
+    for level, is_in_order in validator.is_in_order.items():
+        message = f"the coordinates of level {level} are not sorted and distinct, as its type says"
+        b.require(is_in_order, StructureError, message)
+    return lengths
 
 
 @handles("sparse_tensor.assemble")

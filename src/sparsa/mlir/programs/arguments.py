@@ -14,7 +14,7 @@ import numpy as np
 from sparsa.array.construction.assembling import from_buffers
 from sparsa.array.execution import as_operand
 from sparsa.array.ops.conversion import convert
-from sparsa.array.stored_array import make_array
+from sparsa.array.sparse_array import make_array
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
@@ -91,7 +91,7 @@ class Adapter:
             own = array._encoding
             fields = [field.dtype for field in layout_of(encoding).fields]
             is_exact = [field.dtype for field in layout_of(own).fields] == fields
-            is_wide = all(dtype == np.int64 for dtype in fields) and not array._kind.is_vast
+            is_wide = all(dtype == np.int64 for dtype in fields) and not array._kind.needs_64_bits
             if _shape_of_levels(own) != _shape_of_levels(encoding) or not (is_exact or is_wide):
                 array, is_exact = convert(array, encoding), True
             else:

@@ -16,7 +16,7 @@ import numpy as np
 from sparsa.array.borrowing import borrow
 from sparsa.array.execution import fields_of, key_of
 from sparsa.array.ownership import Loan, memory_of
-from sparsa.array.stored_array import StoredArray
+from sparsa.array.sparse_array import SparseArray
 from sparsa.compiler import disk_cache
 from sparsa.compiler.loading import load_kernels
 from sparsa.configuration import Options, current
@@ -61,7 +61,7 @@ class Function:
         signature, kernel = self.signature, self._kernel
         if kernel is None:
             raise OperandTypeError(signature.obstacle)
-        key = tuple([key_of(x) if type(x) is np.ndarray or isinstance(x, StoredArray) else None for x in arguments])
+        key = tuple([key_of(x) if type(x) is np.ndarray or isinstance(x, SparseArray) else None for x in arguments])
         memory = []
         if key in self._passed_as_given:
             returned = kernel(*[word for argument in arguments for word in fields_of(argument)])
@@ -77,8 +77,8 @@ class Function:
         results = tuple(receive(slot, remaining) for slot in signature.results)
         if self._has_sparse_results:
             # `assemble` keeps a dense argument, and `values` may make a dense result of a sparse one's buffer.
-            memory += [y for x in (*arguments, *results) if not isinstance(x, StoredArray) for y in memory_of(x)]
-            results = tuple(Loan(x, memory).kept() if isinstance(x, StoredArray) else x for x in results)
+            memory += [y for x in (*arguments, *results) if not isinstance(x, SparseArray) for y in memory_of(x)]
+            results = tuple(Loan(x, memory).kept() if isinstance(x, SparseArray) else x for x in results)
         return results if len(results) > 1 else results[0] if results else None
 
     def _checked_call(self, kernel: Kernel, arguments: tuple[Any, ...], key: tuple[Any, ...]) -> Any:
