@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from xdsl.dialects.builtin import TensorType, UnrankedMemRefType, UnrankedTensorType
 from xdsl.ir import Attribute
 
-from sparsa.compiler.lowering.values import Exclusive, Growing, Handle, Lowered, Record, Sliced
+from sparsa.compiler.lowering.values import Exclusive, Growing, Handle, Lowered, Record, SliceCopy
 from sparsa.emit.sinks.assembly import level_groups
 from sparsa.emit.storage import Storage, buffer_types, product
 from sparsa.formats.encoding import Encoding, row_major
@@ -57,13 +57,13 @@ def known_sizes(sizes: Sequence[Value], type: Attribute) -> tuple[Value, ...]:
 def stored(encoding: Encoding, sizes: Sequence[Value], buffers: Sequence[Value], bounds: Sequence[Value]) -> Storage:
     """`bounds` are those of a slice, and count only if the encoding is one's."""
     if encoding.slices:
-        return Sliced(encoding, tuple(sizes), tuple(buffers), tuple(bounds))
+        return SliceCopy(encoding, tuple(sizes), tuple(buffers), tuple(bounds))
     return Storage(encoding, tuple(sizes), tuple(buffers))
 
 
 def bounds_of(storage: Storage, encoding: Encoding) -> Sequence[Value]:
     """The offsets and strides that go with a tensor of this encoding."""
-    if isinstance(storage, Sliced) and encoding.slices:
+    if isinstance(storage, SliceCopy) and encoding.slices:
         return storage.bounds
     return [storage.b.constant(bound[end] or end // 2) for end in (0, 2) for bound in encoding.slices]
 

@@ -12,7 +12,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from sparsa.ir.builder import Builder
 from sparsa.ir.control_flow import Variable
 from sparsa.ir.definition import Effect
-from sparsa.ir.registry import effects_of
+from sparsa.ir.effects import effects_of
 from sparsa.ir.value import Value
 
 
@@ -31,11 +31,11 @@ def replace(op: Operation, results: Sequence[Value]) -> None:
     Rewriter.replace_op(op, (), [result.ssa for result in results])
 
 
-Rule = Callable[[Builder, Operation], Sequence[Value] | None]
+Rewrite = Callable[[Builder, Operation], Sequence[Value] | None]
 """Builds what replaces an op and gives the results, or gives `None` and builds nothing."""
 
 
-def rewrite(root: Operation, rules: Mapping[str, Rule]) -> bool:
+def rewrite(root: Operation, rules: Mapping[str, Rewrite]) -> bool:
     """Applies each rule to the ops of its name, outer ones first. Tells whether any was replaced."""
     has_changed = False
     for op in [op for op in root.walk() if op.name in rules]:

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Operation
 from xdsl.ir.affine import AffineMap
 
-from sparsa.compiler.passes.rewriting import Rule, rewrite, values_of
+from sparsa.compiler.passes.rewriting import Rewrite, rewrite, values_of
 from sparsa.ir import types
 from sparsa.ir.builder import Builder
 from sparsa.ir.generic import empty_like, generic, generic_properties
@@ -22,7 +22,9 @@ _ELEMENTWISE = [x for x in SCALAR_OPS if not x.startswith("complex.") and x != "
 
 def generalize(module: ModuleOp, keeps_fills: bool = False, only: Callable[[Operation], bool] | None = None) -> None:
     """With `keeps_fills`, a `linalg.fill` stays one, and only its cast moves out. `only` picks among the ops."""
-    rules: dict[str, Rule] = dict.fromkeys(_NAMED, lambda b, op: _generalized(b, op) if not only or only(op) else None)
+    rules: dict[str, Rewrite] = dict.fromkeys(
+        _NAMED, lambda b, op: _generalized(b, op) if not only or only(op) else None
+    )
     rewrite(module, rules | ({"linalg.fill": _plain_fill} if keeps_fills else {}))
 
 

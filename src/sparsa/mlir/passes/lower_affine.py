@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineConstraintKind
 
-from sparsa.compiler.passes.rewriting import Rule, assign, inline, mixed, rewrite, terminator, values_of
+from sparsa.compiler.passes.rewriting import Rewrite, assign, inline, mixed, rewrite, terminator, values_of
 from sparsa.ir import types
 from sparsa.ir.affine import evaluate
 from sparsa.ir.attributes import attribute, integer_of, integers_of, operand_groups, static_entries, text_of
@@ -184,7 +184,7 @@ def _poison(b: Builder, op: Operation) -> Sequence[Value] | None:
     return [b.constant(0, type)] if types.is_integer(type) or types.is_complex(type) or is_float(type) else None
 
 
-_RULES: dict[str, Rule] = {
+_RULES: dict[str, Rewrite] = {
     **dict.fromkeys(("affine.apply", "affine.min", "affine.max"), _extreme),
     **dict.fromkeys(("affine.load", "affine.store"), _access),
     **{f"index.{name}": _index_op for name in _INDEX_OPS},

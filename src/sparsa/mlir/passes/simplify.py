@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Block, Operation
 from xdsl.rewriter import Rewriter
 
-from sparsa.compiler.passes.rewriting import Rule, inline, producer, remove_dead, rewrite, values_of
+from sparsa.compiler.passes.rewriting import Rewrite, inline, producer, remove_dead, rewrite, values_of
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, constant_of, integer_of, text_of
 from sparsa.ir.builder import Builder
@@ -174,7 +174,7 @@ def _specifier_field(b: Builder, op: Operation) -> Sequence[Value] | None:
     return None
 
 
-_FOLDS: dict[str, Rule] = {
+_FOLDS: dict[str, Rewrite] = {
     **dict.fromkeys(_INTEGER_OPS, _integer_arithmetic),
     **dict.fromkeys(_FLOAT_OPS, _float_arithmetic),
     **dict.fromkeys(("tensor.dim", "memref.dim", "sparse_tensor.lvl"), _extent),
