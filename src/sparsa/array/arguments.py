@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import DTypeLike
 
+from sparsa.array.annotations import ArrayLike, Operand, Result
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.traced import Traced
 from sparsa.array.tracing.writes import assign, store
@@ -19,9 +19,10 @@ from sparsa.formats.names import resolve_format
 from sparsa.graph.kind import checked_dtype
 
 Axes = int | Iterable[int] | None
+Out = np.ndarray | None
 
 
-def integer(value: Any, what: str) -> int:
+def integer(value: ArrayLike, what: str) -> int:
     try:
         return operator.index(value)
     except TypeError:
@@ -60,7 +61,7 @@ def format_for(out: np.ndarray | None, format: str | None) -> str | None:
     return "dense"
 
 
-def deliver(result: Any, out: Any) -> Any:
+def deliver(result: Operand, out: np.ndarray | Traced | None) -> Result:
     """Copies a finished result to `out`, which may therefore overlap an operand."""
     if out is None:
         return result

@@ -4,30 +4,30 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
 
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Operand, Result
 from sparsa.array.foreign import check_array_like, reader_for
 from sparsa.array.runners import MOST_KERNELS_IN_MEMORY, Runner, runner_for
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.traced import Traced
 from sparsa.configuration import chosen
 from sparsa.errors import OperandTypeError
-from sparsa.graph.kind import Signature, checked_dtype, kind_of
+from sparsa.graph.kind import checked_dtype, kind_of
 from sparsa.graph.nests import permuted
 from sparsa.graph.nodes import Node
 from sparsa.graph.operations import Input
 
 Describe = Callable[..., Node]
-"""Takes hashable parameters and then the operands as nodes. It may depend on nothing else."""
+"""Builds an operation's graph from hashable parameters and then the operands as nodes, and from nothing else."""
 
 _ndarray = np.ndarray
 _OWN = (SparseArray, Traced)
 _repeats: dict[tuple[Hashable, ...], Runner] = {}
 
 
-def as_operand(value: Any) -> Any:
+def as_operand(value: ArrayLike) -> Result:
     """A sparse, traced or plain NumPy array, of a dtype that kernels take.
 
     Another library's array is copied, so that the result may keep it. `borrowing` avoids that copy.
@@ -45,8 +45,8 @@ def as_operand(value: Any) -> Any:
     return value if dtype is value.dtype else value.astype(dtype, copy=False)
 
 
-def is_sparse(array: Any) -> bool:
-    """For what `as_operand` gives."""
+def is_sparse(array: Operand) -> bool:
+    """Whether an operand is a `SparseArray`, or stands for one."""
     return isinstance(array, SparseArray) or (isinstance(array, Traced) and array._node.kind.encoding is not None)
 
 
@@ -58,32 +58,28 @@ def sign_of(scalar: np.ndarray) -> int | None:
     return (number > 0) - (number < 0)
 
 
-def key_of(array: Any) -> Any:
-    return (array.dtype, array.shape or sign_of(array)) if type(array) is _ndarray else array._signature
+def key_of(array: Operand) -> Hashable:
+    """All that the description of an operation may depend on about an operand."""
+    return (array.dtype, array.shape or sign_of(array)) if isinstance(array, np.ndarray) else array._signature
 
 
-def fields_of(array: Any) -> tuple[Any, ...]:
-    if type(array) is _ndarray:
+def fields_of(array: np.ndarray | SparseArray) -> tuple[np.ndarray | int, ...]:
+    """What a kernel takes for an operand."""
+    if isinstance(array, np.ndarray):
         return (array,)
     return (*array._fields, array._fill) if array._signature.is_filled else array._fields
 
 
-def input_node(array: Any) -> Node:
-    if type(array) is _ndarray:
+def input_node(array: np.ndarray | SparseArray) -> Node:
+    if isinstance(array, np.ndarray):
         kind = kind_of(None, array.dtype, array.ndim)
         return Node(Input(), (), array.shape, kind, sign=None if array.ndim else sign_of(array))
-    signature: Signature = array._signature
-    fill = Node(Input(), (), (), kind_of(None, array.dtype, 0)) if signature.is_filled else None
-    return Node(Input(), (), signature.shape, signature.kind, fill)
+    fill = Node(Input(), (), (), kind_of(None, array.dtype, 0)) if array._signature.is_filled else None
+    return Node(Input(), (), array.shape, array._kind, fill)
 
 
-def with_fills(inputs: list[Node]) -> list[Node]:
-    """One node for each array among the inputs' fields."""
-    return [part for node in inputs for part in (node, node.fill) if part is not None]
-
-
-def evaluate(describe: Describe, parameters: Hashable, *operands: Any) -> Any:
-    """`operands` are ndarrays, or come from `as_operand`."""
+def evaluate(describe: Describe, parameters: Hashable, *operands: ArrayLike) -> Result:
+    """The result of an operation, from its cached kernel. `operands` are ndarrays, or come from `as_operand`."""
     key, fields = (describe, parameters, chosen.get()), ()
     # `key_of` and `fields_of`, written out: two calls an operand would double the cost of a small product.
     for array in operands:
@@ -102,15 +98,16 @@ def evaluate(describe: Describe, parameters: Hashable, *operands: Any) -> Any:
         if any(type(array) is _ndarray and array.dtype != checked_dtype(array.dtype) for array in operands):
             return evaluate(describe, parameters, *map(as_operand, operands))
         inputs = list(map(input_node, operands))
-        runner = runner_for(with_fills(inputs), [describe(parameters, *inputs)])
+        parts = [part for node in inputs for part in (node, node.fill) if part is not None]
+        runner = runner_for(parts, [describe(parameters, *inputs)])
         if len(_repeats) >= MOST_KERNELS_IN_MEMORY:
             _repeats.clear()
         _repeats[key] = runner
     return runner(*fields)
 
 
-def _evaluate_transposed(describe: Describe, parameters: Hashable, operands: Sequence[Any]) -> Any:
-    """Kernels read row-major buffers. A column-major ndarray is the transpose of one, so it needs no copy."""
+def _evaluate_transposed(describe: Describe, parameters: Hashable, operands: Sequence[ArrayLike]) -> Result:
+    """Reads each column-major ndarray as the transpose of a row-major one, which kernels take without a copy."""
     flags = tuple([type(array) is _ndarray and array.flags.fnc for array in operands])
     arrays = [array.T if flag else array for array, flag in zip(operands, flags)]
     return evaluate(_describe_transposed, (describe, parameters, flags), *arrays)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
+from sparsa.array.annotations import Result
 from sparsa.array.sparse_array import SparseArray, make_array
 from sparsa.compiler import debug
 from sparsa.compiler.loading import load_kernels
@@ -21,7 +22,7 @@ from sparsa.graph.printing import program_text
 from sparsa.graph.program import Arguments, Program, program_of, widened
 from sparsa.graph.row_blocking import tile
 
-Runner = Callable[..., Any]
+Runner = Callable[..., Result]
 """Takes the inputs' fields and gives the one finished result, or a list of them."""
 
 MOST_KERNELS_IN_MEMORY = 2048
@@ -39,7 +40,7 @@ def planned(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, A
 
 
 def _own(node: Node) -> Node:
-    """A result never aliases the values of an input."""
+    """The node, or a copy of it if it is an input, since a result never aliases an input's values."""
     if node.operands:
         return node
     loops = Loops()
@@ -74,7 +75,7 @@ def _runner(program: Program, constants: Arguments, outputs: Sequence[Node], opt
         retry = widened(program)
         return None if retry == program else _runner(retry, constants, outputs, options)
 
-    def run(*fields: Any) -> Any:
+    def run(*fields: object) -> Result:
         try:
             results = kernel(*fields, *constants) if constants else kernel(*fields)
         except WidthError:
@@ -86,7 +87,7 @@ def _runner(program: Program, constants: Arguments, outputs: Sequence[Node], opt
     return run
 
 
-def _finisher(kinds: Sequence[Kind], outputs: Sequence[Node]) -> Callable[[Any], Any] | None:
+def _finisher(kinds: Sequence[Kind], outputs: Sequence[Node]) -> Callable[..., Result] | None:
     """What makes arrays of a kernel's results. None if the kernel's one result is the array."""
     if len(kinds) == 1 and kinds[0].encoding is None:
         return None if kinds[0].ndim else lambda scalar: scalar[()]
@@ -96,7 +97,7 @@ def _finisher(kinds: Sequence[Kind], outputs: Sequence[Node]) -> Callable[[Any],
         return _wrapper(kind, outputs[0].shape)
     has_fills = [node.fill is not None for node in outputs]
 
-    def finish(results: Any) -> Any:
+    def finish(results: Sequence[Any]) -> Result:
         arrays, fields, remaining = [], iter(results), iter(kinds)
         for has_fill in has_fills:
             kind = next(remaining)
@@ -112,11 +113,11 @@ def _finisher(kinds: Sequence[Kind], outputs: Sequence[Node]) -> Callable[[Any],
     return finish
 
 
-def _wrapper(kind: Kind, shape: tuple[int, ...]) -> Callable[[Any], Any]:
+def _wrapper(kind: Kind, shape: tuple[int, ...]) -> Callable[..., Result]:
     """`make_array` for results whose kind does not depend on their entries."""
     signature, new, public = signature_of(kind, shape, False), object.__new__, SparseArray
 
-    def wrap(fields: tuple[Any, ...]) -> Any:
+    def wrap(fields: tuple[Any, ...]) -> SparseArray:
         array = new(public)
         array._kind = kind
         array._fields = fields

@@ -41,6 +41,7 @@ class Semiring:
         return annihilates and self.add in (np.add, np.logical_or, np.logical_xor) and not self.zero
 
 
+SemiringLike = Semiring | str | tuple
 PLUS_TIMES = Semiring(np.add, np.multiply)
 _NAMED = {
     "plus_times": PLUS_TIMES,
@@ -51,7 +52,7 @@ _NAMED = {
 }
 
 
-def resolve_semiring(given: object) -> Semiring:
+def resolve_semiring(given: SemiringLike) -> Semiring:
     if isinstance(given, tuple) and len(given) in (2, 3):
         given = Semiring(*given)
     if isinstance(given, str) and given in _NAMED:

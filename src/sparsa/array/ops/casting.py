@@ -6,10 +6,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Operand, Result
 from sparsa.array.errors import ScalarOverflowError
 from sparsa.array.execution import Traced, as_operand
 from sparsa.array.ops.elementwise import astype
@@ -32,7 +32,7 @@ def conversion_errors(dtype: np.dtype) -> Iterator[None]:
         raise own(f"the values cannot be stored in an array of dtype {dtype}: {error}") from None
 
 
-def assigned(values: Any, dtype: np.dtype, by_lists: bool) -> Any:
+def assigned(values: ArrayLike, dtype: np.dtype, by_lists: bool) -> Result:
     """The values as `x[key] = values` stores them. Without index arrays, NumPy checks its own scalars too."""
     is_checked = isinstance(values, Traced) and not values.ndim and dtype.kind in "iu"
     if type(values) in _PYTHON_DATA or (is_checked and not np.can_cast(values.dtype, dtype)):
@@ -47,7 +47,7 @@ def assigned(values: Any, dtype: np.dtype, by_lists: bool) -> Any:
         return _cast(values if type(values) is np.ndarray else as_operand(values), dtype)
 
 
-def _cast(values: Any, dtype: np.dtype) -> Any:
+def _cast(values: Operand, dtype: np.dtype) -> Result:
     if isinstance(values, np.ndarray):
         return values.astype(dtype, copy=False)
     if values.dtype.kind == "c" and dtype.kind not in "bc":
@@ -56,7 +56,7 @@ def _cast(values: Any, dtype: np.dtype) -> Any:
     return astype(values, dtype, copy=False)
 
 
-def addends(values: Any, dtype: np.dtype) -> Any:
+def addends(values: ArrayLike, dtype: np.dtype) -> Result:
     """The values to add to an array of this dtype.
 
     As with `+=`, Python's integers must fit it, and neither fractions nor imaginary parts are dropped.

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Operand, Result
 from sparsa.array.execution import evaluate
 from sparsa.array.ops.elementwise import describe_cast
 from sparsa.array.sparse_array import SparseArray, make_array
@@ -31,7 +31,7 @@ def _describe_conversion(parameters: tuple[Encoding | None, np.dtype], source: N
     return replace(wrapped, fixed=wanted)
 
 
-def convert(source: Any, encoding: Encoding | None, dtype: np.dtype | None = None, *fill: np.ndarray) -> Any:
+def convert(source: ArrayLike, encoding: Encoding | None, dtype: np.dtype | None = None, *fill: np.ndarray) -> Result:
     """The array in another format and dtype, or as an ndarray if `encoding` is None.
 
     A sparse source keeps its stored zeros; a dense one drops `fill`, or zero.
@@ -71,7 +71,7 @@ def copied(buffer: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return convert(buffer, None, dtype) if is_large else buffer.astype(dtype)
 
 
-def has_format(array: Any, encoding: Encoding) -> bool:
+def has_format(array: ArrayLike, encoding: Encoding) -> bool:
     """Whether the array is in this format. Widths that `encoding` leaves open match any."""
     own = array._encoding
     return (
@@ -86,6 +86,6 @@ def _describe_count(_: None, node: Node) -> Node:
     return loops.finish(ex.at(loops.stored(node), ex.literal(1, ex.INT64)), ())
 
 
-def count_entries(array: Any) -> Any:
+def count_entries(array: Operand) -> Result:
     """The number of stored entries, counted by a walk that skips padding."""
     return evaluate(_describe_count, None, array)

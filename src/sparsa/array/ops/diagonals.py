@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.arguments import integer, one_axis, optional_format
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.ops.elementwise import is_plain_sparse
@@ -33,7 +33,7 @@ def _describe_diagonal(axes: tuple[int, int], node: Node) -> Node:
     return loops.finish(loops.value(node, labels), result)
 
 
-def diagonal(array: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+def diagonal(array: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Result:
     """The entries at `(i, i + offset)` of two axes, along a new last axis."""
     array, offset = as_operand(array), integer(offset, "the offset")
     axes = one_axis(axis1, array.ndim), one_axis(axis2, array.ndim)
@@ -49,12 +49,12 @@ def diagonal(array: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any
     return evaluate(_describe_diagonal, axes, square)
 
 
-def trace(array: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
+def trace(array: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None) -> Result:
     """The sum along a diagonal."""
     return sum(diagonal(array, offset, axis1, axis2), -1, dtype)
 
 
-def diag(array: Any, k: int = 0) -> Any:
+def diag(array: ArrayLike, k: int = 0) -> Result:
     """Diagonal `k` of a matrix, or the sparse matrix that has a vector as its diagonal `k`."""
     array, k = as_operand(array), integer(k, "k")
     if array.ndim == 2:
@@ -83,14 +83,14 @@ def _describe_triangle(parameters: tuple[str, str | None], node: Node, offset: N
     return loops.finish(ex.select(is_kept, value), format=optional_format(format, node.ndim))
 
 
-def tril(array: Any, k: int = 0, format: str | None = None) -> Any:
+def tril(array: ArrayLike, k: int = 0, format: str | None = None) -> Result:
     """The entries on and below diagonal `k` of the last two axes."""
     return evaluate(
         _describe_triangle, ("less_equal", format), as_operand(array), np.asarray(integer(k, "k"), np.int64)
     )
 
 
-def triu(array: Any, k: int = 0, format: str | None = None) -> Any:
+def triu(array: ArrayLike, k: int = 0, format: str | None = None) -> Result:
     """The entries on and above diagonal `k` of the last two axes."""
     return evaluate(
         _describe_triangle, ("greater_equal", format), as_operand(array), np.asarray(integer(k, "k"), np.int64)

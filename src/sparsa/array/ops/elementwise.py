@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sparsa.array.arguments import deliver
+from sparsa.array.annotations import ArrayLike, Operand, Result
+from sparsa.array.arguments import Out, deliver
 from sparsa.array.errors import ScalarOverflowError
 from sparsa.array.execution import as_operand, evaluate, is_sparse
 from sparsa.array.tracing.traced import concrete
@@ -29,6 +30,7 @@ _ANNIHILATORS = {
 }
 """The arguments whose absent zero makes the result an absent zero, whatever the others are."""
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 _WEAK = frozenset((int, float, complex))
 _PLAIN_UFUNCS = {x for x in vars(np).values() if isinstance(x, np.ufunc) and x.nout == 1 and not x.signature}
 
@@ -63,7 +65,7 @@ def _fill_after(function: Callable[..., Expression], nodes: Sequence[Node]) -> N
     return loops.finish(function(*values), ())
 
 
-def _keeps_zero(function: Callable[..., Any], nodes: Sequence[Node]) -> bool:
+def _keeps_zero(function: np.ufunc, nodes: Sequence[Node]) -> bool:
     """Tries NumPy's function on zeros, and on a stand-in of the same sign for each scalar."""
     samples = [0 if is_plain_sparse(node) else node.sign for node in nodes]
     if None in samples:
@@ -76,7 +78,7 @@ def _keeps_zero(function: Callable[..., Any], nodes: Sequence[Node]) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def loop_dtypes(ufunc: np.ufunc, given: tuple[Any, ...]) -> tuple[np.dtype, ...]:
+def loop_dtypes(ufunc: np.ufunc, given: tuple[np.dtype | type, ...]) -> tuple[np.dtype, ...]:
     """Those that the arguments are cast to, and last the result's. `given` has Python types for plain numbers."""
     try:
         return tuple(map(checked_dtype, ufunc.resolve_dtypes((*given, None))))
@@ -118,14 +120,14 @@ def applied(ufunc: np.ufunc, *nodes: Node) -> Node:
     return pointwise(lambda *xs: ufunc_expression(ufunc, *xs), nodes, annihilators, _keeps_zero(ufunc, nodes))
 
 
-def typed_scalar(number: Any, dtype: np.dtype) -> np.ndarray:
+def typed_scalar(number: complex, dtype: np.dtype) -> np.ndarray:
     try:
         return np.asarray(number, dtype)
     except OverflowError as error:
         raise ScalarOverflowError(str(error)) from None
 
 
-def elementwise(ufunc: np.ufunc, *values: Any) -> Any:
+def elementwise(ufunc: np.ufunc, *values: ArrayLike) -> Result:
     """A Python number takes the dtype of the arrays beside it."""
     if ufunc not in _PLAIN_UFUNCS:
         return _of_several_results(ufunc, *values)
@@ -151,7 +153,7 @@ def elementwise(ufunc: np.ufunc, *values: Any) -> Any:
     return evaluate(describe_ufunc, ufunc, *operands)
 
 
-def _of_several_results(ufunc: np.ufunc, *values: Any) -> Any:
+def _of_several_results(ufunc: np.ufunc, *values: Operand) -> Result:
     if ufunc is np.divmod:
         return elementwise(np.floor_divide, *values), elementwise(np.remainder, *values)
     if ufunc is np.modf:
@@ -161,7 +163,7 @@ def _of_several_results(ufunc: np.ufunc, *values: Any) -> Any:
     raise OperandTypeError(f"the ufunc {ufunc.__name__!r} is not supported; try A.stored.map(function)")
 
 
-def power(base: Any, exponent: Any) -> Any:
+def power(base: Operand, exponent: Operand) -> Result:
     """The operator `**`, which in NumPy is `square` or `sqrt` for two exponents."""
     if type(exponent) is int and exponent == 2:
         return evaluate(describe_ufunc, np.square, base)
@@ -178,7 +180,9 @@ def in_dtype(node: Node, dtype: np.dtype) -> Node:
     return node if node.dtype == dtype else describe_cast(dtype, node)
 
 
-def astype(array: Any, dtype: DTypeLike, *, copy: bool = True, casting: Any = "unsafe", order: str = "K") -> Any:
+def astype(
+    array: ArrayLike, dtype: DTypeLike, *, copy: bool = True, casting: Casting = "unsafe", order: str = "K"
+) -> Result:
     """The same entries with values of another type. `order` has no effect."""
     array, wanted = as_operand(array), checked_dtype(np.dtype(dtype))
     if not np.can_cast(array.dtype, wanted, casting):
@@ -191,18 +195,18 @@ def describe_part(name: str, node: Node) -> Node:
     return pointwise(lambda x: ex.Ufunc(dtype, name, (x,)), [node], keeps_zero=node.fill is None)
 
 
-def real(array: Any) -> Any:
+def real(array: ArrayLike) -> Result:
     """The real parts."""
     array = as_operand(array)
     return evaluate(describe_part, "real", array) if array.dtype.kind == "c" else array
 
 
-def imag(array: Any) -> Any:
+def imag(array: ArrayLike) -> Result:
     """The imaginary parts."""
     return evaluate(describe_part, "imag", as_operand(array))
 
 
-def conj(array: Any) -> Any:
+def conj(array: ArrayLike) -> Result:
     """The complex conjugate. A real array is its own."""
     array = as_operand(array)
     return elementwise(np.conjugate, array) if array.dtype.kind == "c" else array
@@ -220,19 +224,19 @@ def describe_where(_: None, condition: Node, then: Node, otherwise: Node) -> Nod
     return pointwise(choose, [condition, then, otherwise], annihilators, keeps_zero)
 
 
-def _typed_alike(*values: Any, typed: Callable[[Any, np.dtype], np.ndarray] = typed_scalar) -> list[Any]:
+def _typed_alike(*values: ArrayLike, typed: Callable[[complex, np.dtype], np.ndarray] = typed_scalar) -> list[Result]:
     """Operands, of which Python numbers take the dtype that all promote to."""
     operands = [value if type(value) in _WEAK else as_operand(value) for value in values]
     dtype = np.result_type(*(value if type(value) in _WEAK else value.dtype for value in operands))
     return [typed(value, dtype) if type(value) in _WEAK else value for value in operands]
 
 
-def _as_choice(number: Any, dtype: np.dtype) -> np.ndarray:
+def _as_choice(number: complex, dtype: np.dtype) -> np.ndarray:
     """NumPy's `where` has a rule of its own for an integer that does not fit."""
     return np.where(True, number, np.zeros((), dtype)) if dtype.kind in "iu" else typed_scalar(number, dtype)
 
 
-def where(condition: Any, then: Any, otherwise: Any) -> Any:
+def where(condition: ArrayLike, then: ArrayLike, otherwise: ArrayLike) -> Result:
     """`then` where the condition holds, and `otherwise` elsewhere."""
     operands = [as_operand(condition), *_typed_alike(then, otherwise, typed=_as_choice)]
     if any(map(is_sparse, operands)):
@@ -241,7 +245,7 @@ def where(condition: Any, then: Any, otherwise: Any) -> Any:
     return evaluate(describe_where, None, *operands)
 
 
-def clip(array: Any, min: Any = None, max: Any = None, out: np.ndarray | None = None) -> Any:
+def clip(array: ArrayLike, min: ArrayLike = None, max: ArrayLike = None, out: Out = None) -> Result:
     """The values limited to the range from `min` to `max`; either may be None."""
     result = as_operand(array)
     if result.dtype.kind in "iu":
@@ -254,7 +258,7 @@ def clip(array: Any, min: Any = None, max: Any = None, out: np.ndarray | None = 
     return deliver(result, out)
 
 
-def round(array: Any, decimals: int = 0, out: np.ndarray | None = None) -> Any:
+def round(array: ArrayLike, decimals: int = 0, out: Out = None) -> Result:
     """The values rounded to this many decimals, with halves going to the even neighbour."""
     array = as_operand(array)
     is_exact, scale = array.dtype.kind in "iu", 10.0 ** abs(decimals)
@@ -273,7 +277,9 @@ def _describe_nan_to_num(_: None, node: Node, *replacements: Node) -> Node:
     return pointwise(replaced, [node, *replacements], keeps_zero=node.fill is None)
 
 
-def nan_to_num(array: Any, copy: bool = True, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+def nan_to_num(
+    array: ArrayLike, copy: bool = True, nan: float = 0.0, posinf: ArrayLike = None, neginf: ArrayLike = None
+) -> Result:
     """The values with NaN and the infinities replaced, by zero and the largest numbers unless given."""
     array = as_operand(array)
     if not copy and array.ndim and not is_sparse(array):
@@ -300,7 +306,9 @@ def _describe_closeness(equal_nan: bool, *nodes: Node) -> Node:
     return _without_fill_cells(closeness)
 
 
-def isclose(left: Any, right: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> Any:
+def isclose(
+    left: ArrayLike, right: ArrayLike, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Result:
     """Where two arrays agree within a tolerance, as in NumPy."""
     return evaluate(
         _describe_closeness, bool(equal_nan), *_typed_alike(left, right, 1.0)[:2], as_operand(rtol), as_operand(atol)

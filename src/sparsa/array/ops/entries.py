@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Operand, Result, Sparse
 from sparsa.array.borrowing import borrow
 from sparsa.array.execution import Traced, as_operand, evaluate, is_sparse
 from sparsa.array.ops.conversion import convert, copied, count_entries
@@ -36,7 +35,7 @@ def _unpadded(node: Node) -> Node:
     return rearranged(node) if node.encoding.is_padded else node
 
 
-def without_padding(array: SparseArray) -> Any:
+def without_padding(array: SparseArray) -> Result:
     return convert(array, array._encoding.unpadded()) if array._encoding.is_padded else array
 
 
@@ -47,7 +46,7 @@ def _value_count(array: SparseArray) -> int:
     return len(without_padding(array)._fields[-1])
 
 
-def values_of(array: Any) -> Any:
+def values_of(array: ArrayLike) -> Result:
     if isinstance(array, Traced):
         return evaluate(_describe_values, _value_count(concrete(array)), array)
     return read_only(without_padding(array)._fields[-1])
@@ -63,7 +62,7 @@ def _describe_with_values(copies: bool, node: Node, values: Node) -> Node:
     return converted(result, source.encoding) if source.kind.is_ragged else result
 
 
-def with_values(array: Any, values: Any, *, copy: bool | None = None) -> Any:
+def with_values(array: Sparse, values: Operand, *, copy: bool | None = None) -> Result:
     """The same pattern and fill value with other stored values, in the order of `values`.
 
     `copy` is as for `asarray`, and concerns the values alone.
@@ -80,7 +79,7 @@ def with_values(array: Any, values: Any, *, copy: bool | None = None) -> Any:
     return over_values(array, Loan(usable, memory or memory_of(source)).kept(copy))
 
 
-def _checked_values(array: SparseArray, values: Any) -> Any:
+def _checked_values(array: SparseArray, values: ArrayLike) -> Result:
     values = as_operand(values)
     if is_sparse(values) or values.ndim != 1:
         raise ShapeError(f"with_values takes a dense vector, not an array of shape {values.shape}")
@@ -91,7 +90,7 @@ def _checked_values(array: SparseArray, values: Any) -> Any:
     return values
 
 
-def over_values(array: SparseArray, values: np.ndarray) -> Any:
+def over_values(array: SparseArray, values: np.ndarray) -> Result:
     """`with_values` for a vector of the right length, which it shares if it can."""
     if array._kind.has_padding:
         return evaluate(_describe_with_values, False, array, values)
@@ -105,7 +104,7 @@ def _describe_pattern(_: None, node: Node) -> Node:
     return loops.finish(ex.at(loops.stored(node), ex.literal(True, ex.BOOL)))
 
 
-def pattern(array: Any) -> Any:
+def pattern(array: Operand) -> Result:
     return evaluate(_describe_pattern, None, array)
 
 
@@ -120,7 +119,7 @@ def _describe_pruning(_: None, node: Node, *tolerance: Node) -> Node:
     return loops.finish(ex.select(ex.apply("invert", is_dropped), entry), fill=node.fill)
 
 
-def prune(array: Any, tolerance: float = 0) -> Any:
+def prune(array: ArrayLike, tolerance: float = 0) -> Result:
     """The array without the stored entries that equal the fill value, or lie within `tolerance` of it."""
     limits = [np.asarray(float(tolerance))] if tolerance else []
     return evaluate(_describe_pruning, None, as_operand(array), *limits)
@@ -134,12 +133,12 @@ def _describe_listing(_: None, node: Node) -> Node:
     return derived(Gather((int(Selector.WHOLE),) * node.ndim), operands, node.shape, node.dtype, listed)
 
 
-def coordinates(array: Any) -> tuple[np.ndarray, ...]:
+def coordinates(array: Operand) -> tuple[np.ndarray, ...]:
     """The coordinates of the stored entries in row-major order, one vector a dimension, and then their values."""
     return evaluate(_describe_listing, None, array)._buffers[1:]
 
 
-def find(array: Any) -> tuple[np.ndarray, ...]:
+def find(array: ArrayLike) -> tuple[np.ndarray, ...]:
     """The coordinates of the nonzero values in row-major order, one vector a dimension, and then those values."""
     array = as_operand(array)
     if isinstance(array, Traced):
@@ -158,7 +157,7 @@ def find(array: Any) -> tuple[np.ndarray, ...]:
     return tuple(x if x.flags.writeable else copied(x, x.dtype) for x in listing._buffers[1:])
 
 
-def nonzero(array: Any) -> tuple[np.ndarray, ...]:
+def nonzero(array: ArrayLike) -> tuple[np.ndarray, ...]:
     """The coordinates of the nonzero values in row-major order, one vector a dimension."""
     if isinstance(array, np.ndarray):
         return np.nonzero(array)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Operand, Result
 from sparsa.array.arguments import one_axis
 from sparsa.array.execution import Traced, as_operand, evaluate
 from sparsa.array.ops.folds import fill_of
-from sparsa.array.ops.keys import Complement, parse_key
+from sparsa.array.ops.keys import Complement, Item, parse_key
 from sparsa.array.ops.long_axes import without
 from sparsa.array.ops.operands import has_absent_cells, known_dense
 from sparsa.array.ops.shaping import broadcast_to, expand_dims, moveaxis, ravel, reshape
@@ -46,11 +46,11 @@ def _describe_gather(picks: tuple[tuple[Selector, int], ...], node: Node, *indic
     return derived(Gather(selectors), [node, *indices], shape, node.dtype, encoding, node.fill)
 
 
-def _gather(array: Any, items: Sequence[Any]) -> Any:
+def _gather(array: Operand, items: Sequence[Item]) -> Result:
     """Picks along each axis by its item: an int, a range or a vector of ints. They are not all ints."""
     picks, bounds, lists = [], [], []
     for item, size in zip(items, array.shape):
-        if type(item) is range:
+        if isinstance(item, range):
             step = item.step if len(item) > 1 else 1
             if step == 1:
                 selector = Selector.WHOLE if len(item) == size else Selector.RANGE
@@ -58,7 +58,7 @@ def _gather(array: Any, items: Sequence[Any]) -> Any:
                 selector = Selector.FORWARD if step > 0 else Selector.BACKWARD
             picks.append((selector, len(item)))
             bounds += (item.start, step)
-        elif type(item) is int:
+        elif isinstance(item, int):
             picks.append((Selector.POINT, 1))
             bounds += (item, 1)
         else:
@@ -81,11 +81,11 @@ def _describe_selection(axes: tuple[int, ...], node: Node, selection: Node) -> N
     is_small = selection.ndim == 2 and selection.shape[0] <= affordable
     selection = converted(selection, resolve_format("csr" if is_small else "csf", selection.ndim))
     body = ex.at(loops.lookup(selection, [*axes, "new"]), loops.stored(node, range(node.ndim)))
-    result: list[Any] = [dim for dim in range(node.ndim) if dim not in axes]
+    result: list[int | str] = [dim for dim in range(node.ndim) if dim not in axes]
     result.insert(axes[0], "new")
     if not node.is_sparse:
         return loops.finish(body, result)
-    shape = [selection.shape[-1] if label == "new" else node.shape[label] for label in result]
+    shape = [selection.shape[-1] if isinstance(label, str) else node.shape[label] for label in result]
     dims = dict.fromkeys(result.index("new" if dim in axes else dim) for dim in node.encoding.dim_order)
     format = in_family_of(node, shape, list(dims)).with_widths(0, 0)
     return loops.finish(body, result, fill=node.fill, format=format)
@@ -97,7 +97,7 @@ def _listing(shape: tuple[int, ...]) -> Kind:
     return kind_of(encoding, ex.BOOL, shape, shape[-1], is_canonical=False)
 
 
-def _select(array: Any, axes: Sequence[int], lists: Sequence[np.ndarray]) -> Any:
+def _select(array: Operand, axes: Sequence[int], lists: Sequence[np.ndarray]) -> Result:
     count = len(lists[0])
     shape = (*(array.shape[axis] for axis in axes), count)
     fields = (*shape, np.array([0, count]), *lists, np.arange(count), np.ones(count, bool))
@@ -105,7 +105,7 @@ def _select(array: Any, axes: Sequence[int], lists: Sequence[np.ndarray]) -> Any
     return evaluate(_describe_selection, tuple(axes), array, selection)
 
 
-def _is_searchable(array: Any, axis: int, indices: Any) -> bool:
+def _is_searchable(array: Operand, axis: int, indices: np.ndarray) -> bool:
     """Whether to look each index up. The other way is a product with a selection matrix."""
     if not has_absent_cells(array) or len(indices) <= host().tuning.most_searched_in_each_fiber:
         return True
@@ -113,7 +113,7 @@ def _is_searchable(array: Any, axis: int, indices: Any) -> bool:
     return encoding.dim_order[0] == axis or all(x.type.full for x in encoding.levels if x.dim == axis)
 
 
-def _take_lists(array: Any, axes: Sequence[int], lists: Sequence[Any], shape: tuple[int, ...]) -> Any:
+def _take_lists(array: Operand, axes: Sequence[int], lists: Sequence[np.ndarray], shape: tuple[int, ...]) -> Result:
     """Indexes these axes by lists that broadcast to `shape`, whose dimensions take the place of the first."""
     if len(axes) == array.ndim > 1 and not _is_outer(lists, shape):
         return evaluate(
@@ -132,7 +132,7 @@ def _take_lists(array: Any, axes: Sequence[int], lists: Sequence[Any], shape: tu
     return reshape(array, (*rest[: axes[0]], *shape, *rest[axes[0] :]))
 
 
-def _is_outer(lists: Sequence[Any], shape: tuple[int, ...]) -> bool:
+def _is_outer(lists: Sequence[np.ndarray], shape: tuple[int, ...]) -> bool:
     """Whether each array varies along its own axis, as those of `numpy.ix_` do."""
     if len(lists) != len(shape):
         return False
@@ -140,12 +140,12 @@ def _is_outer(lists: Sequence[Any], shape: tuple[int, ...]) -> bool:
     return all((1,) * (len(shape) - item.ndim) + item.shape == own for item, own in zip(lists, own_shapes))
 
 
-def _take_complement(array: Any, axes: Sequence[int], complement: Complement) -> Any:
+def _take_complement(array: Operand, axes: Sequence[int], complement: Complement) -> Result:
     merged = (*array.shape[: axes[0]], complement.mask.size, *array.shape[axes[-1] + 1 :])
     return without(reshape(array, merged), axes[0], complement.holes)
 
 
-def getitem(array: Any, key: Any) -> Any:
+def getitem(array: ArrayLike, key: object) -> Result:
     key = parse_key(key, array.shape)
     # Single cells of a matrix or tensor make an ndarray, which is as large as their list.
     picks_cells = key.complement is not None and array.ndim > 1 and not key.range_dims
@@ -173,7 +173,7 @@ def getitem(array: Any, key: Any) -> Any:
     return expand_dims(result, new_axes) if new_axes else result
 
 
-def take(array: Any, indices: Any, axis: int | None = None) -> Any:
+def take(array: ArrayLike, indices: ArrayLike, axis: int | None = None) -> Result:
     """The entries at these positions along an axis, or of the flattened array."""
     array = as_operand(array)
     if isinstance(array, np.ndarray) and isinstance(indices, Traced):
@@ -183,5 +183,5 @@ def take(array: Any, indices: Any, axis: int | None = None) -> Any:
         # To NumPy's `take`, booleans are 0 and 1, not a mask.
         indices = np.asarray(indices)
         indices = indices.astype(np.int64) if indices.dtype == bool or not indices.size else indices
-    key: Any = (slice(None),) * (0 if axis is None else one_axis(axis, array.ndim)) + (indices,)
+    key = (slice(None),) * (0 if axis is None else one_axis(axis, array.ndim)) + (indices,)
     return (ravel(array) if axis is None else array)[key]

@@ -6,11 +6,11 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from sparsa.array.annotations import ArrayLike, Operand, Result
 from sparsa.array.arguments import one_axis
 from sparsa.array.construction.assembling import checked_shape, from_valid_coords, index_dtype
 from sparsa.array.construction.creation import asarray, full, full_like
@@ -63,7 +63,7 @@ def _describe_refilling(dtype: np.dtype, node: Node, fill: Node) -> Node:
     return loops.finish(ex.select(is_kept, value), fill=None if fill.sign == 0 else fill, format=format)
 
 
-def _with_one_fill(parts: list[Any], dtype: np.dtype) -> list[Any]:
+def _with_one_fill(parts: list[Result], dtype: np.dtype) -> list[Result]:
     """The sparse parts get the fill value that the most absent cells have, so that the fewest must be stored."""
     fills = {n: part.fill_value for n, part in enumerate(parts) if has_absent_cells(part)}
     if not any(fills.values()):
@@ -85,8 +85,8 @@ def _with_one_fill(parts: list[Any], dtype: np.dtype) -> list[Any]:
 
 
 def concatenate(
-    arrays: Iterable[Any], axis: int | None = 0, *, dtype: DTypeLike | None = None, format: str | None = None
-) -> Any:
+    arrays: Iterable[ArrayLike], axis: int | None = 0, *, dtype: DTypeLike | None = None, format: str | None = None
+) -> Result:
     """Arrays joined along an axis, in the format of the first sparse one unless another is given.
 
     Of several fill values, the result has the one that leaves the least to store.
@@ -109,28 +109,28 @@ def concatenate(
             return parts[0] if format is None else asarray(parts[0], format)
 
 
-def stack(arrays: Iterable[Any], axis: int = 0, *, dtype: DTypeLike | None = None) -> Any:
+def stack(arrays: Iterable[ArrayLike], axis: int = 0, *, dtype: DTypeLike | None = None) -> Result:
     """Arrays of one shape joined along a new axis."""
     return concatenate([expand_dims(array, axis) for array in arrays], axis, dtype=dtype)
 
 
-def vstack(arrays: Iterable[Any], format: str | None = None, dtype: DTypeLike | None = None) -> Any:
+def vstack(arrays: Iterable[ArrayLike], format: str | None = None, dtype: DTypeLike | None = None) -> Result:
     """Arrays joined along their first axis; vectors become rows."""
     return concatenate([at_least(2, array) for array in arrays], dtype=dtype, format=format)
 
 
-def hstack(arrays: Iterable[Any], format: str | None = None, dtype: DTypeLike | None = None) -> Any:
+def hstack(arrays: Iterable[ArrayLike], format: str | None = None, dtype: DTypeLike | None = None) -> Result:
     """Arrays joined along their second axis; vectors along their only one."""
     parts = [at_least(1, array) for array in arrays]
     return concatenate(parts, int(bool(parts) and parts[0].ndim > 1), dtype=dtype, format=format)
 
 
-def column_stack(arrays: Iterable[Any]) -> Any:
+def column_stack(arrays: Iterable[ArrayLike]) -> Result:
     """Arrays joined along their second axis; vectors become columns."""
     return concatenate([reshape(x, (-1, 1)) if x.ndim < 2 else x for x in map(as_operand, arrays)], 1)
 
 
-def constant_like(array: Any, value: np.ndarray, shape: Sequence[int]) -> Any:
+def constant_like(array: Operand, value: np.ndarray, shape: Sequence[int]) -> Result:
     """An array of one value to join to `array`. It is sparse if that is the fill value, or may become it."""
     is_large = has_absent_cells(array) and math.prod(shape) > LARGEST_STORED_BORDER * array.size
     if is_large or is_fill_of(array, value):
@@ -138,7 +138,7 @@ def constant_like(array: Any, value: np.ndarray, shape: Sequence[int]) -> Any:
     return np.broadcast_to(value, shape)
 
 
-def _nesting(blocks: Any) -> int:
+def _nesting(blocks: ArrayLike) -> int:
     if type(blocks) is tuple:
         raise OperandTypeError("block takes nested lists, not tuples")
     if type(blocks) is not list:
@@ -149,7 +149,7 @@ def _nesting(blocks: Any) -> int:
     return 1 + depths.pop()
 
 
-def _leaves(blocks: Any, place: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], Any]]:
+def _leaves(blocks: ArrayLike, place: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], Result]]:
     if type(blocks) is list:
         for number, inner in enumerate(blocks):
             yield from _leaves(inner, (*place, number))
@@ -157,7 +157,7 @@ def _leaves(blocks: Any, place: tuple[int, ...] = ()) -> Iterator[tuple[tuple[in
         yield place, as_operand(blocks)
 
 
-def block(blocks: list[Any], format: str | None = None) -> Any:
+def block(blocks: list[ArrayLike], format: str | None = None) -> Result:
     """An array from nested lists of blocks, as `numpy.block`. As in SciPy's `block_array`, None is a block of zeros."""
     depth, given = _nesting(blocks), dict(_leaves(blocks))
     if not given:
@@ -167,7 +167,7 @@ def block(blocks: list[Any], format: str | None = None) -> Any:
     model = next(filter(is_sparse, given.values()), next(iter(given.values())))
     sizes = {(axis, n): x.shape[axis] for place, x in given.items() for axis, n in enumerate(place, rank - depth)}
 
-    def joined(inner: Any, place: tuple[int, ...]) -> Any:
+    def joined(inner: ArrayLike, place: tuple[int, ...]) -> Result:
         if type(inner) is list:
             return concatenate([joined(x, (*place, n)) for n, x in enumerate(inner)], len(place) - depth)
         if inner is not None:
@@ -180,14 +180,14 @@ def block(blocks: list[Any], format: str | None = None) -> Any:
     return result if format is None else asarray(result, format)
 
 
-def _strip(part: Any, start: int, width: int) -> Any:
+def _strip(part: Operand, start: int, width: int) -> Result:
     """The rows of a block-diagonal matrix that hold this block."""
     rows, columns = part.shape
     left, right = (full((rows, size), 0, part.dtype, "coo") for size in (start, width - start - columns))
     return concatenate([left, part, right], 1)
 
 
-def block_diag(blocks: Iterable[Any], format: str | None = None, dtype: DTypeLike | None = None) -> Any:
+def block_diag(blocks: Iterable[ArrayLike], format: str | None = None, dtype: DTypeLike | None = None) -> Result:
     """The sparse matrix with these matrices along its diagonal. A vector counts as a row.
 
     It is CSR by default, or COO if a block has far more rows than entries and no dense level.

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.errors import IndexingError
 from sparsa.array.execution import Traced, as_operand
 from sparsa.array.foreign import is_scipy
@@ -17,11 +18,14 @@ from sparsa.array.sparse_array import SparseArray
 from sparsa.backend.target import host
 from sparsa.errors import OperandTypeError
 
+Item = int | range | np.ndarray
+"""What a key picks along one axis."""
+
 
 class Complement:
     """A large sparse mask whose fill value is true. It is known by its false cells, since the others are too many."""
 
-    def __init__(self, mask: Any) -> None:
+    def __init__(self, mask: ArrayLike) -> None:
         self.mask = mask
         self.holes = nonzero(ravel(~mask))[0]
         """The row-major positions of the false cells."""
@@ -37,7 +41,7 @@ class Complement:
 class Key(NamedTuple):
     """A key with its bounds checked, and its ellipsis, slices and masks spelled out."""
 
-    items: list[Any]
+    items: list[ArrayLike]
     """One for each dimension: an int, a range, an array of ints, or the `Complement` that covers it."""
     new_axes: list[int]
     """Where None stands in the result."""
@@ -70,7 +74,7 @@ class Key(NamedTuple):
         return Key(items, self.new_axes, self.place, lists[0].shape)
 
 
-def _index_item(item: Any, takes_traced_masks: bool) -> Any:
+def _index_item(item: ArrayLike, takes_traced_masks: bool) -> Result:
     if item is None or item is Ellipsis or type(item) in (int, slice):
         return item
     if isinstance(item, Traced) and item.dtype.kind == "b" and item.ndim and not takes_traced_masks:
@@ -88,7 +92,7 @@ def _index_item(item: Any, takes_traced_masks: bool) -> Any:
     return array if array.ndim else int(array)
 
 
-def _checked(item: Any, size: int, dim: int) -> Any:
+def _checked(item: ArrayLike, size: int, dim: int) -> Result:
     if type(item) is slice:
         try:
             return range(*known(item).indices(size))
@@ -106,20 +110,20 @@ def _checked(item: Any, size: int, dim: int) -> Any:
     return item % size if lowest < 0 else item
 
 
-def _is_mask(item: Any) -> bool:
+def _is_mask(item: ArrayLike) -> bool:
     return hasattr(item, "dtype") and item.dtype.kind == "b"
 
 
-def parse_key(key: Any, shape: Sequence[int], takes_traced_masks: bool = False) -> Key:
+def parse_key(key: object, shape: Sequence[int], takes_traced_masks: bool = False) -> Key:
     """Reads a key for an array of this shape. Under `jit`, its arrays are computed now."""
-    given: list[Any] = [_index_item(item, takes_traced_masks) for item in (key if type(key) is tuple else (key,))]
+    given = [_index_item(item, takes_traced_masks) for item in (key if type(key) is tuple else (key,))]
     ellipses = [item for item in given if item is Ellipsis]
     used = sum(item.ndim if _is_mask(item) else 1 for item in given if item is not None and item is not Ellipsis)
     if len(ellipses) > 1 or used > len(shape):
         raise IndexingError(
             "an index has at most one ..." if used <= len(shape) else f"{used} indices for {len(shape)} dimensions"
         )
-    items: list[Any] = []
+    items: list[ArrayLike] = []
     layout: list[str] = []
     complement = None
     given += [] if ellipses else [Ellipsis]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from sparsa.array.annotations import Operand, Result
 from sparsa.array.construction.assembling import checked_shape
 from sparsa.array.execution import evaluate
 from sparsa.array.ops.operands import has_absent_cells
@@ -18,7 +17,7 @@ from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node
 
 
-def is_long(array: Any, extent: int) -> bool:
+def is_long(array: Operand, extent: int) -> bool:
     """Whether a list of this many coordinates would dwarf what the array stores."""
     tuning = host().tuning
     is_large = extent > tuning.smallest_hypersparse_extent
@@ -31,7 +30,7 @@ def _describe_occupancy(axis: int, node: Node) -> Node:
     return loops.finish(body, [axis], format=resolve_format("csf", 1))
 
 
-def occupied(array: Any, axis: int) -> np.ndarray:
+def occupied(array: Operand, axis: int) -> np.ndarray:
     """The coordinates along an axis at which a sparse array has entries, in order."""
     _, coordinates, _ = evaluate(_describe_occupancy, axis, concrete(array))._buffers
     return coordinates.astype(np.int64)
@@ -42,7 +41,7 @@ def _describe_spreading(parameters: tuple[tuple[bool, ...], tuple[int, ...]], no
     return scattered(node, is_listed, targets, shape, node, node.fill)
 
 
-def relocated(array: Any, axis: int, sources: np.ndarray, places: np.ndarray, extent: int) -> Any:
+def relocated(array: Operand, axis: int, sources: np.ndarray, places: np.ndarray, extent: int) -> Result:
     """A sparse array whose axis has this extent, with the slices `sources` at these distinct places, and no others."""
     taken, others = array.take(sources, axis), [dim for dim in range(array.ndim) if dim != axis]
     items = [np.expand_dims(places, others) if dim == axis else range(size) for dim, size in enumerate(array.shape)]
@@ -51,7 +50,7 @@ def relocated(array: Any, axis: int, sources: np.ndarray, places: np.ndarray, ex
     return evaluate(_describe_spreading, (targets.is_listed, shape), taken, *targets.operands)
 
 
-def without(array: Any, axis: int, removed: range | np.ndarray) -> Any:
+def without(array: Operand, axis: int, removed: range | np.ndarray) -> Result:
     """The array without the slices at these coordinates, which are distinct and in order."""
     size = array.shape[axis]
     if not is_long(array, size):

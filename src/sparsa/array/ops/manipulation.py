@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from sparsa.array.arguments import integer, normalized_axes, one_axis
+from sparsa.array.annotations import ArrayLike, Operand, Result
+from sparsa.array.arguments import Axes, integer, normalized_axes, one_axis
 from sparsa.array.construction.assembling import checked_shape
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.ops.casting import conversion_errors
+from sparsa.array.ops.elementwise import elementwise
 from sparsa.array.ops.entries import find
 from sparsa.array.ops.indexing import take
 from sparsa.array.ops.joining import concatenate, constant_like
@@ -37,34 +38,34 @@ _PADDED_BY_COPYING = {
 """For each mode, the parts of an array that follow its end over and over."""
 
 
-def _along(array: Any, axis: int, part: slice) -> Any:
+def _along(array: ArrayLike, axis: int, part: slice) -> Result:
     return array[(slice(None),) * axis + (part,)]
 
 
-def _resized(array: Any, axis: int, size: int) -> tuple[int, ...]:
+def _resized(array: Operand, axis: int, size: int) -> tuple[int, ...]:
     return (*array.shape[:axis], size, *array.shape[axis + 1 :])
 
 
-def _with_axis(array: Any, axis: int | None) -> tuple[Any, int]:
+def _with_axis(array: ArrayLike, axis: int | None) -> tuple[Result, int]:
     """No axis means the flattened array."""
     array = as_operand(array)
     return (ravel(array), 0) if axis is None else (array, one_axis(axis, array.ndim))
 
 
-def _count(value: Any, what: str) -> int:
+def _count(value: ArrayLike, what: str) -> int:
     if (count := integer(known(value), what)) < 0:
         raise ArgumentError(f"{what} must not be negative, and is {count}")
     return count
 
 
-def flip(array: Any, axis: Any = None) -> Any:
+def flip(array: ArrayLike, axis: Axes = None) -> Result:
     """The array with some axes, or all, in reverse."""
     array = as_operand(array)
     axes = normalized_axes(axis, array.ndim)
     return array[tuple(slice(None, None, -1 if dim in axes else 1) for dim in range(array.ndim))]
 
 
-def roll(array: Any, shift: Any, axis: Any = None) -> Any:
+def roll(array: ArrayLike, shift: ArrayLike, axis: ArrayLike = None) -> Result:
     """The array with its entries moved cyclically along some axes, or in row-major order."""
     array = as_operand(array)
     if axis is None:
@@ -83,7 +84,7 @@ def _describe_margins(pairs: tuple[tuple[int, int], ...], node: Node) -> Node:
     return derived(Shift(), [walkable(node), offsets], shape, node.dtype, encoding, node.fill)
 
 
-def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+def pad(array: ArrayLike, pad_width: ArrayLike, mode: str = "constant", *, constant_values: ArrayLike = 0) -> Result:
     """The array with a border, as `numpy.pad` in the modes constant, edge, reflect, symmetric and wrap."""
     array = as_operand(array)
     if mode != "constant" and mode not in _PADDED_BY_COPYING:
@@ -110,30 +111,30 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
     return array
 
 
-def _padded_by_copying(array: Any, axis: int, widths: tuple[int, int], mode: Any) -> Any:
+def _padded_by_copying(array: Operand, axis: int, widths: tuple[int, int], mode: str) -> Result:
     size = array.shape[axis]
     if not size:
         raise ShapeError(f"axis {axis} is empty, so pad has nothing to copy in the mode {mode!r}")
     if not is_long(array, size + sum(widths)):
-        return take(array, np.pad(np.arange(size), widths, mode), axis)
+        return take(array, np.pad(np.arange(size), widths, mode), axis)  # pyright: ignore
     first = flip(_continuation(flip(array, axis), axis, widths[0], mode), axis)
     return concatenate([first, array, _continuation(array, axis, widths[1], mode)], axis)
 
 
-def _continuation(array: Any, axis: int, width: int, mode: str) -> Any:
+def _continuation(array: Operand, axis: int, width: int, mode: str) -> Result:
     """The border that follows the array along an axis."""
     period = concatenate([_along(array, axis, part) for part in _PADDED_BY_COPYING[mode]], axis)
     return _along(_tiled(period, axis, -(-width // period.shape[axis])), axis, slice(width))
 
 
-def _tiled(array: Any, axis: int, count: int) -> Any:
+def _tiled(array: Operand, axis: int, count: int) -> Result:
     tiled = array if count else _along(array, axis, slice(0))
     for digit in f"{count:b}"[1:]:
         tiled = concatenate([tiled, tiled, *[array] * int(digit)], axis)
     return tiled
 
 
-def tile(array: Any, reps: int | Sequence[int]) -> Any:
+def tile(array: ArrayLike, reps: int | Sequence[int]) -> Result:
     """The whole array several times over along its last axes."""
     counts = [_count(count, "a count") for count in np.atleast_1d(known(reps))]
     array = at_least(len(counts), array)
@@ -142,7 +143,7 @@ def tile(array: Any, reps: int | Sequence[int]) -> Any:
     return array
 
 
-def repeat(array: Any, repeats: Any, axis: int | None = None) -> Any:
+def repeat(array: ArrayLike, repeats: ArrayLike, axis: int | None = None) -> Result:
     """Each slice along an axis, or each entry, several times over."""
     array, axis = _with_axis(array, axis)
     counts = as_operand(known(repeats))
@@ -153,7 +154,7 @@ def repeat(array: Any, repeats: Any, axis: int | None = None) -> Any:
     return reshape(spread, _resized(array, axis, array.shape[axis] * count))
 
 
-def _repeated_unevenly(array: Any, counts: Any, axis: int) -> Any:
+def _repeated_unevenly(array: Operand, counts: ArrayLike, axis: int) -> Result:
     size = array.shape[axis]
     if counts.shape != (size,):
         raise ShapeError(f"repeat takes one count, or {size} for axis {axis}, not an array of shape {counts.shape}")
@@ -166,14 +167,14 @@ def _repeated_unevenly(array: Any, counts: Any, axis: int) -> Any:
     if not is_long(array, max(size, total)):
         return take(array, np.repeat(np.arange(size), known_dense(counts)), axis)
     sources, usual = occupied(array, axis), counts.fill_value if has_absent_cells(counts) else 0
-    unusual, excess = find(counts - usual)
+    unusual, excess = find(elementwise(np.subtract, counts, usual))
     starts = usual * sources + np.append(0, np.cumsum(excess))[np.searchsorted(unusual, sources)]
-    copies = known_dense(counts[sources])
+    copies = known_dense(take(counts, sources, 0))
     places = np.arange(copies.sum()) + np.repeat(starts - (np.cumsum(copies) - copies), copies)
     return relocated(array, axis, np.repeat(sources, copies), places, total)
 
 
-def _border(array: Any, value: Any, axis: int) -> Any:
+def _border(array: Operand, value: ArrayLike, axis: int) -> Result:
     """One slice of a scalar, to join to the array."""
     shape = _resized(array, axis, 1)
     if not has_absent_cells(array):
@@ -181,7 +182,7 @@ def _border(array: Any, value: Any, axis: int) -> Any:
     return constant_like(array, np.asarray(known_dense(value)), shape)
 
 
-def diff(array: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+def diff(array: ArrayLike, n: int = 1, axis: int = -1, prepend: ArrayLike = None, append: ArrayLike = None) -> Result:
     """The differences of neighbours along an axis, taken `n` times."""
     array, axis = _with_axis(array, integer(axis, "the axis"))
     if not _count(n, "n"):
@@ -195,7 +196,7 @@ def diff(array: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: An
     return array
 
 
-def delete(array: Any, obj: Any, axis: int | None = None) -> Any:
+def delete(array: ArrayLike, obj: ArrayLike, axis: int | None = None) -> Result:
     """The array without the slices at these positions along an axis."""
     array, axis = _with_axis(array, axis)
     key = parse_key((obj,), (array.shape[axis],), takes_traced_masks=True)
@@ -207,7 +208,7 @@ def delete(array: Any, obj: Any, axis: int | None = None) -> Any:
     return without(array, axis, np.unique(removed))
 
 
-def array_split(array: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+def array_split(array: ArrayLike, indices_or_sections: ArrayLike, axis: int = 0) -> list[Result]:
     """The parts between these positions along an axis, or this many parts of nearly one size."""
     array, axis = _with_axis(array, integer(axis, "the axis"))
     indices_or_sections = known(indices_or_sections)
@@ -221,7 +222,7 @@ def array_split(array: Any, indices_or_sections: Any, axis: int = 0) -> list[Any
     return [_along(array, axis, slice(*pair)) for pair in pairwise(edges)]
 
 
-def split(array: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+def split(array: ArrayLike, indices_or_sections: ArrayLike, axis: int = 0) -> list[Result]:
     """As `array_split`, but a number of parts must divide the axis."""
     parts = array_split(array, indices_or_sections, axis)
     if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.arguments import Axes, normalized_axes
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.ops.elementwise import describe_ufunc, in_dtype
@@ -17,7 +16,7 @@ from sparsa.graph.nodes import Node, constant
 __all__ = ["norm"]
 
 
-def _describe_norm(parameters: tuple[Any, Axes, bool], node: Node) -> Node:
+def _describe_norm(parameters: tuple[float | str | None, Axes, bool], node: Node) -> Node:
     order, axis, keepdims = parameters
     axes = normalized_axes(axis, node.ndim)
     over, sizes = Over(axes, keepdims), describe_ufunc(np.absolute, in_dtype(node, mean_dtype(node.dtype)))
@@ -38,7 +37,7 @@ def _describe_norm(parameters: tuple[Any, Axes, bool], node: Node) -> Node:
     return in_dtype(describe_ufunc(np.power, reduced(powers, over, "add", FLOAT64), constant(1 / order)), dtype)
 
 
-def norm(array: Any, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Any:
+def norm(array: ArrayLike, ord: float | str | None = None, axis: Axes = None, keepdims: bool = False) -> Result:
     """A vector or matrix norm, as `numpy.linalg.norm`. Those that need singular values are not supported."""
     array = as_operand(array)
     return evaluate(

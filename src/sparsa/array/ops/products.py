@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sparsa.array.arguments import deliver, format_for, integer, normalized_axes, optional_dtype
+from sparsa.array.annotations import ArrayLike, Operand, Result
+from sparsa.array.arguments import Axes, Out, deliver, format_for, integer, normalized_axes, optional_dtype
 from sparsa.array.construction.generators import eye
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.ops.contraction import PLAIN, Product
@@ -16,7 +16,7 @@ from sparsa.array.ops.einsum_syntax import parse_subscripts
 from sparsa.array.ops.elementwise import elementwise, is_plain_sparse
 from sparsa.array.ops.filled_products import contract
 from sparsa.array.ops.shaping import describe_reshape, reshape
-from sparsa.array.semirings import PLUS_TIMES, resolve_semiring, scalar_op
+from sparsa.array.semirings import PLUS_TIMES, SemiringLike, resolve_semiring, scalar_op
 from sparsa.array.sparse_array import SparseArray
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 from sparsa.formats.names import resolve_format
@@ -28,8 +28,13 @@ __all__ = ["dot", "einsum", "inner", "kron", "matmul", "matrix_power", "outer", 
 
 
 def _options(
-    arrays: Sequence[Any], format: str | None, dtype: DTypeLike | None, semiring: Any, mask: Any, complement: bool
-) -> tuple[Product, tuple[Any, ...]]:
+    arrays: Sequence[Operand],
+    format: str | None,
+    dtype: DTypeLike | None,
+    semiring: SemiringLike | None,
+    mask: ArrayLike,
+    complement: bool,
+) -> tuple[Product, tuple[Operand, ...]]:
     if complement and mask is None:
         raise ArgumentError("complement=True needs a mask")
     ring = PLUS_TIMES if semiring is None else resolve_semiring(semiring)
@@ -49,15 +54,15 @@ def _describe_einsum(parameters: tuple[str, Product, tuple[int | None, ...]], *n
 
 def einsum(
     subscripts: str,
-    *operands: Any,
+    *operands: ArrayLike,
     format: str | None = None,
-    out: np.ndarray | None = None,
+    out: Out = None,
     dtype: DTypeLike | None = None,
-    semiring: Any = None,
-    mask: Any = None,
+    semiring: SemiringLike | None = None,
+    mask: ArrayLike = None,
     complement: bool = False,
-    optimize: Any = True,
-) -> Any:
+    optimize: object = True,
+) -> Result:
     """NumPy's `einsum` over sparse and dense operands. The contraction order is always chosen for you.
 
     `format` overrides the result's format, and `out` is an ndarray to write a dense result to. `semiring`
@@ -87,16 +92,16 @@ def describe_matmul(how: Product | None, left: Node, right: Node, *mask: Node) -
 
 
 def matmul(
-    left: Any,
-    right: Any,
+    left: ArrayLike,
+    right: ArrayLike,
     *,
     format: str | None = None,
-    out: np.ndarray | None = None,
+    out: Out = None,
     dtype: DTypeLike | None = None,
-    semiring: Any = None,
-    mask: Any = None,
+    semiring: SemiringLike | None = None,
+    mask: ArrayLike = None,
     complement: bool = False,
-) -> Any:
+) -> Result:
     """The matrix product, batched as NumPy's is. The options are those of `einsum`."""
     arrays = as_operand(left), as_operand(right)
     how, masks = _options(arrays, format_for(out, format), dtype, semiring, mask, complement)
@@ -112,14 +117,14 @@ def _describe_tensordot(axes: tuple[tuple[int, ...], tuple[int, ...]], left: Nod
     return contract((left, right), labels, [x for own in labels for x in own if x not in axes[0]], PLAIN)
 
 
-def tensordot(left: Any, right: Any, axes: Any = 2) -> Any:
+def tensordot(left: ArrayLike, right: ArrayLike, axes: int | Sequence[Axes] = 2) -> Result:
     """The sum of products over the last `axes` of `left` and the first of `right`, or over two lists of axes."""
     left, right = as_operand(left), as_operand(right)
     pair = (range(-axes, 0), range(axes)) if isinstance(axes, int | np.integer) else axes
     return evaluate(_describe_tensordot, tuple(map(normalized_axes, pair, (left.ndim, right.ndim))), left, right)
 
 
-def dot(left: Any, right: Any, out: np.ndarray | None = None) -> Any:
+def dot(left: ArrayLike, right: ArrayLike, out: Out = None) -> Result:
     """NumPy's `dot`: the sum over the last axis of `left` and the second last, or only, axis of `right`."""
     ranks = as_operand(left).ndim, as_operand(right).ndim
     if 0 in ranks:
@@ -127,13 +132,13 @@ def dot(left: Any, right: Any, out: np.ndarray | None = None) -> Any:
     return deliver(tensordot(left, right, (-1, -min(ranks[1], 2))), out)
 
 
-def inner(left: Any, right: Any) -> Any:
+def inner(left: ArrayLike, right: ArrayLike) -> Result:
     """The sum of products over the last axes."""
     is_scalar = not as_operand(left).ndim or not as_operand(right).ndim
     return dot(left, right) if is_scalar else tensordot(left, right, (-1, -1))
 
 
-def outer(left: Any, right: Any) -> Any:
+def outer(left: ArrayLike, right: ArrayLike) -> Result:
     """The product of each entry of one flattened array with each of another."""
     return elementwise(np.multiply, reshape(left, (-1, 1)), reshape(right, (1, -1)))
 
@@ -150,12 +155,12 @@ def _describe_kron(format: str | None, *nodes: Node) -> Node:
     return describe_reshape((tuple(x * y for x, y in zip(*sizes)), format), product, model)
 
 
-def kron(left: Any, right: Any, format: str | None = None) -> Any:
+def kron(left: ArrayLike, right: ArrayLike, format: str | None = None) -> Result:
     """The Kronecker product. Beside a sparse factor, the zeros of a dense one count as absent."""
     return evaluate(_describe_kron, format, as_operand(left), as_operand(right))
 
 
-def matrix_power(array: Any, n: int) -> Any:
+def matrix_power(array: ArrayLike, n: int) -> Result:
     """The product of `n` copies of a square matrix, by repeated squaring."""
     array, n = as_operand(array), integer(n, "the power")
     if array.ndim != 2 or array.shape[0] != array.shape[1]:

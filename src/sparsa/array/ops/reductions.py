@@ -5,12 +5,12 @@ from __future__ import annotations
 import builtins
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sparsa.array.arguments import Axes, deliver, normalized_axes, one_axis, optional_dtype
+from sparsa.array.annotations import ArrayLike, Result
+from sparsa.array.arguments import Axes, Out, deliver, normalized_axes, one_axis, optional_dtype
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.ops.elementwise import (
     applied,
@@ -67,6 +67,8 @@ __all__ = [
     "sum",
     "var",
 ]
+
+_Reduction = Callable[..., Result]
 
 
 def _without_nan(node: Node, replacement: int) -> Node:
@@ -204,13 +206,15 @@ _DESCRIPTIONS: dict[str, Callable[..., Node]] = {
 }
 
 
-def _describe(parameters: tuple[Any, ...], node: Node) -> Node:
+def _describe(parameters: tuple[str, Axes, bool, np.dtype | None, *tuple[float, ...]], node: Node) -> Node:
     name, axis, keepdims, dtype, *more = parameters
     over = Over.of(axis, node.ndim, keepdims)
     return _DESCRIPTIONS[name.removeprefix("nan")](node, over, dtype, name.startswith("nan"), *more)
 
 
-def _reduce(name: str, array: Any, axis: Axes, dtype: DTypeLike | None, out: Any, keepdims: bool, *more: Any) -> Any:
+def _reduce(
+    name: str, array: ArrayLike, axis: Axes, dtype: DTypeLike | None, out: Out, keepdims: bool, *more: float
+) -> Result:
     array = as_operand(array)
     if not array.ndim and type(axis) is int and axis in (0, -1) and name not in ("mean", "var", "std"):
         axis = None  # As NumPy allows.
@@ -221,31 +225,35 @@ def _reduce(name: str, array: Any, axis: Axes, dtype: DTypeLike | None, out: Any
     return result if out is None else deliver(result, out)
 
 
-def _named(function: Callable[..., Any], name: str, summary: str) -> Callable[..., Any]:
+def _named(function: _Reduction, name: str, summary: str) -> _Reduction:
     function.__name__ = function.__qualname__ = name
     skipping = " NaN is skipped." if name.startswith("nan") else ""
     function.__doc__ = f"{summary} over some axes, or over all. Absent entries count.{skipping}"
     return function
 
 
-def _with_dtype(name: str, summary: str) -> Callable[..., Any]:
+def _with_dtype(name: str, summary: str) -> _Reduction:
     def function(
-        array: Any, axis: Axes = None, dtype: DTypeLike | None = None, out: Any = None, keepdims: bool = False
-    ) -> Any:
+        array: ArrayLike,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Out = None,
+        keepdims: bool = False,
+    ) -> Result:
         return _reduce(name, array, axis, dtype, out, keepdims)
 
     return _named(function, name, summary)
 
 
-def _without_dtype(name: str, summary: str) -> Callable[..., Any]:
-    def function(array: Any, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Any:
+def _without_dtype(name: str, summary: str) -> _Reduction:
+    def function(array: ArrayLike, axis: Axes = None, out: Out = None, keepdims: bool = False) -> Result:
         return _reduce(name, array, axis, None, out, keepdims)
 
     return _named(function, name, summary)
 
 
-def _with_one_axis(name: str, summary: str) -> Callable[..., Any]:
-    def function(array: Any, axis: int | None = None, out: Any = None, keepdims: bool = False) -> Any:
+def _with_one_axis(name: str, summary: str) -> _Reduction:
+    def function(array: ArrayLike, axis: int | None = None, out: Out = None, keepdims: bool = False) -> Result:
         array = as_operand(array)
         axis = None if axis is None else one_axis(axis, array.ndim or 1)
         may_fail = name.startswith("nan") and array.dtype.kind not in "biu" and 0 not in array.shape
@@ -256,23 +264,23 @@ def _with_one_axis(name: str, summary: str) -> Callable[..., Any]:
     return _named(function, name, summary)
 
 
-def _with_ddof(name: str, summary: str) -> Callable[..., Any]:
+def _with_ddof(name: str, summary: str) -> _Reduction:
     def function(
-        array: Any,
+        array: ArrayLike,
         axis: Axes = None,
         dtype: DTypeLike | None = None,
-        out: Any = None,
+        out: Out = None,
         ddof: float = 0,
         keepdims: bool = False,
         *,
         correction: float | None = None,
-    ) -> Any:
+    ) -> Result:
         return _reduce(name, array, axis, dtype, out, keepdims, ddof if correction is None else correction)
 
     return _named(function, name, summary)
 
 
-def _pair(make: Callable[[str, str], Callable[..., Any]], name: str, summary: str) -> Sequence[Callable[..., Any]]:
+def _pair(make: Callable[[str, str], _Reduction], name: str, summary: str) -> Sequence[_Reduction]:
     return make(name, summary), make(f"nan{name}", summary)
 
 

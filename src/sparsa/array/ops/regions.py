@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from sparsa.array.annotations import Operand, Result, Sparse
 from sparsa.array.construction.assembling import from_valid_coords
 from sparsa.array.ops.conversion import convert
 from sparsa.array.ops.keys import Complement, Key
@@ -54,7 +55,7 @@ def _group(axes: tuple[int, ...], lists: Sequence[np.ndarray]) -> IndexGroup:
     return IndexGroup(axes, is_last.reshape(lists[0].shape), [row[ends_run] for row in rows])
 
 
-def last_only(key: Key, groups: Sequence[IndexGroup]) -> list[Any]:
+def last_only(key: Key, groups: Sequence[IndexGroup]) -> list[Result]:
     """The key's items, where an index that is repeated later leads nowhere."""
     items = list(key.items)
     for axes, is_last, _ in groups:
@@ -75,7 +76,7 @@ class Region(NamedTuple):
         return 3 * len(self.ranged) + len(self.masked)
 
 
-def region_of(array: Any, key: Key, groups: Sequence[IndexGroup]) -> tuple[Region, list[Any]]:
+def region_of(array: Sparse, key: Key, groups: Sequence[IndexGroup]) -> tuple[Region, list[Operand]]:
     """The region that a key selects in an array, and its operands."""
     bounds: dict[int, tuple[int, int, int]] = {}
     for axis, (item, size) in enumerate(zip(key.items, array.shape)):
@@ -90,7 +91,7 @@ def region_of(array: Any, key: Key, groups: Sequence[IndexGroup]) -> tuple[Regio
     return Region(tuple(bounds), tuple(masks)), [*scalars, *masks.values()]
 
 
-def _mask_of(array: Any, group: IndexGroup) -> Any:
+def _mask_of(array: Sparse, group: IndexGroup) -> Result:
     """The group's cells as a mask. A dense one is the quicker to read, where the array already costs as much."""
     shape = tuple(array.shape[axis] for axis in group.axes)
     dense_extents = [level.size(array.shape) for level in array._encoding.levels[:1] if level.type.full]

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sparsa.array.arguments import deliver, one_axis, optional_dtype
+from sparsa.array.annotations import ArrayLike, Result
+from sparsa.array.arguments import Out, deliver, one_axis, optional_dtype
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.ops.elementwise import ufunc_expression
 from sparsa.array.ops.shaping import ravel
@@ -30,16 +29,16 @@ def _describe_scan(parameters: tuple[np.ufunc, int, np.dtype | None], node: Node
     return derived(Scan(axis, combine), [cells], node.shape, dtype, None)
 
 
-def accumulate(ufunc: np.ufunc, array: Any, axis: int | None = 0, dtype: DTypeLike | None = None) -> Any:
+def accumulate(ufunc: np.ufunc, array: ArrayLike, axis: int | None = 0, dtype: DTypeLike | None = None) -> Result:
     array = ravel(array) if axis is None else as_operand(array)
     return evaluate(_describe_scan, (ufunc, one_axis(axis or 0, array.ndim), optional_dtype(dtype)), array)
 
 
-def cumsum(array: Any, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None) -> Any:
+def cumsum(array: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: Out = None) -> Result:
     """The running sums along an axis, or over the flattened array, as an ndarray."""
     return deliver(accumulate(np.add, array, axis, dtype), out)
 
 
-def cumprod(array: Any, axis: int | None = None, dtype: DTypeLike | None = None, out: Any = None) -> Any:
+def cumprod(array: ArrayLike, axis: int | None = None, dtype: DTypeLike | None = None, out: Out = None) -> Result:
     """The running products along an axis, or over the flattened array, as an ndarray."""
     return deliver(accumulate(np.multiply, array, axis, dtype), out)

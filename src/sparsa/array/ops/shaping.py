@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.arguments import Axes, integer, normalized_axes, one_axis, optional_format
 from sparsa.array.construction.assembling import checked_shape
 from sparsa.array.execution import as_operand, evaluate
@@ -36,7 +36,7 @@ def _transposed_kind(signature: Signature, order: tuple[int, ...]) -> Kind:
     return kind_of(kind.encoding.transposed(order), kind.dtype, shape, entries)
 
 
-def transpose(array: Any, axes: Axes = None) -> Any:
+def transpose(array: ArrayLike, axes: Axes = None) -> Result:
     """The array with its axes in this order, or reversed. A sparse array keeps its buffers."""
     array = as_operand(array)
     order = normalized_axes(range(array.ndim)[::-1] if axes is None else axes, array.ndim)
@@ -50,7 +50,7 @@ def transpose(array: Any, axes: Axes = None) -> Any:
     return make_array(_transposed_kind(array._signature, order), (*shape, *array._buffers), array.fill_value)
 
 
-def moveaxis(array: Any, source: Axes, destination: Axes) -> Any:
+def moveaxis(array: ArrayLike, source: Axes, destination: Axes) -> Result:
     """The array with some axes in new places, and the others in their old order."""
     array = as_operand(array)
     sources, places = normalized_axes(source, array.ndim), normalized_axes(destination, array.ndim)
@@ -62,7 +62,7 @@ def moveaxis(array: Any, source: Axes, destination: Axes) -> Any:
     return array if order == sorted(order) else transpose(array, order)
 
 
-def swapaxes(array: Any, axis1: int, axis2: int) -> Any:
+def swapaxes(array: ArrayLike, axis1: int, axis2: int) -> Result:
     """The array with two axes exchanged."""
     array = as_operand(array)
     first, second = one_axis(axis1, array.ndim), one_axis(axis2, array.ndim)
@@ -100,7 +100,7 @@ def describe_reshape(parameters: tuple[tuple[int, ...], str | None], node: Node,
     return result if format is None else converted(result, format)
 
 
-def reshape(array: Any, shape: int | Iterable[int], order: str = "C", *, copy: bool | None = None) -> Any:
+def reshape(array: ArrayLike, shape: int | Iterable[int], order: str = "C", *, copy: bool | None = None) -> Result:
     """The same values in another shape, of which one size may be -1."""
     array = as_operand(array)
     sizes = [integer(size, "a size") for size in (shape if isinstance(shape, Iterable) else (shape,))]
@@ -121,12 +121,12 @@ def reshape(array: Any, shape: int | Iterable[int], order: str = "C", *, copy: b
     return as_view(array, result, lambda base: base.reshape(sizes)) if isinstance(array, Traced) else result
 
 
-def ravel(array: Any, order: str = "C") -> Any:
+def ravel(array: ArrayLike, order: str = "C") -> Result:
     """The array in one dimension."""
     return reshape(array, math.prod(as_operand(array).shape), order)
 
 
-def expand_dims(array: Any, axis: Axes) -> Any:
+def expand_dims(array: ArrayLike, axis: Axes) -> Result:
     """The array with new axes of size 1 in these places."""
     array = as_operand(array)
     rank, sizes = array.ndim + np.size(axis), iter(array.shape)  # pyright: ignore[reportArgumentType]
@@ -134,13 +134,13 @@ def expand_dims(array: Any, axis: Axes) -> Any:
     return reshape(array, [1 if dim in new else next(sizes) for dim in range(rank)])
 
 
-def at_least(rank: int, array: Any) -> Any:
+def at_least(rank: int, array: ArrayLike) -> Result:
     """The array with leading axes of size 1, until it has this many."""
     array = as_operand(array)
     return array if array.ndim >= rank else expand_dims(array, tuple(range(rank - array.ndim)))
 
 
-def squeeze(array: Any, axis: Axes = None) -> Any:
+def squeeze(array: ArrayLike, axis: Axes = None) -> Result:
     """The array without some axes of size 1, or without all of them."""
     array = as_operand(array)
     axes = normalized_axes(axis, array.ndim)
@@ -158,7 +158,7 @@ def _describe_broadcast(shape: tuple[int, ...], node: Node) -> Node:
     return loops.finish(body, labels, fill=node.fill, format=format, extents=dict(zip(labels, shape)))
 
 
-def broadcast_to(array: Any, shape: int | Iterable[int]) -> Any:
+def broadcast_to(array: ArrayLike, shape: int | Iterable[int]) -> Result:
     """The array repeated to fill this shape. A sparse result stores each repeat."""
     array, sizes = as_operand(array), checked_shape(shape)
     return array if sizes == array.shape else evaluate(_describe_broadcast, sizes, array)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.arguments import Axes, integer, one_axis
 from sparsa.array.execution import evaluate
 from sparsa.array.ops.elementwise import in_dtype, pointwise
@@ -80,45 +80,45 @@ class StoredEntries:
 
     __slots__ = ("_array",)
 
-    def __init__(self, array: Any) -> None:
+    def __init__(self, array: ArrayLike) -> None:
         self._array = array
 
-    def _reduce(self, name: str, axis: Axes, keepdims: bool) -> Any:
+    def _reduce(self, name: str, axis: Axes, keepdims: bool) -> Result:
         return evaluate(_describe_reduction, (name, Over.of(axis, self._array.ndim, keepdims)), self._array)
 
-    def sum(self, axis: Axes = None, keepdims: bool = False) -> Any:
+    def sum(self, axis: Axes = None, keepdims: bool = False) -> Result:
         """The sum of the stored values."""
         return self._reduce("sum", axis, keepdims)
 
-    def mean(self, axis: Axes = None, keepdims: bool = False) -> Any:
+    def mean(self, axis: Axes = None, keepdims: bool = False) -> Result:
         """The mean of the stored values; NaN where there is none."""
         return self._reduce("mean", axis, keepdims)
 
-    def min(self, axis: Axes = None, keepdims: bool = False) -> Any:
+    def min(self, axis: Axes = None, keepdims: bool = False) -> Result:
         """The least stored value; the fill value where there is none."""
         return self._reduce("minimum", axis, keepdims)
 
-    def max(self, axis: Axes = None, keepdims: bool = False) -> Any:
+    def max(self, axis: Axes = None, keepdims: bool = False) -> Result:
         """The greatest stored value; the fill value where there is none."""
         return self._reduce("maximum", axis, keepdims)
 
-    def count(self, axis: Axes = None, keepdims: bool = False) -> Any:
+    def count(self, axis: Axes = None, keepdims: bool = False) -> Result:
         """The number of stored entries."""
         return self._reduce("count", axis, keepdims)
 
-    def map(self, function: Callable[[Any], Any]) -> Any:
+    def map(self, function: Callable[[Result], ArrayLike]) -> Result:
         """The same pattern and fill value, with an elementwise function applied to the vector of stored values."""
         values = values_of(self._array)
         if isinstance(values, np.ndarray):
             values.flags.writeable = False
         return with_values(self._array, function(values))
 
-    def softmax(self, axis: Axes = -1) -> Any:
+    def softmax(self, axis: Axes = -1) -> Result:
         """The softmax of the stored values along an axis. Absent entries get no weight, and stay absent."""
         self._refuse_complex("softmax")
         return evaluate(_describe_softmax, Over.of(axis, self._array.ndim, keepdims=True), self._array)
 
-    def topk(self, k: int, axis: int = -1, largest: bool = True) -> Any:
+    def topk(self, k: int, axis: int = -1, largest: bool = True) -> Result:
         """The array with only the `k` largest, or smallest, stored entries of each fiber along an axis.
 
         Of equal values, the lower coordinate is kept. NaN counts as larger than any number.

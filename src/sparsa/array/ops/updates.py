@@ -11,15 +11,16 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Operand, Result, Sparse
 from sparsa.array.execution import as_operand, evaluate, is_sparse
 from sparsa.array.ops.casting import addends, assigned
 from sparsa.array.ops.elementwise import in_dtype
 from sparsa.array.ops.folds import fill_of, tally_dtype
-from sparsa.array.ops.keys import Key, parse_key
+from sparsa.array.ops.keys import Item, Key, parse_key
 from sparsa.array.ops.long_axes import occupied
 from sparsa.array.ops.operands import has_absent_cells, is_fill_of, is_same
 from sparsa.array.ops.regions import Region, describe_erasure, groups_of, last_only, region_of
@@ -39,29 +40,29 @@ class Updater:
 
     __slots__ = ("_array", "_key", "_mask")
 
-    def __init__(self, array: Any, key: Key | None = None, mask: Any = None) -> None:
+    def __init__(self, array: Sparse, key: Key | None = None, mask: Operand | None = None) -> None:
         """A `mask` of the array's shape stands in for the key, since one value needs no list of its cells."""
         self._array, self._key, self._mask = array, key, mask
 
-    def __getitem__(self, key: Any) -> Updater:
+    def __getitem__(self, key: ArrayLike) -> Updater:
         array = self._array
-        item: Any = key[0] if type(key) is tuple and len(key) == 1 else key
+        item: ArrayLike = key[0] if type(key) is tuple and len(key) == 1 else key
         if getattr(item, "dtype", None) == BOOL and item.shape == array.shape:
             return Updater(array, mask=as_operand(item))
         key = parse_key(key, array.shape, takes_traced_masks=True)
         # The indices have been checked, so a later change to the caller's must not reach them.
         return Updater(array, key._replace(items=[x.copy() if isinstance(x, np.ndarray) else x for x in key.items]))
 
-    def set(self, values: Any) -> Any:
+    def set(self, values: ArrayLike) -> Result:
         """A new array with these cells replaced. The fill value removes entries. Of repeated indices, the last wins."""
         by_lists = self._key is not None and self._key.shape is not None
         return self._update(assigned(values, self._array.dtype, by_lists or self._mask is not None), adds=False)
 
-    def add(self, values: Any) -> Any:
+    def add(self, values: ArrayLike) -> Result:
         """A new array with the values added to these cells. Repeated indices add up."""
         return self._update(addends(values, self._array.dtype), adds=True)
 
-    def _update(self, values: Any, adds: bool) -> Any:
+    def _update(self, values: Operand, adds: bool) -> Result:
         array, key, mask = self._array, self._key, self._mask
         if key is None and mask is None:
             raise OperandTypeError("index .at first, as in A.at[i, j].set(value)")
@@ -73,11 +74,11 @@ class Updater:
         return _added(array, key, values) if adds else _replaced(array, key, values)
 
 
-def _dense(values: Any) -> Any:
+def _dense(values: ArrayLike) -> Result:
     return values.todense() if is_sparse(values) else values
 
 
-def _aligned(values: Any, key: Key) -> Any:
+def _aligned(values: Operand, key: Key) -> Result:
     """The values with one dimension for each of `key.lengths`."""
     wanted = list(key.lengths) if key.shape or key.range_dims else []
     for axis in key.new_axes:
@@ -95,7 +96,7 @@ def _lists_each_cell(key: Key) -> bool:
     return not key.range_dims and math.prod(key.lengths) <= max(sizes, default=1)
 
 
-def _added(array: Any, key: Key, values: Any) -> Any:
+def _added(array: Operand, key: Key, values: Operand) -> Result:
     values = values if is_fill_of(values, 0) else _dense(values)
     # As in `from_coords`, the pattern of a list of cells and their values does not depend on those values.
     is_assembly = _lists_each_cell(key) and values.size > 1
@@ -106,7 +107,7 @@ def _added(array: Any, key: Key, values: Any) -> Any:
     return evaluate(_describe_update, update, array, values, *targets.operands)
 
 
-def _replaced(array: Any, key: Key, values: Any) -> Any:
+def _replaced(array: Sparse, key: Key, values: Operand) -> Result:
     if not has_absent_cells(array) or (_lists_each_cell(key) and not has_absent_cells(values)):
         key = key.listed()
         targets = _targets(key, last_only(key, groups_of(key)))
@@ -126,7 +127,7 @@ def _replaced(array: Any, key: Key, values: Any) -> Any:
     return evaluate(_describe_update, update, array, values, *targets.operands, *tests)
 
 
-def _with_lists(key: Key, values: Any, blank: Any) -> tuple[Key, Any]:
+def _with_lists(key: Key, values: Operand, blank: ArrayLike) -> tuple[Key, Operand]:
     """Replaces a `Complement` by lists of those of its cells that get something other than `blank`."""
     if key.complement is None:
         return key, values
@@ -138,7 +139,7 @@ def _with_lists(key: Key, values: Any, blank: Any) -> tuple[Key, Any]:
     return key.listed(numbers), values.take(numbers, key.place)
 
 
-def _targets(key: Key, items: Sequence[Any]) -> Targets:
+def _targets(key: Key, items: Sequence[Item]) -> Targets:
     lengths, listed = key.lengths, len(key.shape or ())
     before, after = key.place + listed, len(lengths) - key.place - listed
     aligned = [

@@ -16,7 +16,9 @@ from weakref import ref
 
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Operand, Result
 from sparsa.array.execution import Describe, as_operand, input_node, key_of
+from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.segments import Segment, cut
 from sparsa.array.tracing.traced import Replay, Traced
 from sparsa.configuration import chosen
@@ -39,7 +41,7 @@ class Trace:
         self.tracer = tracer
         self.is_open = True
         self.has_matrices = False
-        self.inputs: dict[Node, Any] = {}
+        self.inputs: dict[Node, Result] = {}
         self.segments: list[Segment] = []
         """The programs that have run."""
         self.unwritten: dict[int, Traced] = {}
@@ -51,36 +53,36 @@ class Trace:
         self._seen: dict[int, Node] = {}
         self._numbers = itertools.count()
 
-    def wrap(self, node: Node) -> Any:
+    def wrap(self, node: Node) -> Result:
         tracer = self.tracer()
         tracer._node = node
         tracer._trace = self
         self._tracers.append(ref(tracer))
         return tracer
 
-    def input(self, array: Any) -> Node:
+    def input(self, array: np.ndarray | SparseArray) -> Node:
         """The node that reads the array when a program runs."""
         node = self._seen.get(id(array))
         if node is None or self.inputs.get(node) is not array:
             key = (next(self._numbers), key_of(array))
             node = self._seen[id(array)] = self.known.get(key) or self.known.setdefault(key, input_node(array))
             self.inputs[node] = array
-            if node.fill is not None:
+            if isinstance(array, SparseArray) and node.fill is not None:
                 self.inputs[node.fill] = array._fill
         return node
 
-    def argument(self, array: Any) -> Any:
+    def argument(self, array: ArrayLike) -> Result:
         """A tracer that stands for this very array."""
         tracer = self.wrap(self.input(as_operand(array)))
         tracer._memory, tracer._is_boxed = array, isinstance(array, _ndarray)
         self.aliases.append(ref(tracer))
         return tracer
 
-    def lift(self, array: Any) -> Any:
+    def lift(self, array: Operand) -> Result:
         """A new tracer with the array's present value."""
         return self.wrap(self.node_of(array))
 
-    def view(self, base: Traced, value: Traced, replay: Replay) -> Any:
+    def view(self, base: Traced, value: Traced, replay: Replay) -> Result:
         view = self.wrap(value._node)
         view._base, view._replay, view._is_boxed = base, replay, True
         if base._is_exposed:
@@ -88,7 +90,7 @@ class Trace:
         self.aliases.append(ref(view))
         return view
 
-    def has_other_tracers(self, known: Sequence[Any]) -> bool:
+    def has_other_tracers(self, known: Sequence[object]) -> bool:
         """Whether any tracer but those among `known` is still in use."""
         return not {id(None), *map(id, known)}.issuperset(map(id, map(ref.__call__, self._tracers)))
 
@@ -102,7 +104,7 @@ class Trace:
         self.inputs.clear()
         self.unwritten.clear()
 
-    def node_of(self, array: Any) -> Node:
+    def node_of(self, array: ArrayLike) -> Node:
         if isinstance(array, Traced):
             self.check(array)
             if not array._is_exposed:
@@ -112,7 +114,7 @@ class Trace:
         # The kernel reads it later, and the function may write to its memory before then.
         return self.input(array.copy() if type(array) is _ndarray else array)
 
-    def record(self, describe: Describe, parameters: Hashable, operands: Sequence[Any]) -> Any:
+    def record(self, describe: Describe, parameters: Hashable, operands: Sequence[ArrayLike]) -> Result:
         key: tuple[Any, ...] = (describe, parameters)
         # `node_of`, written out for the common case: this is most of a jitted call's overhead.
         for array in operands:
@@ -137,7 +139,7 @@ class Trace:
         key = (tracer._node, self.input(np.asarray(value)) if value else None)
         tracer._node = self.known.get(key) or self.known.setdefault(key, replace(key[0], fill=key[1]))
 
-    def value_of(self, array: Traced) -> Any:
+    def value_of(self, array: Traced) -> Result:
         """Computes it now, and keeps what the other tracers can use of that work."""
         node = self.node_of(array)
         if node not in self.inputs:
@@ -157,7 +159,7 @@ class Trace:
         holders = {part for held in self._computed.values() for part in (held, held.fill)}
         self.inputs = {node: array for node, array in self.inputs.items() if node in needed or node in holders}
 
-    def values_of(self, tracers: Sequence[Traced]) -> list[Any]:
+    def values_of(self, tracers: Sequence[Traced]) -> list[Result]:
         """Computes them in one last program. Some may be inputs, or share their memory."""
         nodes = [tracer._node for tracer in tracers]
         roots = tuple({node: None for node in nodes if node not in self.inputs})
@@ -168,7 +170,7 @@ class Trace:
         key = (chosen.get(), roots, live, *self._computed.items())
         return self.known.get(key) or self.known.setdefault(key, cut(roots, live, self._computed))
 
-    def _run(self, roots: tuple[Node, ...], live: tuple[Node, ...]) -> dict[Node, Any]:
+    def _run(self, roots: tuple[Node, ...], live: tuple[Node, ...]) -> dict[Node, Result]:
         segment = self.segment(roots, live)
         self.segments.append(segment)
         fields = []
@@ -188,5 +190,5 @@ def _distinct(nodes: Sequence[Node]) -> Iterator[Node]:
         yield node
 
 
-def _is_unknown_scalar(array: Any) -> bool:
+def _is_unknown_scalar(array: Operand) -> bool:
     return isinstance(array, Traced) and array._node.kind.encoding is None and not array._node.shape
