@@ -208,7 +208,12 @@ def required(expression: Expression) -> set[int]:
     """The operands without which the expression is absent."""
     if isinstance(expression, Load):
         return {expression.operand}
+    if expression.rule is Rule.DENSIFIES:
+        return set()
     return presence_under(expression.rule, list(map(required, expression.children)), set(), set.union, set.intersection)
+
+
+_SIMPLIFYING: dict[type, Callable[..., Expression]] = {At: at, Either: either, FilledIn: filled}
 
 
 def rewrite(expression: Expression, replacement: Callable[[Leaf], Expression]) -> Expression:
@@ -216,15 +221,10 @@ def rewrite(expression: Expression, replacement: Callable[[Leaf], Expression]) -
     if isinstance(expression, Leaf):
         return replacement(expression)
     children = [rewrite(child, replacement) for child in expression.children]
-    match expression:
-        case At():
-            return at(*children)
-        case Either():
-            return either(*children)
-        case FilledIn():
-            return filled(*children)
-        case Ufunc(dtype, name):
-            return Ufunc(dtype, name, tuple(children))
+    if isinstance(expression, Ufunc):
+        return Ufunc(expression.dtype, expression.name, tuple(children))
+    if builder := _SIMPLIFYING.get(type(expression)):
+        return builder(*children)
     return type(expression)(expression.dtype, *children)
 
 

@@ -52,7 +52,7 @@ class Loops:
             self._accesses.append(access)
             for label in access[1]:
                 if label is not None:
-                    self.index(label)
+                    self._loop(label)
         return ex.Load(node.dtype, self._accesses.index(access))
 
     def stored(self, node: Node, labels: Labels | None = None) -> Expression:
@@ -75,8 +75,11 @@ class Loops:
         """The stored entries, without a say in the result's format."""
         return self._operand(node, labels)
 
-    def index(self, label: Hashable) -> ex.LoopIndex:
-        return ex.LoopIndex(ex.INT64, self._labels.setdefault(label, len(self._labels)))
+    def _loop(self, label: Hashable) -> int:
+        return self._labels.setdefault(label, len(self._labels))
+
+    def index(self, label: Hashable) -> Expression:
+        return ex.LoopIndex(ex.INT64, self._loop(label))
 
     def finish(
         self,
@@ -100,7 +103,7 @@ class Loops:
             tuple(self._labels[x] if x is not None and size == sizes[x] else None for x, size in zip(own, node.shape))
             for node, own in self._accesses
         )
-        kept = tuple(None if label is None else self.index(label).loop for label in result)
+        kept = tuple(None if label is None else self._loop(label) for label in result)
         shape = tuple(1 if label is None else sizes[label] for label in result)
         is_reduced = any(loop not in kept for loop in self._labels.values())
         nest = IndexNest(subscripts, kept, body, (combiner or combiner_of("add", body.dtype)) if is_reduced else None)
