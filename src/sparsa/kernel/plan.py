@@ -216,6 +216,6 @@ def _text(value: object) -> str:
         return ", ".join(name if x is True else f"{name}={_text(x)}" for name, x in _decisions(value).items())
     if isinstance(value, Mapping):
         return "; ".join(f"d{variable} {_text(x)}" for variable, x in value.items())
-    return (
-        value.name.lower() if isinstance(value, Enum) else str(sorted(value) if isinstance(value, frozenset) else value)
-    )
+    if isinstance(value, Enum):
+        return value.name.lower()
+    return str(sorted(value) if isinstance(value, frozenset) else value)

@@ -133,9 +133,8 @@ def _define_reuse(module: ModuleOp, tuning: Tuning) -> None:
             with b.when(has_sweeper.eq(0)), b.when(~spawn(b, "sparsa.core.sweep")):
                 kept.publish(Kept.HAS_SWEEPER, 0)
 
-        b.branch(
-            (capacity >= tuning.smallest_kept) & (capacity <= tuning.most_kept_bytes // 2), keep, lambda: _free(data)
-        )
+        is_worth_keeping = (capacity >= tuning.smallest_kept) & (capacity <= tuning.most_kept_bytes // 2)
+        b.branch(is_worth_keeping, keep, lambda: _free(data))
 
 
 def _define_sweeper(module: ModuleOp) -> None:

@@ -47,9 +47,8 @@ def build(module: ModuleOp) -> None:
         def by_ranks() -> None:
             rank(b, keys.__getitem__, count, lambda slot, key, _: keys.__setitem__(slot, key))
 
-        is_few = (count <= b.select(middle > tuning.largest_scanned_marks, MOST_RANKED, tuning.most_ranked_marks)) & (
-            middle < 1 << 31
-        )
+        most = b.select(middle > tuning.largest_scanned_marks, MOST_RANKED, tuning.most_ranked_marks)
+        is_few = (count <= most) & (middle < 1 << 31)
         b.branch(is_few, by_ranks, lambda: b.branch(middle >> 5 <= count, by_all_groups, by_marked_groups))
 
 

@@ -7,8 +7,7 @@ from sparsa.ir.value import Value
 def rows_in_a_block(rows: Value, entries: Value, width: Value, whole: Value, threads: Value) -> Value:
     """The rows hold `entries` together, and each gives `width` cells. `whole` values are read by every block."""
     tuning = host().tuning
-    by_entries = (threads * tuning.row_block_entries).max(whole // tuning.whole_over_row_block) // (
-        entries // rows.max(1) + 1
-    )
-    by_cells = (threads * tuning.row_block_cells).max(whole // tuning.whole_over_row_block) // width.max(1)
+    fewest = whole // tuning.whole_over_row_block
+    by_entries = (threads * tuning.row_block_entries).max(fewest) // (entries // rows.max(1) + 1)
+    by_cells = (threads * tuning.row_block_cells).max(fewest) // width.max(1)
     return by_entries.min(by_cells).max(threads)

@@ -22,11 +22,8 @@ def jammable(plan: Plan) -> int | None:
     (loop,), ((walk, level),) = loops, walked.items()
     is_below = all(loop not in space.loops_under(subscript) for subscript in space.levels[sparse[0]][: level + 1])
     is_plain = len(space.derived) == len(space.splits) and order.index(blocks[loop]) < order.index(walk)
-    return (
-        loop
-        if is_below and is_plain and 1 < (space.static_extent(loop) or 0) <= plan.tuning.largest_jammed_block
-        else None
-    )
+    is_small = 1 < (space.static_extent(loop) or 0) <= plan.tuning.largest_jammed_block
+    return loop if is_below and is_plain and is_small else None
 
 
 def with_block_outside(space: Space, order: Sequence[int], loop: int | None) -> tuple[int, ...]:

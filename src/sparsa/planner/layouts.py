@@ -38,9 +38,8 @@ def choose_layout(positions: np.ndarray, coordinates: np.ndarray, columns: int, 
     changes = np.count_nonzero(lengths[:, 1:] != lengths[:, :-1]) if len(positions) > tuning.fewest_unpredictable else 0
     as_given = len(rows) * tuning.entry_cost + lengths.size * tuning.row_cost + changes * tuning.misprediction_cost
     width = 16 if columns + LANES <= 1 << 16 else 32 if columns + LANES < 1 << 31 else 64
-    budget = tuning.most_layout_growth * (
-        len(rows) * (itemsize + coordinates.itemsize) + lengths.size * positions.itemsize
-    )
+    given_bytes = len(rows) * (itemsize + coordinates.itemsize) + lengths.size * positions.itemsize
+    budget = tuning.most_layout_growth * given_bytes
     prices = {Ell: tuning.ell_costs, Columns: tuning.columns_costs, Diagonals: tuning.diagonals_costs}
     costs = {
         level: np.dot(prices[level], (count, number))

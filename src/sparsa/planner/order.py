@@ -46,10 +46,8 @@ class OrderPlanner:
         """Whether the order is illegal, how many inputs it searches, and its cost. The least wins."""
         output, staged = self.outputs.choose(order)
         plan, discordant = Plan(self.space, tuple(order), output, self.tuning), self.space.discordant(order)
-        is_illegal, searches = (
-            why_illegal(plan, self.may_convert) is not None,
-            0 if self.may_convert else len(discordant),
-        )
+        is_illegal = why_illegal(plan, self.may_convert) is not None
+        searches = 0 if self.may_convert else len(discordant)
         if self.tuning.search is not None:
             return is_illegal, 0, self.tuning.search.order_cost(plan, searches > 0)
         return is_illegal, searches, self._cost(order, discordant, output, is_staged=staged is not None)
@@ -60,9 +58,7 @@ class OrderPlanner:
         levels = [x for operand in (*self.sparse, len(self.kernel.inputs)) for x in space.levels[operand]]
         waiting = list(dict.fromkeys([*(loop for x in levels for loop in sorted(space.loops_under(x))), *space.loops]))
         while waiting:
-            ready = (
-                x for x in waiting if all(space.loops_above(*walk) <= set(order) for walk in space.walkers(x).items())
-            )
+            ready = (x for x in waiting if all(space.loops_above(*y) <= set(order) for y in space.walkers(x).items()))
             order.append(next(ready, waiting[0]))
             waiting.remove(order[-1])
         return order
@@ -72,11 +68,8 @@ class OrderPlanner:
             return max(static, 1)
         if not any(variable in self.loops_of[operand] for operand in self.sparse):
             return self.tuning.dense_extent
-        return (
-            self.tuning.hypersparse_extent
-            if self.kernel.hints.hypersparse and self.space.walkers(variable)
-            else self.tuning.sparse_extent
-        )
+        is_hypersparse = self.kernel.hints.hypersparse and self.space.walkers(variable)
+        return self.tuning.hypersparse_extent if is_hypersparse else self.tuning.sparse_extent
 
     def _fan_outs(self, loops: Sequence[int], has_dense_root: bool) -> dict[int, float]:
         guesses = [self.tuning.inner_entries] * (len(loops) - 1) + [self.tuning.leaf_entries]
@@ -118,9 +111,8 @@ class OrderPlanner:
             total += visits[-1] * (strided * self.tuning.stride_cost + 1 / gain - 1)
         blocks = [loops for *loops, _ in self.space.splits.values() if set(loops) <= set(order)]
         inversions = sum(order.index(inner) < order.index(outer) for outer, inner in blocks)
-        factor = self.tuning.inverted_block_factor**inversions * (
-            self.tuning.reread_factor if order and self._rereads(order[0]) else 1.0
-        )
+        factor = self.tuning.inverted_block_factor**inversions
+        factor *= self.tuning.reread_factor if order and self._rereads(order[0]) else 1.0
         return (total + self._output_cost(order, output, is_staged, visits, gain)) * factor
 
     def _rereads(self, outermost: int) -> bool:

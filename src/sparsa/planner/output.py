@@ -21,11 +21,8 @@ from sparsa.planner.traversal import is_walked_whole, temporary_widths
 class OutputPlanner:
     def __init__(self, space: Space, options: Options, tuning: Tuning) -> None:
         self.space, self.kernel, self.options, self.tuning = space, space.kernel, options, tuning
-        self.encoding, self.levels, self.unordered = (
-            self.kernel.output.encoding,
-            space.levels[-1],
-            space.unordered_loops,
-        )
+        self.encoding, self.levels = self.kernel.output.encoding, space.levels[-1]
+        self.unordered = space.unordered_loops
         self.pattern = self._shared_pattern()
         self.is_hypersparse = self.kernel.hints.hypersparse or any(
             (size or 0) > self.tuning.largest_dense_extent for size in self.kernel.output.shape

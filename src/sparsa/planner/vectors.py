@@ -42,20 +42,16 @@ class VectorPlanner:
         walkers = [x for x in self.kernel.sparse_inputs if self._sparse_levels_under(x, loop)]
         if not (is_reduction or self._can_store(loop, order, output, walkers)):
             return plan
+        if walkers and self.options.vectorization_strategy == "dense-inner-loop":
+            return plan
         if walkers:
-            is_allowed = self.options.vectorization_strategy != "dense-inner-loop"
-            return (
-                replace(plan, vectors=self._over_positions(loop, walkers, output, is_reduction)) if is_allowed else plan
-            )
+            return replace(plan, vectors=self._over_positions(loop, walkers, output, is_reduction))
         if not all(self._is_consecutive(levels, loop) for levels in self.space.levels[:-1]):
             return plan
         if is_reduction and self._can_jam(order, output):
             vectors = self._strips(loop, self.tuning.jammed_widths)
-            return (
-                replace(plan, vectors=vectors, unrolls={order[-2]: Unroll(self.tuning.unroll_factor)})
-                if vectors
-                else plan
-            )
+            unrolls = {order[-2]: Unroll(self.tuning.unroll_factor)} if vectors else {}
+            return replace(plan, vectors=vectors, unrolls=unrolls)
         tiled = order if is_reduction else self._tiled(order, output)
         if tiled == order or self.is_prescribed:
             vectors = self._strips(loop, self.tuning.stream_widths)
@@ -88,12 +84,8 @@ class VectorPlanner:
         """Whether the loop around the reduction can run in groups, and some operand would be shared by them."""
         space, depth = self.space, len(order) - 2
         is_stored = output.method in (Method.DENSE, Method.SHARED) and output.cell_depth == depth + 1 > 0
-        if (
-            not is_stored
-            or self.is_prescribed
-            or space.derived
-            or self.kernel.body.size > self.tuning.most_ops_unrolled
-        ):
+        is_short = self.kernel.body.size <= self.tuning.most_ops_unrolled
+        if not is_stored or not is_short or self.is_prescribed or space.derived:
             return False
         outer = order[depth]
         walkers = [x for x in self.kernel.sparse_inputs if self._sparse_levels_under(x, outer)]

@@ -19,12 +19,8 @@ class EntryList:
 
     def __init__(self, nest: Nest, width: int) -> None:
         self.b = b = nest.b
-        self.width, self.blank, self.evaluator, self.tuning = (
-            width,
-            nest.evaluator.fresh(),
-            nest.evaluator,
-            nest.plan.tuning,
-        )
+        self.width, self.evaluator, self.tuning = width, nest.evaluator, nest.plan.tuning
+        self.blank = nest.evaluator.fresh()
         self._capacity = b.variable(_FIRST_CAPACITY)
         self._keys = b.variable(b.alloc(INDEX, _FIRST_CAPACITY * width))
         self._values = b.variable(b.alloc(self.blank.type, _FIRST_CAPACITY))
