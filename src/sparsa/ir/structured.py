@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from xdsl.dialects.builtin import AnyFloat, ModuleOp, ShapedType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
@@ -48,7 +47,7 @@ def element_or_self(type: Attribute) -> Attribute:
     return types.element_of(type) if type.name in ("tensor", "memref") else type
 
 
-def rank_of(type: Any) -> int:
+def rank_of(type: Attribute) -> int:
     """A scalar has rank 0."""
     return len(type.get_shape()) if isinstance(type, ShapedType) and type.name != "vector" else 0
 

@@ -12,12 +12,12 @@ from sparsa.ir import types
 from sparsa.ir.opaque_types import IteratorType, IterSpaceType, StorageSpecifierType
 
 
-def lane_type(type: Any) -> Attribute:
+def lane_type(type: Attribute) -> Attribute:
     """The scalar that an elementwise op works on."""
     return type.element_type if isinstance(type, TensorType | VectorType) else type
 
 
-def with_element(model: Any, element: Any) -> Attribute:
+def with_element(model: Attribute, element: Attribute) -> Attribute:
     """A tensor or vector like `model` of these elements, or the element itself."""
     if isinstance(model, TensorType):
         return TensorType(element, model.shape, model.encoding)

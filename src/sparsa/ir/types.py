@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache, lru_cache
-from typing import Any
+from typing import cast
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import (
@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import (
     IntegerType,
     MemRefType,
     NoneAttr,
+    ShapedType,
     StridedLayoutAttr,
     TensorType,
     VectorType,
@@ -43,12 +44,12 @@ def _extents(shape: Shape) -> list[int]:
 
 
 @cache
-def memref(element: Any, shape: Shape = (None,)) -> MemRefType:
+def memref(element: Attribute, shape: Shape = (None,)) -> MemRefType:
     return MemRefType(element, _extents(shape))
 
 
 @cache
-def window(element: Any) -> MemRefType:
+def window(element: Attribute) -> MemRefType:
     """A contiguous part of a one-dimensional buffer."""
     return MemRefType(element, [DYNAMIC_INDEX], StridedLayoutAttr([1], None))
 
@@ -58,17 +59,17 @@ class Scalable(int):
 
 
 @lru_cache(maxsize=None, typed=True)
-def vector(element: Any, lanes: int) -> VectorType:
+def vector(element: Attribute, lanes: int) -> VectorType:
     return VectorType(element, [int(lanes)], ArrayAttr([BoolAttr.from_bool(isinstance(lanes, Scalable))]))
 
 
 @cache
-def tensor(element: Any, shape: Shape, encoding: Encoding | None = None) -> TensorType:
+def tensor(element: Attribute, shape: Shape, encoding: Encoding | None = None) -> TensorType:
     return TensorType(element, _extents(shape), NoneAttr() if encoding is None else EncodingAttr(encoding))
 
 
-def shape_of(type: Any) -> Shape:
-    return tuple(None if extent == DYNAMIC_INDEX else extent for extent in type.get_shape())
+def shape_of(type: Attribute) -> Shape:
+    return tuple(None if extent == DYNAMIC_INDEX else extent for extent in cast(ShapedType, type).get_shape())
 
 
 def encoding_of(type: Attribute) -> Encoding | None:
@@ -82,12 +83,13 @@ def has_sparse_level(type: Attribute) -> bool:
     return encoding is not None and not encoding.is_dense
 
 
-def is_strided(memref: Any) -> bool:
-    return not isinstance(memref.layout, NoneAttr)
+def is_strided(type: Attribute) -> bool:
+    return isinstance(type, MemRefType) and not isinstance(type.layout, NoneAttr)
 
 
-def element_of(type: Any) -> Attribute:
-    return type.element_type
+def element_of(type: Attribute) -> Attribute:
+    """The element type of a tensor, memref or vector, or the type of a complex number's parts."""
+    return cast("MemRefType | ComplexType", type).element_type
 
 
 def scalar_of(type: Attribute) -> Attribute:
@@ -115,7 +117,7 @@ def is_complex(type: Attribute) -> bool:
     return isinstance(type, ComplexType)
 
 
-def bit_width(type: Any) -> int:
+def bit_width(type: Attribute) -> int:
     if isinstance(type, ComplexType):
         return 2 * bit_width(type.element_type)
-    return 64 if isinstance(type, IndexType) else type.bitwidth
+    return 64 if isinstance(type, IndexType) else cast(builtin.FixedBitwidthType, type).bitwidth

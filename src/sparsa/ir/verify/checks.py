@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
-from xdsl.ir import Attribute, Operation, Region
+from xdsl.ir import Attribute, Operation, Region, SSAValue
 
 from sparsa.ir import types
 from sparsa.ir.structured import MalformedOpError
@@ -63,16 +62,16 @@ def agree(left: Sequence[int | None], right: Sequence[int | None]) -> bool:
     return len(left) == len(right) and all(x is None or y is None or x == y for x, y in zip(left, right))
 
 
-def same_elements(*shaped: Any) -> None:
+def same_elements(*shaped: SSAValue) -> None:
     """Requires the values to have one element type."""
     require(len({types.element_of(value.type) for value in shaped}) == 1, "needs one element type throughout")
 
 
-def rank(value: Any) -> int:
+def rank(value: SSAValue) -> int:
     """Of a ranked tensor, memref or vector."""
-    return len(value.type.get_shape())
+    return len(shape(value))
 
 
-def shape(value: Any) -> types.Shape:
+def shape(value: SSAValue) -> types.Shape:
     """Of a ranked tensor, memref or vector."""
     return types.shape_of(value.type)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
@@ -21,7 +21,7 @@ def _encoding(value: Any) -> Encoding:
     return types.encoding_of(value.type) or value.type.encoding
 
 
-def _buffer(value: Any, element: Any, what: str) -> None:
+def _buffer(value: SSAValue, element: Attribute, what: str) -> None:
     require(rank(value) >= 1, f"needs {what} of rank 1 or more")
     same_types([types.element_of(value.type)], [element], f"{what} with elements")
 

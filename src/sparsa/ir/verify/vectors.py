@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from xdsl.dialects.builtin import IntegerAttr, VectorType
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
 
 from sparsa.ir import types
@@ -148,7 +148,7 @@ def _to_elements(op: Operation) -> None:
     require(types.lanes_of(op.operands[0].type) == len(op.results), "needs one result for each element")
 
 
-def _extents(value: Any) -> types.Shape:
+def _extents(value: SSAValue) -> types.Shape:
     return shape(value) if isinstance(value.type, VectorType) else ()
 
 
