@@ -220,7 +220,7 @@ class Builder(ControlFlow):
         return self.value("vector.broadcast", (value,), types.vector(value.type, lanes))
 
     def lane_numbers(self, lanes: int, type: Attribute = INDEX) -> Value:
-        shape = types.vector(type, lanes)
+        shape: Any = types.vector(type, lanes)
         if isinstance(lanes, types.Scalable):
             return self.value("vector.step", (), types.vector(INDEX, lanes)).from_index(type)
         numbers = DenseIntOrFPElementsAttr.from_list(shape, list(range(lanes)))
