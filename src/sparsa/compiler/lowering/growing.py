@@ -10,7 +10,7 @@ from xdsl.ir import Attribute
 from sparsa.compiler.lowering.outlining import Outliner
 from sparsa.compiler.lowering.values import Growing, references
 from sparsa.emit.iterate.walking import each_entry
-from sparsa.emit.rearrange.writer import empty_appender
+from sparsa.emit.rearrange.destination import empty_appender
 from sparsa.emit.sinks.appender import Appender
 from sparsa.emit.sinks.assembly import Assembly
 from sparsa.emit.storage import Storage

@@ -13,9 +13,9 @@ from sparsa.compiler.lowering.function import FunctionLowering, Lowered, handles
 from sparsa.emit.iterate.searching import value_at
 from sparsa.emit.iterate.walking import each_entry
 from sparsa.emit.rearrange import moves
+from sparsa.emit.rearrange.destination import Destination
 from sparsa.emit.rearrange.selection import Choice, wrapped
 from sparsa.emit.rearrange.slabs import Slab, has_slabs, joined
-from sparsa.emit.rearrange.writer import Destination
 from sparsa.emit.storage import Storage, checked_product
 from sparsa.errors import ShapeError
 from sparsa.formats.encoding import row_major

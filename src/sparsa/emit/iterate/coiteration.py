@@ -217,9 +217,8 @@ class Loop:
         absent = {other.operand: other.place(other.start, ~present) for other in self.cursors}
         is_admitted = self._suffices([operand]) or (len(self.cursors) == 1 and self._is_intersection)
         if cursor.has_runs:
-            with cursor.spans() as (here, run_end):
-                places = absent | {operand: cursor.place(here, present, run_end)}
-                self._visit(cursor.coordinate(here), places, is_admitted)
+            with cursor.runs() as (coordinate, (here, run_end)):
+                self._visit(coordinate, absent | {operand: cursor.place(here, present, run_end)}, is_admitted)
             return
         level_type = cursor.storage.encoding.levels[cursor.level].type
         if level_type.lockstep > 1:

@@ -93,13 +93,21 @@ class Cursor:
         return position, present, run_end
 
     @contextmanager
-    def spans(self, is_backward: bool = False) -> Iterator[Span]:
-        """Loops over the positions, padding included, or over the runs.
+    def runs(self) -> Iterator[tuple[Value, Span]]:
+        """Loops over the coordinates of a level with runs, and gives each with its positions.
 
-        for p in range(start, end):         while p < end:
-            body(p, p + 1)                      first, p = p, the end of the run of crd[p]
-                                                body(first, p)
+        while p < end: first, i = p, crd[p];  p = the end of the run of i;  body(i, first, p)
         """
+        b = self.storage.b
+        rest = b.variable(self.start)
+        with b.while_(lambda: rest.get() < self.end):
+            first, coordinate = rest.get(), self.coordinate(rest.get())
+            rest.set(self.after(first, coordinate, b.flag(True)))
+            yield coordinate, (first, rest.get())
+
+    @contextmanager
+    def spans(self, is_backward: bool = False) -> Iterator[Span]:
+        """Loops over the positions, padding included, or over the runs if there are any."""
         b, start, end = self.storage.b, self.start, self.end
         if not self.has_runs:
             step = self.storage.encoding.levels[self.level].type.lockstep
@@ -108,11 +116,8 @@ class Cursor:
                 position = position if last is None else start + last - position
                 yield position, position + 1
         elif not is_backward:
-            rest = b.variable(start)
-            with b.while_(lambda: rest.get() < end):
-                first = rest.get()
-                rest.set(self.after(first, self.coordinate(first), b.flag(True)))
-                yield first, rest.get()
+            with self.runs() as (_, span):
+                yield span
         else:
             rest = b.variable(end)
             with b.while_(lambda: start < rest.get()):

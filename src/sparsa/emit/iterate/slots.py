@@ -13,7 +13,7 @@ from sparsa.formats.levels import LevelType
 from sparsa.ir import types
 from sparsa.ir.value import Value
 
-Visit = Callable[[Index, Place, Value | None], None]
+SlotVisit = Callable[[Index, Place, Value | None], None]
 """Takes the coordinates, their place, and which lanes hold an entry unless all do."""
 
 
@@ -26,7 +26,7 @@ def parents_in(storage: Storage, ranks: Lanes) -> Lanes:
     return ranks if parents[0] is listed[0] else replace(ranks, each=parents)
 
 
-def walk_slots(cursor: Cursor, level_type: LevelType, parent: Index, visit: Visit) -> None:
+def walk_slots(cursor: Cursor, level_type: LevelType, parent: Index, visit: SlotVisit) -> None:
     """Visits the slots of a slice: one lane of each for a single parent, and all lanes for a vector of parents.
 
     for slot in the slice: if mask[slot] is full: body(all lanes)  else: body(the lanes in the mask)
@@ -43,7 +43,7 @@ def walk_slots(cursor: Cursor, level_type: LevelType, parent: Index, visit: Visi
             _visit_slot(cursor, level_type, slot, mask, visit)
 
 
-def _visit_slot(cursor: Cursor, level_type: LevelType, slot: Value, mask: Value, visit: Visit) -> None:
+def _visit_slot(cursor: Cursor, level_type: LevelType, slot: Value, mask: Value, visit: SlotVisit) -> None:
     b, width, words = slot.b, level_type.lockstep, cursor.storage.words(cursor.level)
     one = b.constant(1)
     place = cursor.place(Lanes(width, slot * width, one), b.flag(True))

@@ -14,9 +14,9 @@ from functools import partial
 from sparsa.emit.iterate.cursor import Cursor, root
 from sparsa.emit.iterate.merging import Merge
 from sparsa.emit.iterate.searching import locate
+from sparsa.emit.rearrange.destination import Coordinates, Destination, EntryWriter
 from sparsa.emit.rearrange.division import Divisor
 from sparsa.emit.rearrange.selection import Choice, Selection
-from sparsa.emit.rearrange.writer import Coordinates, Destination, Writer
 from sparsa.emit.storage import Storage, linearize
 from sparsa.formats.selectors import Selector
 from sparsa.ir.value import Value
@@ -28,14 +28,14 @@ def gather(source: Storage, choices: Sequence[Choice], destination: Destination)
     for choice, size in zip(choices, source.sizes):
         expected *= choice.length.to_float() / size.to_float().max(1.0)
     kept = [dim for dim, choice in enumerate(choices) if choice.selector is not Selector.POINT]
-    writer = Writer(destination, expected * destination.tuning.rearranged_headroom + 1.0)
+    writer = EntryWriter(destination, expected * destination.tuning.rearranged_headroom + 1.0)
     Selection(source, choices, lambda at: {new: at[old] for new, old in enumerate(kept) if old in at}, writer).copy()
     return writer.finish()
 
 
 def relocated(source: Storage, relocate: Callable[[Coordinates], Coordinates], destination: Destination) -> Storage:
     """Each entry at new coordinates. `relocate` gives as many of them as follow from the old ones that it gets."""
-    writer = Writer(destination, (source.values.length + 1).to_float())
+    writer = EntryWriter(destination, (source.values.length + 1).to_float())
     Selection(source, [*map(Choice.whole, source.sizes)], relocate, writer).copy()
     return writer.finish()
 
@@ -80,7 +80,7 @@ def concatenate(sources: Sequence[Storage], axis: int, destination: Destination)
         for each source that has row i: copy the row, with its columns shifted
     """
     b, selections = sources[0].b, []
-    writer = Writer(destination, sum((source.values.length for source in sources), b.constant(1)).to_float())
+    writer = EntryWriter(destination, sum((source.values.length for source in sources), b.constant(1)).to_float())
     offset = b.constant(0)
     for source in sources:
         whole = [*map(Choice.whole, source.sizes)]

@@ -16,8 +16,8 @@ from typing import NamedTuple
 from sparsa.emit.iterate.cursor import Cursor, Span, holds_entry, root
 from sparsa.emit.iterate.searching import locate
 from sparsa.emit.iterate.walking import each_entry
+from sparsa.emit.rearrange.destination import Coordinates, EntryWriter
 from sparsa.emit.rearrange.division import Divisor
-from sparsa.emit.rearrange.writer import Coordinates, Writer
 from sparsa.emit.storage import Storage
 from sparsa.errors import CoordinateError
 from sparsa.formats.selectors import Selector
@@ -77,7 +77,11 @@ class Selection:
     """Copies chosen entries to a writer. `relocate` takes an entry's numbers, and gives its coordinates there."""
 
     def __init__(
-        self, source: Storage, choices: Sequence[Choice], relocate: Callable[[Coordinates], Coordinates], writer: Writer
+        self,
+        source: Storage,
+        choices: Sequence[Choice],
+        relocate: Callable[[Coordinates], Coordinates],
+        writer: EntryWriter,
     ) -> None:
         self.b, self.source, self.choices, self.relocate, self.writer = source.b, source, choices, relocate, writer
         self.levels = source.encoding.levels
@@ -89,11 +93,11 @@ class Selection:
             self.copy_under(0, root(self.b), {})
             return
         ranges = {dim: x.bounds() for dim, x in enumerate(self.choices) if x.selector is not Selector.WHOLE}
-        with self.writer.entries({}, self.source.values.length) as push, each_entry(self.source, ranges) as entry:
+        with self.writer.entries({}, self.source.values.length) as put, each_entry(self.source, ranges) as entry:
             numbers, is_chosen = {}, self.b.flag(True)
             for dim, coordinate in enumerate(entry.dims):
                 numbers[dim], is_chosen = self._number(dim, coordinate, is_chosen, is_in_reach=True)
-            push(self.relocate(numbers), entry.value, is_chosen)
+            put(self.relocate(numbers), entry.value, is_chosen)
 
     def copy_under(self, level: int, parent: Span, known: Coordinates) -> None:
         """Copies, in order, those under a span of the level above, whose coordinates are `known`.
@@ -110,14 +114,14 @@ class Selection:
                 self._descend(end, visit._replace(is_chosen=b.flag(True)))
             return
         # The innermost loop makes one pass over a segment or a list, so it ends soon.
-        with self.writer.entries(self.relocate(parent.numbers), bound) as push, b.polling(False), loop as visit:
+        with self.writer.entries(self.relocate(parent.numbers), bound) as put, b.polling(False), loop as visit:
             span, is_kept = visit.span, visit.is_chosen
             for depth, within in enumerate(self.levels[rank:], rank):
                 span = locate(source, depth, span, visit.coordinates[within.dim] % within.size(source.sizes))
                 if not within.type.full:
                     is_kept &= span[0] < span[1]
                     span = b.select(is_kept, span[0], 0), span[1]
-            push(self.relocate(visit.numbers), source.values[span[0]], is_kept)
+            put(self.relocate(visit.numbers), source.values[span[0]], is_kept)
 
     def _loop(self, level: int, parent: _Visit) -> tuple[int, Value, AbstractContextManager[_Visit]]:
         """The level after those that one loop crosses, a bound on its visits, and the loop."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sparsa.emit.iterate.cursor import Cursor, Span, root
 from sparsa.emit.rearrange.copying import copy_range, sharing
-from sparsa.emit.rearrange.writer import Destination
+from sparsa.emit.rearrange.destination import Destination
 from sparsa.emit.sinks.assembly import Assembly
 from sparsa.emit.storage import Storage, buffer_types
 from sparsa.formats.encoding import Encoding

@@ -27,8 +27,9 @@ def _reachable(entry: Block) -> list[Block]:
     found, seen = [entry], {entry}
     for block in found:
         for successor in _successors(block):
-            found += [] if successor in seen else [successor]
-            seen.add(successor)
+            if successor not in seen:
+                found.append(successor)
+                seen.add(successor)
     return found
 
 

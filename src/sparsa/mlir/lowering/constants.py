@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import StringAttr, SymbolRefAttr
@@ -23,7 +22,7 @@ from sparsa.ir.registry import op_class
 from sparsa.ir.value import Value
 
 
-def global_buffer(lowering: FunctionLowering, element: Any, contents: np.ndarray) -> Value:
+def global_buffer(lowering: FunctionLowering, element: Attribute, contents: np.ndarray) -> Value:
     """A one-dimensional buffer that lives as long as the code. `contents` has the dtype of `element`."""
     b, shared, data = lowering.b, lowering.shared, contents.tobytes()
     type = types.memref(element, (contents.size,))

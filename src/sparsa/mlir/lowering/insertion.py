@@ -14,7 +14,7 @@ from sparsa.compiler.lowering.values import Growing, Lowered, Uniform
 from sparsa.emit.iterate.searching import dense_position
 from sparsa.emit.sinks.appender import Appender
 from sparsa.emit.sinks.assembly import level_groups
-from sparsa.emit.storage import linearize
+from sparsa.emit.sinks.workspace import Expansion
 from sparsa.errors import CoordinateError, ShapeError, StructureError
 from sparsa.ir import types
 from sparsa.ir.value import Value
@@ -57,7 +57,7 @@ def _load(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 
 @handles("sparse_tensor.expand")
 def _expand(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    """The buffers go on the heap, and are cleared here alone."""
+    """Allocates the buffers of an `Expansion`. They go on the heap, and are cleared here alone."""
     b, type = lowering.b, op.operands[0].type
     encoding = types.encoding_of(type)
     assert encoding is not None
@@ -71,6 +71,7 @@ def _expand(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 
 @handles("sparse_tensor.compress")
 def _compress(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    """Empties the program's workspace into the tensor, after checking what the program has put there."""
     b, operand, known = lowering.b, op.operands[4], lowering.scalars(op.operands[5:])
     values, filled, added, count = lowering.scalars(op.operands[:4])
     tensor = lowering.opened(lowering.take_any(operand, op), operand.type)
@@ -87,21 +88,21 @@ def _compress(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         lowest.set(lowest.get().min(index))
         highest.set(highest.get().max(index))
     if not isinstance(tensor, Growing):
-        with b.for_(0, count) as number:
-            position = linearize([*known, added[number]], sizes, b.constant(0))
-            assert isinstance(position, Value)
-            tensor.values[position], values[added[number]] = values[added[number]], 0
+        workspace = Expansion(b.constant(0, values.element_type), (values, filled, added), count)
+        with workspace.drain() as index:
+            position = dense_position(tensor, tensor.encoding.dim_coordinates([*known, index]))
+            tensor.values[position] = workspace.take(index)
         return [tensor]
 
-    def add(appender: Appender, values: Value, added: Value, count: Value, *known: Value) -> None:
+    def add(appender: Appender, values: Value, filled: Value, added: Value, count: Value, *known: Value) -> None:
         # The program's buffers have no room for the bitmap that kernels sort with.
         inner, scratch = appender.b, appender.b.alloc(types.INDEX, count * 4 + 1, 0)
+        workspace = Expansion(inner.constant(0, values.element_type), (values, filled, added))
         with inner.when(count > 1):
             inner.call("sparsa.sort.permutation", (added, 1, count, scratch))
         with appender.entries(known, count) as push, inner.for_(0, count) as number:
             index = added[scratch[number]]
-            push([*known, index], values[index], inner.flag(False))
-            values[index] = 0
+            push([*known, index], workspace.take(index), inner.flag(False))
         inner.dealloc(scratch)
 
     is_empty, has_entries = count.eq(0), tensor.state[-1 - len(level_groups(tensor.encoding))] > 0
@@ -111,4 +112,4 @@ def _compress(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     )
     tensor = _advanced(op, tensor, first, last, is_empty | ~has_entries | tensor.encoding.levels[-1].type.full)
     name = f"expInsert{type_suffix(values.element_type)}"
-    return [growing.extend(lowering.outliner, name, tensor, (values, added, count, *known), add)]
+    return [growing.extend(lowering.outliner, name, tensor, (values, filled, added, count, *known), add)]

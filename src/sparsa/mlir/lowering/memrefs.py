@@ -7,7 +7,6 @@ any value refers to it. So a missing `dealloc` is a leak, and an early or repeat
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StridedLayoutAttr
 from xdsl.ir import Attribute, Operation
@@ -96,7 +95,7 @@ def _manual(lowering: FunctionLowering, op: Operation, operands: Sequence[Value]
     return b.results(b.op(op.name, operands, op.result_types, op.properties, (), {MANUAL: b.unit}))
 
 
-def local_buffer(b: Builder, type: Any, sizes: Sequence[Value] = ()) -> Value:
+def local_buffer(b: Builder, type: MemRefType, sizes: Sequence[Value] = ()) -> Value:
     """On the stack if it is small, and else on the heap until its last use."""
     is_small = not sizes and type.element_count() * byte_size(type.element_type) <= MOST_STACK_BUFFER_BYTES
     return b.value("memref.alloca" if is_small else "memref.alloc", sizes, type, segments(len(sizes), 0))
@@ -111,7 +110,8 @@ def resized(buffer: Value, length: Operand) -> Value:
 @handles("memref.alloc", "memref.alloca")
 def _allocate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     type = op.results[0].type
-    if types.is_strided(type) and not type.is_contiguous():  # pyright: ignore[reportAttributeAccessIssue]
+    assert isinstance(type, MemRefType)
+    if types.is_strided(type) and not type.is_contiguous():
         raise unsupported(op, "with a layout")
     tensors.new_sizes(lowering, type, op.operands[: types.shape_of(type).count(None)])
     if op.name == "memref.alloc":

@@ -20,8 +20,8 @@ from sparsa.compiler.lowering.values import Lowered
 from sparsa.emit.iterate.searching import dense_position
 from sparsa.emit.iterate.walking import each_entry, each_index
 from sparsa.emit.rearrange import moves
+from sparsa.emit.rearrange.destination import Destination
 from sparsa.emit.rearrange.selection import Choice
-from sparsa.emit.rearrange.writer import Destination
 from sparsa.emit.storage import Storage, checked_product, product
 from sparsa.errors import ShapeError
 from sparsa.formats.encoding import Encoding, row_major

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from sparsa.compiler.lowering.boundary import Convention, Field, bounds_of, field_groups, fields_of, known_sizes, stored
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
@@ -21,14 +20,18 @@ from sparsa.ir.opaque_types import StorageSpecifierType
 from sparsa.ir.value import Value
 
 
+def _encoding_of(specifier: SSAValue) -> Encoding:
+    assert isinstance(specifier.type, StorageSpecifierType)
+    return specifier.type.encoding
+
+
 def field_named_by(op: Operation) -> Field:
     """The field that a `get` or `set` means. Levels that share coordinates share their length."""
-    type: Any = op.operands[0].type
-    kind, given = text_of(op, "specifierKind"), attribute(op, "level")
-    layout, level = layout_of(type.encoding), None if given is None else given.value.data
+    encoding, kind, given = _encoding_of(op.operands[0]), text_of(op, "specifierKind"), attribute(op, "level")
+    layout, level = layout_of(encoding), None if given is None else given.value.data
     if kind == "crd_mem_sz" and level in layout.coordinates:
         level = layout.fields[layout.coordinates[level][0]].level
-    if (kind, level) not in fields_of(type.encoding):
+    if (kind, level) not in fields_of(encoding):
         raise unsupported(op, f"for {kind}, which this encoding does not have there")
     return kind, level
 
@@ -74,11 +77,10 @@ def _specifier(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     if lowering.convention.keeps_specifiers:
         return lowering.copy_op(op)
     source = lowering.values[op.operands[0]] if op.operands else None
-    type: Any = (op.operands or op.results)[0].type
-    words = dict(zip(fields_of(type.encoding), source.fields if isinstance(source, Record) else ()))
+    fields = fields_of(_encoding_of((op.operands or op.results)[0]))
+    words = dict(zip(fields, source.fields if isinstance(source, Record) else ()))
     if op.name.endswith("get"):
         return [words[field_named_by(op)]]
     if op.name.endswith("set"):
         words[field_named_by(op)] = lowering.scalar(op.operands[1])
-    type = op.results[0].type
-    return [Record(tuple(words.get(field, lowering.b.constant(0)) for field in fields_of(type.encoding)))]
+    return [Record(tuple(words.get(field, lowering.b.constant(0)) for field in fields_of(_encoding_of(op.results[0]))))]

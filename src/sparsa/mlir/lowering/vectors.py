@@ -6,11 +6,10 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import VectorType
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from sparsa.compiler.lowering import tensors
 from sparsa.compiler.lowering.function import FunctionLowering, handles
@@ -26,29 +25,29 @@ from sparsa.mlir.lowering.constants import global_buffer
 from sparsa.mlir.lowering.memrefs import local_buffer
 from sparsa.mlir.lowering.views import check_indices
 
-Reader = Callable[[Sequence[Value]], Value]
+ElementAt = Callable[[Sequence[Value]], Value]
 """Gives the element at some indices."""
 
 
-def extents(b: Builder, type: Any) -> list[Value]:
-    """Of a vector; a scalar has none."""
+def extents(b: Builder, type: Attribute) -> list[Value]:
+    """The sizes of a vector. A scalar has none."""
     return [b.constant(extent) for extent in type.get_shape()] if isinstance(type, VectorType) else []
 
 
-def _position(b: Builder, indices: Sequence[Value], type: Any) -> Value:
+def _position(b: Builder, indices: Sequence[Value], type: VectorType) -> Value:
     position = linearize(indices[: len(type.get_shape())], extents(b, type), b.constant(0))
     assert isinstance(position, Value)
     return position
 
 
-def _room(lowering: FunctionLowering, type: Any) -> Value:
-    """Until the current op ends. An i1 takes a byte in memory and a bit in a vector, so it is kept as i8."""
+def _room(lowering: FunctionLowering, type: VectorType) -> Value:
+    """A buffer for a vector, until the current op ends. An i1 is a bit in a vector, so it is kept as i8."""
     b, count = lowering.b, math.prod(type.get_shape())
     room = local_buffer(b, types.memref(types.I8 if type.element_type == types.I1 else type.element_type, (count,)))
     return lowering.temporary(b.reshape(room, [b.constant(count)], (None,)))
 
 
-def _shaped(vector: Value, type: Any) -> Value:
+def _shaped(vector: Value, type: Attribute) -> Value:
     return vector if vector.type == type else vector.b.value("vector.shape_cast", (vector,), type)
 
 
@@ -57,33 +56,34 @@ def spilled(lowering: FunctionLowering, vector: SSAValue) -> Value:
     b, value = lowering.b, lowering.values[vector]
     if isinstance(value, Record):
         return value.fields[0]
+    assert isinstance(vector.type, VectorType)
     room, flat = _room(lowering, vector.type), lowering.scalar(vector)
     flat = _shaped(flat, types.vector(flat.element_type, flat.lanes or 1))
     b.store_vector(room, 0, flat.convert("arith.extui", types.I8) if flat.element_type == types.I1 else flat)
     return room
 
 
-def reader(lowering: FunctionLowering, source: SSAValue) -> Reader:
-    """A scalar counts as rank 0."""
-    if not isinstance(source.type, VectorType):
+def reader(lowering: FunctionLowering, source: SSAValue) -> ElementAt:
+    """Gives access to the elements of a vector. A scalar counts as rank 0."""
+    if not isinstance(type := source.type, VectorType):
         return lambda _: lowering.scalar(source)
-    buffer, is_mask = spilled(lowering, source), source.type.element_type == types.I1
+    buffer, is_mask = spilled(lowering, source), type.element_type == types.I1
 
     def read(indices: Sequence[Value]) -> Value:
-        element = buffer[_position(lowering.b, indices, source.type)]
+        element = buffer[_position(lowering.b, indices, type)]
         return element.ne(0) if is_mask else element
 
     return read
 
 
-def mask_reader(lowering: FunctionLowering, op: Operation, mask: SSAValue, shape: Sequence[int | None]) -> Reader:
+def mask_reader(lowering: FunctionLowering, op: Operation, mask: SSAValue, shape: Sequence[int | None]) -> ElementAt:
     """As `reader`, for the mask of an op that has loops of these extents."""
     if types.shape_of(mask.type) not in (tuple(shape), tuple(shape or [1])):
         raise CompileError(located(op, f"'{op.name}' op needs a mask of the shape {list(shape)}"))
     return reader(lowering, mask)
 
 
-def generated(lowering: FunctionLowering, op: Operation, element_at: Reader, number: int = 0) -> Sequence[Lowered]:
+def generated(lowering: FunctionLowering, op: Operation, element_at: ElementAt, number: int = 0) -> Sequence[Lowered]:
     """The op's result. One that is only printed stays in memory, since LLVM is slow to compile long vectors."""
     b, result = lowering.b, op.results[number]
     if not isinstance(result.type, VectorType):
@@ -197,5 +197,5 @@ def _deinterleave(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered
 
 @handles("vector.to_elements")
 def _to_elements(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    read, shape = reader(lowering, op.operands[0]), list[Any](types.shape_of(op.operands[0].type))
+    read, shape = reader(lowering, op.operands[0]), [extent or 0 for extent in types.shape_of(op.operands[0].type)]
     return [read(list(map(lowering.b.constant, indices))) for indices in itertools.product(*map(range, shape))]

@@ -7,10 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.ir import Block, Operation, Region
+from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.ir.affine import AffineMap
 
 from sparsa.compiler.passes.rewriting import producer, rewrite, values_of
@@ -38,12 +37,12 @@ def lower_to_foreach(module: ModuleOp, converts: bool = True) -> None:
     )
 
 
-def _order(type: Any) -> list[tuple[int, int | None, int | None]]:
+def _order(type: Attribute) -> list[tuple[int, int | None, int | None]]:
     encoding = types.encoding_of(type) or row_major(len(types.shape_of(type)))
     return [(level.dim, level.divisor, level.modulus) for level in encoding.levels]
 
 
-def _arrives_in_order(source: Any, result: Any) -> bool:
+def _arrives_in_order(source: Attribute, result: Attribute) -> bool:
     before, after = types.encoding_of(source), types.encoding_of(result)
     if after is None or not any(level.type.ordered for level in after.levels):
         return True

@@ -18,7 +18,7 @@ from sparsa.ir.value import Operand, Value
 
 Coordinates = Mapping[int, Value]
 """By dimension. Partway through a walk, some are missing."""
-Push = Callable[[Coordinates, Value, Value], None]
+Put = Callable[[Coordinates, Value, Value], None]
 """Takes an entry's coordinates, its value, and whether to keep it."""
 
 
@@ -43,7 +43,7 @@ class Destination(NamedTuple):
     """The encoding is a list with no promise of order, so sources of any encoding can fill it."""
 
 
-class Writer:
+class EntryWriter:
     """Fills a `Destination`. `expected` is a guess at the number of entries, as f64. A dense one needs all of them."""
 
     def __init__(self, destination: Destination, expected: Value) -> None:
@@ -61,11 +61,11 @@ class Writer:
         return [coordinates[dim] for dim in takewhile(coordinates.__contains__, self.encoding.dim_order)]
 
     @contextmanager
-    def entries(self, known: Coordinates, bound: Value) -> Iterator[Push]:
+    def entries(self, known: Coordinates, bound: Value) -> Iterator[Put]:
         """Takes up to `bound` entries that share the coordinates `known`."""
         appender, leading = self.appender, self._levels(known)
 
-        def push(at: Coordinates, value: Value, is_kept: Value) -> None:
+        def put(at: Coordinates, value: Value, is_kept: Value) -> None:
             write(at, value, is_kept if self.destination.keeps_zeros else is_kept & value.ne(0))
 
         with ExitStack() as fiber:
@@ -76,7 +76,7 @@ class Writer:
             else:
                 write = self._append
                 fiber.enter_context(appender.fiber(leading, bound))
-            yield push
+            yield put
 
     def _store(self, at: Coordinates, value: Value, is_kept: Value) -> None:
         with self.b.when(is_kept):
