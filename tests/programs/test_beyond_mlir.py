@@ -74,6 +74,14 @@ def test_coiterate_merges_spaces_of_two_levels(capfd):
     assert output_of(in_main(body, before), capfd).split() == ["2", "5", "6"]
 
 
+def test_an_allocation_may_spell_out_its_row_major_layout(capfd):
+    body = """%m = memref.alloca() : !M  memref.store %f3, %m[%c1, %c0] : !M
+      %x = memref.load %m[%c1, %c0] : !M  vector.print %x : f64"""
+    assert output_of(in_main(body, "!M = memref<2x2xf64, strided<[2, 1]>>"), capfd) == "3\n"
+    with pytest.raises(sa.SparsaError, match="not row-major"):
+        output_of(in_main(body, "!M = memref<2x2xf64, strided<[1, 2]>>"), capfd)
+
+
 def test_a_function_of_several_blocks_borrows_what_it_reads(capfd):
     before = """func.func @count(%t: tensor<2xf64, #SV>) -> index { cf.br ^next
       ^next: %n = sparse_tensor.number_of_entries %t : tensor<2xf64, #SV> return %n : index }"""

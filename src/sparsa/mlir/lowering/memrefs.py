@@ -111,8 +111,9 @@ def resized(buffer: Value, length: Operand) -> Value:
 def _allocate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     type = op.results[0].type
     assert isinstance(type, MemRefType)
-    if types.is_strided(type) and not type.is_contiguous():
-        raise unsupported(op, "with a layout")
+    row_major = StridedLayoutAttr(type.strides_for_shape(type.get_shape()), 0)
+    if types.is_strided(type) and type.layout != row_major:
+        raise unsupported(op, "with a layout that is not row-major")
     tensors.new_sizes(lowering, type, op.operands[: types.shape_of(type).count(None)])
     if op.name == "memref.alloc":
         return _manual(lowering, op, lowering.scalars(op.operands))
