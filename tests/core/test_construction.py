@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -51,6 +55,14 @@ def test_batches_of_unequal_lengths_round_trip(levels):
     buffers, values = sa.asarray(dense, format).disassemble()
     assert values.shape == (3, 8 if buffers else 20)
     assert_equals(sa.assemble(buffers, values, shape=dense.shape, format=format), dense)
+
+
+def test_positions_that_descend_are_found_wherever_they_lie():
+    for index in range(1, 20):
+        positions = np.arange(21)
+        positions[index] += 2
+        with pytest.raises(ValueError, match=f"not monotonic: {index + 2} at index {index} is followed by {index + 1}"):
+            sa.assemble([positions, np.zeros(20, int)], np.ones(20), shape=(20, 1), format="csr")
 
 
 def test_unsorted_buffers_become_canonical_in_a_copy():
@@ -131,3 +143,11 @@ def test_no_cost_follows_a_vast_extent(format):
     with pytest.raises(MemoryError):
         array.todense()
     assert array.sum() == 9
+
+
+def test_a_cached_validator_needs_no_xdsl():
+    call = "sa.assemble([[0, 1], [0]], [1.0], shape=(1, 1), format='csr')"
+    eval(call)
+    code = f"import sys, sparsa as sa; {call}; print('xdsl' in sys.modules)"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"False\n"

@@ -109,9 +109,9 @@ class Validator:
         detailed = f"coordinate {{}} of entry {{}} is out of range for level {level} of size {{}}"
         self._require(coordinate.within(size), CoordinateError, brief, detailed, coordinate, position, size)
 
-    def _positions(self, level: int) -> _Numbers | None:
+    def _positions(self, level: int, lane_type: Attribute | None = None) -> _Numbers | None:
         field = self._layout.positions.get(level)
-        return None if field is None else _Numbers(self._buffers[field], self._are_signed[field])
+        return None if field is None else _Numbers(self._buffers[field], self._are_signed[field], lane_type=lane_type)
 
     def _words(self, level: int, lane_type: Attribute | None = None) -> _Numbers:
         field, offset = self._layout.coordinates[level]
@@ -133,10 +133,11 @@ class Validator:
         b, type, subject = self.b, self._encoding.levels[level].type, f"the positions of level {level}"
         self._require_length(self._layout.positions[level], type.position_count(parents))
         brief, highest, has_gaps = f"{subject} do not ascend from 0", b.variable(0), b.variable(self.has_gaps)
+        cleared = self._ascending_parents(level, parents) if type.contiguous and type.lockstep == 1 else 0
         if type.contiguous:
             first, _ = self._segment(level, b.constant(0), count=0)
             self._require(first.eq(0), StructureError, brief, f"{subject} start at {{}}, not at 0", first)
-        with b.for_(0, (parents + (type.lockstep - 1)) // type.lockstep, polls=False) as number:
+        with b.for_(cleared, (parents + (type.lockstep - 1)) // type.lockstep, polls=False) as number:
             start, end = self._segment(level, number)
             if not type.contiguous:
                 self._require(start >= 0, StructureError, brief, f"{subject} are negative")
@@ -147,6 +148,16 @@ class Validator:
             highest.set(end if type.contiguous else highest.get().max(end))
         self.has_gaps = has_gaps.get()
         return checked_product(b, [highest.get(), b.constant(type.lockstep)])
+
+    def _ascending_parents(self, level: int, parents: Value) -> Value:
+        """Compares positions in whole vectors, and gives how many parents that clears. It is never the last one."""
+        b, type, positions = self.b, self._encoding.levels[level].type, self._positions(level, types.INDEX)
+        count = (parents - 1).max(0) & -_LANES
+        descents = b.variable(b.constant(0, types.vector(types.INDEX, _LANES)))
+        with b.for_(0, count, _LANES, polls=False) as parent:
+            start, end = type.segment(positions, self._sizes[level], parent, parent + 1)
+            descents.set(descents.get() + (start > end).to_index())
+        return b.select(_sum(descents.get()).eq(0), count, 0)
 
     def _check_coordinates(self, level: int, parents: Value, count: Value) -> None:
         """Checks the level together with those that add a coordinate to each of its entries."""
@@ -165,8 +176,8 @@ class Validator:
             descents.set(self._check_range(group, b.constant(0), count))
             with b.when(descents.get() > 0), b.for_(0, parents, polls=False) as parent:
                 start, end = self._segment(level, parent)
-                is_inner = (start > 0) & (start < end)
-                is_excused = is_inner & self._descends(group, b.select(is_inner, start, 1))
+                position = start.max(1).min(count - 1)
+                is_excused = position.eq(start) & (start < end) & self._descends(group, position)
                 descents.set(descents.get() - is_excused.to_index())
         else:
             with b.for_(0, parents) as parent:
