@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from enum import Enum, auto
 
-from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir import Operation
 
 from sparsa.backend.writer import FunctionWriter, ModuleWriter
+from sparsa.ir.attributes import constant_of
 from sparsa.ir.control_flow import MOST_UNPOLLED_STEPS, NO_POLL
 from sparsa.runtime.abi import Context
 
@@ -39,7 +39,7 @@ def _steps(op: Operation) -> float:
     """How often the deepest body within an op runs, as far as constants tell."""
     if op.name != "scf.for":
         return math.inf if op.name in _UNBOUNDED else _steps_within(op)
-    start, end, step = map(_constant, op.operands[:3])
+    start, end, step = map(constant_of, op.operands[:3])
     if start is None or end is None or not step:
         return math.inf
     return max((end - start) // step, 1) * _steps_within(op)
@@ -48,11 +48,6 @@ def _steps(op: Operation) -> float:
 def _steps_within(op: Operation) -> float:
     blocks = (block for region in op.regions for block in region.blocks)
     return max((_steps(child) for block in blocks for child in block.ops), default=1)
-
-
-def _constant(value: SSAValue) -> int | None:
-    literal = value.op.properties.get("value") if isinstance(value, OpResult) else None
-    return literal.value.data if isinstance(literal, IntegerAttr) else None
 
 
 def _poller(module: ModuleWriter) -> str:

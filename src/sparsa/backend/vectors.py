@@ -99,11 +99,9 @@ def _reduction(w: FunctionWriter, op: Operation) -> str:
     (result,) = w.call(f"@llvm.vector.reduce.{name}.{mangled(type)}", [scalar], vector)
     if not start:
         return result
-    return (
-        w.intrinsic(combine, scalar, result, start[0][1])
-        if combine
-        else w.emit(f"{kind} {scalar} {result}, {start[0][1]}")
-    )
+    if combine:
+        return w.intrinsic(combine, scalar, result, start[0][1])
+    return w.emit(f"{kind} {scalar} {result}, {start[0][1]}")
 
 
 def _pointers(w: FunctionWriter, buffer: SSAValue, indices: Sequence[SSAValue], offsets: SSAValue) -> Typed:
@@ -152,12 +150,9 @@ def _store(w: FunctionWriter, op: Operation) -> None:
         return
     # The empty assembly keeps LLVM from merging this with the plain store in the other arm of a branch.
     barrier = 'call void asm sideeffect "", "~{memory}"()'
-    for line in (
-        barrier,
-        f"{store}, align {min(byte_size(op.operands[0].type), 64)}, !nontemporal !{{i32 1}}",
-        barrier,
-    ):
-        w.do(line)
+    w.do(barrier)
+    w.do(f"{store}, align {min(byte_size(op.operands[0].type), 64)}, !nontemporal !{{i32 1}}")
+    w.do(barrier)
 
 
 @lowers("vector.maskedload")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from sparsa.ir import types
+from sparsa.ir.attributes import constant_of
 from sparsa.ir.scalar_table import SCALAR_OPS, Rule
 
 ASSOCIATIVE = frozenset(name for name, row in SCALAR_OPS.items() if row.identity)
@@ -37,9 +37,7 @@ def cases_of(op: Operation) -> list[SemiringCase]:
 
 
 def is_literal_zero(value: SSAValue) -> bool:
-    owner = value.owner
-    literal = owner.properties.get("value") if isinstance(owner, Operation) else None
-    return isinstance(literal, IntegerAttr | FloatAttr) and literal.value.data == 0
+    return constant_of(value) == 0
 
 
 def deciding_operands(op: Operation) -> list[SSAValue]:

@@ -57,7 +57,6 @@ class Handle:
     pointer: Value
 
 
-Sliced = SliceCopy
 Lowered = Value | Storage | Uniform | Growing | Record | Handle
 
 

@@ -1,7 +1,7 @@
 """The memref dialect."""
 
 from sparsa.ir.definition import Effect, define
-from sparsa.ir.ops.tensors import CAST_FORM, COLLAPSE_FORM, EXPAND, EXPAND_FORM, SLICE, SLICE_FORM
+from sparsa.ir.ops.tensors import CAST_FORM, COLLAPSE_FORM, DIM_FORM, EXPAND, EXPAND_FORM, SLICE, SLICE_FORM
 
 ACCESS = "#nontemporal?:bool #alignment?:i64"
 
@@ -53,9 +53,7 @@ OPS = [
         Effect.ANY,
     ),
     *define("memref.cast", "source:any_memref!views -> dest:any_memref", CAST_FORM),
-    *define(
-        "memref.dim", "source:any_memref!measures index=index -> result=index", "attr $source , $index : type($source)"
-    ),
+    *define("memref.dim", "source:any_memref!measures index=index -> result=index", DIM_FORM),
     *define("memref.rank", "memref:any_memref!measures -> result=index", "$memref attr : type($memref)"),
     *define("memref.collapse_shape", "src:memref!views #reassociation:groups -> result:memref", COLLAPSE_FORM),
     *define("memref.expand_shape", f"src:memref!views {EXPAND} -> result:memref", EXPAND_FORM),

@@ -8,6 +8,7 @@ COLLAPSE_FORM = "$src $reassociation attr : type($src) into type($result)"
 EXPAND = "#reassociation:groups output_shape*=index #static_output_shape:list"
 EXPAND_FORM = COLLAPSE_FORM.replace("attr", "output_shape mixed($output_shape,$static_output_shape) attr")
 CAST_FORM = "$source attr : type($source) to type($dest)"
+DIM_FORM = "attr $source , $index : type($source)"
 
 _INSERT_FORM = f"$source into $dest {SLICE_FORM} attr : type($source) into type($dest)"
 
@@ -17,9 +18,7 @@ OPS = [
     *define("tensor.collapse_shape", "src:tensor!views #reassociation:groups -> result:tensor", COLLAPSE_FORM),
     *define("tensor.expand_shape", f"src:tensor!views {EXPAND} -> result:tensor", EXPAND_FORM),
     *define("tensor.concat", "#dim:i64 inputs*:tensor -> result:tensor", "dim ( $dim ) $inputs attr : functional"),
-    *define(
-        "tensor.dim", "source:any_tensor!measures index=index -> result=index", "attr $source , $index : type($source)"
-    ),
+    *define("tensor.dim", "source:any_tensor!measures index=index -> result=index", DIM_FORM),
     *define("tensor.rank", "tensor:any_tensor!measures -> result=index", "$tensor attr : type($tensor)"),
     *define("tensor.empty", "dynamicSizes*=index -> result:tensor", "( $dynamicSizes ) attr : type($result)"),
     *define(

@@ -70,12 +70,9 @@ def _share(block: Block, known: ChainMap[Hashable, Operation]) -> None:
             _share(inner, ChainMap() if op.name in ("func.func", "builtin.module") else known.new_child())
         # Each tensor may be released or updated on its own.
         makes_tensor = any(isinstance(type, TensorType) for type in op.result_types) and op.name not in _CONSTANTS
-        if (
-            not op.regions
-            and not effects_of(op)
-            and not makes_tensor
-            and (first := known.setdefault(_key(op), op)) is not op
-        ):
+        if op.regions or effects_of(op) or makes_tensor:
+            continue
+        if (first := known.setdefault(_key(op), op)) is not op:
             Rewriter.replace_op(op, (), first.results)
 
 
@@ -91,12 +88,8 @@ def _integer_arithmetic(b: Builder, op: Operation) -> Sequence[Value] | None:
 
 def _float_arithmetic(b: Builder, op: Operation) -> Sequence[Value] | None:
     (left, right), type = map(constant_of, op.operands), op.results[0].type
-    if (
-        left is not None
-        and right is not None
-        and is_float(type)
-        and abs(result := _FLOAT_OPS[op.name](left, right)) < 6e4
-    ):
+    result = None if left is None or right is None else _FLOAT_OPS[op.name](left, right)
+    if result is not None and is_float(type) and abs(result) < 6e4:
         return [b.constant(result, type)]
     return values_of(b, op.operands[:1]) if op.name == "arith.mulf" and right == 1 else None
 
