@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -16,11 +15,12 @@ from sparsa.compiler.lowering.growing import checked_at
 from sparsa.compiler.lowering.outlining import call
 from sparsa.compiler.lowering.values import duplicate
 from sparsa.compiler.passes.stage_conversions import hints_of, stage_conversions
+from sparsa.emit.rearrange.destination import Destination
 from sparsa.emit.storage import Storage
 from sparsa.formats.encoding import Encoding, coordinate_list, plain, row_major
 from sparsa.ir import types
-from sparsa.ir.builder import Builder, function
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.builder import function
+from sparsa.ir.value import Value
 
 
 def convert(
@@ -101,28 +101,8 @@ def list_encoding(order: Sequence[int], is_sorted: bool) -> Encoding:
     return encoding if is_sorted else encoding.unsorted()
 
 
-class CoordinateList:
-    """Collects up to `bound` entries in any order, with one buffer of coordinates for each dimension."""
-
-    def __init__(self, b: Builder, rank: int, element: Attribute, bound: Operand) -> None:
-        self.b = b
-        self.rows, self.values = [b.alloc(types.INDEX, bound) for _ in range(rank)], b.alloc(element, bound)
-        self.count = b.variable(0)
-
-    def add(self, dims: Sequence[Value], value: Value) -> None:
-        """Appends one entry."""
-        for buffer, item in zip((*self.rows, self.values), (*dims, value), strict=True):
-            buffer[self.count.get()] = item
-        self.count.add(1)
-
-    @contextmanager
-    def finished(self, sizes: Sequence[Value], order: Sequence[int]) -> Iterator[Storage]:
-        """The entries as an unsorted tensor with its dimensions in this order, which is released afterwards."""
-        count = self.count.get()
-        *rows, values = (self.b.reshape(buffer, [count], (None,)) for buffer in (*self.rows, self.values))
-        positions = self.b.alloc(types.INDEX, 2)
-        positions[0], positions[1] = 0, count
-        buffers = (positions, *(rows[dim] for dim in order), values)
-        storage = Storage(list_encoding(order, is_sorted=False), tuple(sizes), buffers)
-        yield storage
-        self.b.dealloc(*storage.buffers)
+def listing(
+    lowering: FunctionLowering, order: Sequence[int], sizes: Sequence[Value], element: Attribute
+) -> Destination:
+    """A list that takes entries in any order, with its dimensions in this one."""
+    return Destination(list_encoding(order, False), sizes, element, lowering.shared.target.tuning, takes_any_order=True)

@@ -8,12 +8,12 @@ from functools import reduce
 
 from xdsl.ir import Operation
 
-from sparsa.compiler.lowering.converting import CoordinateList, convert
+from sparsa.compiler.lowering.converting import convert, listing
 from sparsa.compiler.lowering.function import FunctionLowering, Lowered, handles
 from sparsa.emit.iterate.searching import value_at
 from sparsa.emit.iterate.walking import each_entry
 from sparsa.emit.rearrange import moves
-from sparsa.emit.rearrange.destination import Destination
+from sparsa.emit.rearrange.destination import Destination, EntryWriter
 from sparsa.emit.rearrange.selection import Choice, wrapped
 from sparsa.emit.rearrange.slabs import Slab, has_slabs, joined
 from sparsa.emit.storage import Storage, checked_product
@@ -64,26 +64,22 @@ def _scatter(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     position. A negative one drops the entry.
     """
     b, (source, lengths, maps, *lists) = lowering.b, _inputs(lowering, op)
-    (encoding, sizes, *_), rank, listed = _destination(lowering, op), len(source.sizes), iter(lists)
+    (encoding, sizes, element, *_), rank, listed = _destination(lowering, op), len(source.sizes), iter(lists)
     tables = [next(listed).values if is_listed else None for is_listed in detail_of(op)]
     terms = [maps.values[number].to_index() for number in range(len(sizes) * (rank + 1))]
     repeats = [b.select(size.eq(1), lengths.values[dim].to_index(), 1) for dim, size in enumerate(source.sizes)]
-    entries = CoordinateList(
-        b, len(sizes), source.values.element_type, checked_product(b, [source.values.length, *repeats])
-    )
-    is_empty = reduce(Value.__or__, (count.eq(0) for count in repeats))
-    with b.when(~is_empty), each_entry(source) as entry, ExitStack() as loops:
-        place = [loops.enter_context(b.for_(first, first + count)) for first, count in zip(entry.dims, repeats)]
+    count = checked_product(b, [source.values.length, *repeats])
+    writer = EntryWriter(listing(lowering, encoding.dim_order, sizes, element), count.to_float())
+    is_empty = reduce(Value.__or__, (times.eq(0) for times in repeats))
+    with writer.entries({}, count) as put, b.when(~is_empty), each_entry(source) as entry, ExitStack() as loops:
+        place = [loops.enter_context(b.for_(first, first + times)) for first, times in zip(entry.dims, repeats)]
         coordinates = []
         for axis, table in enumerate(tables):
             start, *strides = terms[axis * (rank + 1) : (axis + 1) * (rank + 1)]
             position = sum((number * stride for number, stride in zip(place, strides)), start)
             coordinates.append(position if table is None else table[position].to_index())
-        with b.when(reduce(Value.__and__, (x.within(size) for x, size in zip(coordinates, sizes)))):
-            entries.add(coordinates, entry.value)
-    with entries.finished(sizes, encoding.dim_order) as unsorted:
-        result = convert(lowering, op, unsorted, encoding)
-    return [result]
+        put(dict(enumerate(coordinates)), entry.value, reduce(Value.__and__, map(Value.within, coordinates, sizes)))
+    return [convert(lowering, op, lowering.temporary(writer.finish()), encoding)]
 
 
 @handles("sparsa.concatenate")

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from xdsl.ir import Attribute, Operation
 
 from sparsa.compiler.lowering.boundary import known_sizes
-from sparsa.compiler.lowering.converting import CoordinateList, convert, list_encoding
+from sparsa.compiler.lowering.converting import convert, list_encoding, listing
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered
-from sparsa.emit.iterate.walking import each_entry
+from sparsa.emit.rearrange import moves
+from sparsa.emit.storage import Storage
 from sparsa.errors import ExecutionError
 from sparsa.ir import types
 from sparsa.ir.literals import dtype_of
@@ -32,10 +33,11 @@ class _Exchange:
         for dim, size in enumerate(sizes):
             self.words[Request.SIZES + dim] = size
 
-    def send(self, action: Action, entries: CoordinateList | None = None) -> None:
+    def send(self, action: Action, buffers: Sequence[Value] = ()) -> None:
+        """Makes a request, about the coordinates of each dimension and then the values."""
         b = self.b
         self.words[Request.ACTION] = action
-        for number, buffer in enumerate((*entries.rows, entries.values) if entries else ()):
+        for number, buffer in enumerate(buffers):
             address = b.value("memref.extract_aligned_pointer_as_index", (buffer,), types.INDEX)
             self.words[Request.SIZES + self.rank + number] = address
         (has_succeeded,) = b.call("sparsaFileRequest", (self.path, self.words), [types.I1])
@@ -51,28 +53,26 @@ def _new(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     exchange.set_sizes([-1 if extent is None else extent for extent in types.shape_of(type)])
     exchange.send(Action.OPEN)
     sizes = known_sizes([exchange.words[Request.SIZES + dim] for dim in range(exchange.rank)], type)
-    entries = CoordinateList(b, exchange.rank, types.element_of(type), exchange.words[Request.COUNT])
-    entries.count.set(exchange.words[Request.COUNT])
-    exchange.send(Action.READ, entries)
+    count, positions = exchange.words[Request.COUNT], b.alloc(types.INDEX, 2)
+    positions[0], positions[1] = 0, count
+    rows, values = [b.alloc(types.INDEX, count) for _ in sizes], b.alloc(types.element_of(type), count)
+    exchange.send(Action.READ, [*rows, values])
     b.dealloc(exchange.words)
-    with entries.finished(sizes, encoding.dim_order) as storage:
-        if not encoding.is_dense and encoding.levels[-1].type.ordered:
-            result = convert(lowering, op, storage, encoding)
-        else:
-            merged = lowering.temporary(convert(lowering, op, storage, list_encoding(encoding.dim_order, True)))
-            result = convert(lowering, op, merged, encoding)
-    return [result]
+    buffers = (positions, *(rows[dim] for dim in encoding.dim_order), values)
+    listed = lowering.temporary(Storage(list_encoding(encoding.dim_order, False), sizes, buffers))
+    if encoding.is_dense or not encoding.levels[-1].type.ordered:
+        listed = lowering.temporary(convert(lowering, op, listed, list_encoding(encoding.dim_order, True)))
+    return [convert(lowering, op, listed, encoding)]
 
 
 @handles("sparse_tensor.out")
 def _out(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     b, source = lowering.b, lowering.borrow(op.operands[0])
     exchange = _Exchange(lowering, op, lowering.scalar(op.operands[1]), op.operands[0].type)
-    entries = CoordinateList(b, exchange.rank, source.values.element_type, source.values.length)
-    with each_entry(source) as entry:
-        entries.add(entry.dims, entry.value)
+    destination = listing(lowering, range(exchange.rank), source.sizes, source.values.element_type)
+    listed = lowering.temporary(moves.relocated(source, lambda at: at, destination))
     exchange.set_sizes(source.sizes)
-    exchange.words[Request.COUNT] = entries.count.get()
-    exchange.send(Action.WRITE, entries)
-    b.dealloc(exchange.words, *entries.rows, entries.values)
+    exchange.words[Request.COUNT] = listed.values.length
+    exchange.send(Action.WRITE, listed.buffers[1:])
+    b.dealloc(exchange.words)
     return []

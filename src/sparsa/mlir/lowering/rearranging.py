@@ -14,13 +14,13 @@ from xdsl.ir import Operation, SSAValue
 from sparsa.backend.memory import kept_dims
 from sparsa.compiler.lowering import tensors
 from sparsa.compiler.lowering.boundary import is_unranked, stored
-from sparsa.compiler.lowering.converting import CoordinateList, convert, list_encoding
+from sparsa.compiler.lowering.converting import convert, list_encoding, listing
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered
 from sparsa.emit.iterate.searching import dense_position
 from sparsa.emit.iterate.walking import each_entry, each_index
 from sparsa.emit.rearrange import moves
-from sparsa.emit.rearrange.destination import Destination
+from sparsa.emit.rearrange.destination import Destination, EntryWriter
 from sparsa.emit.rearrange.selection import Choice
 from sparsa.emit.storage import Storage, checked_product, product
 from sparsa.errors import ShapeError
@@ -67,8 +67,8 @@ def _moved(
     destination = Destination(encoding, sizes, types.element_of(type), tuning, keeps_zeros=keeps_zeros)
     if order is not None and tuple(order) == _order_of(encoding) and not encoding.is_dense:
         return move(destination)
-    listing = list_encoding(order or encoding.dim_order, is_sorted=order is not None)
-    listed = move(destination._replace(encoding=listing, takes_any_order=order is None))
+    as_list = list_encoding(order or encoding.dim_order, is_sorted=order is not None)
+    listed = move(destination._replace(encoding=as_list, takes_any_order=order is None))
     return convert(lowering, op, lowering.temporary(listed), types.encoding_of(type))
 
 
@@ -117,20 +117,19 @@ def _insert_slice(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered
         b.copy(as_memref(source, box.sizes), box.view(as_memref(target)))
         return [target]
     source, target = lowering.borrow(part), lowering.borrow(whole)
-    entries = CoordinateList(
-        b, len(target.sizes), target.values.element_type, source.values.length + target.values.length
-    )
     _check_strides(box)
-    with each_entry(target) as entry:
-        steps = zip((x - offset for x, offset in zip(entry.dims, box.offsets)), box.sizes, box.strides)
-        with b.when(~reduce(Value.__and__, ((x % by).eq(0) & x.within(size * by) for x, size, by in steps))):
-            entries.add(entry.dims, entry.value)
-    with each_entry(source) as entry, b.when(entry.value.ne(0) | _is_sparse(part)):
-        steps = dict(zip(kept, entry.dims))
-        entries.add([x + box.strides[dim] * steps.get(dim, 0) for dim, x in enumerate(box.offsets)], entry.value)
-    with entries.finished(target.sizes, target.encoding.dim_order) as listed:
-        result = convert(lowering, op, listed, types.encoding_of(whole.type))
-    return [result]
+    count, element = source.values.length + target.values.length, target.values.element_type
+    writer = EntryWriter(listing(lowering, target.encoding.dim_order, target.sizes, element), count.to_float())
+    with writer.entries({}, count) as put:
+        with each_entry(target) as entry:
+            steps = zip((x - offset for x, offset in zip(entry.dims, box.offsets)), box.sizes, box.strides)
+            is_replaced = reduce(Value.__and__, ((x % by).eq(0) & x.within(size * by) for x, size, by in steps))
+            put(dict(enumerate(entry.dims)), entry.value, ~is_replaced)
+        with each_entry(source) as entry:
+            steps = dict(zip(kept, entry.dims))
+            at = {dim: offset + box.strides[dim] * steps.get(dim, 0) for dim, offset in enumerate(box.offsets)}
+            put(at, entry.value, entry.value.ne(0) | _is_sparse(part))
+    return [convert(lowering, op, lowering.temporary(writer.finish()), types.encoding_of(whole.type))]
 
 
 @handles("sparse_tensor.concatenate", "tensor.concat")
