@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -11,6 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.ops import elementwise
+from sparsa.array.runners import MOST_KERNELS_IN_MEMORY
 from sparsa.array.tracing.trace import Trace
 from sparsa.array.tracing.traced import Traced
 from sparsa.errors import ArgumentError, OperandTypeError
@@ -89,11 +90,17 @@ class _Scalar(Traced, NDArrayOperatorsMixin):
     __bool__ = __int__ = __float__ = __complex__ = __index__ = __array__ = _refuse
 
 
+_known: dict[Hashable, Node] = {}
+"""The nodes of earlier traces, since a function is traced again for each product."""
+
+
 def scalar_op(function: ScalarFunction, *arguments: Expression) -> Expression:
     """The expression that a function of scalars computes. Numbers in it become literals."""
     if isinstance(function, np.ufunc):
         return elementwise.ufunc_expression(function, *arguments)
-    trace = Trace({}, _Scalar)
+    if len(_known) > MOST_KERNELS_IN_MEMORY:
+        _known.clear()
+    trace = Trace(_known, _Scalar)
     scalars = [trace.lift(np.ones((), argument.dtype)) for argument in arguments]
     given = {scalar._node: argument for scalar, argument in zip(scalars, arguments)}
     for node in given:
