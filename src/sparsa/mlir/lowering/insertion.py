@@ -15,10 +15,10 @@ from sparsa.emit.iterate.searching import dense_position
 from sparsa.emit.sinks.appender import Appender
 from sparsa.emit.sinks.assembly import level_groups
 from sparsa.emit.sinks.workspace import Expansion
+from sparsa.emit.validator import follows
 from sparsa.errors import CoordinateError, ShapeError, StructureError
 from sparsa.ir import types
 from sparsa.ir.value import Value
-from sparsa.mlir.lowering.packing import follows
 from sparsa.mlir.lowering.views import check_indices
 
 

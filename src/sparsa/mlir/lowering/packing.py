@@ -12,7 +12,6 @@ from sparsa.compiler.lowering.values import Lowered, Uniform
 from sparsa.emit.batches import batch_depth, batch_sizes, by_batch, joined
 from sparsa.emit.storage import Storage, checked_product, product
 from sparsa.emit.validator import Validator
-from sparsa.emit.validator import follows as follows
 from sparsa.errors import ShapeError, StructureError
 from sparsa.formats.encoding import Encoding, row_major
 from sparsa.ir import types

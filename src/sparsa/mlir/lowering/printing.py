@@ -11,6 +11,7 @@ from xdsl.ir import Operation
 from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.outlining import Outliner
 from sparsa.compiler.lowering.values import Lowered
+from sparsa.emit.batches import batch_sizes, by_batch, values_in_use
 from sparsa.emit.storage import Storage
 from sparsa.formats.layout import layout_of
 from sparsa.formats.levels.structured import Structured
@@ -18,7 +19,6 @@ from sparsa.ir import types
 from sparsa.ir.builder import Builder
 from sparsa.ir.enums import keyword
 from sparsa.ir.value import Value
-from sparsa.mlir.lowering.batches import batch_sizes, by_batch, values_in_use
 from sparsa.mlir.lowering.vectors import spilled
 
 

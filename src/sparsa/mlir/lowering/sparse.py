@@ -12,13 +12,13 @@ from sparsa.compiler.lowering.control import Carried
 from sparsa.compiler.lowering.converting import convert, list_encoding
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered, unshared
+from sparsa.emit.batches import batch_sizes, by_batch, values_in_use
 from sparsa.emit.iterate.walking import each_entry
 from sparsa.emit.storage import Storage
 from sparsa.errors import ShapeError
 from sparsa.formats.layout import layout_of
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, integer_of, text_of
-from sparsa.mlir.lowering.batches import batch_sizes, by_batch, values_in_use
 from sparsa.mlir.lowering.constants import entries_of, sparse_literal
 from sparsa.mlir.lowering.views import Box, copy_of
 
