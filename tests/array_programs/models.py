@@ -119,7 +119,8 @@ def product(template, subscripts, skips_dense_zeros=False):
         if all(np.isfinite(x.values).all() for x in operands) or not any(x.is_sparse for x in operands):
             return result
         values = [np.asarray(x.values, result.dtype) for x in operands]
-        skips = skips_dense_zeros and all(x.fill == 0 for x in operands)
+        skips = skips_dense_zeros and any(x.format not in (None, "dense") for x in operands)
+        skips = skips and all(x.fill == 0 for x in operands)
         patterns = [x.values != 0 if skips and not x.is_sparse else ~x.absent_zeros for x in operands]
         terms, present, axes = _terms(subscripts, np.multiply, values, patterns)
         return np.sum(terms, axes, result.dtype, where=present).reshape(result.shape)

@@ -13,7 +13,7 @@ from sparsa.array.arguments import Axes, integer, normalized_axes, one_axis, opt
 from sparsa.array.construction.assembling import checked_shape
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.sparse_array import SparseArray, make_array
-from sparsa.array.tracing.traced import Traced, as_view
+from sparsa.array.tracing.traced import Traced, as_view, concrete
 from sparsa.errors import ArgumentError, AxisError, ShapeError
 from sparsa.graph.kind import Kind, Signature, kind_of
 from sparsa.graph.nests import Loops, as_ndarray, converted, permuted, rearranged
@@ -42,6 +42,9 @@ def transpose(array: ArrayLike, axes: Axes = None) -> Result:
     order = normalized_axes(range(array.ndim)[::-1] if axes is None else axes, array.ndim)
     if len(order) != array.ndim:
         raise AxisError(f"transpose needs all {array.ndim} axes, and {len(order)} are given")
+    if isinstance(array, Traced) and array._node.is_sparse and array._node.encoding.is_padded:
+        # No nest keeps a padded layout.
+        return array._trace.lift(transpose(concrete(array), order))
     if isinstance(array, Traced):
         return as_view(array, evaluate(_describe_transpose, order, array), lambda base: base.transpose(order))
     if not isinstance(array, SparseArray):

@@ -69,7 +69,9 @@ def _describe_topk(parameters: tuple[int, bool], node: Node, k: Node) -> Node:
     axis, largest = parameters
     own = unblocked(node.encoding, node.shape)
     encoding = unblocked(own, node.shape, [*(dim for dim in own.dim_order if dim != axis), axis])
-    source = node if node.encoding == encoding else converted(node, encoding.with_widths(0, 0))
+    # Unlike a conversion, this keeps the zeros of a format whose levels are all dense.
+    loops, format = Loops(), encoding.with_widths(0, 0)
+    source = node if node.encoding == encoding else loops.finish(loops.stored(node), fill=node.fill, format=format)
     op = TopK(largest, is_unsigned=node.dtype.kind in "bu")
     result = derived(op, [source, k], node.shape, node.dtype, source.encoding, node.fill)
     return result if encoding == own else converted(result, own.with_widths(0, 0))
