@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
 from sparsa.array.annotations import ArrayLike, Operand, Result
 from sparsa.array.foreign import check_array_like, reader_for
-from sparsa.array.runners import MOST_KERNELS_IN_MEMORY, Runner, runner_for
+from sparsa.array.optimizer.plans import optimized_runner
+from sparsa.array.runners import MOST_KERNELS_IN_MEMORY, Runner
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.traced import Traced
+from sparsa.array.unoptimized import input_node, sign_of, with_fills
 from sparsa.configuration import chosen
 from sparsa.errors import OperandTypeError
-from sparsa.graph.kind import checked_dtype, kind_of
+from sparsa.graph.kind import checked_dtype
 from sparsa.graph.nests import permuted
 from sparsa.graph.nodes import Node
-from sparsa.graph.operations import Input
 
 Describe = Callable[..., Node]
 """Builds an operation's graph from hashable parameters and then the operands as nodes, and from nothing else."""
@@ -50,34 +50,6 @@ def is_sparse(array: Operand) -> bool:
     return isinstance(array, SparseArray) or (isinstance(array, Traced) and array._node.kind.encoding is not None)
 
 
-def sign_of(scalar: np.ndarray) -> int | None:
-    """Enough of a scalar to tell whether an operation with it keeps zeros zero."""
-    number = scalar.item()
-    if type(number) is complex or number != number or (not number and math.copysign(1, number) < 0):
-        return None
-    return (number > 0) - (number < 0)
-
-
-def key_of(array: Operand) -> Hashable:
-    """All that the description of an operation may depend on about an operand."""
-    return (array.dtype, array.shape or sign_of(array)) if isinstance(array, np.ndarray) else array._signature
-
-
-def fields_of(array: np.ndarray | SparseArray) -> tuple[np.ndarray | int, ...]:
-    """What a kernel takes for an operand."""
-    if isinstance(array, np.ndarray):
-        return (array,)
-    return (*array._fields, array._fill) if array._signature.is_filled else array._fields
-
-
-def input_node(array: np.ndarray | SparseArray) -> Node:
-    if isinstance(array, np.ndarray):
-        kind = kind_of(None, array.dtype, array.ndim)
-        return Node(Input(), (), array.shape, kind, sign=None if array.ndim else sign_of(array))
-    fill = Node(Input(), (), (), kind_of(None, array.dtype, 0)) if array._signature.is_filled else None
-    return Node(Input(), (), array.shape, array._kind, fill)
-
-
 def evaluate(describe: Describe, parameters: Hashable, *operands: ArrayLike) -> Result:
     """The result of an operation, from its cached kernel. `operands` are ndarrays, or come from `as_operand`."""
     key, fields = (describe, parameters, chosen.get()), ()
@@ -98,8 +70,7 @@ def evaluate(describe: Describe, parameters: Hashable, *operands: ArrayLike) -> 
         if any(type(array) is _ndarray and array.dtype != checked_dtype(array.dtype) for array in operands):
             return evaluate(describe, parameters, *map(as_operand, operands))
         inputs = list(map(input_node, operands))
-        parts = [part for node in inputs for part in (node, node.fill) if part is not None]
-        runner = runner_for(parts, [describe(parameters, *inputs)])
+        runner = optimized_runner(with_fills(inputs), [describe(parameters, *inputs)])
         if len(_repeats) >= MOST_KERNELS_IN_MEMORY:
             _repeats.clear()
         _repeats[key] = runner

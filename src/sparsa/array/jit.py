@@ -12,17 +12,16 @@ import numpy as np
 
 from sparsa.array.execution import as_operand
 from sparsa.array.foreign import is_matrix, is_scipy
-from sparsa.array.runners import planned
+from sparsa.array.optimizer.plans import Fields
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.containers import Boundary
 from sparsa.array.tracing.reachability import Reach
-from sparsa.array.tracing.segments import Segment
 from sparsa.array.tracing.trace import Trace, active
 from sparsa.array.tracing.tracer import Tracer
 from sparsa.array.tracing.writes import materialized
-from sparsa.configuration import current
 from sparsa.errors import OperandTypeError
 from sparsa.graph.nodes import in_order
+from sparsa.graph.segments import Segment
 
 MOST_REMEMBERED = 1 << 14
 """Nodes and programs of one function."""
@@ -131,15 +130,28 @@ class _Call:
     def _is_own(self, value: Any) -> bool:
         return type(value) is Tracer and value._trace is self._trace
 
-    def programs(self, result: Any) -> list[Segment]:
-        """Leaves the result uncomputed, and gives the programs that have run, and the one that would end the call."""
-        tracers = filter(self._is_own, self._boundary.leaves([result, *self._containers]))
-        roots = {x._node: None for x in (*tracers, *self._trace.unwritten.values()) if not x._node.is_input}
-        earlier = [x for x in self._trace.segments if any(node.ndim for node in in_order(x.graph))]
-        last = self._trace.segment(tuple(roots), ())
-        self._trace.unwritten.clear()
-        self.finish(None)
-        return [*earlier, last]
+    def explain(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+        """Runs the function and leaves its result uncomputed. Describes the programs that ran, and the last one."""
+        from sparsa.array.optimizer.explaining import explained
+
+        texts = []
+
+        def observe(segment: Segment, fields: Fields) -> None:
+            if any(node.ndim for node in in_order(segment.graph)):
+                texts.append(explained(segment.inputs, segment.graph, fields))
+
+        def finish(result: Any) -> None:
+            trace, tracers = self._trace, filter(self._is_own, self._boundary.leaves([result, *self._containers]))
+            roots = {x._node: None for x in (*tracers, *trace.unwritten.values()) if not x._node.is_input}
+            last = trace.segment(tuple(roots), ())
+            texts.append(explained(last.inputs, last.graph, trace.fields_for(last)))
+            trace.observer = None
+            trace.unwritten.clear()
+            self.finish(None)
+
+        self._trace.observer = observe
+        self.run(args, kwargs, finish)
+        return "\n\n".join(texts)
 
 
 class Jitted:
@@ -175,15 +187,11 @@ class Jitted:
 
         The function runs on copies of its NumPy arguments, and only as far as it needs values to go on.
         """
-        from sparsa.graph.to_ir.explain import explain
 
         def copied(value: Any) -> Any:
             return value.copy() if isinstance(value, np.ndarray) else value
 
-        call = self._call()
-        args, kwargs = Boundary(_LEAVES).enter((args, kwargs), copied, lambda container: False)
-        segments = call.run(args, kwargs, call.programs)
-        return "\n\n".join(explain(planned(x.inputs, x.graph)[0], current()) for x in segments)
+        return self._call().explain(*Boundary(_LEAVES).enter((args, kwargs), copied, lambda container: False))
 
 
 def jit(function: Callable[..., Any]) -> Jitted:

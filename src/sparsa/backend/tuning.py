@@ -144,11 +144,20 @@ class Tuning(NamedTuple):
     hypersparse_ratio: int = 32  # An array is hypersparse if a sparse level's extent is this many times its entries.
     most_fused_leaves: int = 96
     most_fused_sparse_operands: int = 6  # Past this, merging all at once costs more than merging in turn.
-    most_contracted_operands: int = 6
-    least_contraction_gain: float = 2.0
-    temporary_cost: float = 4.0  # For each entry of a temporary.
     most_cells_swept: int = 4096  # Up to here, visiting every cell of a filled operand costs less than splitting it.
     smallest_copied_by_a_kernel: int = 1 << 16
     most_joined_at_once: int = 4  # Longer lists are joined in rounds, so that their length compiles nothing new.
     most_searched_in_each_fiber: int = 4  # A longer list of indices is applied as a product with a selection matrix.
     most_diagonal_rows_an_entry: int = 4  # Shorter diagonals are added up as COO, where an empty row costs nothing.
+
+    # The order of a contraction. Its costs are about nanoseconds of one core.
+    most_factors_searched: int = 5  # More are first contracted greedily.
+    most_operands_in_one_nest: int = 6
+    least_gain: float = 1.5  # Below it, the order as written stays, and fuses with the operations around it.
+    step_cost: float = 10_000.0  # Of a step that runs apart from the others.
+    dense_cell_cost: float = 0.3
+    sparse_point_cost: float = 1.0  # For each pair of entries that meet.
+    sparse_entry_cost: float = 6.0  # For each entry that is gathered into a sparse array, or moved.
+    most_dense_growth: float = 8.0  # A temporary is dense if that has at most this many cells for each entry.
+    blas_gain: float = 16.0
+    blas_call_cost: float = 100.0

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Sequence
 from functools import reduce
-from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +16,14 @@ from sparsa.backend.target import host
 from sparsa.errors import ArgumentError, ShapeError
 from sparsa.formats.encoding import Encoding
 from sparsa.graph import expressions as ex
-from sparsa.graph.contraction_order import Factor, next_pair
 from sparsa.graph.expressions import Expression
 from sparsa.graph.kind import checked_dtype
 from sparsa.graph.nests import Labels, Loops, accumulator, combiner_of, is_sum
 from sparsa.graph.nodes import Node
 from sparsa.graph.operations import Combiner
+from sparsa.graph.optimizer.costs import CostModel
+from sparsa.graph.optimizer.estimates import Statistics, size_of
+from sparsa.graph.optimizer.ordering import Tree, best_order
 from sparsa.graph.result_format import stores_zeros
 
 
@@ -42,19 +42,14 @@ class Product(NamedTuple):
 PLAIN = Product()
 
 
-def contract(
-    nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, how: Product, sizes: Sequence[int | None] = ()
-) -> Node:
-    """The sum of the operands' product over the labels that `result` lacks.
-
-    `sizes` has, where it is known, the bit length of each operand's number of entries.
-    """
+def contract(nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, how: Product) -> Node:
+    """One nest over all the operands, which the optimizer may later take apart."""
     nodes, mask = (nodes[:-1], nodes[-1]) if how.is_masked else (nodes, None)
     dtype = how.dtype or checked_dtype(np.result_type(*(node.dtype for node in nodes)))
     format = optional_format(how.format, len(result))
     working = total_dtype(dtype) if _is_total(nodes, labels, result) else accumulator(dtype)
-    if how.semiring == PLUS_TIMES and len(nodes) > 2:
-        nodes, labels = _contract_pairs(nodes, labels, result, dtype, working, sizes)
+    if how.semiring == PLUS_TIMES and len(nodes) > 2 and (mask or any(node.fill for node in nodes)):
+        nodes, labels = _in_steps(nodes, labels, result, dtype, working)
     loops = Loops()
     guard = None if mask is None else mask_guard(loops, mask, result, how.complement)
     if how.semiring != PLUS_TIMES:
@@ -89,26 +84,27 @@ def extents_of(nodes: Sequence[Node], labels: Sequence[Labels]) -> dict[Hashable
     return extents
 
 
-def _contract_pairs(
-    nodes: Sequence[Node],
-    labels: Sequence[Labels],
-    result: Labels,
-    dtype: np.dtype,
-    working: np.dtype,
-    sizes: Sequence[int | None],
-) -> tuple[list[Node], list[Labels]]:
-    extents, nodes, factors = extents_of(nodes, labels), list(nodes), []
-    for node, own, size in zip_longest(nodes, labels, sizes):
-        entries = host().tuning.leaf_entries * max(node.shape, default=1) if size is None else 2**size
-        density = min(1.0, entries / max(math.prod(node.shape), 1)) if is_plain_sparse(node) else 1.0
-        factors.append(Factor(tuple(own), density))
-    while (found := next_pair(factors, result, extents)) is not None:
-        *pair, product = found
-        loops = Loops()
-        body = product_of(loops, [nodes[n] for n in pair], [factors[n].labels for n in pair], dtype, working)
-        nodes = [*(x for n, x in enumerate(nodes) if n not in pair), loops.finish(body, product.labels)]
-        factors = [*(x for n, x in enumerate(factors) if n not in pair), product]
-    return nodes, [factor.labels for factor in factors]
+def _in_steps(
+    nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, dtype: np.dtype, working: np.dtype
+) -> tuple[Sequence[Node], Sequence[Labels]]:
+    """The factors of the last step of a product that the optimizer cannot read later, ordered by guessed sizes."""
+    tuning, named = host().tuning, extents_of(nodes, labels)
+    names = list(named)
+    extents, sizes = {number: max(size, 1) for number, size in enumerate(named.values())}, []
+    for node, own in zip(nodes, labels):
+        guess = Statistics(tuning.leaf_entries * max(node.shape, default=1), ()) if is_plain_sparse(node) else None
+        sizes.append(size_of([None if x is None else names.index(x) for x in own], guess, extents))
+    model = CostModel(extents, tuning._replace(step_cost=0.0), may_densify=False, has_blas=False)
+
+    def factor(tree: Tree) -> tuple[Node, Labels]:
+        if tree.factor is not None:
+            return nodes[tree.factor], labels[tree.factor]
+        loops, kept = Loops(), [names[label] for label in sorted(tree.size.labels)]
+        operands, own = zip(*map(factor, tree.parts))
+        return loops.finish(product_of(loops, operands, own, dtype, working), kept), kept
+
+    wanted = frozenset(names.index(label) for label in result if label is not None)
+    return tuple(zip(*map(factor, best_order(sizes, wanted, model, [True] * len(sizes)).parts)))  # pyright: ignore
 
 
 def mask_guard(loops: Loops, mask: Node, result: Labels, complement: bool) -> Expression:

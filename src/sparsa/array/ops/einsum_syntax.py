@@ -5,8 +5,15 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from numbers import Integral
+from string import ascii_lowercase, ascii_uppercase
 
-from sparsa.errors import ArgumentError, ShapeError
+import numpy as np
+
+from sparsa.array.annotations import ArrayLike
+from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
+
+_LETTERS = ascii_uppercase + ascii_lowercase
 
 
 def parse_subscripts(text: str, ranks: Sequence[int]) -> tuple[list[list[Hashable]], list[Hashable]]:
@@ -41,3 +48,33 @@ def parse_subscripts(text: str, ranks: Sequence[int]) -> tuple[list[list[Hashabl
 def _labels(term: str, hidden: int) -> list[Hashable]:
     before, ellipsis, after = term.partition("...")
     return [*before, *(range(-hidden, 0) if ellipsis else ()), *after]
+
+
+def from_sublists(*arguments: ArrayLike) -> tuple[str, tuple[ArrayLike, ...]]:
+    """The subscripts and operands of `einsum(a, [0, 1], b, [1, 2], [0, 2])`, whose last list is optional."""
+
+    def term(sublist: object) -> str:
+        if not isinstance(sublist, list | tuple | range | np.ndarray):
+            raise OperandTypeError("einsum takes its subscripts as a string, or as a list after each operand")
+        for label in sublist:
+            if label is not Ellipsis and not (isinstance(label, Integral) and 0 <= int(label) < len(_LETTERS)):
+                raise ArgumentError(f"a subscript in a list is ... or an integer from 0 to 51, not {label!r}")
+        return "".join("..." if label is Ellipsis else _LETTERS[label] for label in sublist)
+
+    result = f"->{term(arguments[-1])}" if len(arguments) % 2 else ""
+    sublists = arguments[1::2]
+    return ",".join(map(term, sublists)) + result, arguments[: 2 * len(sublists) : 2]
+
+
+def check_optimize(optimize: object, count: int) -> None:
+    """Refuses what NumPy refuses as `optimize=` for this many operands."""
+    given: list = list(optimize) if isinstance(optimize, list | tuple) else [optimize]
+    if given and isinstance(given[0], str) and given[0] == "einsum_path":
+        for step in given[1:]:
+            if not step or len(set(step)) < len(step) or not all(0 <= number < count for number in step):
+                raise ArgumentError(f"the step {step} of the einsum path does not pick among {count} operands")
+            count -= len(step) - 1
+        if count != 1:
+            raise ArgumentError(f"the einsum path leaves {count} operands, and must leave one")
+    elif not (optimize in (True, False, None) or (0 < len(given) <= 2 and given[0] in ("greedy", "optimal"))):
+        raise ArgumentError(f"optimize is a bool, 'greedy', 'optimal' or a path from np.einsum_path, not {optimize!r}")

@@ -35,11 +35,9 @@ _sum = partial(reduce, partial(ex.apply, "add"))
 _magnitude = partial(ufunc_expression, np.absolute)
 
 
-def contract(
-    nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, how: Product, sizes: Sequence[int | None] = ()
-) -> Node:
+def contract(nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, how: Product) -> Node:
     """As `contraction.contract`."""
-    direct = contraction.contract(nodes, labels, result, how, sizes)
+    direct = contraction.contract(nodes, labels, result, how)
     swept = [number for number in range(len(labels)) if _would_be_swept(number, nodes, labels, result)]
     if how.semiring != PLUS_TIMES or not swept:
         return direct

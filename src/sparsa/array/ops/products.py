@@ -12,13 +12,12 @@ from sparsa.array.arguments import Axes, Out, deliver, format_for, integer, norm
 from sparsa.array.construction.generators import eye
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.ops.contraction import PLAIN, Product
-from sparsa.array.ops.einsum_syntax import parse_subscripts
+from sparsa.array.ops.einsum_syntax import check_optimize, from_sublists, parse_subscripts
 from sparsa.array.ops.elementwise import elementwise, is_plain_sparse
 from sparsa.array.ops.filled_products import contract
 from sparsa.array.ops.shaping import describe_reshape, reshape
 from sparsa.array.semirings import PLUS_TIMES, SemiringLike, resolve_semiring, scalar_op
-from sparsa.array.sparse_array import SparseArray
-from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
+from sparsa.errors import ArgumentError, ShapeError
 from sparsa.formats.names import resolve_format
 from sparsa.graph import expressions as ex
 from sparsa.graph.nests import converted
@@ -46,14 +45,14 @@ def _options(
     return how, () if mask is None else (as_operand(mask),)
 
 
-def _describe_einsum(parameters: tuple[str, Product, tuple[int | None, ...]], *nodes: Node) -> Node:
-    subscripts, how, sizes = parameters
+def _describe_einsum(parameters: tuple[str, Product], *nodes: Node) -> Node:
+    subscripts, how = parameters
     labels, result = parse_subscripts(subscripts, [node.ndim for node in nodes[: len(nodes) - how.is_masked]])
-    return contract(nodes, labels, result, how, sizes)
+    return contract(nodes, labels, result, how)
 
 
 def einsum(
-    subscripts: str,
+    subscripts: str | ArrayLike,
     *operands: ArrayLike,
     format: str | None = None,
     out: Out = None,
@@ -63,18 +62,18 @@ def einsum(
     complement: bool = False,
     optimize: object = True,
 ) -> Result:
-    """NumPy's `einsum` over sparse and dense operands. The contraction order is always chosen for you.
+    """NumPy's `einsum` over sparse and dense operands. The order is always chosen for you, whatever `optimize` is.
 
     `format` overrides the result's format, and `out` is an ndarray to write a dense result to. `semiring`
     is a name or a `Semiring`. Only entries where `mask` is nonzero are computed; with `complement`, where it is zero.
     """
     if not isinstance(subscripts, str):
-        raise OperandTypeError(f"einsum takes its subscripts as a string, not {type(subscripts).__name__}")
-    arrays, sizes = list(map(as_operand, operands)), ()
+        subscripts, operands = from_sublists(subscripts, *operands)
+    if optimize is not True:
+        check_optimize(optimize, len(operands))
+    arrays = list(map(as_operand, operands))
     how, masks = _options(arrays, format_for(out, format), dtype, semiring, mask, complement)
-    if len(arrays) > 2:
-        sizes = tuple([len(x._fields[-1]).bit_length() if isinstance(x, SparseArray) else None for x in arrays])
-    return deliver(evaluate(_describe_einsum, (subscripts, how, sizes), *arrays, *masks), out)
+    return deliver(evaluate(_describe_einsum, (subscripts, how), *arrays, *masks), out)
 
 
 def describe_matmul(how: Product | None, left: Node, right: Node, *mask: Node) -> Node:

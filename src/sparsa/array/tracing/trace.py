@@ -8,7 +8,7 @@ depends on a value, as it does on a fill, the trace computes that value and goes
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
@@ -17,15 +17,17 @@ from weakref import ref
 import numpy as np
 
 from sparsa.array.annotations import ArrayLike, Operand, Result
-from sparsa.array.execution import Describe, as_operand, input_node, key_of
+from sparsa.array.execution import Describe, as_operand
+from sparsa.array.optimizer.plans import Fields, optimized_runner
 from sparsa.array.sparse_array import SparseArray
-from sparsa.array.tracing.segments import Segment, cut
 from sparsa.array.tracing.traced import Replay, Traced
+from sparsa.array.unoptimized import input_node, key_of
 from sparsa.configuration import chosen
 from sparsa.errors import OperandTypeError
 from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node
 from sparsa.graph.result_format import stores_zeros
+from sparsa.graph.segments import Segment, cut
 
 _ndarray = np.ndarray
 
@@ -42,8 +44,8 @@ class Trace:
         self.is_open = True
         self.has_matrices = False
         self.inputs: dict[Node, Result] = {}
-        self.segments: list[Segment] = []
-        """The programs that have run."""
+        self.observer: Callable[[Segment, Fields], None] | None = None
+        """Is told of each program before it runs."""
         self.unwritten: dict[int, Traced] = {}
         """The tracers whose memory still lacks their value."""
         self.aliases: list[ref[Traced]] = []
@@ -149,7 +151,7 @@ class Trace:
                 self._computed[output] = self.input(as_operand(value))
             for tracer in tracers:
                 tracer._node = self._computed.get(tracer._node, tracer._node)
-            self._keep(self.segments[-1].needed)
+            self._keep(self._last.needed)
         value = self.inputs[array._node if node in self._computed else node]
         return value if array._is_boxed or array._node.shape or type(value) is not _ndarray else value[()]
 
@@ -170,14 +172,21 @@ class Trace:
         key = (chosen.get(), roots, live, *self._computed.items())
         return self.known.get(key) or self.known.setdefault(key, cut(roots, live, self._computed))
 
-    def _run(self, roots: tuple[Node, ...], live: tuple[Node, ...]) -> dict[Node, Result]:
-        segment = self.segment(roots, live)
-        self.segments.append(segment)
-        fields = []
+    def fields_for(self, segment: Segment) -> Fields:
+        fields = ()
         for node in segment.inputs:
             array = self.inputs[node]
             fields += (array,) if type(array) is _ndarray else array._fields
-        results = segment.runner(*fields)
+        return fields
+
+    def _run(self, roots: tuple[Node, ...], live: tuple[Node, ...]) -> dict[Node, Result]:
+        segment = self.segment(roots, live)
+        self._last, fields = segment, self.fields_for(segment)
+        if self.observer is not None:
+            self.observer(segment, fields)
+        if segment not in self.known:
+            self.known[segment] = optimized_runner(segment.inputs, segment.graph)
+        results = self.known[segment](*fields)
         return dict(zip(segment.outputs, results if len(segment.outputs) > 1 else (results,)))
 
 

@@ -162,7 +162,7 @@ class Tracer(ArrayMethods, Traced):
         result = self._trace.lift(result.todense())  # pyright: ignore[reportAttributeAccessIssue]
         if name in _VIEWS and args and args[0] is self:
             return as_view(self, result, lambda base: function(base, *args[1:], **kwargs))
-        if name == "einsum" and len(args) == 2 and result.ndim and not kwargs:
+        if name == "einsum" and len(args) == 2 and args[1] is self and result.ndim and not kwargs:
             return as_view(self, result, lambda base: function(args[0], base))
         result._is_boxed = name in _BOXED
         return result

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from sparsa.array.borrowing import borrow
-from sparsa.array.execution import fields_of, key_of
 from sparsa.array.ownership import Loan, memory_of
 from sparsa.array.sparse_array import SparseArray
+from sparsa.array.unoptimized import fields_of, key_of
 from sparsa.compiler import disk_cache
 from sparsa.compiler.loading import load_kernels
 from sparsa.configuration import Options, current

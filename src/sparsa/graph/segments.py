@@ -1,29 +1,23 @@
-"""Cuts a program out of a trace: that of its results, or of values that the function needs before it can go on."""
+"""Cuts a program out of a graph, for values that are needed before the rest of it can run."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
-from sparsa.array.runners import Runner, runner_for
 from sparsa.graph.fusion import formed_whole
 from sparsa.graph.nodes import Node, copied, in_order
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Segment:
     inputs: tuple[Node, ...]
     outputs: tuple[Node, ...]
     """The nodes that were asked for, and then the temporaries that are worth keeping."""
     needed: frozenset[Node]
-    """All that the rest of the trace can still read."""
+    """All that the rest of the graph can still read."""
     graph: tuple[Node, ...]
     """The outputs as the program computes them."""
-
-    @cached_property
-    def runner(self) -> Runner:
-        return runner_for(self.inputs, self.graph)
 
 
 def cut(roots: Sequence[Node], live: Sequence[Node], computed: Mapping[Node, Node]) -> Segment:

@@ -1,0 +1,1 @@
+"""Chooses how to evaluate sums of products, from statistics of their operands."""

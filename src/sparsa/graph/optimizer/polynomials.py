@@ -1,0 +1,175 @@
+"""Reads a nest, and the nests that only it reads, as one sum of products.
+
+P = A @ B;  y = P @ x      =>   y[i] = sum_jk A[i,j] * B[j,k] * x[k]
+C = X - m;  Y = C @ V      =>   Y[i,k] = sum_j X[i,j] * V[j,k]  -  sum_j m[j] * V[j,k]
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sparsa.graph import expressions as ex
+from sparsa.graph.expressions import Expression
+from sparsa.graph.nests import accumulator, is_sum
+from sparsa.graph.nodes import Node, Readers
+from sparsa.graph.operations import IndexNest, loops_in
+from sparsa.graph.optimizer.estimates import Label
+from sparsa.graph.result_format import stores_zeros
+
+MOST_TERMS = 16
+MOST_NESTS = 24
+
+Labels = tuple[Label | None, ...]
+
+
+class Factor(NamedTuple):
+    node: Node
+    labels: Labels
+
+
+class Monomial(NamedTuple):
+    sign: int
+    factors: tuple[Factor, ...]
+    summed: frozenset[Label]
+    """A label that no factor has just repeats the product."""
+
+
+class _NotPolynomial(Exception):
+    pass
+
+
+class Polynomial:
+    """`root` as `terms`. `absorbed` are the nests that this stands for, and `dtype` holds the values of all of them.
+
+    It has no terms if the root is no such nest. It multiplies sums and differences out if it `distributes`.
+    """
+
+    def __init__(self, root: Node, readers: Readers, distributes: bool) -> None:
+        self.root, self._readers, self._distributes, self._visits = root, readers, distributes, 0
+        self.extents: dict[Label, int] = {}
+        self.absorbed: dict[Node, None] = {}
+        self.result = tuple(None if x is None else self._label(n) for x, n in zip(root.nest.result, root.shape))
+        self.terms = self._of_nest(root, self.result) or []
+        self.dtype = np.result_type(*(accumulator(node.dtype) for node in self.absorbed or [root]))
+
+    def _label(self, extent: int) -> Label:
+        self.extents[len(self.extents)] = extent
+        return len(self.extents) - 1
+
+    def _of_nest(self, node: Node, labels: Labels) -> list[Monomial] | None:
+        nest = node.nest
+        if node.fill is not None or (node.kind.encoding is not None and not node.is_sparse):
+            return None
+        if not (nest.combiner is None or is_sum(nest.combiner)):
+            return None
+        if not loops_in(nest.subscripts) >= nest.loops or any(0 in x.shape for x in (node, *node.operands)):
+            return None
+        renamed: dict[int | None, Label | None] = {
+            loop: label for loop, label in zip(nest.result, labels) if loop is not None
+        }
+        summed = set()
+        for operand, own in zip(node.operands, nest.subscripts):
+            for loop, size in zip(own, operand.shape):
+                if loop is not None and loop not in renamed:
+                    renamed[loop] = self._label(size) if size > 1 else None
+                    summed.add(renamed[loop])
+        factors = [
+            Factor(x, tuple(renamed.get(loop) for loop in own)) for x, own in zip(node.operands, nest.subscripts)
+        ]
+        before = dict(self.absorbed)
+        try:
+            terms = self._of_expression(nest.body, node, factors)
+        except _NotPolynomial:
+            self.absorbed = before
+            return None
+        self.absorbed[node] = None
+        return [term._replace(summed=term.summed | (summed - {None})) for term in terms]
+
+    def _of_expression(self, body: Expression, reader: Node, factors: Sequence[Factor]) -> list[Monomial]:
+        def terms(child: Expression) -> list[Monomial]:
+            return self._of_expression(child, reader, factors)
+
+        match body:
+            case ex.Load(operand=number):
+                return self._of_operand(factors[number], reader)
+            case ex.Cast(operand=inner) if body.dtype.kind in "fc" and inner.dtype.kind in "f" + body.dtype.kind:
+                # A sum that is rounded may as well not be, while values that are narrowed on purpose must be.
+                if np.can_cast(inner.dtype, body.dtype) or _is_rounded_sum(inner, reader):
+                    return terms(inner)
+            case ex.Cast(operand=ex.Load(operand=number) as inner):
+                if np.can_cast(inner.dtype, body.dtype):
+                    return _as_term(factors[number])
+            case ex.Cast(operand=ex.Cast(operand=inner) as middle) if np.can_cast(inner.dtype, middle.dtype):
+                return terms(ex.Cast(body.dtype, inner))
+            case ex.Ufunc(name="multiply", arguments=(left, right)):
+                return _product(terms(left), terms(right))
+            case ex.Ufunc(name="square", arguments=(base,)):
+                return _product(terms(base), terms(base))
+            case ex.At(guard=guard, value=value) if self._is_zero_without(guard, value):
+                return terms(value)
+            case ex.FilledIn(value=value, fill=ex.Number(digits="0")) if self._distributes:
+                return terms(value)
+            case ex.Ufunc(name="add" | "subtract" as name, arguments=(left, right)) if self._distributes:
+                sign = 1 if name == "add" else -1
+                return _limited([*terms(left), *(term._replace(sign=sign * term.sign) for term in terms(right))])
+        raise _NotPolynomial
+
+    def _is_zero_without(self, guard: Expression, value: Expression) -> bool:
+        """Whether the guard only says that the value's own operands are present, as in `A + B` and `A ** 2`."""
+        return self._distributes and _is_union(guard) and set(ex.leaves(guard)) >= _loads(value)
+
+    def _of_operand(self, factor: Factor, reader: Node) -> list[Monomial]:
+        node = factor.node
+        is_alone = self._readers[node] == {reader} or _is_view(node)
+        if isinstance(node.op, IndexNest) and is_alone and self._visits < MOST_NESTS and self._keeps_pattern(node):
+            self._visits += 1
+            if (terms := self._of_nest(node, factor.labels)) is not None:
+                return terms
+        return _as_term(factor)
+
+    def _keeps_pattern(self, node: Node) -> bool:
+        """Whether the root stores the same entries if this array is never formed."""
+        if not self.root.is_sparse or _is_view(node):
+            return True
+        if node.is_sparse:
+            return not stores_zeros(node.encoding, node.shape)
+        return not any(operand.is_sparse for operand in node.operands)
+
+
+def _as_term(factor: Factor) -> list[Monomial]:
+    if factor.node.fill is not None or not factor.node.kind.is_canonical:
+        raise _NotPolynomial
+    return [Monomial(1, (factor,), frozenset())]
+
+
+def _is_view(node: Node) -> bool:
+    is_copy = isinstance(node.op, IndexNest) and isinstance(node.op.body, ex.Load) and node.op.combiner is None
+    return is_copy and node.fixed is None and node.is_sparse == node.operands[0].is_sparse
+
+
+def _is_rounded_sum(value: Expression, reader: Node) -> bool:
+    source = reader.operands[value.operand].op if isinstance(value, ex.Load) else None
+    return isinstance(source, IndexNest) and source.combiner is not None and reader.dtype.itemsize > 2
+
+
+def _is_union(guard: Expression) -> bool:
+    return isinstance(guard, ex.Load) or (isinstance(guard, ex.Either) and all(map(_is_union, guard.children)))
+
+
+def _loads(value: Expression) -> set[ex.Leaf]:
+    return {leaf for leaf in ex.leaves(value) if isinstance(leaf, ex.Load)}
+
+
+def _product(left: list[Monomial], right: list[Monomial]) -> list[Monomial]:
+    return _limited(
+        [Monomial(x.sign * y.sign, x.factors + y.factors, x.summed | y.summed) for x in left for y in right]
+    )
+
+
+def _limited(terms: list[Monomial]) -> list[Monomial]:
+    if len(terms) > MOST_TERMS:
+        raise _NotPolynomial
+    return terms

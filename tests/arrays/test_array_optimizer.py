@@ -1,0 +1,145 @@
+"""The optimizer picks the expert's order, and no plan changes a result."""
+
+import re
+
+import numpy as np
+import pytest
+from array_checks import assert_close, check, sample
+from support import pattern_of, to_numpy
+
+import sparsa as sa
+from sparsa.array import execution, runners
+from sparsa.backend.target import host, tune_host
+
+
+@pytest.fixture
+def retuned():
+    """Changes the host's tuning for one test."""
+    before = host().tuning
+
+    def retune(**changes):
+        tune_host(before._replace(**changes))
+        execution._repeats.clear()
+
+    yield retune
+    retune()
+
+
+ALWAYS = {"least_gain": 0.0, "step_cost": 1.0, "most_effort": 0}
+NEVER = {"least_gain": 1e30, "most_effort": 0}
+
+
+def planned_work(function, *arguments):
+    """The estimated work of each step of the contractions."""
+    return list(map(float, re.findall(r"work (\S+),", sa.jit(function).explain(*arguments))))
+
+
+def arrow(n):
+    line, zeros = np.arange(n), np.zeros(n, int)
+    return sa.from_coords([np.r_[line, zeros[1:]], np.r_[zeros, line[1:]]], 1.0, (n, n), "csr")
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_random_einsum_has_the_same_values_format_and_pattern_under_any_plan(seed, retuned):
+    rng = np.random.default_rng(seed)
+    extents = dict(zip("ijklm", rng.integers(1, 6, 5).tolist()))
+    terms = ["".join(rng.choice(list(extents), rng.integers(1, 4))) for _ in range(rng.integers(2, 5))]
+    used = sorted(set("".join(terms)))
+    subscripts = f"{','.join(terms)}->{''.join(rng.permutation(used)[: rng.integers(0, min(len(used), 4))])}"
+    dtype, operands = rng.choice(["f8", "f4", "i1", "c16", "?"]), []
+    for number, term in enumerate(terms):
+        array = sample([extents[x] for x in term], rng.choice(["csf", "coo"]), dtype, seed + number, rng.random())
+        operands.append(array if number == 0 or rng.random() < 0.6 else array.todense())
+    results = []
+    for tuning in (ALWAYS | {"most_dense_growth": rng.choice([0.0, 8.0])}, NEVER):
+        retuned(**tuning)
+        results.append(check(lambda *xs: np.einsum(subscripts, *xs), *operands))
+    assert type(results[0]) is type(results[1])
+    assert getattr(results[0], "format", None) == getattr(results[1], "format", None)
+    np.testing.assert_array_equal(*map(pattern_of, results))
+
+
+def test_a_hub_changes_the_order():
+    n = 100_000
+    A, x = arrow(n), np.ones(n)
+    assert sum(planned_work(lambda A, x: A @ A @ x, A, x)) < 100 * n
+    assert_close(sa.einsum("ij,jk,k->i", A, A, x), np.r_[2 * n - 1, np.full(n - 1, n)].astype(float))
+
+
+def test_private_indices_are_summed_first():
+    n = 100_000
+    assert sa.einsum("ij,kl->", arrow(n), arrow(n)) == (2 * n - 1) ** 2
+    assert sa.einsum("ij,k->i", arrow(n), np.ones(n))[:2].tolist() == [n * n, n]
+
+
+def test_tensors_meet_as_matrices():
+    T = sa.random((3000, 5, 3000), nnz=6000, rng=0)
+    matrix = T.reshape(3000, -1).asformat("csr").to_scipy()
+    assert "a sparse matrix product" in sa.jit(lambda T: sa.einsum("ijk,ljk->il", T, T)).explain(T)
+    assert abs(sa.einsum("ijk,ljk->il", T, T).to_scipy() - matrix @ matrix.T).max() < 1e-12
+
+
+def test_temporaries_turn_dense_and_go_to_blas():
+    G, C = sample((9,) * 4, density=0.05), sample((9, 9)).todense()
+    function = lambda G, C: np.einsum("pqrs,pi,qj,rk,sl->ijkl", G, C, C, C, C, optimize=True)  # noqa: E731
+    assert "a dense matrix product" in sa.jit(function).explain(G, C)
+    check(function, G, C)
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda A, x: ((A * x) @ A.T @ x)[1], lambda n: n),
+        (lambda A, x: (A @ A.T).diagonal()[0], lambda n: n),
+        (lambda A, x: (A @ A.T).trace(), lambda n: 2 * n - 1),
+        (lambda A, x: ((A - A.mean(0)) @ x)[1], lambda n: 1 - (2 * n - 1) / n),
+        (lambda A, x: ((A - x[:, None] * x) ** 2).sum(), lambda n: n * n - (2 * n - 1)),
+    ],
+)
+def test_a_jitted_line_never_forms_its_square(function, expected):
+    n = 200_000
+    np.testing.assert_allclose(sa.jit(function)(arrow(n), np.ones(n)), expected(n), rtol=1e-9)
+
+
+def test_a_sampled_product_stays_one_program():
+    A, Q = sa.eye(10_000), np.ones((10_000, 8))
+    for function in (lambda A, Q: A * (Q @ Q.T), lambda A, Q: A * np.tanh(2 * (Q @ Q.T))):
+        assert not planned_work(function, A, Q)
+
+
+def test_no_order_turns_a_finite_result_into_nan(retuned):
+    retuned(**ALWAYS)
+    A, B = sa.asarray([[np.inf, 1.0]] * 4), sa.asarray([[0, 0, 0], [1.0, 2.0, 3.0]])
+    for result in (sa.einsum("ij,jk,k->i", A, B, np.ones(3)), sa.jit(lambda A, B, x: A @ B @ x)(A, B, np.ones(3))):
+        assert to_numpy(result).tolist() == [6] * 4
+
+
+def test_a_difference_that_cancels_is_computed_as_written(retuned):
+    retuned(**ALWAYS)
+    X = sa.asarray(1e15 + np.arange(12.0).reshape(4, 3))
+    check(lambda X, m, v: (X - m) @ v, X, np.full(3, 1e15), np.array([0.1, 0.7, 0.3]), jit=True)
+
+
+def test_each_step_keeps_its_dtype(retuned):
+    retuned(**ALWAYS)
+    A = sa.asarray(np.full((5, 5), 100, np.int8))
+    check(lambda A, x: (A @ A) @ x, A, np.ones(5), jit=True)
+    check(lambda A, x: ((A > 0) @ (A > 0)) @ x, A, np.ones(5, int), jit=True)
+
+
+def test_many_matrices_compile_few_kernels():
+    compiled = runners._kernel.cache_info().misses
+    for n in range(3000, 3040):
+        A = sa.random((n, n), nnz=5 * n + n % 7 * 2000, rng=n)
+        assert_close(sa.einsum("ij,jk,k->i", A, A, np.ones(n)) / 100, A @ (A @ np.ones(n)) / 100)
+    assert runners._kernel.cache_info().misses - compiled < 12
+
+
+def test_einsum_takes_sublists_and_checks_optimize():
+    A, x = sample((4, 4)), np.arange(4.0)
+    check(lambda A, x: np.einsum(A, [0, 1], A, [1, 30], x, [30]), A, x)
+    check(lambda A: np.einsum(A, [..., 1], [1, ...]), A)
+    check(lambda A, x: np.einsum("ij,jk,k", A, A, x, optimize=["einsum_path", (1, 2), (0, 1)]), A, x)
+    for optimize in ("fastest", ["einsum_path", (0, 5)], ["einsum_path", (0, 1)]):
+        with pytest.raises(ValueError, match=r"optimize is|einsum path"):
+            sa.einsum("ij,jk,k", A, A, x, optimize=optimize)
