@@ -1,7 +1,5 @@
 """The compiler's options, each declared once. `None` leaves a decision to the planner."""
 
-from __future__ import annotations
-
 import dataclasses
 import os
 from collections.abc import Iterator, Mapping

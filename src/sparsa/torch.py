@@ -1,7 +1,5 @@
 """Differentiable `einsum` and `matmul` for PyTorch. Each gradient is another Sparsa einsum."""
 
-from __future__ import annotations
-
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass

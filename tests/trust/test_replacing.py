@@ -79,7 +79,7 @@ def test_the_owner_and_group_stay(path):
 def test_extended_attributes_stay(path):
     try:
         os.setxattr(path, "user.origin", b"survey")
-    except (AttributeError, OSError):
+    except AttributeError, OSError:
         pytest.skip("needs extended attributes")
     check_write(path)
     assert os.getxattr(path, "user.origin") == b"survey"

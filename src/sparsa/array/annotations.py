@@ -1,22 +1,20 @@
 """The types of what operations take and give."""
 
-from __future__ import annotations
-
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.traced import Traced
 
-ArrayLike: TypeAlias = Any
+type ArrayLike = Any
 """What a caller may pass for an array: one of ours or NumPy's, a number, nested lists, or another library's array."""
 
-Sparse: TypeAlias = SparseArray | Traced
+type Sparse = SparseArray | Traced
 """A sparse array, or what stands for one under `jit`."""
 
-Operand: TypeAlias = np.ndarray | SparseArray | Traced
+type Operand = np.ndarray | SparseArray | Traced
 """What `as_operand` makes of an `ArrayLike`, and so all that a kernel can read."""
 
-Result: TypeAlias = Any
+type Result = Any
 """An `Operand` or a NumPy scalar. The operands' formats say which, so a union would make every caller narrow it."""

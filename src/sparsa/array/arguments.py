@@ -1,7 +1,5 @@
 """Checks the arguments that many operations share: axes, `dtype`, `format` and `out`."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Lets one operation read other libraries' arrays in place, where `as_operand` would copy them."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any

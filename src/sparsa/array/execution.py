@@ -1,7 +1,5 @@
 """Runs operations, or records them under `jit`. Either way, a repeat costs one lookup."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np

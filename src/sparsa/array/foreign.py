@@ -1,7 +1,5 @@
 """Arrays of other libraries as operands. `sparsa.interop` fills in the tables of how to treat them."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Tells users of SciPy and pydata/sparse how Sparsa spells an attribute that they know."""
 
-from __future__ import annotations
-
 from typing import NoReturn
 
 _SPELLINGS = {

@@ -1,7 +1,5 @@
 """`jit`: compiles all the array operations of a function as one program."""
 
-from __future__ import annotations
-
 import functools
 import sys
 from collections.abc import Callable, Hashable, Sequence

@@ -1,7 +1,5 @@
 """The methods and operators that sparse and traced arrays share, each handed to the module that implements it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn

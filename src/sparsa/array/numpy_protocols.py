@@ -1,7 +1,5 @@
 """Lets NumPy's own ufuncs and functions take sparse and traced arrays."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 from functools import partial

@@ -1,7 +1,5 @@
 """Keeps an array's buffers its own: copies memory that the caller could change, and hands out read-only views."""
 
-from __future__ import annotations
-
 import operator
 import sys
 from collections.abc import Iterator, Sequence

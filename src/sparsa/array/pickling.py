@@ -1,7 +1,5 @@
 """What a pickled array holds, and how it is loaded."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

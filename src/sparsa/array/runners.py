@@ -1,7 +1,5 @@
 """Turns a graph into a Python function of its inputs' fields."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any

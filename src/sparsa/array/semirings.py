@@ -1,7 +1,5 @@
 """Semirings: what a product adds and multiplies with."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NoReturn

@@ -4,8 +4,6 @@ Operations make arrays, and an array's methods are operations. So that imports s
 the operations, and `sparse_methods` and `interop` give it their methods with `add_methods`, as JAX does for its arrays.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -2,7 +2,6 @@
 
 # `self` is a `SparseArray`, which gets these methods from `add_methods`.
 # pyright: reportGeneralTypeIssues=false
-from __future__ import annotations
 
 from typing import Any, NoReturn
 

@@ -1,7 +1,5 @@
 """Runs a description on arrays just as it is written, as the steps of a chosen plan need."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable, Sequence
 

@@ -1,7 +1,5 @@
 """Lowers calls, and printing through C's `printf`."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import IntegerType, MemRefType, Signedness
 from xdsl.ir import Operation, SSAValue
 

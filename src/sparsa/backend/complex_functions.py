@@ -1,7 +1,5 @@
 """Lowers complex division and the elementary functions. All are computed in double precision."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 

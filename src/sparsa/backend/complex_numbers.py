@@ -1,7 +1,5 @@
 """Lowers the complex dialect to arithmetic on real and imaginary parts."""
 
-from __future__ import annotations
-
 from xdsl.ir import Operation
 
 from sparsa.backend.llvm_types import literal

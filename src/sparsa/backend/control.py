@@ -1,7 +1,5 @@
 """Lowers structured control flow, calls and assertions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Lowers the arith and math ops that take several instructions."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from xdsl.dialects.builtin import ModuleOp

@@ -1,7 +1,5 @@
 """Defines the functions that read and set a thread's rounding mode and its handling of subnormal numbers."""
 
-from __future__ import annotations
-
 from sparsa.backend.writer import FunctionWriter, ModuleWriter
 
 GET_FLOAT_CONTROL, SET_FLOAT_CONTROL = "float_control.get", "float_control.set"

@@ -1,7 +1,5 @@
 """Defines the conversions of f16 and bf16 that LLVM calls where the CPU has no instruction for them."""
 
-from __future__ import annotations
-
 from sparsa.backend.writer import FunctionWriter, ModuleWriter
 
 _DROPPED_BITS = 23 - 10

@@ -4,8 +4,6 @@ A value is a tuple of LLVM scalars, its parts. A complex number has two. A memre
 `abi.BORROWED`), its data pointer, its sizes and, with a strided layout, its strides.
 """
 
-from __future__ import annotations
-
 import math
 import re
 import struct

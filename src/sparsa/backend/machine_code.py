@@ -1,7 +1,5 @@
 """Optimizes LLVM IR and compiles it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from enum import IntEnum

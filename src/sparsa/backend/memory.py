@@ -1,7 +1,5 @@
 """Lowers memref ops. Heap buffers come from the runtime library and count their references."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any

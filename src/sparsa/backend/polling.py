@@ -1,7 +1,5 @@
 """Polls for Ctrl-C. A loop polls unless its emitter has marked it, or its constant bounds show that it is short."""
 
-from __future__ import annotations
-
 import math
 from enum import Enum, auto
 

@@ -1,7 +1,5 @@
 """Lowers the `native` dialect."""
 
-from __future__ import annotations
-
 from xdsl.ir import Operation
 
 from sparsa.backend.scalars import operand_type, result_type

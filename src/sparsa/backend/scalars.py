@@ -1,7 +1,5 @@
 """Lowers arith and math ops, on scalars and vectors alike. No operand makes one of them trap."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from xdsl.ir import Operation

@@ -4,8 +4,6 @@ An entry tells `sparsa.core.run` the most stack that it can take, and is run whe
 a fixed allowance, and a recursive function fails once that is spent.
 """
 
-from __future__ import annotations
-
 from xdsl.ir import Operation
 
 from sparsa.backend.writer import OWN_PREFIX, FunctionWriter, ModuleWriter, StackGuard

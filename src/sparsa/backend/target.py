@@ -1,7 +1,5 @@
 """The machine that code is generated for."""
 
-from __future__ import annotations
-
 import os
 import sys
 from dataclasses import dataclass, replace

@@ -4,8 +4,6 @@ A function takes the call's context before its own arguments, unless it is marke
 One that is marked `sparsa.entry` can be called from Python.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp

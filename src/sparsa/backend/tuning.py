@@ -3,8 +3,6 @@
 The defaults were measured with AVX2. Sizes of memory are in bytes, and work is in steps of a plain scalar loop.
 """
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:

@@ -1,7 +1,5 @@
 """Lowers one-dimensional vector ops. LLVM splits a vector that is wider than the target's."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.ir import Operation, SSAValue

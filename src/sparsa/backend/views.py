@@ -1,7 +1,5 @@
 """Lowers globals, and the ops that only say how to see a value."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Accumulates the text of an LLVM module and its functions."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple

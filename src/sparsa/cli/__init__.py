@@ -1,7 +1,5 @@
 """The `sparsa` command. A subcommand is the `command` of the module of its name, imported on use."""
 
-from __future__ import annotations
-
 import click
 
 from sparsa.errors import SparsaError

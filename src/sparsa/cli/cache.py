@@ -1,7 +1,5 @@
 """`sparsa cache`."""
 
-from __future__ import annotations
-
 import click
 
 from sparsa.cli.common import size_text

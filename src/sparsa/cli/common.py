@@ -1,7 +1,5 @@
 """What the commands on array files share: progress bars, and how sizes are shown."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """`sparsa info`."""
 
-from __future__ import annotations
-
 import shutil
 from collections.abc import Iterator
 from pathlib import Path

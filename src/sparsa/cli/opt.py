@@ -1,7 +1,5 @@
 """`sparsa opt`: runs passes on a program and prints the result, as `mlir-opt` does."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import BinaryIO

@@ -1,7 +1,5 @@
 """MLIR's way of writing flags and options: `-pass="name=value flag"`."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Iterable

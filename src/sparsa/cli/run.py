@@ -1,7 +1,5 @@
 """`sparsa run`: compiles a program and calls one of its functions."""
 
-from __future__ import annotations
-
 import signal
 import threading
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """`SPARSA_DEBUG`: prints the stages of a compilation to standard error, and verifies the IR between passes."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time
@@ -69,7 +67,7 @@ def inspect(module: ModuleOp, moment: str, detail: Detail = Detail.IR) -> None:
         raise CompileError(f"the IR {moment} is invalid: {error}") from None
 
 
-def run_pass(
+def run_pass[**Arguments, Returned](
     apply: Callable[Concatenate[ModuleOp, _Arguments], _Returned],
     module: ModuleOp,
     *arguments: _Arguments.args,

@@ -3,8 +3,6 @@
 An entry is a SHA-256 digest of the rest, one line of JSON, and the object file.
 """
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import itertools

@@ -1,7 +1,5 @@
 """Builds the libraries in `native`, which kernels call by names such as `sparsa.sort.permutation`."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.backend.machine_code import Effort, to_object

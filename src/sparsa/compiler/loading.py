@@ -1,7 +1,5 @@
 """Gives callable kernels: from the disk cache if it can, and else by compiling."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable, Mapping

@@ -3,8 +3,6 @@
 front end  ->  lower  ->  a binding to Python or to C  ->  to_llvm  ->  to_machine_code
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp

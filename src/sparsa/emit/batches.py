@@ -1,7 +1,5 @@
 """Batch levels as MLIR shows them: a row of each buffer for each batch. Sparsa stores the rows end to end."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from sparsa.emit.storage import Storage, product

@@ -1,7 +1,5 @@
 """Follows the inputs down their levels as the loops bind variables."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace

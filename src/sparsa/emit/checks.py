@@ -1,7 +1,5 @@
 """The run-time checks that come before a kernel's loops."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from sparsa.emit.nest import Nest

@@ -1,7 +1,5 @@
 """Emits a planned kernel."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Run-time estimates of a kernel's size, from extents and entry counts. They only steer speed."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 
 from sparsa.emit.nest import Nest

@@ -1,7 +1,5 @@
 """Emits a kernel's scalar body at one point of the nest, on scalars or vectors."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple, Protocol

@@ -1,7 +1,5 @@
 """The loop nest of a kernel, which feeds a sink."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial

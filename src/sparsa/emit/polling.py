@@ -4,8 +4,6 @@ A loop ends soon if it makes one pass over a buffer, so that memory bounds its l
 outermost loop, because the planner bounds its work; claiming the next chunk polls.
 """
 
-from __future__ import annotations
-
 import math
 
 from sparsa.ir.control_flow import MOST_UNPOLLED_STEPS

@@ -1,7 +1,5 @@
 """Changes the precision of real and complex values, for totals that are kept wider than they are stored."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import ComplexType
 from xdsl.ir import Attribute
 

@@ -1,7 +1,5 @@
 """Fetches early what a walk's coming coordinates will address."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from sparsa.emit.binding import Binder

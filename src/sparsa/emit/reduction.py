@@ -1,7 +1,5 @@
 """The loops that only reduce: they keep an entry of the result in registers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Statistics of an input that a kernel takes from a small sample as it starts. They only steer speed."""
 
-from __future__ import annotations
-
 from sparsa.backend.tuning import Tuning
 from sparsa.emit.storage import Storage
 from sparsa.ir.types import I32

@@ -1,7 +1,5 @@
 """What is known at one point of a loop nest."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """A tensor in generated code: its sizes and buffers, and how to read its levels."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Emits the checks of buffers from outside, after which kernels can trust them. Arrays and MLIR programs share it."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass

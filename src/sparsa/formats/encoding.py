@@ -1,7 +1,5 @@
 """A sparse tensor encoding: MLIR's `#sparse_tensor.encoding` as plain data."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache

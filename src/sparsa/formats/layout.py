@@ -1,7 +1,5 @@
 """The one description of a tensor's buffers, for allocation, calls, validation and NumPy views."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal

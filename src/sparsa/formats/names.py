@@ -1,7 +1,5 @@
 """The names that users give encodings: "csr", "coo", `bsr(2, 3)` and so on."""
 
-from __future__ import annotations
-
 import operator
 import re
 from collections.abc import Callable

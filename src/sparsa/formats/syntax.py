@@ -1,7 +1,5 @@
 """Reads an encoding from MLIR's notation, with or without the attribute around the map."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from typing import NoReturn, TypeVar

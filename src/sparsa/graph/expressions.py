@@ -4,8 +4,6 @@ An expression is absent where it has no entry. A product and a cast pass absence
 take only arguments that are present everywhere.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

@@ -8,8 +8,6 @@ A producer stays an array of its own where its reader would compute an element m
 where several nests read it. No rule changes which entries a result stores.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from sparsa.backend.target import host

@@ -1,7 +1,5 @@
 """All that a kernel may depend on about one operand."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache

@@ -1,7 +1,5 @@
 """Describes a loop nest in index notation: checks its shapes, broadcasts, and picks the result's format."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cache

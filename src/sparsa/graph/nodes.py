@@ -1,7 +1,5 @@
 """What operations describe: a graph of arrays whose shapes are known and whose entries are not."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

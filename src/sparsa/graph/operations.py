@@ -1,7 +1,5 @@
 """What a node of the graph computes: a loop nest, or one of the few moves that no affine map describes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 

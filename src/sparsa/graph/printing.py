@@ -1,7 +1,5 @@
 """A program as text: its inputs, and its steps in index notation."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from sparsa.formats.encoding import Encoding

@@ -1,7 +1,5 @@
 """A graph without its sizes, as plain, hashable data: the key of the kernel cache."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple

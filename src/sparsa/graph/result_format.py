@@ -1,7 +1,5 @@
 """The one rule for a result's format. `docs/arrays.md` states it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -5,8 +5,6 @@
 A nest joins the chain if row i of its result needs only row i of what the chain made before it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from sparsa.graph import expressions as ex

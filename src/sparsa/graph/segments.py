@@ -1,7 +1,5 @@
 """Cuts a program out of a graph, for values that are needed before the rest of it can run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 

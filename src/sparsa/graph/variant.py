@@ -1,7 +1,5 @@
 """The base of expressions and operations: immutable classes that compare, hash and print by their class and fields."""
 
-from __future__ import annotations
-
 from operator import itemgetter
 from typing import Self, dataclass_transform
 

@@ -4,8 +4,6 @@ A result whose levels are all dense is an ndarray, so every function takes those
 searching are left out, since their results are dense.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """The compressed layouts that other libraries share with Sparsa."""
 
-from __future__ import annotations
-
 from sparsa.array.api import SparseArray
 
 

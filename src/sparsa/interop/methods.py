@@ -1,7 +1,5 @@
 """The methods of `SparseArray` that concern other libraries."""
 
-from __future__ import annotations
-
 from types import ModuleType
 
 from sparsa.errors import ArgumentError

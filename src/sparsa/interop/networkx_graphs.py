@@ -1,7 +1,5 @@
 """NetworkX's graphs, as their adjacency matrices."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

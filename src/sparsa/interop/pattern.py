@@ -1,7 +1,5 @@
 """Pictures of where an array's entries are: as text, as HTML and with matplotlib."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """pydata/sparse's arrays, in and out."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """PyTorch's tensors, in and out."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

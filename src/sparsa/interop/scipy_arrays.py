@@ -1,7 +1,5 @@
 """SciPy's sparse arrays, in and out. SciPy is imported only by `to_scipy`."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """NumPy's containers: `.npy`, and the `.npz` of SciPy and of pydata/sparse. Nothing is unpickled."""
 
-from __future__ import annotations
-
 import errno
 import math
 import os

@@ -1,7 +1,5 @@
 """Parses a block of lines with the generated scanner, and the few words that it leaves with `Column.parse`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the words of a line may be. The scanner must agree with this on the words that it takes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Checks that the duplicates in a file add up to integers that fit."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from sparsa.array.construction.assembling import from_coords

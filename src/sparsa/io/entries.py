@@ -1,7 +1,5 @@
 """Text files as lists of entries, for `sparsa.read` and `write` and for `sparse_tensor.new` and `out`."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 

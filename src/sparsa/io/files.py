@@ -1,7 +1,5 @@
 """`read` and `write`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any

@@ -1,7 +1,5 @@
 """FROSTT files. An extended one starts with the order and the entry count, and then the sizes."""
 
-from __future__ import annotations
-
 from typing import IO
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A text file as its header lines, one by one, and then as blocks of whole lines."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Callable, Iterator

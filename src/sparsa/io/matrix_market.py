@@ -1,7 +1,5 @@
 """Matrix Market files, with the `vector` object and SciPy's `unsigned-integer` field."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Prints blocks of numbers. orjson gives each the fewest digits that read back as the same number."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Gives a file new contents, so that a failure loses nothing and all else about the file stays as it is."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

@@ -1,7 +1,5 @@
 """Opens files: compression by suffix, and progress reports."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import lzma

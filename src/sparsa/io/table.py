@@ -1,7 +1,5 @@
 """The entry lines of a text file, read and written block by block on several threads."""
 
-from __future__ import annotations
-
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -48,7 +46,7 @@ def real_parts(values: np.ndarray) -> list[np.ndarray]:
     return [np.real(values), np.imag(values)] if values.dtype.kind == "c" else [values]
 
 
-def _in_order(function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+def _in_order[T](function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
     """A threaded `map` that works only a little ahead of its consumer."""
     items, threads = iter(items), min(get_num_threads(), MOST_THREADS)
     yield from map(function, itertools.islice(items, None if threads == 1 else 1))

@@ -1,7 +1,5 @@
 """Builds the arithmetic that an affine expression stands for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 
 from xdsl.dialects.builtin import IntegerAttr

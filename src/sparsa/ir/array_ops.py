@@ -1,7 +1,5 @@
 """Builds the `sparsa` ops, which `ops/arrays.py` defines."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from xdsl.ir import Attribute, Operation, Region

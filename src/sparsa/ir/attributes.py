@@ -1,7 +1,5 @@
 """Reads an op's attributes as Python values."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, FileLineColLoc, FloatAttr, IntegerAttr, SymbolRefAttr

@@ -1,7 +1,5 @@
 """Structured control flow over mutable variables. The block arguments and yields are derived."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import takewhile

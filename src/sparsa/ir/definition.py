@@ -7,8 +7,6 @@ a constraint on the type, `=rule` derives it (see `type_rules`), and `!role` say
 buffers. `#` marks a property with its kind (see `property_kinds`), braces a region, and `^` a successor.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -147,7 +145,7 @@ def define(names: str, signature: str, format: str | None = None, effect: Effect
     return [Definition(f"{dialect}.{name}", signature, format, effect) for name in rest.split()]
 
 
-def grouped(
+def grouped[Item](
     entries: Mapping[str, Declaration], items: Sequence[_Item], segments: Any = None
 ) -> dict[str, tuple[_Item, ...]] | None:
     """`items` by group, or `None` if their number does not fit. Without `segments`, groups share the rest evenly."""

@@ -1,7 +1,5 @@
 """Errors that show their place in the source."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """What an op reads, writes and aliases. Its definition says so, with an `Effect` and a `Role` for each operand."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue

@@ -1,7 +1,5 @@
 """`#sparse_tensor.encoding`. Two spellings of one encoding compare equal."""
 
-from __future__ import annotations
-
 from xdsl.ir import Data
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser

@@ -1,7 +1,5 @@
 """Attributes that hold one keyword of a fixed list, or a set of flags."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import TYPE_CHECKING, ClassVar
 

@@ -1,7 +1,5 @@
 """Builds `linalg.generic` and the tensor ops around it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr

@@ -1,7 +1,5 @@
 """Tensor and vector literals, and their contents as NumPy arrays."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple

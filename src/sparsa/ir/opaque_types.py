@@ -1,7 +1,5 @@
 """The types that only dialects define: LLVM's, storage specifiers, iteration spaces and iterators."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 from xdsl.ir import Data, TypeAttribute

@@ -1,7 +1,5 @@
 """The kinds of property that op definitions name: which attributes each admits, and its short syntax."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache

@@ -1,7 +1,5 @@
 """Finds the definition and the class of an op by its MLIR name."""
 
-from __future__ import annotations
-
 from xdsl.ir import Operation
 
 from sparsa.ir.definition import Definition

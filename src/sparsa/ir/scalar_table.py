@@ -9,8 +9,6 @@
 | Ufuncs | The NumPy ufuncs that it is, each with the kinds of dtype for which it is |
 """
 
-from __future__ import annotations
-
 import math
 from enum import Enum
 from functools import cache

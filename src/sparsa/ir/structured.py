@@ -1,7 +1,5 @@
 """What the structured ops of linalg mean: their indexing maps, loops and scalar bodies."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 

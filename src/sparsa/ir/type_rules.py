@@ -1,7 +1,5 @@
 """The constraints and derivations of types that op definitions name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Types that the compiler builds over and over, made once each."""
 
-from __future__ import annotations
-
 from functools import cache, lru_cache
 from typing import cast
 

@@ -1,7 +1,5 @@
 """An SSA value with operators, so that the emitter reads like the code that it emits."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from functools import cache

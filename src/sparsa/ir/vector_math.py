@@ -1,7 +1,5 @@
 """Math functions in plain arithmetic, so that they run in vectors. `exp`, `log` and `log1p` are within 2 ULP."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What the scalar body of a kernel means for its loops."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce

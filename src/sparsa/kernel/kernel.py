@@ -1,7 +1,5 @@
 """A `linalg.generic` as the planner and the emitter see it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

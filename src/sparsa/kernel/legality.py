@@ -1,7 +1,5 @@
 """What makes a plan legal: the emitter gives the kernel's result for every plan that passes."""
 
-from __future__ import annotations
-
 from sparsa.kernel.plan import Method, Plan
 
 

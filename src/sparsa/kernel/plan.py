@@ -1,7 +1,5 @@
 """A `Plan`: every decision about one kernel, as a small printable value."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum

@@ -4,8 +4,6 @@ The rules hold over any values with an "and" and an "or": the formulas here, whi
 of the IR; densities; and the guards of array expressions.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Collection, Sequence
 from functools import reduce
@@ -48,7 +46,7 @@ def either(left: Formula, right: Formula) -> Formula:
     return left if right is False else Junction(False, left, right)
 
 
-def presence_under(
+def presence_under[T](
     rule: Rule, operands: Sequence[T], everywhere: T, and_: Callable[[T, T], T], or_: Callable[[T, T], T]
 ) -> T:
     """Where the result of an op with this rule is present. For `Rule.CHOOSES`, pass only the choices."""
@@ -59,7 +57,7 @@ def presence_under(
     return reduce(and_ if rule is Rule.INTERSECTS else or_, operands)
 
 
-def evaluate(
+def evaluate[T](
     formula: Formula,
     operands: Sequence[T],
     constant: Callable[[bool], T] = bool,

@@ -1,7 +1,5 @@
 """What the ops of a scalar body mean for loops: where their results are present, and how reductions may be split."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from xdsl.ir import Attribute, Operation, SSAValue

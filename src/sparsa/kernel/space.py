@@ -5,8 +5,6 @@ that is subscripted by i + k gets a loop of its own, m, and i = m - k is derived
 loop that walks a sparse level walks it by its bare coordinate.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What `sparsa opt` does to one program: parses it, runs passes, and prints it as MLIR, LLVM IR or assembly."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Reads MLIR text, in today's spelling or in those of 2022 and 2023."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.formats.encoding import Encoding

@@ -1,7 +1,5 @@
 """The passes that `sparsa opt` runs by their MLIR names."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace

@@ -1,7 +1,5 @@
 """The front end for MLIR text: the passes that come before those of `compiler.pipeline`."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 
 from sparsa.backend.machine_code import Effort

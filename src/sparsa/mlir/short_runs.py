@@ -1,7 +1,5 @@
 """Tells the programs that would take longer to optimize than to run."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 

@@ -5,8 +5,6 @@ Large buffers are kept for reuse, because fresh memory costs a page fault for ev
 any, a sweeper thread gives those that nobody has reused for a second back to the system.
 """
 
-from __future__ import annotations
-
 import mmap
 from enum import IntEnum
 

@@ -1,7 +1,5 @@
 """What a call from C needs around a kernel: the start of the runtime, results that `free` can take, and errors."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.backend.target import Target

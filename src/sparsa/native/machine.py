@@ -1,7 +1,5 @@
 """Raw memory, C calls and locks for the builder. Addresses are `index` values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """Puts the touched indices of a dense workspace in order."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -4,8 +4,6 @@ The caller runs task 0 and then any task that no worker has taken, so a job neve
 to wake. A caller that finds the pool busy runs all its tasks itself, with the same results.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum

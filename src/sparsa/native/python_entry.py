@@ -4,8 +4,6 @@ It spreads ints and ndarrays into words, releases the GIL, and wraps the results
 their buffers. Its `self` is a tuple that starts with the kernel's `Signature`.
 """
 
-from __future__ import annotations
-
 from enum import IntEnum
 
 from xdsl.dialects.builtin import ModuleOp

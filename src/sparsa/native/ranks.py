@@ -1,7 +1,5 @@
 """Orders a few keys by comparing each with every other, in vectors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from sparsa.ir import types

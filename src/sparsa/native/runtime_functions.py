@@ -3,8 +3,6 @@
 A module gets a definition for each that it calls. They need only the C library.
 """
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Callable, Sequence

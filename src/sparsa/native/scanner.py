@@ -1,7 +1,5 @@
 """Reads lines of plainly spelled numbers. It lists every other word for its caller, who has the whole grammar."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp

@@ -4,8 +4,6 @@ A timer sets the alarm word, which that thread's loops and their workers look at
 so a process that runs no kernel has none.
 """
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.ir.builder import Builder

@@ -1,7 +1,5 @@
 """Sorts tuples of coordinates: by the leading bits of the first, and then each group that those leave tied."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

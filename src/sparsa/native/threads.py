@@ -1,7 +1,5 @@
 """Starts the runtime's threads, and finds a stack that is large enough for a call."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 
 from xdsl.dialects.builtin import ModuleOp

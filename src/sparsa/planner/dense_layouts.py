@@ -1,7 +1,5 @@
 """Finds dense operands that are worth transposing, so that a sparse entry meets a whole vector of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from sparsa.backend.target import Target

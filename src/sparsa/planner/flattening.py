@@ -1,7 +1,5 @@
 """Finds the kernels in which coordinates play no part, and that can run over the stored values alone."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from sparsa.formats.encoding import row_major

@@ -1,7 +1,5 @@
 """Keeps a block of the result in registers while the loops over a blocked input reduce into it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Whether a kernel's body can run in vectors, and how wide they are."""
 
-from __future__ import annotations
-
 from xdsl.ir import Attribute
 
 from sparsa.backend.target import Target

@@ -3,8 +3,6 @@
 Imports no xDSL, since it runs whenever `sparsa.optimize` does.
 """
 
-from __future__ import annotations
-
 from functools import cache
 
 import numpy as np

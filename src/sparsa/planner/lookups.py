@@ -1,7 +1,5 @@
 """Chooses the levels that a loop looks up instead of walking them beside another."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from sparsa.planner.order import OrderPlanner

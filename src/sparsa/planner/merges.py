@@ -1,7 +1,5 @@
 """Chooses among the ways for one loop to walk several levels."""
 
-from __future__ import annotations
-
 from sparsa.kernel.plan import Merges, Method, Plan
 from sparsa.kernel.space import Space
 

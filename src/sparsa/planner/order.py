@@ -4,8 +4,6 @@ Sizes that are not static are guessed. The guesses need only tell a walk over st
 sweep over an extent, and a conversion from either.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Chooses how the result is written, given a loop order."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The planner's two questions: what to convert first, and how to run what is left."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 from sparsa.backend.target import Target

@@ -1,7 +1,5 @@
 """Decides what to fetch early: memory that a sparse level's coordinates point into."""
 
-from __future__ import annotations
-
 from sparsa.backend.tuning import Tuning
 from sparsa.kernel.plan import Method, Plan, Prefetch
 from sparsa.kernel.space import Space

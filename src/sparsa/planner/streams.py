@@ -1,7 +1,5 @@
 """Decisions for an innermost loop that just steps through the stored entries of one input."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Decides whether, and how, the outermost loop is shared among threads."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from sparsa.backend.target import Target

@@ -1,7 +1,5 @@
 """Which sparse levels a loop order can walk, and what to convert an operand to where it cannot."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Chooses the loop to vectorize and its widths."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

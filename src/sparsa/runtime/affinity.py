@@ -4,8 +4,6 @@ Under `OMP_PROC_BIND`, loading an OpenMP runtime (as `import torch` does) binds 
 each thread that it starts inherits that. The runtime's list of places still tells what the process had before.
 """
 
-from __future__ import annotations
-
 import ctypes
 import os
 import re

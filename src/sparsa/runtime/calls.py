@@ -1,7 +1,5 @@
 """Turns a linked entry into a Python builtin, through the runtime library's fast-call entry point."""
 
-from __future__ import annotations
-
 import atexit
 import ctypes
 import os

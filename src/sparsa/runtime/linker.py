@@ -1,7 +1,5 @@
 """Links object code into the process."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections.abc import Iterable

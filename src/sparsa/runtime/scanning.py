@@ -6,8 +6,6 @@ and a greatest value for each column; and `powers_of_ten`. It writes 64 bits for
 number of lines, and how many of them have words, but not one for each column.
 """
 
-from __future__ import annotations
-
 from enum import IntEnum
 from functools import cache
 

@@ -1,7 +1,5 @@
 """How many threads a kernel may use."""
 
-from __future__ import annotations
-
 import math
 import operator
 import os

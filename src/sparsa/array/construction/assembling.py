@@ -1,7 +1,5 @@
 """Arrays from buffers and from coordinates, and back. This is where outside data is validated."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Iterable, Sequence

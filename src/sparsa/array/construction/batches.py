@@ -1,7 +1,5 @@
 """Moves an array's batches between MLIR's buffers, with a row for each, and Sparsa's joined ones."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Sparse arrays from whatever the user has, and from nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

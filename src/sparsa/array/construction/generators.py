@@ -1,7 +1,5 @@
 """Sparse arrays made to a pattern: diagonals, the identity, and random places."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any

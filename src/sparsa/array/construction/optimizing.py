@@ -1,7 +1,5 @@
 """`optimize`: the same array in the layout that multiplies fastest."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from sparsa.array.annotations import ArrayLike

@@ -1,7 +1,5 @@
 """The entries through which Python calls the generated validator and the moves of batches. A cache hit skips this."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 

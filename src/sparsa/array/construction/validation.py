@@ -1,7 +1,5 @@
 """Has buffers from outside checked, once, by the generated validator, and puts the numbers into its errors."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Gives the values of an update the dtype of the array that takes them, by NumPy's rules."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Sums of products: a contraction of any operands, over any semiring and under a mask."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from functools import reduce
 from typing import NamedTuple

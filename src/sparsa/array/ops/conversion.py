@@ -1,7 +1,5 @@
 """Changes of format and dtype. Each is the identity kernel."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Diagonals and triangles."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import DTypeLike
 

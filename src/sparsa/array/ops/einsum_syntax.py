@@ -1,7 +1,5 @@
 """Reads einsum subscripts as NumPy does."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence

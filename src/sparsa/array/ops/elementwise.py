@@ -1,7 +1,5 @@
 """Elementwise operations, with NumPy's broadcasting and dtypes, and with fill values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
 from typing import Literal

@@ -1,7 +1,5 @@
 """An array's entries: their values, their pattern and their coordinates."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from sparsa.array.annotations import ArrayLike, Operand, Result, Sparse

@@ -6,8 +6,6 @@ In floating point those terms can cancel, or meet as inf - inf. The same split o
 in which cells of the result that happens, and these alone are summed over every cell of the operands.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Hashable, Sequence

@@ -1,7 +1,5 @@
 """Folds an array over some axes: first its stored entries, and then the absent ones at once."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import NamedTuple

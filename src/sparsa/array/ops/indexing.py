@@ -1,7 +1,5 @@
 """`array[key]`: picks slices, lists and single cells."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
 

@@ -1,7 +1,5 @@
 """Joins arrays along an axis, or as blocks."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Reads the key of `array[key]` as NumPy does."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

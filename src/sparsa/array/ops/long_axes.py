@@ -1,7 +1,5 @@
 """Rearranges an axis that is too long to list, by listing only the slices along it that have entries."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from sparsa.array.annotations import Operand, Result

@@ -1,7 +1,5 @@
 """NumPy's functions that are made of slicing and joining."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 

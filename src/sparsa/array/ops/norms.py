@@ -1,7 +1,5 @@
 """Vector and matrix norms."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from sparsa.array.annotations import ArrayLike, Result

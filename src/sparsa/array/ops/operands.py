@@ -1,7 +1,5 @@
 """Questions that indexing, updating and joining ask of their arguments, with one answer inside and outside `jit`."""
 
-from __future__ import annotations
-
 from typing import TypeGuard
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`einsum`, `matmul` and their relatives, as contractions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

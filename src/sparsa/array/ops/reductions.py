@@ -1,7 +1,5 @@
 """NumPy's reductions, over any axes."""
 
-from __future__ import annotations
-
 import builtins
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """The set of cells that a key selects, in a form that an entry can be tested against without listing them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import partial, reduce

@@ -1,7 +1,5 @@
 """Running sums and products. An entry changes all the cells after it, so their results are dense."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import DTypeLike
 

@@ -1,7 +1,5 @@
 """The inverse of indexing: moves the entries of an array to the cells that a key selects in a larger one."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Operations that rearrange an array's axes."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """`array.stored`: reductions and rankings that see the stored entries alone."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -6,8 +6,6 @@
 The selected cells are never listed: each entry of A is tested against the key, and each entry of V is moved.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from enum import Enum, auto

@@ -1,7 +1,5 @@
 """Evaluates a `Contraction`, and checks that its order did the result no harm."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a graph would run for given arrays, as text: its programs and the steps of its contractions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from string import ascii_lowercase
 

@@ -1,7 +1,5 @@
 """Chooses a graph's plan by the statistics of each call, and runs it as programs and contractions in turn."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple

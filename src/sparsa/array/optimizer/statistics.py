@@ -1,7 +1,5 @@
 """Measures what the optimizer needs to know of a sparse array."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 from weakref import ref

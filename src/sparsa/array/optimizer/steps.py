@@ -1,7 +1,5 @@
 """Carries out one step of a contraction: as a loop nest, or as a product of matrices."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import reduce

@@ -1,7 +1,5 @@
 """Carries arrays into and out of a jitted function, inside tuples, lists, dicts, namespaces and dataclasses."""
 
-from __future__ import annotations
-
 import copy
 import dataclasses
 import operator

@@ -1,7 +1,5 @@
 """Finds what a function can reach other than through its traced arguments."""
 
-from __future__ import annotations
-
 import gc
 import sys
 from collections import deque

@@ -5,8 +5,6 @@ remembered by what made them, which makes a repeat one lookup an operation. Wher
 depends on a value, as it does on a fill, the trace computes that value and goes on.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import ContextVar

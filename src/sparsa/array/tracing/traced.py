@@ -1,7 +1,5 @@
 """What operations need to know of an array inside `jit`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 

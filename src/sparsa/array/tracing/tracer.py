@@ -1,7 +1,5 @@
 """`Tracer`: what a jitted function sees in place of a sparse array, an ndarray or a computed scalar."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NoReturn
 

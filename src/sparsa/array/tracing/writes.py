@@ -4,8 +4,6 @@ A write to an array that has no other alias only changes its tracer's node, so i
 memory when the call ends. Any other write is made at once, by NumPy, and the aliases read that memory from then on.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any

@@ -3,8 +3,6 @@
 A dense tensor is one memref of its shape. A sparse one is its sizes and then its buffers.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 

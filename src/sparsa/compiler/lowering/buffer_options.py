@@ -1,7 +1,5 @@
 """`create-sparse-deallocs` and `enable-buffer-initialization`, applied to code over buffers."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter

@@ -1,7 +1,5 @@
 """Lowers structured control flow. Block arguments and results own what they carry."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """Changes a tensor's encoding by calling the identity kernel, which is compiled once for each pair of types."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce

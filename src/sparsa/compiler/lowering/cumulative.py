@@ -1,7 +1,5 @@
 """Lowers `scan`: each cell of a dense tensor is combined with the result of the cell before it along an axis."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.ir import Operation

@@ -5,8 +5,6 @@ definition to its last use. An op that wants to keep or change a value takes tha
 use is the last, and else makes another; a buffer with one reference can be written in place.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Builds a sparse tensor entry by entry, through the same `Appender` that kernels write with."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 

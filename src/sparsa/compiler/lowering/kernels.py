@@ -1,7 +1,5 @@
 """Plans each `linalg.generic` and emits its loops."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.ir import Operation

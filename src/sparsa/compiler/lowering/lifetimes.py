@@ -1,7 +1,5 @@
 """What the uses of a value say about who must own it, and for how long."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 

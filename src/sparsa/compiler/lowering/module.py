@@ -1,7 +1,5 @@
 """Lowers tensors to buffers and kernels to loops, in one walk over each function."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Region
 

@@ -3,8 +3,6 @@
 `native/runtime_functions.py` defines them. A pointer has one owner, and holds a reference to each buffer.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.ir import Attribute

@@ -1,7 +1,5 @@
 """Emits a piece of code once, as a function, however often a program needs it."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 

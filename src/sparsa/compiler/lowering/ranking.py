@@ -5,8 +5,6 @@
 Where that kernel does not finish one fiber after another, an identity kernel takes its place.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Lowers the ops of `array_ops` that move entries. The graph has put their operands in the order that they need."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import reduce

@@ -1,7 +1,5 @@
 """Lowers `by_rows`: a loop that runs its region on views of a block of rows, and copies each result into place."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.ir import Operation

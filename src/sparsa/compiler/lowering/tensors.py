@@ -1,7 +1,5 @@
 """Lowers the ops that make, measure and retype tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.ir import Attribute, Operation, SSAValue

@@ -1,7 +1,5 @@
 """What a value of the source program becomes: scalars, and references to buffers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import MemRefType

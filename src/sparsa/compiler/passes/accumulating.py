@@ -3,8 +3,6 @@
 C += A * B   =>   T = A * B;  C = C + T
 """
 
-from __future__ import annotations
-
 from xdsl.ir import Operation, Region, Use
 from xdsl.ir.affine import AffineMap
 from xdsl.rewriter import InsertPoint

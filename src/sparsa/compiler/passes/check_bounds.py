@@ -5,8 +5,6 @@
 The first element of an empty buffer may be read, as `Storage` promises.
 """
 
-from __future__ import annotations
-
 import math
 
 from xdsl.dialects.builtin import MemRefType, ModuleOp

@@ -1,7 +1,5 @@
 """Marks the functions that only hand their work to threads. Optimizing them would take time and gain nothing."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Operation
 

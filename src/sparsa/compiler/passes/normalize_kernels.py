@@ -7,8 +7,6 @@ for { expand ... compress }  =>   expand;  for { ... compress }
 for { insert;  load }        =>   for { insert };  load
 """
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import MemRefType, ModuleOp
 from xdsl.ir import BlockArgument, Operation
 from xdsl.ir.affine import AffineMap

@@ -1,7 +1,5 @@
 """What passes share: building ops in the middle of a block, and moving and removing them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 

@@ -5,8 +5,6 @@
 A sum that is kept in double precision then takes no pass and no buffer of its own.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp

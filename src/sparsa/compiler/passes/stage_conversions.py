@@ -4,8 +4,6 @@ C = A + B   (CSR, CSC)      =>    T = copy(B) (CSR);  C = A + T
 C = convert A (CSR to DCSC) =>    T = copy(A) (CSC);  C = copy(T)
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, UnitAttr

@@ -3,8 +3,6 @@
 Y = X @ A   (A sparse)    =>    Y = if entries(A) are many:  copy(copy(X)ᵀ @ A)ᵀ  else:  X @ A
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """One loop: over a range of coordinates, over one level's positions, or over several levels at once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The iterator over one level of one tensor. Every walk, merge and lookup is made of these."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace

@@ -4,8 +4,6 @@ The general form keeps a presence flag for each cursor, so its size is linear in
 shorter forms are the same body under flags that are constant.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace

@@ -4,8 +4,6 @@ The table is never cleared: a slot counts only if the segment confirms it. Where
 share a slot, the one that lost it is searched for.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from sparsa.backend.tuning import Tuning

@@ -1,7 +1,5 @@
 """Looks coordinates up: in one level, or through all the levels of a tensor."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from sparsa.emit.iterate.cursor import Cursor, Span, holds_entry, root

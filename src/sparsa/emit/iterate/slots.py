@@ -1,7 +1,5 @@
 """Walks a sliced level, for one parent or for a whole slice of them in lockstep."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Walks one tensor level by level, in storage order, for the ops that are not kernels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple

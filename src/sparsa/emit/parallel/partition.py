@@ -5,8 +5,6 @@ The chunks depend on the operands and the thread count alone, never on timing.
     parallel task:  while (chunk = claim(task)) >= 0:  for i in edges[chunk]..edges[chunk + 1]:  ...
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple

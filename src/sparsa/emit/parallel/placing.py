@@ -3,8 +3,6 @@
 Each chunk knows where its entries go, so all tasks append to the result itself.
 """
 
-from __future__ import annotations
-
 from sparsa.emit.nest import Nest
 from sparsa.emit.parallel.partition import Partition
 from sparsa.emit.sinks.append import open_append

@@ -3,8 +3,6 @@
 The first task takes the first chunks, so its buffers can become the result's and its entries need not move.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 

@@ -1,7 +1,5 @@
 """Copies ranges of buffers, with threads if they are long."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Builds a tensor of any encoding from entries that arrive in the order of its levels."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import takewhile

@@ -1,7 +1,5 @@
 """Divides many numbers by one that is not known until the kernel runs."""
 
-from __future__ import annotations
-
 from sparsa.ir.value import Value
 
 _EXACT_BELOW = 2.0**50

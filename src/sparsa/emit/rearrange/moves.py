@@ -4,8 +4,6 @@ Each writes its entries in the order in which its sources store them. So the sou
 must have its levels in that order, unless the `Destination` takes any order; the front ends convert around that.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack

@@ -7,8 +7,6 @@ The walk goes dimension by dimension in storage order and costs what it visits. 
             write((i, crd[p] - 4), values[p])
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import NamedTuple

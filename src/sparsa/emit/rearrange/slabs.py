@@ -1,7 +1,5 @@
 """Copies slabs: ranges of a tensor's first level with all that lies under them, which is one range of each buffer."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple

@@ -5,8 +5,6 @@ for i:  reserve(bound of the next loop)
     pos[i + 1] = n
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Appends entries to a sparse tensor in the order of its levels: the one write protocol."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce

@@ -3,8 +3,6 @@
 While a tensor grows, `positions[p + 1]` holds the end of parent p's segment, or 0 if p has none yet.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Sorts each bucket of a scattered result where it lies, and closes the gaps that duplicates leave."""
 
-from __future__ import annotations
-
 from sparsa.emit.nest import Nest
 from sparsa.emit.sinks.assembly import Assembly
 from sparsa.emit.sinks.entry_list import EntryList

@@ -5,8 +5,6 @@ for i:
     for j, total in merged(sorted(list)):  append(i, j, total)
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """A growing list of entries that can be read back in order, with those that coincide merged."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import reduce
 

@@ -7,8 +7,6 @@ The workspace spans the levels that the loops do not deliver in order.
         for j in sorted(added):  append(i, j, values[j]);  values[j] = filled[j] = 0
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 NaN ranks above every number, as it does in NumPy's sort. Of equal values, the lower coordinate wins.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -7,8 +7,6 @@ The result has dense levels, which name the bucket, and then one group of sparse
     for i, j:  p = counter[j]++;  crd[p], values[p] = i, value
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 

@@ -3,8 +3,6 @@
 for i, j:  values[position(i, j)] = compute(the start value, or what is there)
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

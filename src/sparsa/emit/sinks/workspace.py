@@ -1,7 +1,5 @@
 """A dense workspace that is cleared through the entries that were touched, so a use costs what those cost."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass

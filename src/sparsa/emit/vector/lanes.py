@@ -1,7 +1,5 @@
 """Indices that differ from one vector lane to the next."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

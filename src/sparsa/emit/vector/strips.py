@@ -1,7 +1,5 @@
 """Cuts a range into the loops that cover it: strips of vectors, widest first, and a tail."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial

@@ -4,8 +4,6 @@ The position arithmetic is written against operators alone, so the same method s
 vectors, in kernels and in the validator.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 

@@ -7,8 +7,6 @@ and then what the subclass needs to tell each lane's coordinate.
 A parent's *rank* tells its slice and lane. It is the parent's own number, unless the level sorts them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, Any

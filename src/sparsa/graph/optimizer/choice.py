@@ -1,7 +1,5 @@
 """Finds the sums of products in a graph that a better order would speed up, and puts a `Contraction` in their place."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +17,7 @@ from sparsa.graph.operations import ArrayOp, IndexNest
 from sparsa.graph.optimizer.costs import CostModel, is_regular
 from sparsa.graph.optimizer.estimates import Extents, Size, Statistics, cells, dense_size, joined, size_of, summed
 from sparsa.graph.optimizer.ordering import Tree, best_order
-from sparsa.graph.optimizer.polynomials import Labels, Polynomial, Monomial
+from sparsa.graph.optimizer.polynomials import Labels, Monomial, Polynomial
 
 
 class Summand(NamedTuple):

@@ -1,7 +1,5 @@
 """What one step of a contraction costs, in about a nanosecond of one core, and how it is best carried out."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from enum import Enum
 from functools import reduce

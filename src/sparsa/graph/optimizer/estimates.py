@@ -1,7 +1,5 @@
 """Estimates how many entries a product has, as a database estimates the size of a join."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Searches the orders in which to contract a product: all of them for a few factors, and greedily for more."""
 
-from __future__ import annotations
-
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -4,8 +4,6 @@ P = A @ B;  y = P @ x      =>   y[i] = sum_jk A[i,j] * B[j,k] * x[k]
 C = X - m;  Y = C @ V      =>   Y[i,k] = sum_j X[i,j] * V[j,k]  -  sum_j m[j] * V[j,k]
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Emits an expression: its casts, and where it is present. `ufuncs` has the arithmetic."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import cache
 

@@ -1,7 +1,5 @@
 """Explains a program: its steps, and the plans that the pipeline emits its kernels with."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Builds a `Program` as `linalg.generic` on tensors. Imported only when a kernel has to be compiled."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp

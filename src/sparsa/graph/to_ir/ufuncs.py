@@ -4,8 +4,6 @@ A row has an entry for each family of dtypes that it takes: b, i, u, f and c. An
 the arguments. The ufuncs that are just one op are in `scalar_table` instead.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """MLIR as text, in custom and in generic syntax."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import ModuleOp
 
 from sparsa.ir.syntax import affine, control, iteration, linalg, memory, vectors

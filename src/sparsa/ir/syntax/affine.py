@@ -1,7 +1,5 @@
 """The custom syntax of the affine dialect."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from xdsl.dialects.builtin import (

@@ -1,7 +1,5 @@
 """xDSL's parser, with the types and attributes that it lacks or misreads."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
@@ -231,6 +229,6 @@ def number_in(text: str) -> complex | None:
         if parts := re.match(r"#complex\.number<\s*:\s*\w+\s+([^,]+),([^>]+)>", text):
             return complex(float(parts[1]), float(parts[2]))
         found = AttributeParser(text, "").parse_attribute()
-    except (ParseError, DiagnosticException, ValueError):
+    except ParseError, DiagnosticException, ValueError:
         return None
     return found.value.data if isinstance(found, IntegerAttr | FloatAttr) else None

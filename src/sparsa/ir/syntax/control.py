@@ -1,7 +1,5 @@
 """The custom syntax of modules, functions, loops and branches."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from xdsl.dialects.builtin import (

@@ -12,8 +12,6 @@ r"""Custom syntax from a format, for reading and for writing. Words are separate
 | anything else | itself |
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -3,8 +3,6 @@
 A block's arguments are the carried values, then the coordinates that are used, then the iterators.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The custom syntax of linalg's structured ops."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DictionaryAttr, StringAttr
 from xdsl.ir import Attribute, Operation
 

@@ -1,7 +1,5 @@
 """Reads and writes the bodies of `dense<>` and `sparse<>`."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The custom syntax of constants, selects, and the memref ops that no format describes."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     IntegerAttr,

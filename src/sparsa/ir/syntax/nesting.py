@@ -1,7 +1,5 @@
 """How deeply a program may nest. Everything after the parser recurs on regions, attributes and expressions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Parses ops. Their custom syntax comes from their definitions, or from a function that fills a `Draft`."""
 
-from __future__ import annotations
-
 import bisect
 import difflib
 import re

@@ -1,7 +1,5 @@
 """Writes a module as text. Values are numbered, and maps and encodings get aliases, as in MLIR's output."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Which of the types that xDSL reads are supported, and in what form."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from xdsl.dialects.builtin import (

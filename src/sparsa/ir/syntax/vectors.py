@@ -1,7 +1,5 @@
 """The custom syntax of the vector ops that no format describes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from xdsl.dialects.builtin import (

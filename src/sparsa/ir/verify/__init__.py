@@ -1,7 +1,5 @@
 """Checks a module as MLIR's verifier does, so that nothing malformed reaches code generation."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from xdsl.dialects.builtin import DenseArrayBase, ModuleOp

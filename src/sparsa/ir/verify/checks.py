@@ -1,7 +1,5 @@
 """The table of each op's own checks, and what those share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 
 from xdsl.ir import Attribute, Operation, Region, SSAValue

@@ -1,7 +1,5 @@
 """Checks of functions, loops and branches."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from xdsl.dialects.builtin import DictionaryAttr

@@ -1,7 +1,5 @@
 """Checks of linalg's structured ops."""
 
-from __future__ import annotations
-
 from xdsl.ir import Operation
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineDimExpr
 

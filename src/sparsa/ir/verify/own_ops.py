@@ -1,7 +1,5 @@
 """Checks of the `sparsa` and `native` ops, beyond the form that their definitions give them."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import IntegerAttr, StringAttr
 from xdsl.ir import Operation
 

@@ -1,7 +1,5 @@
 """Checks of the ops that make, index, slice and reshape tensors and memrefs."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Checks of the sparse_tensor dialect."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from xdsl.ir import Attribute, Operation, SSAValue

@@ -1,7 +1,5 @@
 """Checks of constants, casts and selects."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ShapedType

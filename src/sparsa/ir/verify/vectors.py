@@ -1,7 +1,5 @@
 """Checks of the vector dialect."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

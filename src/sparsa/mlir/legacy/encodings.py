@@ -1,7 +1,5 @@
 """Reads the fields that an encoding had in 2022 and 2023."""
 
-from __future__ import annotations
-
 import re
 from typing import TYPE_CHECKING
 

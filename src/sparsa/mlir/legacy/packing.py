@@ -1,7 +1,5 @@
 """`pack` and `unpack`, which took COO alone, as `assemble` and `disassemble`."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The old syntax of the sparse_tensor dialect."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

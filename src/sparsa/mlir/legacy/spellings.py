@@ -1,7 +1,5 @@
 """The table of old syntaxes, each with what builds today's ops in its place."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The old syntax of the other dialects."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

@@ -3,8 +3,6 @@
 lex_insert %t, ...;  load %t    =>    %u = tensor.insert ... into %t;  load %u
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 from xdsl.ir import Block, Operation, SSAValue

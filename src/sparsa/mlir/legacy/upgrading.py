@@ -1,7 +1,5 @@
 """Replaces the old ops of a module that has just been parsed."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

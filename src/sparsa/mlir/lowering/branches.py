@@ -1,7 +1,5 @@
 """Lowers functions of several blocks, and the `cf` ops between them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import MemRefType, TensorType

@@ -1,7 +1,5 @@
 """Lowers `push_back` and `sort`, which work on a program's own buffers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from xdsl.ir import Operation

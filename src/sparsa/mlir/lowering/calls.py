@@ -1,7 +1,5 @@
 """Lowers calls: to the program's own functions, to the memref printers, and to declared ones."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.ir import Operation

@@ -1,7 +1,5 @@
 """Lowers constant tensors to globals. A sparse literal costs what its entries cost, unless it is used as dense."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

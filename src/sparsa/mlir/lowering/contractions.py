@@ -1,7 +1,5 @@
 """Lowers the vector ops that reduce or multiply out, and `vector.mask` around an op."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any

@@ -1,7 +1,5 @@
 """Lowers the ops that make, read and cast tensors element by element, and those between tensors and memrefs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

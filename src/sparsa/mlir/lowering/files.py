@@ -1,7 +1,5 @@
 """Lowers `new` and `out` to requests that the host answers with the readers and writers of `sparsa.io`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.ir import Attribute, Operation

@@ -1,7 +1,5 @@
 """Lowers `tensor.insert`, `load`, `expand` and `compress`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Lowers calls of MLIR's `printMemref` functions."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
 

@@ -4,8 +4,6 @@ What `memref.alloc` gives stays allocated until the program deallocates it, and 
 any value refers to it. So a missing `dealloc` is a leak, and an early or repeated one is harmless.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StridedLayoutAttr

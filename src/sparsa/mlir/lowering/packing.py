@@ -1,7 +1,5 @@
 """Lowers `assemble`, which borrows and checks a program's buffers, and `disassemble`, which hands them back."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.ir import Attribute, Operation

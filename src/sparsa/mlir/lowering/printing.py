@@ -1,7 +1,5 @@
 """Lowers printing to `vector.print` of scalars and text, byte for byte as MLIR's runtime prints."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 

@@ -3,8 +3,6 @@
 Dense tensors are copied box by box, or just relabelled. Sparse ones go through `emit.rearrange.moves`, as arrays do.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce

@@ -1,7 +1,5 @@
 """`sparse_tensor.sort`. Programs can see where equal keys end up, so each algorithm moves them as MLIR's does."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace

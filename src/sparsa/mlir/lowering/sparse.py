@@ -1,7 +1,5 @@
 """Lowers the `sparse_tensor` ops that look at how a tensor is stored."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.ir import Operation

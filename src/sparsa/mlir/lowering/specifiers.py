@@ -1,7 +1,5 @@
 """Storage specifiers: the level sizes and used lengths that go with a tensor's buffers in MLIR's own layout."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import IntegerAttr

@@ -1,7 +1,5 @@
 """Lowers the ops that move vectors to and from tensors and memrefs, element by element."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 

@@ -1,7 +1,5 @@
 """Lowers the vector ops of any rank that move elements about. They go through the stack."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Callable, Sequence

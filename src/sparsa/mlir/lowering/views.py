@@ -1,7 +1,5 @@
 """Sees tensors as memrefs and memrefs as tensors, and checks indices against either."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """`--sparse-buffer-rewrite`: lowers the sparse ops that work on buffers, and leaves tensors alone."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint

@@ -1,7 +1,5 @@
 """Finds where a write to a tensor in place would clobber a value that is still read, and copies it there."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp, StringAttr

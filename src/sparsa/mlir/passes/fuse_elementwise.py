@@ -3,8 +3,6 @@
 T(i, j) = A(i, j) * B(i, j);  x(i) += T(i, j)    =>    x(i) += A(i, j) * B(i, j)
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp, TensorType

@@ -1,7 +1,5 @@
 """Turns named linalg ops, and elementwise ops on tensors, into `linalg.generic`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import ModuleOp, TensorType

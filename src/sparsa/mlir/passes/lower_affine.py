@@ -1,7 +1,5 @@
 """Rewrites the affine, index and ub dialects, and scf's rarer ops, with arith and plain loops and branches."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """Rewrites `tensor.gather` and `tensor.scatter` as loops that extract and insert."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import ExitStack
 

@@ -4,8 +4,6 @@ An iterator becomes the range of positions that share its coordinate. Until its 
 `unrealized_conversion_cast` stands for it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import reduce

@@ -1,7 +1,5 @@
 """Turns the structs that storage specifiers were lowered to into vectors, so that such a program runs again."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

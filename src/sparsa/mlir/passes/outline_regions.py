@@ -1,7 +1,5 @@
 """Makes each `scf.execute_region` of several blocks a function, as only functions are lowered with branches."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp

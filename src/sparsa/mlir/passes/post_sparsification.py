@@ -3,8 +3,6 @@
 B = convert A (CSR to CSC)   =>   T = convert A (unordered COO);  U = reorder_coo T;  B = convert U
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

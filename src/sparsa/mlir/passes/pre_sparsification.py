@@ -1,7 +1,5 @@
 """The rewrites that MLIR makes before it sparsifies. Each shows in what is stored, or in the work that is done."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp, TensorType

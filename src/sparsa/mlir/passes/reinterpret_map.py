@@ -4,8 +4,6 @@ A(i, j) in CSC   =>   A'(j, i) in CSR, where A' = reinterpret_map A
 A(i, j) in BSR   =>   A'(I, J, u, v), with i = I * 2 + u and j = J * 2 + v for the other operands
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -4,8 +4,6 @@ MLIR keeps the running value in a register where the reduction loops are innermo
 what the output held. Elements that no stored entry reaches keep their value.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """`--canonicalize` and `--cse`: folds that change no result, and the removal of repeated and unused ops."""
 
-from __future__ import annotations
-
 import operator
 from collections import ChainMap
 from collections.abc import Callable, Hashable, Sequence

@@ -1,7 +1,5 @@
 """Gives each public function plain arrays in place of its sparse tensors, as MLIR's `--sparse-assembler` does."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr

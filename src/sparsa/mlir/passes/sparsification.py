@@ -4,8 +4,6 @@ The planner and the loop nest are those of the whole pipeline. Only the sinks di
 `tensor.insert`, or with `expand` and `compress` around a scattered innermost loop, and finished with `load`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """`--sparse-storage-specifier-to-llvm`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp

@@ -1,7 +1,5 @@
 """Leaves each `linalg.generic` with one output."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import ExitStack
 

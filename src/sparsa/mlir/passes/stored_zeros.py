@@ -1,7 +1,5 @@
 """Spells out in a kernel's body what MLIR's sparsifier takes for granted about stored and absent entries."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, Region
 from xdsl.rewriter import InsertPoint

@@ -1,7 +1,5 @@
 """A tensor's buffers before storage is lowered, as `sparse_tensor.positions` and its relatives show them."""
 
-from __future__ import annotations
-
 from xdsl.dialects.builtin import IntegerAttr, TensorType, UnitAttr
 from xdsl.ir import Attribute
 

@@ -1,7 +1,5 @@
 """Turns Python values into the fields that a compiled function takes, and its fields back into values."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import weakref

@@ -1,7 +1,5 @@
 """Parses a program, and gives each function that Python may call a wrapper. Imported only when the cache misses."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Mapping
 

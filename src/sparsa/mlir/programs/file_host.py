@@ -1,7 +1,5 @@
 """Answers the requests of `sparse_tensor.new` and `out` with the readers and writers of `sparsa.io`."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 from collections.abc import Iterator

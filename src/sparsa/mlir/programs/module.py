@@ -1,7 +1,5 @@
 """A compiled program, and its functions as Python callables."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 import re

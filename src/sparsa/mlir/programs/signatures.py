@@ -1,7 +1,5 @@
 """What calling a compiled function takes, as plain data that is cached beside its code."""
 
-from __future__ import annotations
-
 import json
 from typing import Literal, NamedTuple
 

@@ -4,8 +4,6 @@ A memref or dense tensor is a descriptor: allocated pointer, aligned pointer, of
 A sparse tensor is a descriptor for each buffer, its level sizes, and the used length of each buffer.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum

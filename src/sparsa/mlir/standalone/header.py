@@ -1,7 +1,5 @@
 """The C header of a standalone object. Of the program's text, only identifiers and types get into it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

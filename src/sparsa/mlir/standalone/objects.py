@@ -1,7 +1,5 @@
 """Compiles a module to an object file that needs only the C library, and writes its header."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 
