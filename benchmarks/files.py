@@ -16,7 +16,7 @@ from benchmarks.timing import in_process, seconds, table
 
 ROWS, ENTRIES = 500_000, 5_000_000
 NODES, DEGREE, WIDTHS = 100_000, 10, (64, 16)
-READERS = {"sparsa": sa.read, "scipy": lambda path: scipy.io.mmread(path).tocsr()}
+READERS = {"sparsa": sa.read, "scipy": lambda path: scipy.io.mmread(path, spmatrix=False).tocsr()}
 WRITERS = {"sparsa": sa.write, "scipy": scipy.io.mmwrite}
 
 

@@ -42,7 +42,7 @@ def load(data, name):
     if (path := data / "tensors" / f"{name}.tns.gz").exists():
         *coords, values = np.loadtxt(path, unpack=True)
         return sp.coo_array((values, np.array(coords, np.int32) - 1))
-    return sp.csr_array(scipy.io.mmread(data / "matrices" / f"{name}.mtx.gz"))
+    return sp.csr_array(scipy.io.mmread(data / "matrices" / f"{name}.mtx.gz", spmatrix=False))
 
 
 def inputs_for(job, A):

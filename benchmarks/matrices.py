@@ -60,7 +60,11 @@ def load(name, data, scratch):
     """The pattern of a matrix, as canonical CSR."""
     kept = Path(scratch) / f"{name}.npz"
     if not kept.exists():
-        source = GENERATED[name]() if name in GENERATED else scipy.io.mmread(Path(data) / f"matrices/{name}.mtx.gz")
+        source = (
+            GENERATED[name]()
+            if name in GENERATED
+            else scipy.io.mmread(Path(data) / f"matrices/{name}.mtx.gz", spmatrix=False)
+        )
         matrix = sp.csr_array(source)
         matrix.sum_duplicates()
         sp.save_npz(kept, sp.csr_array((np.ones(matrix.nnz, bool), matrix.indices, matrix.indptr), matrix.shape), False)

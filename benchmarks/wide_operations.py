@@ -130,10 +130,13 @@ OPERATIONS = [
 
 ON_FILES = [
     Operation("xp.write(new_mtx, A)", "scipy.io.mmwrite(new_mtx, A)"),
-    Operation("xp.read(mtx())", "scipy.io.mmread(mtx()).tocsr()"),
+    Operation("xp.read(mtx())", "scipy.io.mmread(mtx(), spmatrix=False).tocsr()"),
     Operation("xp.write(new_npz, A)", "sp.save_npz(new_npz, A, compressed=False)"),
     Operation("xp.read(npz())", "checked(sp.load_npz(npz()))"),
-    Operation("command('convert', mtx(), new_npz)", "sp.save_npz(new_npz, scipy.io.mmread(mtx()).tocsr(), False)"),
+    Operation(
+        "command('convert', mtx(), new_npz)",
+        "sp.save_npz(new_npz, scipy.io.mmread(mtx(), spmatrix=False).tocsr(), False)",
+    ),
     Operation("command('einsum', 'ij->i', npz(), '-o', new_npy)", "np.save(new_npy, sp.load_npz(npz()).sum(axis=1))"),
     Operation("command('info', npz())", None, None),
 ]

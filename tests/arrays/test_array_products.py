@@ -27,7 +27,7 @@ def test_a_chain_is_contracted_from_its_cheap_end():
     A, x = sa.random((500, 500), 0.05, rng=0), np.ones(500)
     chain = sa.jit(lambda a, x: sa.einsum("ij,jk,kl,l", a, a, a, x))
     assert_close(chain(A, x), A @ (A @ (A @ x)))
-    assert chain.explain(A, x).count(": dense float64\n") == 3
+    assert chain.explain(A, x).count("5e+02 cells") == 3
 
 
 def _over(add, multiply, zero, A, B):

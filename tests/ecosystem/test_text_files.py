@@ -185,7 +185,7 @@ def test_values_round_trip_exactly(tmp_path, dtype, name):
 def test_compression(tmp_path, suffix, module):
     sa.write(path := tmp_path / f"a.mtx{suffix}", sa.asarray(DENSE))
     with module.open(path) as stream:
-        np.testing.assert_array_equal(scipy.io.mmread(stream).toarray(), DENSE)
+        np.testing.assert_array_equal(scipy.io.mmread(stream, spmatrix=False).toarray(), DENSE)
     np.testing.assert_array_equal(sa.read(path).todense(), DENSE)
     for damaged in (path.read_bytes()[:-9], CLEAN.encode()):
         path.write_bytes(damaged)
@@ -197,7 +197,7 @@ def test_many_blocks_on_several_threads(tmp_path, threads):
     threads(3)
     matrix = scipy.sparse.random_array((2000, 3000), density=0.025, format="csr", rng=0)
     sa.write(path := tmp_path / "a.mtx", matrix)
-    assert (scipy.io.mmread(path) != matrix).nnz == (sa.read(path).to_scipy() != matrix).nnz == 0
+    assert (scipy.io.mmread(path, spmatrix=False) != matrix).nnz == (sa.read(path).to_scipy() != matrix).nnz == 0
     text = path.read_text().splitlines()
     text[5000], text[140_000] = "% remark\n" + text[5000], "1 1 oops"
     path.write_text("\n".join(text))
@@ -229,7 +229,7 @@ def test_a_write_keeps_links_and_permissions(tmp_path):
     sa.write(link, DENSE)
     assert link.is_symlink()
     assert real.stat().st_mode & 0o777 == 0o600
-    np.testing.assert_array_equal(scipy.io.mmread(link), DENSE)
+    np.testing.assert_array_equal(scipy.io.mmread(link, spmatrix=False), DENSE)
 
 
 def outcome(path):
@@ -275,7 +275,7 @@ def test_the_shared_samples(path):
     beyond_scipy = {"indented": [[1]], "fortran-d-exponent": np.diag([150, -0.25, 1000])}
     expected = [101, 202, 0, 404] if path.stem.startswith("vector") else beyond_scipy.get(path.stem)
     if expected is None:
-        expected = scipy.sparse.coo_array(scipy.io.mmread(path)).toarray()
+        expected = scipy.sparse.coo_array(scipy.io.mmread(path, spmatrix=False)).toarray()
     np.testing.assert_array_equal(sa.read(path).todense(), expected)
 
 

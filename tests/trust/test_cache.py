@@ -106,7 +106,8 @@ def test_another_cpu_or_source_has_other_keys(monkeypatch, tmp_path):
     for text, cpu in [("x = 1", "a"), ("x = 2", "a"), ("x = 1", "b"), ("x = 1", "a")]:
         source.write_text(text)
         monkeypatch.setattr(disk_cache, "host", lambda cpu=cpu: cpu)
-        identities.add(disk_cache._compiler_identity())
+        monkeypatch.setattr(disk_cache, "_IDENTITY", disk_cache._compiler_identity())
+        identities.add(disk_cache._path("key"))
     assert len(identities) == 3
 
 

@@ -43,7 +43,7 @@ def check_write(path):
     before, names = path.stat(), os.listdir(path.parent)
     sa.write(path, DENSE)
     after = path.stat()
-    np.testing.assert_array_equal(scipy.io.mmread(path), DENSE)
+    np.testing.assert_array_equal(scipy.io.mmread(path, spmatrix=False), DENSE)
     assert (after.st_uid, after.st_gid, after.st_mode) == (before.st_uid, before.st_gid, before.st_mode)
     assert sorted(os.listdir(path.parent)) == sorted(names)
 

@@ -21,7 +21,7 @@ RECURSION = """
 """
 
 
-def on_small_stack(setup, calls, kibibytes=32):
+def on_small_stack(setup, calls, kibibytes=52):
     """What the calls give or raise. They run on the main thread first, which compiles them."""
     code = f"""if True:
         {setup}

@@ -72,9 +72,16 @@ class SparseArray(_Methods):
         return self._fields[self._kind.ndim :]
 
 
+class _Blank:
+    """Has just what Python itself puts into a class."""
+
+    __slots__ = ()
+    annotated: int
+
+
 def add_methods(mixin: type) -> None:
     """Gives `SparseArray` the methods and properties of a class, as if it derived from it."""
-    about_the_class = {"__module__", "__doc__", "__slots__", "__annotations__", "__firstlineno__"}
+    about_the_class = vars(_Blank).keys()
     for base in reversed(mixin.__mro__[:-1]):
         for name in vars(base).keys() - about_the_class:
             setattr(SparseArray, name, vars(base)[name])

@@ -6,15 +6,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Concatenate
 
 from sparsa.errors import ArgumentError, CompileError
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
-
-_Arguments = ParamSpec("_Arguments")
-_Returned = TypeVar("_Returned")
 
 
 class Detail(IntEnum):
@@ -68,11 +65,11 @@ def inspect(module: ModuleOp, moment: str, detail: Detail = Detail.IR) -> None:
 
 
 def run_pass[**Arguments, Returned](
-    apply: Callable[Concatenate[ModuleOp, _Arguments], _Returned],
+    apply: Callable[Concatenate[ModuleOp, Arguments], Returned],
     module: ModuleOp,
-    *arguments: _Arguments.args,
-    **named: _Arguments.kwargs,
-) -> _Returned:
+    *arguments: Arguments.args,
+    **named: Arguments.kwargs,
+) -> Returned:
     """Applies a pass that changes `module` in place, and times and inspects it under the function's name."""
     with timed(apply.__name__):
         returned = apply(module, *arguments, **named)

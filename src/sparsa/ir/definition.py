@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from xdsl.ir import Attribute, Operation, OpTraits
 from xdsl.traits import IsTerminator
@@ -23,7 +23,6 @@ SEGMENTS = "operandSegmentSizes"
 
 _ENTRY = re.compile(r"([#{^]?)(\w+)([*?]?)\}?(?::([\w.]+))?(?:=([^!]+))?(?:!(\w+))?")
 _DEFAULTS = {"fastmath": NO_FAST_MATH, "overflow": NO_OVERFLOW}
-_Item = TypeVar("_Item")
 
 
 class Effect(Enum):
@@ -146,8 +145,8 @@ def define(names: str, signature: str, format: str | None = None, effect: Effect
 
 
 def grouped[Item](
-    entries: Mapping[str, Declaration], items: Sequence[_Item], segments: Any = None
-) -> dict[str, tuple[_Item, ...]] | None:
+    entries: Mapping[str, Declaration], items: Sequence[Item], segments: Any = None
+) -> dict[str, tuple[Item, ...]] | None:
     """`items` by group, or `None` if their number does not fit. Without `segments`, groups share the rest evenly."""
     flexible = sum(bool(entry.count) for entry in entries.values())
     share = (len(items) - len(entries) + flexible) // (flexible or 1)

@@ -1,7 +1,7 @@
 """Types that the compiler builds over and over, made once each."""
 
 from functools import cache, lru_cache
-from typing import cast
+from typing import Any, cast
 
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import (
@@ -43,13 +43,13 @@ def _extents(shape: Shape) -> list[int]:
 
 @cache
 def memref(element: Attribute, shape: Shape = (None,)) -> MemRefType:
-    return MemRefType(element, _extents(shape))
+    return MemRefType(cast(Any, element), _extents(shape))
 
 
 @cache
 def window(element: Attribute) -> MemRefType:
     """A contiguous part of a one-dimensional buffer."""
-    return MemRefType(element, [DYNAMIC_INDEX], StridedLayoutAttr([1], None))
+    return MemRefType(cast(Any, element), [DYNAMIC_INDEX], StridedLayoutAttr([1], None))
 
 
 class Scalable(int):

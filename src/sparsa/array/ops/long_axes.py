@@ -42,7 +42,9 @@ def _describe_spreading(parameters: tuple[tuple[bool, ...], tuple[int, ...]], no
 def relocated(array: Operand, axis: int, sources: np.ndarray, places: np.ndarray, extent: int) -> Result:
     """A sparse array whose axis has this extent, with the slices `sources` at these distinct places, and no others."""
     taken, others = array.take(sources, axis), [dim for dim in range(array.ndim) if dim != axis]
-    items = [np.expand_dims(places, others) if dim == axis else range(size) for dim, size in enumerate(array.shape)]
+    items = [
+        np.expand_dims(places, tuple(others)) if dim == axis else range(size) for dim, size in enumerate(array.shape)
+    ]
     shape = checked_shape(extent if dim == axis else size for dim, size in enumerate(array.shape))
     targets = targets_of(items, taken.shape, others)
     return evaluate(_describe_spreading, (targets.is_listed, shape), taken, *targets.operands)

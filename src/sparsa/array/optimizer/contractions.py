@@ -13,7 +13,7 @@ from sparsa.graph.optimizer.ordering import Tree
 from sparsa.graph.optimizer.polynomials import Labels
 
 MOST_CANCELLED_IN_DOUBLE, MOST_CANCELLED_IN_SINGLE = 2.0**12, 2.0**26
-"""How much larger than its mean cell the terms of a difference may be, by the precision of the result."""
+"""How much larger than both its own cell and the mean cell a term may be, by the precision of the result."""
 
 
 class Doubt(Exception):
@@ -51,7 +51,9 @@ def _dense_result(node: Node, op: Contraction, operands: Sequence[Any]) -> np.nd
     total = np.asarray(sum(terms[1:], terms[0]))
     if len(terms) > 1 and op.dtype.kind in "fc":
         limit = MOST_CANCELLED_IN_DOUBLE if node.dtype == op.dtype else MOST_CANCELLED_IN_SINGLE
-        if max(np.abs(term).max() for term in terms) > limit * np.abs(total).mean():
+        sizes = np.abs(total)
+        bounds = limit * np.maximum(sizes, sizes.mean())
+        if any((np.abs(term) > bounds).any() for term in terms):
             raise Doubt
     return total.astype(node.dtype, copy=False) if total.shape == node.shape else np.full(node.shape, total, node.dtype)
 

@@ -58,7 +58,7 @@ def _hoist_expansion(op: Operation) -> None:
             if len(same) != 1 or not isinstance(tensor, BlockArgument):
                 return
             (tensor,) = same
-        op.operands = [tensor]
+        op.set_operands([tensor])
         op.detach()
         Rewriter.insert_op(op, InsertPoint.before(outer))
 
@@ -75,7 +75,7 @@ def _sink_load(op: Operation) -> None:
         loaded.replace_all_uses_with(op.operands[0])
         op.detach()
         loop.results[use.index].replace_all_uses_with(loaded)
-        op.operands = [loop.results[use.index]]
+        op.set_operands([loop.results[use.index]])
         Rewriter.insert_op(op, InsertPoint.after(loop))
 
 

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +14,10 @@ from sparsa.graph.nests import is_sum
 from sparsa.graph.nodes import Node, copied, in_order, readers_in
 from sparsa.graph.operations import ArrayOp, IndexNest
 from sparsa.graph.optimizer.costs import CostModel, is_regular
-from sparsa.graph.optimizer.estimates import Extents, Size, Statistics, cells, dense_size, joined, size_of, summed
+from sparsa.graph.optimizer.estimates import Extents, Size, Statistics, cells, dense_size, size_of, summed
 from sparsa.graph.optimizer.ordering import Tree, best_order
 from sparsa.graph.optimizer.polynomials import Labels, Monomial, Polynomial
+from sparsa.graph.optimizer.propagation import Propagation
 
 
 class Summand(NamedTuple):
@@ -98,7 +98,7 @@ class Optimizer:
 
     def optimized(self, statistics: Mapping[Node, Statistics]) -> list[Node]:
         """The roots of a copy of the graph, given the statistics of the `sources`."""
-        known = _Estimates(statistics)
+        known = Propagation(statistics)
         best: dict[Node, tuple[float, Polynomial, Contraction, tuple[Node, ...]]] = {}
         absorbed: set[Node] = set()
         for reading in self.readings:
@@ -115,7 +115,7 @@ class Optimizer:
             copies[root].op, copies[root].operands = contraction, tuple(copies[node] for node in operands)
         return [copies[root] for root in self._roots]
 
-    def _cost_as_written(self, reading: Polynomial, known: _Estimates) -> float:
+    def _cost_as_written(self, reading: Polynomial, known: Propagation) -> float:
         own = {self._fused[node] for node in reading.absorbed}
         total = 0.0
         for node in in_order([self._fused[reading.root]], lambda node: [x for x in node.operands if x in own]):
@@ -129,11 +129,11 @@ class Optimizer:
                 work = max(work, math.prod(size.entries for size in sizes if size.sparse))
             kept = frozenset(loop for loop in node.nest.result if loop is not None)
             result = summed(points, kept, extents) if node.is_sparse else dense_size(kept, extents)
-            total += work + model.stored(result)[0]
+            total += work + model.stored(result, sizes)[0]
         return total
 
     def _plan(
-        self, reading: Polynomial, known: _Estimates, written: float
+        self, reading: Polynomial, known: Propagation, written: float
     ) -> tuple[float, Contraction, tuple[Node, ...]] | None:
         """The best plan with its cost and its operands, if it is clearly better than the order as written."""
         tuning, root, extents, terms = self._tuning, reading.root, reading.extents, reading.terms
@@ -197,45 +197,3 @@ def steps_in(tree: Tree) -> Iterator[Tree]:
 def loses_pattern(step: Tree) -> bool:
     """Whether the step gives a dense array even if its sparse operands have no entry in common."""
     return not step.size.sparse and any(part.size.sparse for part in step.parts)
-
-
-class _Estimates:
-    """The statistics of computed arrays, from those of the inputs."""
-
-    def __init__(self, inputs: Mapping[Node, Statistics]) -> None:
-        self._known = dict(inputs)
-
-    def of(self, root: Node) -> Statistics | None:
-        """None stands for a dense array."""
-        if root.is_sparse and root not in self._known:
-            for node in in_order([root], lambda x: [y for y in x.operands if y.is_sparse and y not in self._known]):
-                self._known[node] = self._estimate(node)
-        return self._known.get(root) if root.is_sparse else None
-
-    def operands_of(self, node: Node) -> tuple[Extents, list[Size]]:
-        """The extents of a nest's loops, and sizes whose product has an entry wherever the nest has a point."""
-        nest = node.nest
-        accesses = [*zip(node.operands, nest.subscripts), (node, nest.result)]
-        extents = {loop: size for x, own in accesses for loop, size in zip(own, x.shape) if loop is not None}
-        sizes = [size_of(own, self.of(x), extents) for x, own in accesses[:-1]]
-        required, everything = ex.required(nest.body), dense_size(frozenset(extents), extents)
-        sparse = [size for size in sizes if size.sparse]
-        if any(sizes[number].sparse for number in required) or ex.presence(nest.body) is None or not sparse:
-            sizes = [x if n in required else dense_size(x.labels, extents) for n, x in enumerate(sizes)]
-            sizes = [x for x in sizes if x.sparse] if node.is_sparse and nest.combiner is None else sizes
-            missing = everything.labels.difference(*(size.labels for size in sizes))
-            return extents, [*sizes, *([dense_size(missing, extents)] if missing else [])]
-        parts = [joined(size, everything, extents) for size in sparse]
-        union = max(parts, key=lambda size: size.entries)._replace(entries=sum(size.entries for size in parts))
-        return extents, [union]
-
-    def _estimate(self, node: Node) -> Statistics:
-        if isinstance(node.op, IndexNest):
-            extents, sizes = self.operands_of(node)
-            points = reduce(lambda x, y: joined(x, y, extents), sizes, dense_size(frozenset(), extents))
-            size = summed(points, frozenset(loop for loop in node.op.result if loop is not None), extents)
-            return Statistics(max(size.entries, 1.0), tuple(size.skews.get(loop, 0.0) for loop in node.op.result))  # pyright: ignore
-        # Moves keep their sources' density, and joins the sum of their entries.
-        sources = [(x, self._known[x].entries) for x in node.operands if x.is_sparse]
-        entries = sum(count * min(1.0, math.prod(node.shape) / max(math.prod(x.shape), 1)) for x, count in sources)
-        return Statistics(max(entries, 1.0) if sources else float(max(node.shape)), (0.0,) * node.ndim)

@@ -54,11 +54,13 @@ class CostModel:
         width = cells(points.labels - points.sparse, extents)
         return cost + points.entries * max(len(factors) - 1, 1) / min(width, tuning.vector_gain), points
 
-    def stored(self, size: Size) -> tuple[float, Size]:
+    def stored(self, size: Size, factors: Sequence[Size]) -> tuple[float, Size]:
         """The cost of writing a result, which is dense where that is allowed and cheaper, and its size then."""
         tuning, dense = self.tuning, dense_size(size.labels, self.extents)
         fibers = size.entries / cells(size.labels - size.sparse, self.extents)
-        sparse_cost = size.entries * tuning.dense_cell_cost + fibers * tuning.sparse_entry_cost
+        sparse = [factor for factor in factors if factor.sparse]
+        shares_a_pattern = len(sparse) == 1 and sparse[0].labels == size.labels
+        sparse_cost = size.entries * tuning.dense_cell_cost + fibers * tuning.sparse_entry_cost * (not shares_a_pattern)
         is_full = dense.entries <= max(size.entries * tuning.most_dense_growth, tuning.step_cost)
         if not size.sparse or (self.may_densify and is_full):
             return dense.entries * tuning.dense_cell_cost, dense
@@ -67,7 +69,7 @@ class CostModel:
     def step(self, factors: Sequence[Size], kept: frozenset[Label]) -> Price:
         """The cheapest way to multiply the factors and sum over all but the labels `kept`."""
         work, points = self.nest(factors)
-        writing, result = self.stored(summed(points, kept, self.extents))
+        writing, result = self.stored(summed(points, kept, self.extents), factors)
         price = Price(work + writing + self.tuning.step_cost, Strategy.NEST, result)
         if len(factors) != 2:
             return price

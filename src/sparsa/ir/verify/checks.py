@@ -6,6 +6,7 @@ from xdsl.ir import Attribute, Operation, Region, SSAValue
 
 from sparsa.ir import types
 from sparsa.ir.structured import MalformedOpError
+from sparsa.ir.value import Value
 
 OpCheck = Callable[[Operation], None]
 
@@ -65,11 +66,11 @@ def same_elements(*shaped: SSAValue) -> None:
     require(len({types.element_of(value.type) for value in shaped}) == 1, "needs one element type throughout")
 
 
-def rank(value: SSAValue) -> int:
+def rank(value: SSAValue | Value) -> int:
     """Of a ranked tensor, memref or vector."""
     return len(shape(value))
 
 
-def shape(value: SSAValue) -> types.Shape:
+def shape(value: SSAValue | Value) -> types.Shape:
     """Of a ranked tensor, memref or vector."""
     return types.shape_of(value.type)

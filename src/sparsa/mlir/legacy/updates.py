@@ -59,7 +59,7 @@ def _thread(
     for op in list(block.ops):
         for user in [op] if op in around else op.walk():
             if tensor in user.operands:
-                user.operands = [current if x is tensor else x for x in user.operands]
+                user.set_operands([current if x is tensor else x for x in user.operands])
         if op in updates:
             current = op.results[0]
         elif op in around:
@@ -70,7 +70,7 @@ def _thread(
                 start = inner.insert_arg(tensor.type, len(inner.args)) if op.name in _LOOPS else current
                 end = _thread(inner, tensor, start, updates, around)
                 assert inner.last_op is not None
-                inner.last_op.operands = [*inner.last_op.operands, end]
+                inner.last_op.set_operands([*inner.last_op.operands, end])
             current = _with_another_result(op, current)
     return current
 

@@ -58,7 +58,9 @@ def _drop_old_marks(op: Operation) -> None:
         kept = {name: value for name, value in marks.items() if name not in _OLD_MARKS}
         return {name.replace("linalg.inplaceable", "bufferization.writable"): value for name, value in kept.items()}
 
-    op.attributes = current(op.attributes)
+    kept = current(op.attributes)
+    op.attributes.clear()
+    op.attributes.update(kept)
     if isinstance(listed := op.properties.get("arg_attrs"), ArrayAttr):
         entries = [DictionaryAttr(current(x.data)) if isinstance(x, DictionaryAttr) else x for x in listed.data]
         op.properties["arg_attrs"] = ArrayAttr(entries)

@@ -69,12 +69,12 @@ def _pass_live_values(blocks: Sequence[Block]) -> dict[Operation, list[list[SSAV
     for block in blocks:
         renamed = {value: block.insert_arg(value.type, len(block.args)) for value in live[block]}
         for op in block.walk():
-            op.operands = [renamed.get(operand, operand) for operand in op.operands]
+            op.set_operands([renamed.get(operand, operand) for operand in op.operands])
         if (branch := block.last_op) is not None and branch.successors:
             extra = [[renamed.get(value, value) for value in live[target]] for target in branch.successors]
             edges[branch] = [given + more for given, more in zip(_edges(branch), extra)]
     for branch, passed in edges.items():
-        branch.operands = [*branch.operands[: branch.name != "cf.br"], *(x for edge in passed for x in edge)]
+        branch.set_operands([*branch.operands[: branch.name != "cf.br"], *(x for edge in passed for x in edge)])
     return edges
 
 

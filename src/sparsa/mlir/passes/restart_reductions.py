@@ -78,5 +78,5 @@ def _restart(op: Operation, kernel: Kernel, identity: SSAValue) -> None:
             b.frames[-1].block.add_op(start)
             reduction = terminator(start.regions[0].block).operands[0].owner
             assert isinstance(reduction, Operation)
-            terminator(reduction.regions[0].block).operands = [identity]
+            terminator(reduction.regions[0].block).set_operands([identity])
     op.operands[len(op.operands) - 1] = start.results[0]
