@@ -95,7 +95,7 @@ def _unwrapped(operand: Any) -> Any:
 
 
 @dataclass
-class _Call:
+class _EinsumCall:
     """An einsum without its tensors. `parts` has each operand's constant or pattern, or None if it is dense."""
 
     labels: Sequence[str]
@@ -121,7 +121,7 @@ def _apply(
     operands = list(map(_unwrapped, operands))
     parts = [x.pattern if isinstance(x, SparseTensor) else None if torch.is_tensor(x) else x for x in operands]
     tensors = [x.values if isinstance(x, SparseTensor) else x if torch.is_tensor(x) else None for x in operands]
-    call = _Call(labels, result, parts, format, onto, memory)
+    call = _EinsumCall(labels, result, parts, format, onto, memory)
     values: Any = _Einsum.apply(call, *tensors)
     return values if call.pattern is None else SparseTensor(call.pattern, values)
 
@@ -135,7 +135,7 @@ def _read_in_place(operand: Any) -> Loan:
 
 class _Einsum(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, call: _Call, *tensors: Any) -> torch.Tensor:
+    def forward(ctx: Any, call: _EinsumCall, *tensors: Any) -> torch.Tensor:
         ctx.call = call
         ctx.save_for_backward(*tensors)
         arrays, memories = zip(*map(_read_in_place, call.operands(tensors)))
@@ -171,7 +171,7 @@ def _conjugate(operand: Any) -> Any:
     return operand.conj() if torch.is_tensor(operand) or operand.dtype.kind == "c" else operand
 
 
-def _gradient(call: _Call, operands: Sequence[Any], number: int, incoming: Any) -> torch.Tensor:
+def _gradient(call: _EinsumCall, operands: Sequence[Any], number: int, incoming: Any) -> torch.Tensor:
     """The einsum with the result and one operand changing places: `ij,jk->ik` gives `ik,ij->jk` for the second."""
     target = operands[number]
     tensor = target.values if isinstance(target, SparseTensor) else target

@@ -12,11 +12,11 @@ from sparsa.errors import OperandTypeError
 if TYPE_CHECKING:
     from sparsa.array.ownership import Loan
 
-Reader = Callable[[Any, np.dtype | None, str | None], "Loan"]
+ForeignReader = Callable[[Any, np.dtype | None, str | None], "Loan"]
 """Reads an object, in place if it can. It is told the dtype and the format that the caller is heading for, if any:
 it adds duplicates up in that dtype, and may sort entries straight into that format."""
 
-READERS: dict[str, Reader] = {}
+READERS: dict[str, ForeignReader] = {}
 """By the top-level package that an object's class, or one of its bases, comes from."""
 CONTAINERS: dict[str, Callable[[object], bool]] = {}
 """Likewise, for libraries whose arrays can hold ours once they are told of them. The function tells its library,
@@ -45,7 +45,7 @@ def _packages_of(cls: type) -> tuple[str, ...]:
     return tuple(package for package in packages if package not in _NATIVE_PACKAGES)
 
 
-def reader_for(value: object) -> Reader | None:
+def reader_for(value: object) -> ForeignReader | None:
     packages = _packages_of(type(value))
     if not packages:
         return None

@@ -20,7 +20,7 @@ import platformdirs
 
 from sparsa.backend.target import host
 from sparsa.configuration import IS_CHECKED
-from sparsa.runtime.linker import ObjectCode, Result
+from sparsa.runtime.linker import EntryResult, ObjectCode
 
 SUFFIX = ".kernel"
 MOST_BYTES = 256 << 20
@@ -93,7 +93,7 @@ def load(key: str) -> ObjectCode | None:
         return None
     header, _, image = payload.partition(b"\n")
     libraries, exports, entries = json.loads(header)
-    signatures = {name: tuple(Result(*result) for result in results) for name, results in entries.items()}
+    signatures = {name: tuple(EntryResult(*result) for result in results) for name, results in entries.items()}
     return ObjectCode(image, tuple(libraries), tuple(exports), signatures)
 
 

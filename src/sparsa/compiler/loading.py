@@ -13,13 +13,13 @@ from sparsa.compiler import debug, disk_cache
 from sparsa.configuration import Options
 from sparsa.formats.levels import LevelType
 from sparsa.runtime.abi import ENTRY_PREFIX
-from sparsa.runtime.calls import Caller, Kernel
-from sparsa.runtime.linker import ObjectCode, Result, link
+from sparsa.runtime.calls import Caller, NativeFunction
+from sparsa.runtime.linker import EntryResult, ObjectCode, link
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-Source = Callable[[], tuple["ModuleOp", Mapping[str, tuple[Result, ...]]]]
+Source = Callable[[], tuple["ModuleOp", Mapping[str, tuple[EntryResult, ...]]]]
 """Builds a module, and describes the results of its entries."""
 
 # Held across a fork, so that the child never inherits a half-done compilation.
@@ -27,7 +27,7 @@ _lock = threading.RLock()
 os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
-def load_kernels(key: str, source: Source, options: Options, is_long: bool = False) -> dict[str, Kernel]:
+def load_kernels(key: str, source: Source, options: Options, is_long: bool = False) -> dict[str, NativeFunction]:
     """The entries of the module that `key` stands for. Callers keep them; this does not."""
 
     # The cache's keys cover this package's source and not that of a user's level type, so its kernels are not stored.
@@ -48,8 +48,8 @@ def load_kernels(key: str, source: Source, options: Options, is_long: bool = Fal
 
 
 def load_routine(
-    key: str, define: Callable[[ModuleOp], None], results: tuple[Result, ...], is_storable: bool = True
-) -> Kernel:
+    key: str, define: Callable[[ModuleOp], None], results: tuple[EntryResult, ...], is_storable: bool = True
+) -> NativeFunction:
     """The entry "run" that `define` adds to a module, as loops over buffers. Callers keep it; this does not."""
 
     def compile_source() -> tuple[ObjectCode, bool]:
@@ -63,7 +63,7 @@ def load_routine(
 
 
 @cache
-def library_entry(library: str, name: str, results: tuple[Result, ...]) -> Kernel:
+def library_entry(library: str, name: str, results: tuple[EntryResult, ...]) -> NativeFunction:
     """An entry of one of the libraries in `native`."""
     with _lock:
         return caller().bind(_library(library), ENTRY_PREFIX + name, results, is_long=False)

@@ -27,7 +27,7 @@ from sparsa.configuration import IS_CHECKED, Options
 from sparsa.ir.attributes import integer_of
 from sparsa.ir.types import I64
 from sparsa.native.runtime_functions import define_runtime_functions
-from sparsa.runtime.linker import ObjectCode, Result
+from sparsa.runtime.linker import EntryResult, ObjectCode
 
 _EFFORT = "sparsa.effort"
 _CONTROL_FLOW = ("scf.", "cf.br", "affine.", "func.call")
@@ -90,7 +90,7 @@ def to_machine_code(text: str, target: Target, effort: Effort) -> bytes:
 
 
 def compile_module(
-    module: ModuleOp, entries: Mapping[str, tuple[Result, ...]], options: Options, target: Target
+    module: ModuleOp, entries: Mapping[str, tuple[EntryResult, ...]], options: Options, target: Target
 ) -> ObjectCode:
     """Compiles a module for Python to call. `entries` describes the results of the functions marked `sparsa.entry`."""
     lower(module, options, target)
@@ -106,7 +106,7 @@ def compile_routine(define: Callable[[ModuleOp], None], target: Target) -> Objec
     return _object_code(module, {}, target)
 
 
-def _object_code(module: ModuleOp, entries: Mapping[str, tuple[Result, ...]], target: Target) -> ObjectCode:
+def _object_code(module: ModuleOp, entries: Mapping[str, tuple[EntryResult, ...]], target: Target) -> ObjectCode:
     bind_runtime(module)
     translation = to_llvm(module, target)
     image = to_machine_code(translation.text, target, effort_of(module))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from sparsa.errors import FormatError
 from sparsa.formats.encoding import Encoding, Level, Slice
@@ -14,8 +14,6 @@ MOST_LISTED = 128
 """Dimensions, or levels."""
 _SHOWN = 120
 """Characters on each side of an error."""
-
-_Item = TypeVar("_Item")
 
 
 class EncodingSyntaxError(FormatError):
@@ -31,10 +29,10 @@ class EncodingSyntaxError(FormatError):
 
 def parse_encoding(text: str) -> Encoding:
     """Accepts `(i, j) -> (...)`, the same with `map =` and further fields, or the whole attribute."""
-    return _Reader(text).encoding()
+    return _EncodingParser(text).encoding()
 
 
-class _Reader:
+class _EncodingParser:
     def __init__(self, text: str) -> None:
         self.text = text
         self.tokens = [(match[1], match.start()) for match in _TOKEN.finditer(text) if match[1]]
@@ -134,7 +132,7 @@ class _Reader:
             self.fail(f"expected a value with balanced brackets, found {self.found()}")
         return " ".join(re.sub(r"//.*", "", self.text[start : self.tokens[self.next][1]]).split())
 
-    def listed(self, opener: str, item: Callable[[], _Item], closer: str) -> list[_Item]:
+    def listed[T](self, opener: str, item: Callable[[], T], closer: str) -> list[T]:
         self.expect(opener)
         items = [item()]
         while self.accept(","):

@@ -7,7 +7,7 @@ import numpy as np
 from sparsa.compiler.loading import library_entry
 from sparsa.io.columns import Column
 from sparsa.io.errors import Malformed
-from sparsa.runtime.linker import Result
+from sparsa.runtime.linker import EntryResult
 from sparsa.runtime.scanning import Spelling, powers_of_ten
 
 
@@ -23,7 +23,7 @@ def parse_block(block: bytes, columns: Sequence[Column]) -> tuple[list[np.ndarra
     text = block if len(block) >= 8 and block.endswith(b"\n") else block.removesuffix(b"\n").rjust(8) + b"\n"
     numbers, undecided = (np.empty(len(text) // 2 * words, np.int64) for words in (1, 3))
     described = np.array([word for column in columns for word in _described(column)], np.int64)
-    scan = library_entry("scanner", "scan", (Result(None),) * 4)
+    scan = library_entry("scanner", "scan", (EntryResult(None),) * 4)
     count, left, lines, ragged = scan(np.frombuffer(text, np.uint8), described, powers_of_ten(), numbers, undecided)
     if ragged:
         return None

@@ -8,8 +8,8 @@ import numpy as np
 import orjson
 
 from sparsa.compiler.loading import load_routine
-from sparsa.runtime.calls import Kernel
-from sparsa.runtime.linker import Result
+from sparsa.runtime.calls import NativeFunction
+from sparsa.runtime.linker import EntryResult
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -50,8 +50,8 @@ def _define_interleave(module: ModuleOp) -> None:
 
 
 @cache
-def _interleave() -> Kernel:
-    return load_routine("interleave words", _define_interleave, (Result(None),))
+def _interleave() -> NativeFunction:
+    return load_routine("interleave words", _define_interleave, (EntryResult(None),))
 
 
 def format_lines(columns: Sequence[np.ndarray]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """One function in CPython's fast-call convention that calls any kernel.
 
 It spreads ints and ndarrays into words, releases the GIL, and wraps the results in ndarrays that own
-their buffers. Its `self` is a tuple that starts with the kernel's `Signature`.
+their buffers. Its `self` is a tuple that starts with the kernel's `EntryInfo`.
 """
 
 from enum import IntEnum
@@ -14,7 +14,7 @@ from sparsa.ir.value import Value
 from sparsa.native import signals
 from sparsa.native.allocator import Header, is_owned, unlist
 from sparsa.native.machine import WORD, Words, address_of, c_call, c_function, host_words, load, returns, stack_words
-from sparsa.runtime.abi import BORROWED, INTERRUPTED, Context, Host, Signature
+from sparsa.runtime.abi import BORROWED, INTERRUPTED, Context, EntryInfo, Host
 
 _OBJECT_WORDS = object.__basicsize__ // WORD
 _TYPE = _OBJECT_WORDS - 1
@@ -39,15 +39,15 @@ def define(module: ModuleOp, tuning: Tuning) -> None:
         signature = Words(Words(Words(self)[_TUPLE_ITEMS])[Array.DATA])
         context, copies = stack_words(b, Context.SIZE), stack_words(b, count)
         inputs = stack_words(b, _word_count(Words(arguments), count))
-        outputs = stack_words(b, signature[Signature.RESULT_WORDS])
+        outputs = stack_words(b, signature[EntryInfo.RESULT_WORDS])
         c_call(b, "memset", context.address, b.constant(0, I32), Context.SIZE * WORD)
         weight, copy_count = _spread(context, Words(arguments), count, inputs, copies, tuning)
         with b.when(context[Context.STATUS].eq(0)):
-            is_long = signature[Signature.IS_LONG].ne(0) | ~weight.within(tuning.lightest_without_gil)
+            is_long = signature[EntryInfo.IS_LONG].ne(0) | ~weight.within(tuning.lightest_without_gil)
             signals.watch(context)
             with b.when(is_long):
                 context[Context.PYTHON_STATE] = c_call(b, "PyEval_SaveThread")
-            c_call(b, signature[Signature.FUNCTION], context.address, inputs.address, outputs.address, result=None)
+            c_call(b, signature[EntryInfo.FUNCTION], context.address, inputs.address, outputs.address, result=None)
             with b.when(is_long):
                 c_call(b, "PyEval_RestoreThread", context[Context.PYTHON_STATE], result=None)
         result, status = b.variable(0), context[Context.STATUS]
@@ -120,12 +120,12 @@ def _spread(
 
 def _gather(context: Words, signature: Words, words: Words) -> Value:
     """The one result, a tuple of several, or 0 if Python has raised."""
-    b, count = signature.b, signature[Signature.RESULT_COUNT]
+    b, count = signature.b, signature[EntryInfo.RESULT_COUNT]
     result, cursor = b.variable(0), b.variable(words.address)
     with b.when(count.ne(1)):
         result.set(c_call(b, "PyTuple_New", count))
     with b.for_(0, count) as number:
-        dtype, rank = (signature[number * 2 + (Signature.RESULTS + word)] for word in (0, 1))
+        dtype, rank = (signature[number * 2 + (EntryInfo.RESULTS + word)] for word in (0, 1))
         item, first = b.variable(0), Words(cursor.get())[0]
 
         def replace() -> None:

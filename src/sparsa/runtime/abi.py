@@ -34,7 +34,7 @@ class Context(IntEnum):
     SIZE = 12
 
 
-class Signature(IntEnum):
+class EntryInfo(IntEnum):
     """What the Python entry knows of a kernel. A dtype (0 for an int) and a rank follow for each result."""
 
     FUNCTION = 0

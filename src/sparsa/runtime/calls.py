@@ -14,10 +14,10 @@ from sparsa import errors
 from sparsa.runtime.abi import Host
 from sparsa.runtime.affinity import may_be_bound, unbind_thread
 from sparsa.runtime.dtypes import dtype_named
-from sparsa.runtime.linker import Result
+from sparsa.runtime.linker import EntryResult
 from sparsa.runtime.threads import follow_thread_count
 
-Kernel = Callable[..., Any]
+NativeFunction = Callable[..., Any]
 """Takes ints and ndarrays. Returns its one result, or a tuple of them."""
 
 _METH_FASTCALL = 0x80
@@ -81,7 +81,9 @@ class Caller:
         """How many buffers successful calls have left behind. The entry point frees them."""
         return self._host[Host.LEAKS]
 
-    def bind(self, owner: ResourceTracker, symbol: str, results: Sequence[Result], is_long: bool) -> Kernel:
+    def bind(
+        self, owner: ResourceTracker, symbol: str, results: Sequence[EntryResult], is_long: bool
+    ) -> NativeFunction:
         """`is_long` says that the call may take long however small its arguments are."""
         dtypes = [result.dtype and dtype_named(result.dtype) for result in results]
         words = [owner[symbol], is_long, sum(2 + result.rank for result in results), len(results)]

@@ -20,7 +20,7 @@ os.register_at_fork(before=_llvm_lock.acquire, after_in_parent=_llvm_lock.releas
 _serial = itertools.count()
 
 
-class Result(NamedTuple):
+class EntryResult(NamedTuple):
     """An array that an entry returns, or an int if `dtype` is None."""
 
     dtype: str | None
@@ -33,7 +33,7 @@ class ObjectCode(NamedTuple):
     image: bytes
     libraries: tuple[str, ...]
     exports: tuple[str, ...]
-    entries: dict[str, tuple[Result, ...]]
+    entries: dict[str, tuple[EntryResult, ...]]
 
 
 @cache

@@ -12,8 +12,8 @@ from sparsa.compiler.loading import load_routine
 from sparsa.errors import FormatError, StructureError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
-from sparsa.runtime.calls import Kernel
-from sparsa.runtime.linker import Result
+from sparsa.runtime.calls import NativeFunction
+from sparsa.runtime.linker import EntryResult
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -25,7 +25,7 @@ def batch_shape(encoding: Encoding, shape: Sequence[int]) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=256)
-def _routine(encoding: Encoding, joins: bool, *dtypes: np.dtype) -> Kernel:
+def _routine(encoding: Encoding, joins: bool, *dtypes: np.dtype) -> NativeFunction:
     if encoding.is_padded:
         raise FormatError(f"batches with a {encoding.levels[-1].type} level have no buffers of their own")
 
@@ -35,7 +35,7 @@ def _routine(encoding: Encoding, joins: bool, *dtypes: np.dtype) -> Kernel:
         (define_join if joins else define_split)(encoding, dtypes, module)
 
     key = f"{'join' if joins else 'split'} batches {encoding!r} {dtypes}"
-    return load_routine(key, define, tuple(Result(dtype.name, 1) for dtype in dtypes), encoding.is_built_in)
+    return load_routine(key, define, tuple(EntryResult(dtype.name, 1) for dtype in dtypes), encoding.is_built_in)
 
 
 def join_batches(encoding: Encoding, shape: Sequence[int], buffers: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -23,7 +23,7 @@ from sparsa.graph.kind import INT32_LIMIT
 
 __all__ = ["asarray", "full", "full_like", "ones_like", "zeros", "zeros_like"]
 
-Shape = int | Iterable[int]
+ShapeLike = int | Iterable[int]
 
 
 def default_format(shape: tuple[int, ...]) -> str:
@@ -80,7 +80,9 @@ def _converted(
     return convert(source, encoding, wanted, *([checked_fill(fill_value, wanted)] if has_fill else []))
 
 
-def full(shape: Shape, fill_value: ArrayLike, dtype: DTypeLike | None = None, format: str | None = None) -> SparseArray:
+def full(
+    shape: ShapeLike, fill_value: ArrayLike, dtype: DTypeLike | None = None, format: str | None = None
+) -> SparseArray:
     """An array with no stored entries and this fill value. It is CSR at rank 2 if that is affordable, and else CSF."""
     sizes = checked_shape(shape)
     return _full(sizes, np.asarray(fill_value, dtype), resolve_format(format or default_format(sizes), len(sizes)))
@@ -92,7 +94,7 @@ def _full(shape: tuple[int, ...], value: np.ndarray, encoding: Encoding) -> Spar
     return without_entries(encoding, shape, as_operand(value)) if shape else asarray(value)
 
 
-def zeros(shape: Shape, dtype: DTypeLike = np.float64, format: str | None = None) -> SparseArray:
+def zeros(shape: ShapeLike, dtype: DTypeLike = np.float64, format: str | None = None) -> SparseArray:
     """An array with no stored entries."""
     return full(shape, 0, dtype, format)
 
@@ -103,7 +105,7 @@ def full_like(
     dtype: DTypeLike | None = None,
     order: str = "K",
     subok: bool = True,
-    shape: Shape | None = None,
+    shape: ShapeLike | None = None,
 ) -> Result:
     """As `full`, with the shape, dtype and format of an array unless they are given."""
     array = as_operand(array)

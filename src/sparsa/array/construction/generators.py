@@ -16,7 +16,7 @@ from sparsa.array.construction.assembling import (
     from_valid_coords,
     index_dtype,
 )
-from sparsa.array.construction.creation import Shape, asarray, default_format
+from sparsa.array.construction.creation import ShapeLike, asarray, default_format
 from sparsa.array.execution import as_operand
 from sparsa.array.ops.operands import known, known_dense
 from sparsa.backend.target import host
@@ -34,7 +34,7 @@ __all__ = ["diags", "eye", "random"]
 def diags(
     diagonals: ArrayLike,
     offsets: ArrayLike = 0,
-    shape: Shape | None = None,
+    shape: ShapeLike | None = None,
     format: str = "csr",
     dtype: DTypeLike | None = None,
 ) -> SparseArray:
@@ -88,7 +88,7 @@ def eye(
 
 
 def random(
-    shape: Shape,
+    shape: ShapeLike,
     density: float = 0.01,
     *,
     nnz: int | None = None,

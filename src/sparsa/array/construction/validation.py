@@ -12,8 +12,8 @@ from sparsa.errors import CoordinateError, OperandTypeError, StructureError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
 from sparsa.formats.names import resolve_format
-from sparsa.runtime.calls import Kernel
-from sparsa.runtime.linker import Result
+from sparsa.runtime.calls import NativeFunction
+from sparsa.runtime.linker import EntryResult
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -40,7 +40,7 @@ def index_array(source: object, what: str) -> np.ndarray:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
-def run_checked(routine: Kernel, *arguments: int | np.ndarray) -> Any:
+def run_checked(routine: NativeFunction, *arguments: int | np.ndarray) -> Any:
     """Calls a routine whose first argument is the validator's room for the numbers in a message."""
     details = np.empty(_MOST_DETAILS, np.int64)
     try:
@@ -50,7 +50,7 @@ def run_checked(routine: Kernel, *arguments: int | np.ndarray) -> Any:
 
 
 @lru_cache(maxsize=256)
-def _validator(encoding: Encoding, checks_order: bool, *dtypes: np.dtype) -> Kernel:
+def _validator(encoding: Encoding, checks_order: bool, *dtypes: np.dtype) -> NativeFunction:
     # The validator compares as the level types say, and arrays are sorted and distinct whatever those say.
     types = [level.type for level in encoding.levels]
     for number, type in enumerate(types):
@@ -62,7 +62,7 @@ def _validator(encoding: Encoding, checks_order: bool, *dtypes: np.dtype) -> Ker
 
         define_check(encoding.with_types(types), dtypes, module)
 
-    results = (Result(None),) * (len(dtypes) + 2)
+    results = (EntryResult(None),) * (len(dtypes) + 2)
     return load_routine(f"check {types} {dtypes}", define, results, encoding.is_built_in)
 
 

@@ -9,7 +9,7 @@ from sparsa.array.annotations import ArrayLike, Operand, Result
 from sparsa.array.arguments import one_axis
 from sparsa.array.execution import Traced, as_operand, evaluate
 from sparsa.array.ops.folds import fill_of
-from sparsa.array.ops.keys import Complement, Item, parse_key
+from sparsa.array.ops.keys import Complement, KeyItem, parse_key
 from sparsa.array.ops.long_axes import without
 from sparsa.array.ops.operands import has_absent_cells, known_dense
 from sparsa.array.ops.shaping import broadcast_to, expand_dims, moveaxis, ravel, reshape
@@ -44,7 +44,7 @@ def _describe_gather(picks: tuple[tuple[Selector, int], ...], node: Node, *indic
     return derived(Gather(selectors), [node, *indices], shape, node.dtype, encoding, node.fill)
 
 
-def _gather(array: Operand, items: Sequence[Item]) -> Result:
+def _gather(array: Operand, items: Sequence[KeyItem]) -> Result:
     """Picks along each axis by its item: an int, a range or a vector of ints. They are not all ints."""
     picks, bounds, lists = [], [], []
     for item, size in zip(items, array.shape):

@@ -18,7 +18,7 @@ from sparsa.array.execution import as_operand, evaluate, is_sparse
 from sparsa.array.ops.casting import addends, assigned
 from sparsa.array.ops.elementwise import in_dtype
 from sparsa.array.ops.folds import fill_of, tally_dtype
-from sparsa.array.ops.keys import Item, Key, parse_key
+from sparsa.array.ops.keys import Key, KeyItem, parse_key
 from sparsa.array.ops.long_axes import occupied
 from sparsa.array.ops.operands import has_absent_cells, is_fill_of, is_same
 from sparsa.array.ops.regions import Region, describe_erasure, groups_of, last_only, region_of
@@ -101,7 +101,7 @@ def _added(array: Operand, key: Key, values: Operand) -> Result:
     keeps_zeros = not has_absent_cells(array) or is_assembly
     key, values = _with_lists(key, values, 0)
     targets = _targets(key, key.items)
-    update = _Update(_Merge.ADD, not keeps_zeros, targets.is_listed)
+    update = _Update(_UpdateMode.ADD, not keeps_zeros, targets.is_listed)
     return evaluate(_describe_update, update, array, values, *targets.operands)
 
 
@@ -109,7 +109,7 @@ def _replaced(array: Sparse, key: Key, values: Operand) -> Result:
     if not has_absent_cells(array) or (_lists_each_cell(key) and not has_absent_cells(values)):
         key = key.listed()
         targets = _targets(key, last_only(key, groups_of(key)))
-        update = _Update(_Merge.OVERWRITE, False, targets.is_listed)
+        update = _Update(_UpdateMode.OVERWRITE, False, targets.is_listed)
         return evaluate(_describe_update, update, array, _dense(values), *targets.operands)
     values = values if is_fill_of(values, array.fill_value) else _dense(values)
     groups = groups_of(key)
@@ -121,7 +121,7 @@ def _replaced(array: Sparse, key: Key, values: Operand) -> Result:
             return evaluate(describe_erasure, region, array, *tests)
     key, values = _with_lists(key, values, array.fill_value)
     targets = _targets(key, last_only(key, groups))
-    update = _Update(_Merge.INSERT, True, targets.is_listed, region)
+    update = _Update(_UpdateMode.INSERT, True, targets.is_listed, region)
     return evaluate(_describe_update, update, array, values, *targets.operands, *tests)
 
 
@@ -137,7 +137,7 @@ def _with_lists(key: Key, values: Operand, blank: ArrayLike) -> tuple[Key, Opera
     return key.listed(numbers), values.take(numbers, key.place)
 
 
-def _targets(key: Key, items: Sequence[Item]) -> Targets:
+def _targets(key: Key, items: Sequence[KeyItem]) -> Targets:
     lengths, listed = key.lengths, len(key.shape or ())
     before, after = key.place + listed, len(lengths) - key.place - listed
     aligned = [
@@ -146,7 +146,7 @@ def _targets(key: Key, items: Sequence[Item]) -> Targets:
     return targets_of(aligned, lengths, key.range_dims)
 
 
-class _Merge(Enum):
+class _UpdateMode(Enum):
     ADD = auto()
     OVERWRITE = auto()
     """Every selected cell has a change, and one that equals the fill value removes the entry."""
@@ -155,7 +155,7 @@ class _Merge(Enum):
 
 
 class _Update(NamedTuple):
-    merge: _Merge
+    mode: _UpdateMode
     skips_blanks: bool
     """Whether dense values are first made sparse, so that those which store nothing are not broadcast."""
     is_listed: tuple[bool, ...]
@@ -167,19 +167,19 @@ def _plus(old: Expression, change: Expression) -> Expression:
 
 
 def _describe_update(update: _Update, node: Node, values: Node, *operands: Node) -> Node:
-    adds, count = update.merge is _Merge.ADD, len(operands) - update.region.operand_count
+    adds, count = update.mode is _UpdateMode.ADD, len(operands) - update.region.operand_count
     if update.skips_blanks and not values.is_sparse:
         values = converted(values, resolve_format("coo", values.ndim), None if adds else node.fill)
     values = in_dtype(values, tally_dtype(node.dtype)) if adds else values
     changes = scattered(values, update.is_listed, operands[:count], node.shape, node)
-    if update.merge is _Merge.INSERT:
+    if update.mode is _UpdateMode.INSERT:
         node = describe_erasure(update.region, node, *operands[count:])
     loops = Loops()
     old = loops.value(node)
     entry, change = loops.stored(node), (loops.stored if node.is_sparse else loops.lookup)(changes)
     new = ex.filled(ex.at(change, _plus(old, ex.filled(change))) if adds else change, old)
     body = ex.at(ex.either(entry, change), new)
-    if update.merge is _Merge.OVERWRITE and node.is_sparse:
+    if update.mode is _UpdateMode.OVERWRITE and node.is_sparse:
         is_blank = ex.filled(ex.at(change, ex.same(ex.filled(change), loops.value(fill_of(node)))))
         body = ex.select(ex.apply("invert", is_blank), body)
     return loops.finish(body, fill=node.fill)

@@ -41,7 +41,7 @@ class _Unsigned:
         self.buffer[word] = index.from_index(self.buffer.element_type)
 
 
-class _Either:
+class _PositionsOrZero:
     """Reads the positions if `count` is 1, and their first word, which is 0, if it is 0."""
 
     def __init__(self, positions: Any, count: Any) -> None:
@@ -88,7 +88,7 @@ class Sliced(LevelType):
     def segment(self, positions: Any, size: Any, parent: Any, parent_end: Any) -> tuple[Any, Any]:
         """Takes one parent or none. Every `lockstep`th position of the range is the parent's."""
         lanes, count = self.lockstep, parent_end - parent
-        rank = self.rank_of(_Either(positions, count), parent)
+        rank = self.rank_of(_PositionsOrZero(positions, count), parent)
         first, after = (positions[(rank // lanes + step) * self.slice_words] for step in (0, count))
         return first * lanes + rank % lanes, after * lanes
 

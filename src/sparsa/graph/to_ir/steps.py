@@ -19,7 +19,7 @@ from sparsa.ir.control_flow import segments
 from sparsa.ir.generic import empty, generic, scalar_region, semiring_region, size_of
 from sparsa.ir.value import Value
 from sparsa.kernel.body import IN_ORDER
-from sparsa.runtime.linker import Result
+from sparsa.runtime.linker import EntryResult
 
 ENTRY = "kernel"
 STEP = "step"
@@ -30,14 +30,14 @@ def tensor_type(kind: Kind) -> Attribute:
     return types.tensor(bodies.element_type(kind.dtype), (None,) * kind.ndim, kind.stored)
 
 
-def results_of(kind: Kind) -> tuple[Result, ...]:
+def results_of(kind: Kind) -> tuple[EntryResult, ...]:
     if kind.encoding is None:
-        return (Result(kind.dtype.name, kind.ndim),)
-    indices = [Result(field.dtype.name, 1) for field in layout_of(kind.encoding).fields]
-    return (*[Result(None)] * kind.ndim, *indices, Result(kind.dtype.name, 1))
+        return (EntryResult(kind.dtype.name, kind.ndim),)
+    indices = [EntryResult(field.dtype.name, 1) for field in layout_of(kind.encoding).fields]
+    return (*[EntryResult(None)] * kind.ndim, *indices, EntryResult(kind.dtype.name, 1))
 
 
-def build(program: Program) -> tuple[ModuleOp, dict[str, tuple[Result, ...]]]:
+def build(program: Program) -> tuple[ModuleOp, dict[str, tuple[EntryResult, ...]]]:
     module = ModuleOp([])
     inputs = [*map(tensor_type, program.inputs), *[types.INDEX] * program.size_count]
     with function(module, ENTRY, inputs, "sparsa.entry") as (b, arguments):

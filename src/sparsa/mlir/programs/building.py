@@ -23,14 +23,14 @@ from sparsa.mlir.pipeline import check_entry, defined_functions, inline_nested_m
 from sparsa.mlir.programs.signatures import Interface, Slot, entry_name
 from sparsa.native.runtime_functions import is_runtime_function
 from sparsa.runtime.abi import LIBRARY_PREFIX
-from sparsa.runtime.linker import Result
+from sparsa.runtime.linker import EntryResult
 
 _FILE_OPS = ("sparse_tensor.new", "sparse_tensor.out")
 
 
 def build(
     text: str, filename: str, entry: str | None, has_small_files: bool
-) -> tuple[ModuleOp, dict[str, Interface], dict[str, tuple[Result, ...]]]:
+) -> tuple[ModuleOp, dict[str, Interface], dict[str, tuple[EntryResult, ...]]]:
     """The module, its functions' signatures and its entries' results. With `entry`, just what that function needs."""
     module = parse(text, filename)
     inline_nested_modules(module)
@@ -117,18 +117,18 @@ def _outward(value: Value, slot: Slot) -> Value:
     return value
 
 
-def _results(type: Attribute, slot: Slot) -> list[Result]:
+def _results(type: Attribute, slot: Slot) -> list[EntryResult]:
     encoding, rank = types.encoding_of(type), len(slot.shape)
     if encoding is None:
-        return [Result(slot.dtype, rank)]
+        return [EntryResult(slot.dtype, rank)]
     return [
-        *[Result(None)] * rank,
-        *(Result(x.dtype.name, 1) for x in layout_of(encoding).fields),
-        Result(slot.dtype, 1),
+        *[EntryResult(None)] * rank,
+        *(EntryResult(x.dtype.name, 1) for x in layout_of(encoding).fields),
+        EntryResult(slot.dtype, 1),
     ]
 
 
-def _wrap(module: ModuleOp, callee: Operation, signature: Interface) -> tuple[Result, ...]:
+def _wrap(module: ModuleOp, callee: Operation, signature: Interface) -> tuple[EntryResult, ...]:
     """A function that uses files takes the host's callback first."""
     name, type = text_of(callee, "sym_name"), attribute(callee, "function_type")
     inputs = [*[types.INDEX] * signature.uses_files, *map(_outer_type, type.inputs, signature.parameters)]

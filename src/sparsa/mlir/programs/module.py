@@ -22,7 +22,7 @@ from sparsa.errors import CompileError, OperandTypeError
 from sparsa.mlir.programs import signatures
 from sparsa.mlir.programs.arguments import Adapter, receive
 from sparsa.mlir.programs.signatures import Interface, entry_name
-from sparsa.runtime.calls import Kernel
+from sparsa.runtime.calls import NativeFunction
 from sparsa.runtime.linker import ObjectCode
 
 MOST_MODULES_IN_MEMORY = 64
@@ -44,7 +44,7 @@ def _in_turn_with_python_output() -> Iterator[None]:
 class Function:
     """Calls one `func.func`. It returns `None`, its one result, or a tuple of them."""
 
-    def __init__(self, name: str, signature: Interface, kernel: Kernel | None) -> None:
+    def __init__(self, name: str, signature: Interface, kernel: NativeFunction | None) -> None:
         self.__name__, self.signature, self._kernel = name, signature, kernel
         self._adapters = [Adapter(slot, f"argument {n} of '@{name}'") for n, slot in enumerate(signature.parameters)]
         self._passed_as_given: set[tuple[Any, ...]] = set()
@@ -79,7 +79,7 @@ class Function:
             results = tuple(Loan(x, memory).kept() if isinstance(x, SparseArray) else x for x in results)
         return results if len(results) > 1 else results[0] if results else None
 
-    def _checked_call(self, kernel: Kernel, arguments: tuple[Any, ...], key: tuple[Any, ...]) -> Any:
+    def _checked_call(self, kernel: NativeFunction, arguments: tuple[Any, ...], key: tuple[Any, ...]) -> Any:
         signature = self.signature
         fields = [adapter.fields(argument) for adapter, argument in zip(self._adapters, arguments)]
         words = [word for parts in fields for word in parts]
