@@ -27,7 +27,7 @@ THRESHOLDS = {
     "sampled_coordinates": [1],
     "most_ranked_marks": [1],
     "sort_grain": [8],
-    "least_contraction_gain": [0.0, 1e99],
+    "least_gain": [0.0, 1e99],
 }
 HYPERSPARSE = {"smallest_hypersparse_extent": 2, "hypersparse_ratio": 0}
 

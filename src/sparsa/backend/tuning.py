@@ -49,6 +49,7 @@ class Tuning(NamedTuple):
     work_per_expanded_entry: float = 1 / 64  # What a workspace that is used once must take in, to be worth clearing.
     largest_dense_extent: int = 1 << 31  # Past this, a static extent makes a kernel hypersparse.
     most_reserved: float = 2.0**26  # Entries. Untouched pages cost nothing, but address space is not endless.
+    selected_share: float = 0.125  # Of the entries that a body may drop, those that room is reserved for.
     rearranged_headroom: float = 1.1
 
     # Merges and lookups
@@ -104,6 +105,7 @@ class Tuning(NamedTuple):
     grains_a_chunk: float = 2.0
     most_chunks: int = 8  # For each thread, unless that makes them too long.
     longest_chunk: float = 2.0**25  # The most work between two polls for Ctrl-C.
+    most_polled_chunks: float = 65536.0  # For each thread, however long that leaves them.
     work_per_private_entry: float = 2.0
     work_per_workspace_entry: float = 0.25
     task_headroom: float = 1.5  # A task that is fast takes more than its share of the chunks.

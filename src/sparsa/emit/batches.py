@@ -8,7 +8,7 @@ from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
 from sparsa.ir.value import Value
 
-Measure = Callable[[Sequence[Value]], Sequence[Value]]
+type Measure = Callable[[Sequence[Value]], Sequence[Value]]
 
 
 def batch_depth(encoding: Encoding) -> int:

@@ -45,6 +45,6 @@ def result_entries(nest: Nest) -> Value:
     kernel = nest.kernel
     count = _points(nest, Value.min if kernel.is_elementwise else Value.__mul__)
     if not kernel.body.is_exact:
-        count *= 0.125
+        count *= nest.plan.tuning.selected_share
     cells = product(nest.b, [nest.b.constant(1, F64), *(size.to_float() for size in nest.sizes)])
     return count.min(cells).min(nest.plan.tuning.most_reserved)

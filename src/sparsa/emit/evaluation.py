@@ -55,7 +55,7 @@ class Term(NamedTuple):
         return self.value.b.select(self.present, self.value, absent, is_unpredictable=True)
 
 
-Terms = dict[SSAValue, Term]
+type Terms = dict[SSAValue, Term]
 
 
 class Evaluator:

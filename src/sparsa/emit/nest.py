@@ -17,7 +17,7 @@ from sparsa.ir.types import INDEX
 from sparsa.ir.value import Value
 from sparsa.kernel.plan import Plan
 
-Compute = Callable[[Value], Term]
+type Compute = Callable[[Value], Term]
 """Takes an entry's value so far. Gives its new value, and whether anything contributed to it."""
 
 

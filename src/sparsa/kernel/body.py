@@ -25,7 +25,7 @@ _VECTOR_MATH_SIZE = 50
 
 
 @dataclass(frozen=True)
-class Combiner:
+class Accumulation:
     """How a body reduces: it has the form `op(result, term)`, and nothing else reads the result."""
 
     op: Operation
@@ -44,6 +44,9 @@ class Combiner:
         return IN_ORDER in self.op.attributes
 
 
+Combiner = Accumulation
+
+
 @dataclass(frozen=True)
 class Body:
     """The scalar body of a kernel, and what the planner and the emitter need to know of it."""
@@ -52,7 +55,7 @@ class Body:
     root: SSAValue
     previous: SSAValue | None
     """The argument through which the body reads the result as it stands, if it does."""
-    combiner: Combiner | None
+    combiner: Accumulation | None
     presence: Formula
     is_exact: bool
     """The body has a result wherever `presence` holds."""
@@ -112,7 +115,7 @@ def _presence_after(op: Operation, known: Mapping[SSAValue, Formula]) -> tuple[F
     return formula, len(partial) < len(cases) and op.name != "sparse_tensor.select"
 
 
-def _combiner(root: SSAValue, previous: SSAValue | None) -> Combiner | None:
+def _combiner(root: SSAValue, previous: SSAValue | None) -> Accumulation | None:
     op = root.owner
     if previous is None or not isinstance(op, Operation) or previous.get_user_of_unique_use() is not op:
         return None
@@ -121,10 +124,10 @@ def _combiner(root: SSAValue, previous: SSAValue | None) -> Combiner | None:
     is_first = op.operands[0] is previous
     term = op.operands[1 if is_first else 0]
     if op.name == "sparse_tensor.reduce":
-        return Combiner(op, term, None if IN_ORDER in op.attributes else _associative_op(op.regions[0].block))
+        return Accumulation(op, term, None if IN_ORDER in op.attributes else _associative_op(op.regions[0].block))
     if op.name in ASSOCIATIVE:
-        return Combiner(op, term, op.name)
-    return Combiner(op, term, SUBTRACTIONS[op.name]) if op.name in SUBTRACTIONS and is_first else None
+        return Accumulation(op, term, op.name)
+    return Accumulation(op, term, SUBTRACTIONS[op.name]) if op.name in SUBTRACTIONS and is_first else None
 
 
 def _associative_op(block: Block) -> str | None:

@@ -7,11 +7,9 @@ of the IR; densities; and the guards of array expressions.
 import operator
 from collections.abc import Callable, Collection, Sequence
 from functools import reduce
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from sparsa.ir.scalar_table import Rule
-
-T = TypeVar("T")
 
 
 class Stored(NamedTuple):
@@ -27,7 +25,7 @@ class Junction:
         self.is_and, self.left, self.right = is_and, left, right
 
 
-Formula = bool | Stored | Junction
+type Formula = bool | Stored | Junction
 
 
 def both(left: Formula, right: Formula) -> Formula:

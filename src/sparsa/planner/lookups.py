@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sparsa.planner.order import OrderPlanner
 
-Levels = frozenset[tuple[int, int]]
+type Levels = frozenset[tuple[int, int]]
 
 
 def choose_lookups(orders: OrderPlanner, order: Sequence[int]) -> tuple[Levels, Levels]:
@@ -20,10 +20,8 @@ def choose_lookups(orders: OrderPlanner, order: Sequence[int]) -> tuple[Levels, 
         required = [operand for operand in fan_outs if space.is_required(operand)]
         if len(fan_outs) < 2 or not required or not set(fan_outs).isdisjoint(space.discordant(order)):
             continue
-        freshness = {
-            x: max(map(order.index, space.loops_above(x, space.walked[x][loop])), default=-1) for x in required
-        }
-        leader = min(required, key=lambda x: (-freshness[x], fan_outs[x]))
+        bound_at = {x: max(map(order.index, space.loops_above(x, space.walked[x][loop])), default=-1) for x in required}
+        leader = min(required, key=lambda x: (-bound_at[x], fan_outs[x]))
         for operand in fan_outs.keys() - {leader}:
             level = space.walked[operand][loop]
             if depth and not kernel.inputs[operand].encoding.has_runs(level):

@@ -17,7 +17,7 @@ from sparsa.emit.vector.strips import strips
 from sparsa.ir.value import Value
 from sparsa.kernel.presence import evaluate
 
-Window = tuple[Value, Value]
+type Window = tuple[Value, Value]
 """A range of coordinates, or of positions where the level is not sorted."""
 
 

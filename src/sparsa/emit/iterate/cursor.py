@@ -10,7 +10,7 @@ from sparsa.emit.vector.lanes import Index
 from sparsa.ir.builder import Builder
 from sparsa.ir.value import Value
 
-Span = tuple[Value, Value]
+type Span = tuple[Value, Value]
 """A range of positions. Those of one coordinate are one position or a run, or none where it is not stored."""
 
 

@@ -13,7 +13,7 @@ from sparsa.emit.iterate.cursor import Cursor, Span
 from sparsa.emit.scope import Place
 from sparsa.ir.value import Value
 
-Visit = Callable[[Value, Mapping[int, Place], bool], None]
+type Visit = Callable[[Value, Mapping[int, Place], bool], None]
 """Takes a coordinate, each input's place there, and whether the body is known to have a result."""
 
 _EXHAUSTED = (1 << 63) - 1

@@ -11,7 +11,7 @@ from sparsa.formats.levels import LevelType
 from sparsa.ir import types
 from sparsa.ir.value import Value
 
-SlotVisit = Callable[[Index, Place, Value | None], None]
+type SlotVisit = Callable[[Index, Place, Value | None], None]
 """Takes the coordinates, their place, and which lanes hold an entry unless all do."""
 
 

@@ -18,8 +18,6 @@ from sparsa.ir.value import Operand, Value
 from sparsa.kernel.presence import holds_without
 from sparsa.native.pool import CURSOR_STRIDE
 
-_MOST_CHUNKS = 65536.0
-
 
 class Chunk(NamedTuple):
     number: Value
@@ -48,7 +46,7 @@ class Partition:
         self.tasks = tasks.float_to_index().min(available).max(1)
         each = work / self.tasks.to_float()
         balanced = (each * (1 / threads.chunk_work)).min(float(tuning.most_chunks)).float_to_index()
-        polled = (each * (1 / tuning.longest_chunk)).min(_MOST_CHUNKS).float_to_index()
+        polled = (each * (1 / tuning.longest_chunk)).min(tuning.most_polled_chunks).float_to_index()
         self.share = b.select(self.tasks > 1, balanced, 1).max(polled).max(1)
         self.chunk_count = self.tasks * self.share
         self._cursor_words = self.tasks * CURSOR_STRIDE

@@ -17,7 +17,7 @@ from sparsa.ir.types import INDEX
 from sparsa.ir.value import Value
 from sparsa.kernel.plan import Method
 
-OpenSink = Callable[[Nest, Appender], AbstractContextManager[Sink]]
+type OpenSink = Callable[[Nest, Appender], AbstractContextManager[Sink]]
 """Sets up what one task needs to feed its appender, and takes it down afterwards."""
 
 

@@ -14,9 +14,9 @@ from sparsa.emit.storage import Storage, checked_product, linearize
 from sparsa.formats.encoding import Encoding
 from sparsa.ir.value import Operand, Value
 
-Coordinates = Mapping[int, Value]
+type Coordinates = Mapping[int, Value]
 """By dimension. Partway through a walk, some are missing."""
-Put = Callable[[Coordinates, Value, Value], None]
+type Put = Callable[[Coordinates, Value, Value], None]
 """Takes an entry's coordinates, its value, and whether to keep it."""
 
 

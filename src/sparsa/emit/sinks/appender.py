@@ -8,7 +8,7 @@ from sparsa.emit.sinks.assembly import Assembly, Group
 from sparsa.emit.storage import Storage, linearize
 from sparsa.ir.value import Operand, Value
 
-Push = Callable[[Sequence[Value], Value, Value], None]
+type Push = Callable[[Sequence[Value], Value, Value], None]
 """Takes an entry's level coordinates, its value, and whether it replaces the entry before it."""
 
 

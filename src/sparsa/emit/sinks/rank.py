@@ -19,7 +19,7 @@ from sparsa.kernel.plan import Method
 _FIRST_CAPACITY = 64
 _SCRATCH_WORDS = 4
 
-Less = Callable[[Value, Value], Value]
+type Less = Callable[[Value, Value], Value]
 
 
 class Candidate(NamedTuple):

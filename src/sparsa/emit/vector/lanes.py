@@ -80,7 +80,7 @@ class Lanes:
         return (self.start * 0, self.as_vector()) if self.offsets is None else (self.start, self.offsets)
 
 
-Index = Value | Lanes
+type Index = Value | Lanes
 
 
 def from_elements(elements: Sequence[Value]) -> Value:

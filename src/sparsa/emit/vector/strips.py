@@ -8,9 +8,9 @@ from sparsa.emit.vector.lanes import Index, Lanes
 from sparsa.ir.value import Value
 from sparsa.kernel.plan import Tail, Vectors
 
-Strips = Iterator[AbstractContextManager[Index]]
+type Strips = Iterator[AbstractContextManager[Index]]
 """Enter each before asking for the next."""
-Tiles = list[Callable[[], AbstractContextManager[Index]]]
+type Tiles = list[Callable[[], AbstractContextManager[Index]]]
 
 
 def strips(start: Value, end: Value, vectors: Vectors | None, reach: Value | None = None) -> Strips:
