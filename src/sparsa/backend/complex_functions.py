@@ -9,7 +9,7 @@ from sparsa.backend.llvm_types import aggregate, parts_of
 from sparsa.backend.scalars import operand_type, result_type
 from sparsa.backend.writer import FunctionWriter, lowers, lowers_template
 
-ComplexFormula = Callable[..., Sequence[str]]
+type ComplexFormula = Callable[..., Sequence[str]]
 """Takes the writer and the parts of the operands as doubles, and gives the parts of the result."""
 
 

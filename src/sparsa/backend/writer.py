@@ -14,11 +14,11 @@ from sparsa.ir.attributes import located, text_of
 from sparsa.ir.scalar_table import SCALAR_OPS
 from sparsa.runtime.abi import LIBRARY_PREFIX
 
-Parts = tuple[str, ...]
-Typed = tuple[str, str]
+type Parts = tuple[str, ...]
+type Typed = tuple[str, str]
 """An LLVM type and a value of it."""
 
-Lowering = Callable[["FunctionWriter", Operation], "Sequence[str] | str | None"]
+type Lowering = Callable[[FunctionWriter, Operation], Sequence[str] | str | None]
 """Writes an op and returns the parts of all its results, in order."""
 
 LOWERINGS: dict[str, Lowering] = {}
@@ -37,7 +37,7 @@ def lowers(*names: str) -> Callable[[Lowering], Lowering]:
     return register
 
 
-Template = Callable[["FunctionWriter", Operation, str], "Sequence[str] | str"]
+type Template = Callable[[FunctionWriter, Operation, str], Sequence[str] | str]
 """A lowering that also takes the argument in the op's row of `scalar_table`."""
 
 

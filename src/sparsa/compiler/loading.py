@@ -19,12 +19,12 @@ from sparsa.runtime.linker import EntryResult, ObjectCode, link
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-Source = Callable[[], tuple["ModuleOp", Mapping[str, tuple[EntryResult, ...]]]]
+type Source = Callable[[], tuple[ModuleOp, Mapping[str, tuple[EntryResult, ...]]]]
 """Builds a module, and describes the results of its entries."""
 
 # Held across a fork, so that the child never inherits a half-done compilation.
-_lock = threading.RLock()
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+compiling = threading.RLock()
+os.register_at_fork(before=compiling.acquire, after_in_parent=compiling.release, after_in_child=compiling.release)
 
 
 def load_kernels(key: str, source: Source, options: Options, is_long: bool = False) -> dict[str, NativeFunction]:
@@ -41,7 +41,7 @@ def load_kernels(key: str, source: Source, options: Options, is_long: bool = Fal
         is_storable = not foreign or _level_types(module).isdisjoint(foreign.values())
         return compile_module(module, entries, options, host()), is_storable
 
-    with _lock:
+    with compiling:
         code = _cached(f"{key}\n{options}\n{sorted(foreign)}", compile_source, debug.Detail.GRAPH)
         linked = _link(code)
         return {name: caller().bind(linked, ENTRY_PREFIX + name, x, is_long) for name, x in code.entries.items()}
@@ -57,7 +57,7 @@ def load_routine(
 
         return compile_routine(define, host()), is_storable
 
-    with _lock:
+    with compiling:
         code = _cached(f"{key}\n{is_storable}", compile_source, debug.Detail.GRAPH)
         return caller().bind(_link(code), ENTRY_PREFIX + "run", results, is_long=False)
 
@@ -65,7 +65,7 @@ def load_routine(
 @cache
 def library_entry(library: str, name: str, results: tuple[EntryResult, ...]) -> NativeFunction:
     """An entry of one of the libraries in `native`."""
-    with _lock:
+    with compiling:
         return caller().bind(_library(library), ENTRY_PREFIX + name, results, is_long=False)
 
 

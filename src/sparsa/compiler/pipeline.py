@@ -14,7 +14,7 @@ from sparsa.backend.translate import Translation, translate
 from sparsa.compiler import debug
 from sparsa.compiler.debug import Detail, run_pass
 from sparsa.compiler.lowering.boundary import PLAIN, Convention
-from sparsa.compiler.lowering.function import Plans
+from sparsa.compiler.lowering.function import KernelPlans
 from sparsa.compiler.lowering.module import lower_storage
 from sparsa.compiler.lowering.ranking import fuse_ranking
 from sparsa.compiler.passes.check_bounds import check_bounds
@@ -33,7 +33,7 @@ _EFFORT = "sparsa.effort"
 _CONTROL_FLOW = ("scf.", "cf.br", "affine.", "func.call")
 
 
-def lower(module: ModuleOp, options: Options, target: Target, convention: Convention = PLAIN) -> Plans:
+def lower(module: ModuleOp, options: Options, target: Target, convention: Convention = PLAIN) -> KernelPlans:
     """Turns the module's tensors into buffers and its kernels into loops. Gives the plan that each kernel got."""
     if _EFFORT not in module.attributes:
         has_own_loops = any(op.name.startswith(_CONTROL_FLOW) and op.name != "scf.yield" for op in module.walk())

@@ -11,13 +11,13 @@ from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
 from sparsa.ir import types
 from sparsa.ir.builder import Builder
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 from sparsa.kernel.plan import Vectors
 
 _RUN_LANES = 16
 
 
-def product(b: Builder, factors: Iterable[Operand]) -> Value:
+def product(b: Builder, factors: Iterable[ValueLike]) -> Value:
     return b.operand(math.prod(factors))  # pyright: ignore[reportCallIssue, reportArgumentType]
 
 
@@ -43,7 +43,7 @@ class _Words:
     def __init__(self, buffer: Value, stride: int = 1, offset: int = 0) -> None:
         self.buffer, self.stride, self.offset = buffer, stride, offset
 
-    def __getitem__(self, slot: Operand) -> Value:
+    def __getitem__(self, slot: ValueLike) -> Value:
         return self.buffer[slot * self.stride + self.offset].to_index()
 
 

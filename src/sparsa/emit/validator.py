@@ -12,7 +12,7 @@ from sparsa.errors import CoordinateError, SparsaError, StructureError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
 from sparsa.ir import types
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 
 _LANES = 8
 _NARROW_LIMIT = (1 << 31) - 1
@@ -87,7 +87,7 @@ class Validator:
         self._require(is_enough, StructureError, "too few values are given", detailed, count, self._value_count)
         return [*(self._lengths[field] for field in sorted(self._lengths)), count]
 
-    def _require(self, holds: Value, error: type[SparsaError], brief: str, detailed: str, *numbers: Operand) -> None:
+    def _require(self, holds: Value, error: type[SparsaError], brief: str, detailed: str, *numbers: ValueLike) -> None:
         if self._details is None:
             return self.b.require(holds, error, brief)
         with self.b.when(~holds):

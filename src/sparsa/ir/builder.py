@@ -28,7 +28,7 @@ from sparsa.ir import types
 from sparsa.ir.control_flow import ControlFlow, Frame, segments
 from sparsa.ir.registry import op_class
 from sparsa.ir.types import I1, I64, INDEX
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 
 SHARES = "sparsa.shares"
 """Marks a `bufferization.clone` that is a second reference, and never a copy."""
@@ -120,11 +120,11 @@ class Builder(ControlFlow):
     def flag(self, truth: bool) -> Value:
         return self.constant(truth, I1)
 
-    def operand(self, operand: Operand, type: Attribute = INDEX) -> Value:
+    def operand(self, operand: ValueLike, type: Attribute = INDEX) -> Value:
         """`operand` as a value; a Python number gets `type`."""
         return operand if isinstance(operand, Value) else self.constant(operand, type)
 
-    def unify(self, left: Value, right: Operand) -> tuple[Value, Value]:
+    def unify(self, left: Value, right: ValueLike) -> tuple[Value, Value]:
         """Both operands with one type: a scalar beside a vector is broadcast."""
         if not isinstance(right, Value):
             return left, self.constant(right, left.type)
@@ -133,7 +133,7 @@ class Builder(ControlFlow):
         lanes = left.lanes or right.lanes
         return self.broadcast(left, lanes), self.broadcast(right, lanes)
 
-    def select(self, condition: Value, then: Operand, otherwise: Operand, is_unpredictable: bool = False) -> Value:
+    def select(self, condition: Value, then: ValueLike, otherwise: ValueLike, is_unpredictable: bool = False) -> Value:
         if isinstance(then, Value):
             then, otherwise = self.unify(then, otherwise)
         else:
@@ -150,7 +150,7 @@ class Builder(ControlFlow):
             kind = {"sparsa.error": StringAttr(error.__name__)}
             self.op("cf.assert", (condition,), (), {"msg": StringAttr(message)}, attributes=kind)
 
-    def call(self, name: str, arguments: Sequence[Operand], result_types: Sequence[Attribute] = ()) -> list[Value]:
+    def call(self, name: str, arguments: Sequence[ValueLike], result_types: Sequence[Attribute] = ()) -> list[Value]:
         """Calls a function, and declares it unless the module has it."""
         values = [self.operand(argument) for argument in arguments]
         block = self.module.body.block
@@ -158,7 +158,7 @@ class Builder(ControlFlow):
             block.add_op(function_op(name, [value.type for value in values], result_types, Region(), "private"))
         return self.results(self.op("func.call", values, result_types, {"callee": SymbolRefAttr(name)}))
 
-    def alloc(self, element: Attribute, length: Operand, fill: Operand | None = None) -> Value:
+    def alloc(self, element: Attribute, length: ValueLike, fill: ValueLike | None = None) -> Value:
         """A one-dimensional buffer on the heap, uninitialized unless `fill` is given."""
         initial = None if fill is None else self.operand(fill, element)
         buffer = self.value("memref.alloc", (self.operand(length),), types.memref(element), segments(1, 0))
@@ -166,7 +166,7 @@ class Builder(ControlFlow):
             self.fill(buffer, initial)
         return buffer
 
-    def realloc(self, buffer: Value, length: Operand) -> Value:
+    def realloc(self, buffer: Value, length: ValueLike) -> Value:
         return self.value("memref.realloc", (buffer, self.operand(length)), buffer.type)
 
     def share(self, buffer: Value) -> Value:
@@ -178,13 +178,13 @@ class Builder(ControlFlow):
         for buffer in buffers:
             self.op("memref.dealloc", (buffer,))
 
-    def fill(self, buffer: Value, value: Operand) -> None:
+    def fill(self, buffer: Value, value: ValueLike) -> None:
         element = buffer.element_type
         with self.inside(Block(arg_types=[element, element])) as frame:
             self.op("linalg.yield", (Value(self, frame.block.args[0]),))
         self.op("linalg.fill", (self.operand(value, element), buffer), (), segments(1, 1), [Region(frame.block)])
 
-    def window(self, buffer: Value, start: Operand, length: Operand) -> Value:
+    def window(self, buffer: Value, start: ValueLike, length: ValueLike) -> Value:
         """A view of part of a one-dimensional buffer."""
         bounds = {"static_offsets": static_list(None), "static_sizes": static_list(None)}
         properties = {**segments(1, 1, 1, 0), **bounds, "static_strides": static_list(1)}
@@ -194,7 +194,7 @@ class Builder(ControlFlow):
     def copy(self, source: Value, target: Value) -> None:
         self.op("memref.copy", (source, target))
 
-    def reshape(self, buffer: Value, sizes: Sequence[Value], shape: types.Shape) -> Value:
+    def reshape(self, buffer: Value, sizes: Sequence[Value], shape: types.StaticShape) -> Value:
         """The start of a contiguous buffer, seen as a row-major memref of these sizes."""
         strides = [self.constant(1)]
         for size in reversed(sizes[1:]):
@@ -235,14 +235,14 @@ class Builder(ControlFlow):
         """A mask of the first `count` lanes."""
         return self.value("vector.create_mask", (count,), types.vector(I1, lanes))
 
-    def load_vector(self, buffer: Value, start: Operand, lanes: int, mask: Value | None = None) -> Value:
+    def load_vector(self, buffer: Value, start: ValueLike, lanes: int, mask: Value | None = None) -> Value:
         """Lanes outside `mask` are not read, and come out as zero."""
         type, address = types.vector(buffer.element_type, lanes), (buffer, self.operand(start))
         if mask is None:
             return self.value("vector.load", address, type)
         return self.value("vector.maskedload", (*address, mask, self.constant(0, type)), type)
 
-    def store_vector(self, buffer: Value, start: Operand, value: Value, mask: Value | None = None) -> None:
+    def store_vector(self, buffer: Value, start: ValueLike, value: Value, mask: Value | None = None) -> None:
         if mask is None:
             self.op("vector.store", (value, buffer, self.operand(start)))
         else:

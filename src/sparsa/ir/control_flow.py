@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region
 
 from sparsa.ir.types import I32, INDEX
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 
 if TYPE_CHECKING:
     from sparsa.ir.builder import Builder
@@ -83,13 +83,13 @@ class Variable:
                 return value
         raise AssertionError("a variable is read outside its scope")
 
-    def set(self, value: Operand) -> None:
+    def set(self, value: ValueLike) -> None:
         frames = self.b.frames
         frames[-1].values[self] = self.b.operand(value, self.type)
         if self.depth < len(frames):
             frames[-1].assigned[self] = None
 
-    def add(self, amount: Operand) -> None:
+    def add(self, amount: ValueLike) -> None:
         """Adds to an index variable; a condition counts as 0 or 1."""
         self.set(self.get() + (amount.to_index() if isinstance(amount, Value) else amount))
 
@@ -103,7 +103,7 @@ class ControlFlow:
     def _builder(self) -> Builder:
         return cast("Builder", self)
 
-    def variable(self, initial: Operand, type: Attribute = INDEX) -> Variable:
+    def variable(self, initial: ValueLike, type: Attribute = INDEX) -> Variable:
         return Variable(self._builder.operand(initial, type))
 
     @contextmanager
@@ -156,7 +156,7 @@ class ControlFlow:
 
     @contextmanager
     def for_(
-        self, start: Operand, end: Operand, step: Operand = 1, unroll: bool = False, polls: bool = True
+        self, start: ValueLike, end: ValueLike, step: ValueLike = 1, unroll: bool = False, polls: bool = True
     ) -> Iterator[Value]:
         """Counts from `start` up to `end`. `unroll` asks for straight code where the count is constant.
 

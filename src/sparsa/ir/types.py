@@ -27,7 +27,7 @@ INDEX = IndexType()
 I1, I8, I32, I64 = builtin.i1, builtin.i8, builtin.i32, builtin.i64
 F32, F64 = builtin.f32, builtin.f64
 
-Shape = tuple[int | None, ...]
+type StaticShape = tuple[int | None, ...]
 """Static extents; `None` is dynamic."""
 
 
@@ -37,12 +37,12 @@ def integer(width: int) -> Attribute:
     return IntegerType(width) if width else INDEX
 
 
-def _extents(shape: Shape) -> list[int]:
+def _extents(shape: StaticShape) -> list[int]:
     return [DYNAMIC_INDEX if extent is None else extent for extent in shape]
 
 
 @cache
-def memref(element: Attribute, shape: Shape = (None,)) -> MemRefType:
+def memref(element: Attribute, shape: StaticShape = (None,)) -> MemRefType:
     return MemRefType(cast(Any, element), _extents(shape))
 
 
@@ -62,11 +62,11 @@ def vector(element: Attribute, lanes: int) -> VectorType:
 
 
 @cache
-def tensor(element: Attribute, shape: Shape, encoding: Encoding | None = None) -> TensorType:
+def tensor(element: Attribute, shape: StaticShape, encoding: Encoding | None = None) -> TensorType:
     return TensorType(element, _extents(shape), NoneAttr() if encoding is None else EncodingAttr(encoding))
 
 
-def shape_of(type: Attribute) -> Shape:
+def shape_of(type: Attribute) -> StaticShape:
     return tuple(None if extent == DYNAMIC_INDEX else extent for extent in cast(ShapedType, type).get_shape())
 
 

@@ -53,7 +53,7 @@ class Value:
     def lanes(self) -> int | None:
         return types.lanes_of(self.type)
 
-    def apply(self, name: str, other: Operand) -> Value:
+    def apply(self, name: str, other: ValueLike) -> Value:
         """The binary op `name`, whose result has the type of its operands."""
         left, right = self.b.unify(self, other)
         return self.b.value(name, (left, right), left.type)
@@ -61,7 +61,7 @@ class Value:
     def _arithmetic(
         self,
         name: str,
-        other: Operand,
+        other: ValueLike,
         fold: Callable[[int, int], int],
         neutral: int | None = None,
         absorbing: int | None = None,
@@ -80,9 +80,9 @@ class Value:
         return self.apply(f"arith.{name}", other)
 
     def _commuting(
-        self, name: str, other: Operand, fold: Callable[[int, int], int], neutral: int, absorbing: int | None
+        self, name: str, other: ValueLike, fold: Callable[[int, int], int], neutral: int, absorbing: int | None
     ) -> Value:
-        if not isinstance(other, Operand):
+        if not isinstance(other, Value | int | float | complex):
             return NotImplemented
         if self.constant is not None and isinstance(other, Value):
             return other._arithmetic(name, self, fold, neutral, absorbing)
@@ -91,27 +91,27 @@ class Value:
     def _all_ones(self) -> int:
         return 1 if types.scalar_of(self.type) == I1 else -1
 
-    def __add__(self, other: Operand) -> Value:
+    def __add__(self, other: ValueLike) -> Value:
         return self._commuting("addi", other, operator.add, 0, None)
 
-    def __mul__(self, other: Operand) -> Value:
+    def __mul__(self, other: ValueLike) -> Value:
         return self._commuting("muli", other, operator.mul, 1, 0)
 
-    def __and__(self, other: Operand) -> Value:
+    def __and__(self, other: ValueLike) -> Value:
         return self._commuting("andi", other, operator.and_, self._all_ones(), 0)
 
-    def __or__(self, other: Operand) -> Value:
+    def __or__(self, other: ValueLike) -> Value:
         return self._commuting("ori", other, operator.or_, 0, self._all_ones())
 
     __radd__, __rmul__, __rand__, __ror__ = __add__, __mul__, __and__, __or__
 
-    def __xor__(self, other: Operand) -> Value:
+    def __xor__(self, other: ValueLike) -> Value:
         return self._commuting("xori", other, operator.xor, 0, None)
 
     def __invert__(self) -> Value:
         return self ^ self._all_ones()
 
-    def __sub__(self, other: Operand) -> Value:
+    def __sub__(self, other: ValueLike) -> Value:
         return self._arithmetic("subi", other, operator.sub, 0)
 
     def __rsub__(self, other: int | float) -> Value:
@@ -123,33 +123,33 @@ class Value:
             return 0 - self
         return self.convert("complex.neg" if types.is_complex(scalar) else "arith.negf", scalar)
 
-    def __truediv__(self, other: Operand) -> Value:
+    def __truediv__(self, other: ValueLike) -> Value:
         return self.apply("arith.divf", other)
 
-    def __floordiv__(self, other: Operand) -> Value:
+    def __floordiv__(self, other: ValueLike) -> Value:
         """For operands that are not negative, as is `%`."""
         return self._arithmetic("divui", other, lambda x, y: x // y if y else 0, 1)
 
-    def __mod__(self, other: Operand) -> Value:
+    def __mod__(self, other: ValueLike) -> Value:
         return self._arithmetic("remui", other, lambda x, y: x % y if y else 0)
 
-    def __lshift__(self, other: Operand) -> Value:
+    def __lshift__(self, other: ValueLike) -> Value:
         return self._arithmetic("shli", other, operator.lshift, 0)
 
-    def __rshift__(self, other: Operand) -> Value:
+    def __rshift__(self, other: ValueLike) -> Value:
         return self._arithmetic("shrui", other, operator.rshift, 0)
 
-    def min(self, other: Operand) -> Value:
+    def min(self, other: ValueLike) -> Value:
         if types.is_integer(types.scalar_of(self.type)):
             return self._arithmetic("minsi", other, min)
         return self.apply("arith.minnumf", other)
 
-    def max(self, other: Operand) -> Value:
+    def max(self, other: ValueLike) -> Value:
         if types.is_integer(types.scalar_of(self.type)):
             return self._arithmetic("maxsi", other, max)
         return self.apply("arith.maxnumf", other)
 
-    def _compare(self, name: str, other: Operand) -> Value:
+    def _compare(self, name: str, other: ValueLike) -> Value:
         fold, for_integers, for_floats = _COMPARISONS[name]
         left, right = self.b.unify(self, other)
         if left.constant is not None and right.constant is not None:
@@ -165,25 +165,25 @@ class Value:
         name, type = "arith.cmpi" if is_integer else "arith.cmpf", types.shaped_like(self.type, I1)
         return self.b.value(name, (self, other), type, _predicate(predicate, is_integer))
 
-    def eq(self, other: Operand) -> Value:
+    def eq(self, other: ValueLike) -> Value:
         return self._compare("eq", other)
 
-    def ne(self, other: Operand) -> Value:
+    def ne(self, other: ValueLike) -> Value:
         return self._compare("neq", other)
 
-    def __lt__(self, other: Operand) -> Value:
+    def __lt__(self, other: ValueLike) -> Value:
         return self._compare("lt", other)
 
-    def __le__(self, other: Operand) -> Value:
+    def __le__(self, other: ValueLike) -> Value:
         return self._compare("le", other)
 
-    def __gt__(self, other: Operand) -> Value:
+    def __gt__(self, other: ValueLike) -> Value:
         return self._compare("gt", other)
 
-    def __ge__(self, other: Operand) -> Value:
+    def __ge__(self, other: ValueLike) -> Value:
         return self._compare("ge", other)
 
-    def within(self, extent: Operand) -> Value:
+    def within(self, extent: ValueLike) -> Value:
         """Whether `0 <= self < extent`."""
         left, right = self.b.unify(self, extent)
         if left.constant is not None and right.constant is not None:
@@ -217,11 +217,11 @@ class Value:
     def float_to_index(self) -> Value:
         return self.convert("arith.fptosi", I64).convert("arith.index_cast", INDEX)
 
-    def __getitem__(self, index: Operand) -> Value:
+    def __getitem__(self, index: ValueLike) -> Value:
         """Loads from a one-dimensional memref."""
         return self.b.value("memref.load", (self, self.b.operand(index)), self.element_type)
 
-    def __setitem__(self, index: Operand, value: Operand) -> None:
+    def __setitem__(self, index: ValueLike, value: ValueLike) -> None:
         self.b.op("memref.store", (self.b.operand(value, self.element_type), self, self.b.operand(index)))
 
     @property
@@ -230,4 +230,4 @@ class Value:
         return self.b.value("memref.dim", (self, self.b.constant(0)), INDEX)
 
 
-Operand = Value | int | float | complex
+type ValueLike = Value | int | float | complex

@@ -70,7 +70,7 @@ class Access:
     tensor: SSAValue
     encoding: Encoding
     subscripts: tuple[Subscript, ...]
-    shape: types.Shape
+    shape: types.StaticShape
     element: Attribute
 
     @property

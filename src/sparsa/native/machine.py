@@ -8,7 +8,7 @@ from xdsl.ir import Attribute
 
 from sparsa.ir.builder import Builder, function
 from sparsa.ir.types import I1, I32, I64, INDEX
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 from sparsa.runtime.abi import Host
 
 WORD = 8
@@ -21,28 +21,28 @@ class Words:
         self.b = address.b
         self.address = address
 
-    def at(self, word: Operand) -> Value:
+    def at(self, word: ValueLike) -> Value:
         return self.address + word * WORD
 
-    def __getitem__(self, word: Operand) -> Value:
+    def __getitem__(self, word: ValueLike) -> Value:
         return load(self.at(word), INDEX)
 
-    def __setitem__(self, word: Operand, value: Operand) -> None:
+    def __setitem__(self, word: ValueLike, value: ValueLike) -> None:
         self.b.op("native.store", (self.at(word), self.b.operand(value)))
 
-    def observe(self, word: Operand) -> Value:
+    def observe(self, word: ValueLike) -> Value:
         """Loads a word that other threads write."""
         op = self.b.op("native.load", (self.at(word),), (INDEX,), attributes={"atomic": self.b.unit})
         return self.b.results(op)[0]
 
-    def publish(self, word: Operand, value: Operand) -> None:
+    def publish(self, word: ValueLike, value: ValueLike) -> None:
         """Stores a word that other threads read, after everything stored before."""
         self.b.op("native.store", (self.at(word), self.b.operand(value)), attributes={"atomic": self.b.unit})
 
-    def fetch_add(self, word: Operand, amount: Operand) -> Value:
+    def fetch_add(self, word: ValueLike, amount: ValueLike) -> Value:
         return self.b.value("native.fetch_add", (self.at(word), self.b.operand(amount)), INDEX)
 
-    def exchange(self, word: Operand, expected: Operand, new: Operand) -> Value:
+    def exchange(self, word: ValueLike, expected: ValueLike, new: ValueLike) -> Value:
         """Whether the word held `expected`, in which case it now holds `new`."""
         operands = (self.at(word), self.b.operand(expected), self.b.operand(new))
         return self.b.value("native.compare_exchange", operands, I1)
@@ -59,7 +59,7 @@ def load(address: Value, type: Attribute) -> Value:
     return address.b.value("native.load", (address,), type)
 
 
-def c_call(b: Builder, callee: str | Value, *arguments: Operand, result: Attribute | None = INDEX) -> Value:
+def c_call(b: Builder, callee: str | Value, *arguments: ValueLike, result: Attribute | None = INDEX) -> Value:
     """Calls a C function by name or address. Without a `result` type, the value returned is 0."""
     operands = [b.operand(argument) for argument in arguments]
     result_types = () if result is None else (result,)
@@ -85,7 +85,7 @@ def global_words(b: Builder, symbol: str, count: int) -> Words:
     return Words(b.results(b.op("native.address", (), (INDEX,), attributes=attributes))[0])
 
 
-def stack_words(b: Builder, count: Operand) -> Words:
+def stack_words(b: Builder, count: ValueLike) -> Words:
     return Words(b.value("native.stack", (b.operand(count * WORD),), INDEX))
 
 

@@ -21,18 +21,18 @@ from sparsa.ir.types import I32, INDEX
 from sparsa.ir.value import Value
 from sparsa.native.machine import WORD, Words, c_call, c_string, global_words, stack_words
 
-Body = Callable[..., Sequence[Value] | None]
+type RuntimeBody = Callable[..., Sequence[Value] | None]
 """Takes the builder and the arguments, with pointers and one-dimensional memrefs as words, and gives such results."""
 
-_BODIES: list[tuple[str, str, Body]] = []
+_BODIES: list[tuple[str, str, RuntimeBody]] = []
 _MEMREF_WORDS = 3
 _TWISTER_WORDS, _TWISTER_SHIFT, _LOW_BITS = 624, 397, 0xFFFFFFFF
 
 
-def _defines(pattern: str, signature: str) -> Callable[[Body], Body]:
+def _defines(pattern: str, signature: str) -> Callable[[RuntimeBody], RuntimeBody]:
     """`signature` has the LLVM types of the arguments and results, with `w` for i64 and ptr."""
 
-    def register(body: Body) -> Body:
+    def register(body: RuntimeBody) -> RuntimeBody:
         _BODIES.append((pattern, signature, body))
         return body
 

@@ -33,7 +33,7 @@ class Decimal(NamedTuple):
     is_valid: Value
 
 
-class Cursor:
+class TextCursor:
     """The text ends with a newline, which stops every loop over a word or a line."""
 
     def __init__(self, text: Value) -> None:
@@ -151,7 +151,7 @@ def build(module: ModuleOp) -> None:
 
 
 def _scan(b: Builder, text: Value, columns: Value, powers: Value, numbers: Value, undecided: Value) -> list[Value]:
-    cursor, width = Cursor(text), columns.length // 3
+    cursor, width = TextCursor(text), columns.length // 3
     count, lines, undecided_count, column, ragged_lines = (b.variable(0) for _ in range(5))
 
     def word() -> None:

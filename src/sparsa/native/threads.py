@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from sparsa.backend.target import Target
 from sparsa.ir.builder import Builder
 from sparsa.ir.types import I32
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 from sparsa.native.machine import Words, address_of, c_call, c_function, c_string, global_words, returns, stack_words
 from sparsa.runtime.abi import Context
 
@@ -49,7 +49,7 @@ def start(b: Builder) -> None:
         c_call(b, "pthread_key_create", _keys(b).at(end), 0, result=I32)
 
 
-def spawn(b: Builder, function: str, argument: Operand = 0) -> Value:
+def spawn(b: Builder, function: str, argument: ValueLike = 0) -> Value:
     """Runs `function(argument)` on a thread that nobody waits for. Gives whether it could be started."""
     thread = c_call(b, "sparsa.core.spawn", address_of(b, function), argument, STACK_BYTES)
     with b.when(thread.ne(0)):

@@ -21,21 +21,24 @@ from sparsa.ir.generic import sizes_of
 from sparsa.ir.opaque_types import StorageSpecifierType
 from sparsa.ir.value import Value
 
-Field = tuple[str, int | None]
+type SpecifierField = tuple[str, int | None]
 """A kind, and the level or dimension that it is about."""
 
 
-def field_groups(encoding: Encoding) -> list[list[Field]]:
+def field_groups(encoding: Encoding) -> list[list[SpecifierField]]:
     """The level sizes, the buffers' used lengths and, for a slice, its offsets and strides."""
-    lengths: list[Field] = [
+    lengths: list[SpecifierField] = [
         (f"{'pos' if x.kind == 'positions' else 'crd'}_mem_sz", x.level) for x in layout_of(encoding).fields
     ]
-    groups: list[list[Field]] = [[("lvl_sz", n) for n in range(len(encoding.levels))], [*lengths, ("val_mem_sz", None)]]
+    groups: list[list[SpecifierField]] = [
+        [("lvl_sz", n) for n in range(len(encoding.levels))],
+        [*lengths, ("val_mem_sz", None)],
+    ]
     kinds = ("dim_offset", "dim_stride") if encoding.slices else ()
     return groups + [[(kind, dim) for dim in range(encoding.rank)] for kind in kinds]
 
 
-def fields_of(encoding: Encoding) -> list[Field]:
+def fields_of(encoding: Encoding) -> list[SpecifierField]:
     """All of `field_groups` in one list."""
     return [field for group in field_groups(encoding) for field in group]
 

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 from xdsl.dialects.builtin import IntegerAttr, MemRefType, ModuleOp, TensorType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
@@ -38,20 +37,19 @@ from sparsa.formats.encoding import Encoding, row_major
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, located, text_of
 from sparsa.ir.builder import Builder, function
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 from sparsa.kernel.plan import Plan
 from sparsa.kernel.scalar_ops import is_arithmetic
 
-Handler = Callable[["FunctionLowering", Operation], Sequence[Lowered]]
+type Handler = Callable[[FunctionLowering, Operation], Sequence[Lowered]]
 """Emits an op and gives its results, which come with their references."""
 
-_Lowered = TypeVar("_Lowered", bound=Lowered)
 HANDLERS: dict[str, Handler] = {}
 """Filled by importing `compiler.lowering.handlers`, and for MLIR text `mlir.lowering.handlers`."""
 BODY_HANDLERS: dict[str, Callable[[FunctionLowering, Operation], Callable[[], None]]] = {}
 """For bodies of several blocks, which only MLIR text has: emits the first, and gives what adds the others."""
 
-Plans = dict[Operation, Plan]
+type KernelPlans = dict[Operation, Plan]
 """The plan that each kernel was emitted with, in the order of emission."""
 
 
@@ -59,6 +57,7 @@ def handles(*names: str) -> Callable[[Handler], Handler]:
     """Registers how ops of these names are lowered."""
 
     def register(handler: Handler) -> Handler:
+        assert HANDLERS.keys().isdisjoint(names), "an op has one handler"
         HANDLERS.update(dict.fromkeys(names, handler))
         return handler
 
@@ -91,7 +90,7 @@ class ModuleLowering:
     definitions: dict[object, str] = field(default_factory=dict)
     """The names of the globals that hold constants, and of the functions that convert."""
     passings: dict[Operation, lifetimes.Passing] = field(default_factory=dict)
-    plans: Plans = field(default_factory=dict)
+    plans: KernelPlans = field(default_factory=dict)
 
     def record(self, kernel: Operation, plan: Plan) -> None:
         """Notes the plan that a kernel is emitted with, for `explain` and `SPARSA_DEBUG`."""
@@ -213,7 +212,7 @@ class FunctionLowering:
             self.release(lowered)
         self._temporaries = outer
 
-    def temporary(self, lowered: _Lowered) -> _Lowered:
+    def temporary[T: Lowered](self, lowered: T) -> T:
         """Takes a value, and lends it until the current op ends."""
         self._temporaries.append(lowered)
         return lowered
@@ -326,7 +325,11 @@ class FunctionLowering:
         return self.new_dense(uniform.sizes, uniform.value.type, uniform.value, encoding)
 
     def new_dense(
-        self, sizes: Sequence[Value], element: Attribute, fill: Operand | None = None, encoding: Encoding | None = None
+        self,
+        sizes: Sequence[Value],
+        element: Attribute,
+        fill: ValueLike | None = None,
+        encoding: Encoding | None = None,
     ) -> Exclusive:
         """A tensor whose levels are all dense, uninitialized unless `fill` is given."""
         b, encoding = self.b, encoding or row_major(len(sizes))

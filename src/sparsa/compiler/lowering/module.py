@@ -7,7 +7,7 @@ from sparsa.backend.target import Target
 from sparsa.compiler.lowering import handlers
 from sparsa.compiler.lowering.boundary import Convention
 from sparsa.compiler.lowering.buffer_options import apply_buffer_options
-from sparsa.compiler.lowering.function import FunctionLowering, ModuleLowering, Plans, unsupported
+from sparsa.compiler.lowering.function import FunctionLowering, KernelPlans, ModuleLowering, unsupported
 from sparsa.compiler.lowering.opaque import Opaque
 from sparsa.compiler.lowering.outlining import Outliner
 from sparsa.configuration import Options
@@ -16,7 +16,7 @@ from sparsa.ir.attributes import text_of
 __all__ = ["handlers", "lower_storage"]
 
 
-def lower_storage(module: ModuleOp, options: Options, target: Target, convention: Convention) -> Plans:
+def lower_storage(module: ModuleOp, options: Options, target: Target, convention: Convention) -> KernelPlans:
     """Replaces the module's functions by ones without tensors. Those only declared appear where they are called."""
     source = ModuleOp(Region(module.body.detach_block(0)))
     module.body.add_block(lowered := Block())

@@ -8,6 +8,7 @@ from sparsa.compiler.lowering.boundary import is_unranked
 from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.values import Lowered, Record, Uniform
 from sparsa.compiler.passes import rewriting
+from sparsa.emit.batches import values_in_use
 from sparsa.errors import AxisError, ShapeError
 from sparsa.ir import types
 from sparsa.ir.attributes import operand_groups, static_entries
@@ -98,5 +99,4 @@ def _release(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 
 @handles("sparse_tensor.number_of_entries")
 def _number_of_entries(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    """The length of the values. `mlir.lowering` refines this handler, as MLIR counts only the longest batch."""
-    return [lowering.borrow(op.operands[0]).values.length]
+    return [values_in_use(lowering.borrow(op.operands[0]))]

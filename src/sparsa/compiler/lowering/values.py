@@ -55,7 +55,7 @@ class Handle:
     pointer: Value
 
 
-Lowered = Value | Storage | Uniform | Growing | Record | Handle
+type Lowered = Value | Storage | Uniform | Growing | Record | Handle
 
 
 def references(lowered: Lowered) -> list[Value]:

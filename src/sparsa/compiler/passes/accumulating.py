@@ -32,7 +32,7 @@ def accumulate_apart(op: Operation) -> None:
         raise CompileError(located(op, cause))
     with building_at(InsertPoint.before(op), op) as b:
         initial = Value(b, op.operands[-1])
-        op.operands[len(op.operands) - 1] = empty_like(initial).ssa
+        op.operands[-1] = empty_like(initial).ssa
     if combiner.identity is None and combiner.merge != addition_of(initial.element_type):
         _start_from_identity(combiner)
     uses = set(op.results[0].uses)

@@ -29,7 +29,7 @@ def replace(op: Operation, results: Sequence[Value]) -> None:
     Rewriter.replace_op(op, (), [result.ssa for result in results])
 
 
-Rewrite = Callable[[Builder, Operation], Sequence[Value] | None]
+type Rewrite = Callable[[Builder, Operation], Sequence[Value] | None]
 """Builds what replaces an op and gives the results, or gives `None` and builds nothing."""
 
 

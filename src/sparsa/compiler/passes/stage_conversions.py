@@ -116,7 +116,7 @@ def _stage_result(op: Operation, encoding: Encoding) -> list[Operation]:
     staged = encoded(type, encoding)
     with building_at(InsertPoint.before(op), op) as b:
         output = Value(b, op.operands[-1])
-        op.operands[len(op.operands) - 1] = empty(b, staged, lambda dim: size_of(output, dim)).ssa
+        op.operands[-1] = empty(b, staged, lambda dim: size_of(output, dim)).ssa
     result = Rewriter.replace_value_with_new_type(op.results[0], staged)
     uses = set(result.uses)
     with building_at(InsertPoint.after(op), op) as b:

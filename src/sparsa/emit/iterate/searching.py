@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sparsa.emit.iterate.cursor import Cursor, Span, holds_entry, root
 from sparsa.emit.iterate.walking import each_entry
 from sparsa.emit.storage import Storage, linearize
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 
 
 def locate(source: Storage, level: int, parent: Span, coordinate: Value) -> Span:
@@ -34,7 +34,7 @@ def dense_position(storage: Storage, dims: Sequence[Value]) -> Value:
     return position
 
 
-def value_at(storage: Storage, dims: Sequence[Value], fill: Operand = 0) -> Value:
+def value_at(storage: Storage, dims: Sequence[Value], fill: ValueLike = 0) -> Value:
     """The element at these coordinates, or `fill` if it is not stored. Of duplicates, the last counts."""
     b, encoding = storage.b, storage.encoding
     if encoding.is_dense:

@@ -14,7 +14,7 @@ from sparsa.emit.iterate.coiteration import Window
 from sparsa.emit.nest import Nest
 from sparsa.emit.storage import Storage, bisect
 from sparsa.ir.types import INDEX
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 from sparsa.kernel.presence import holds_without
 from sparsa.native.pool import CURSOR_STRIDE
 
@@ -118,7 +118,7 @@ class Partition:
 
         return self._each(claim)
 
-    def _claim(self, *arguments: Operand) -> Value:
+    def _claim(self, *arguments: ValueLike) -> Value:
         return self.b.call("sparsa.core.claim", (self._table, *arguments), [INDEX])[0]
 
     @contextmanager

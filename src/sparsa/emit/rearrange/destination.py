@@ -12,7 +12,7 @@ from sparsa.emit.sinks.appender import Appender
 from sparsa.emit.sinks.assembly import Assembly
 from sparsa.emit.storage import Storage, checked_product, linearize
 from sparsa.formats.encoding import Encoding
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 
 type Coordinates = Mapping[int, Value]
 """By dimension. Partway through a walk, some are missing."""
@@ -20,7 +20,7 @@ type Put = Callable[[Coordinates, Value, Value], None]
 """Takes an entry's coordinates, its value, and whether to keep it."""
 
 
-def empty_appender(assembly: Assembly, room: Operand) -> Appender:
+def empty_appender(assembly: Assembly, room: ValueLike) -> Appender:
     """An appender that owns all of a new tensor, with room for this many values."""
     roots = assembly.allocate(0, assembly.roots + 1)
     assembly.b.fill(roots, 0)

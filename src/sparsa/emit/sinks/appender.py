@@ -6,7 +6,7 @@ from functools import reduce
 
 from sparsa.emit.sinks.assembly import Assembly, Group
 from sparsa.emit.storage import Storage, linearize
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 
 type Push = Callable[[Sequence[Value], Value, Value], None]
 """Takes an entry's level coordinates, its value, and whether it replaces the entry before it."""
@@ -24,7 +24,7 @@ class Appender:
         self._capacities = self.variables[fields + groups :]
 
     @classmethod
-    def starting(cls, assembly: Assembly, root_positions: Value, expected: Operand) -> Appender:
+    def starting(cls, assembly: Assembly, root_positions: Value, expected: ValueLike) -> Appender:
         """With room for `expected` values. Whoever owns `root_positions` clears them."""
         b, last = assembly.b, assembly.groups[-1]
         entries = b.operand(expected) // last.parts[-1].each.max(1) + 1
@@ -43,7 +43,7 @@ class Appender:
     def values(self) -> Value:
         return self._buffers[-1].get()
 
-    def reserve(self, number: int, more: Operand) -> None:
+    def reserve(self, number: int, more: ValueLike) -> None:
         """Makes room for `more` entries in a group."""
         capacity, needed = self._capacities[number], self.counts[number].get() + more
         with self.b.when(needed > capacity.get(), is_rare=True):

@@ -16,7 +16,7 @@ from sparsa.formats.layout import layout_of
 from sparsa.formats.levels.base import LevelBuffers
 from sparsa.formats.levels.compressed import Compressed
 from sparsa.ir.builder import Builder
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 
 
 class GrowingBuffer(NamedTuple):
@@ -87,7 +87,7 @@ class Assembly:
         each = self.size_of(range(1, self.groups[0].levels.start))
         return start * each, (end - start) * each
 
-    def allocate(self, field: int, length: Operand) -> Value:
+    def allocate(self, field: int, length: ValueLike) -> Value:
         return self.b.alloc(self.types[field].element_type, length)  # pyright: ignore[reportAttributeAccessIssue]
 
     def write_coordinate(

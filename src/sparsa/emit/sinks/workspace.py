@@ -8,7 +8,7 @@ from functools import reduce
 from sparsa.emit.nest import Compute
 from sparsa.emit.storage import checked_product
 from sparsa.ir.types import I8, INDEX
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 
 
 @dataclass(frozen=True)
@@ -17,19 +17,19 @@ class Touch:
 
     index: Value
     compute: Compute
-    offset: Operand = 0
+    offset: ValueLike = 0
 
 
 class Expansion:
     """MLIR's values, filled and added buffers. An entry's `cells` values are `fresh` wherever `filled` is 0."""
 
-    def __init__(self, fresh: Value, buffers: Sequence[Value], count: Operand = 0, cells: Operand = 1) -> None:
+    def __init__(self, fresh: Value, buffers: Sequence[Value], count: ValueLike = 0, cells: ValueLike = 1) -> None:
         self.b, self.fresh, self.cells = fresh.b, fresh, fresh.b.operand(cells)
         self.buffers = self.values, self.filled, self.added = buffers
         self.count = self.b.variable(count)
 
     @classmethod
-    def empty(cls, fresh: Value, size: Value, filled_length: Value, cells: Operand = 1) -> Expansion:
+    def empty(cls, fresh: Value, size: Value, filled_length: Value, cells: ValueLike = 1) -> Expansion:
         b = fresh.b
         values = b.alloc(fresh.type, checked_product(b, [size, b.operand(cells)]), fresh)
         return cls(fresh, (values, b.alloc(I8, filled_length, 0), b.alloc(INDEX, size + 1)), cells=cells)
@@ -58,7 +58,7 @@ class Expansion:
             yield index
         self.count.set(0)
 
-    def take(self, index: Value, offset: Operand = 0) -> Value:
+    def take(self, index: Value, offset: ValueLike = 0) -> Value:
         cell = index * self.cells + offset
         value, self.values[cell] = self.values[cell], self.fresh
         return value

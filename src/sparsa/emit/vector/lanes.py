@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from sparsa.ir import types
 from sparsa.ir.builder import static_list
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Lanes:
             return [index for half in self.halves() for index in half.listed()]
         return self.each or [self.start + self.step * lane for lane in range(self.count)]
 
-    def __add__(self, other: Operand | Lanes) -> Lanes:
+    def __add__(self, other: ValueLike | Lanes) -> Lanes:
         if not isinstance(other, Lanes):
             if self.each:
                 return replace(self, each=tuple(index + other for index in self.each))
@@ -48,7 +48,7 @@ class Lanes:
         overlap = None if self.overlap is None or other.overlap is None else self.overlap + other.overlap
         return replace(self, start=self.start + other.start, step=self.step + other.step, mask=mask, overlap=overlap)
 
-    def __mul__(self, factor: Operand) -> Lanes:
+    def __mul__(self, factor: ValueLike) -> Lanes:
         if isinstance(factor, int) and factor == 1:
             return self
         if self.each:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from xdsl.ir import Block, Operation, SSAValue
 
 from sparsa.backend.target import host
-from sparsa.compiler.lowering.function import Plans
+from sparsa.compiler.lowering.function import KernelPlans
 from sparsa.compiler.passes.rewriting import terminator
 from sparsa.compiler.pipeline import lower
 from sparsa.configuration import Options
@@ -55,7 +55,7 @@ def _loops(plan: Plan, operands: Sequence[str]) -> Iterator[str]:
 class _Listing:
     """Describes the ops of one program. `names` are those of its arrays, and `known` those of the tensors so far."""
 
-    plans: Plans
+    plans: KernelPlans
     program: Program
     names: Sequence[str]
     known: dict[SSAValue, str]

@@ -16,8 +16,8 @@ from sparsa.ir.attributes import attribute
 from sparsa.ir.enums import ATOMIC_KINDS, parse_choice
 from sparsa.ir.literals import dense_attribute
 from sparsa.ir.syntax.control import read_branches, read_loop_body
-from sparsa.ir.syntax.parser import Draft, OpParser, Reader
-from sparsa.ir.syntax.printer import OpPrinter, Writer, spaced
+from sparsa.ir.syntax.parser import Draft, OpParser, OpReader
+from sparsa.ir.syntax.printer import OpPrinter, OpWriter, spaced
 from sparsa.ir.types import INDEX
 
 
@@ -122,11 +122,11 @@ def _read_parallel(p: OpParser, draft: Draft) -> None:
 
 
 _APPLYING = ("affine.apply", "affine.min", "affine.max")
-READERS: dict[str, Reader] = {
+READERS: dict[str, OpReader] = {
     "affine.for": _read_for,
     "affine.if": _read_if,
     "affine.parallel": _read_parallel,
     **dict.fromkeys(("affine.load", "affine.store"), _read_access),
     **dict.fromkeys(_APPLYING, _read_apply),
 }
-WRITERS: dict[str, Writer] = dict.fromkeys(_APPLYING, _write_apply)
+WRITERS: dict[str, OpWriter] = dict.fromkeys(_APPLYING, _write_apply)

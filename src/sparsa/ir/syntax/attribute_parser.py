@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
@@ -28,8 +28,6 @@ from sparsa.ir.encoding_attr import EncodingAttr
 from sparsa.ir.syntax.literals import BODY, LiteralError, read_literal
 from sparsa.ir.syntax.nesting import DEEPEST_NESTING, MOST_PARTS, TOO_DEEP, are_shallow, measure
 from sparsa.ir.syntax.type_checks import problem_with, with_strides
-
-_Item = TypeVar("_Item")
 
 _CLASSES: dict[str, type[Data[Any]]] = {
     kind.name: kind
@@ -86,21 +84,21 @@ class AttributeParser(Parser):
             if not self.accept(token):
                 self.raise_error(f"expected '{token}'")
 
-    def separated(self, item: Callable[[], _Item]) -> list[_Item]:
+    def separated[T](self, item: Callable[[], T]) -> list[T]:
         """One or more items with commas between them."""
         items = [item()]
         while self.accept(","):
             items.append(item())
         return items
 
-    def listed(self, brackets: str, item: Callable[[], _Item]) -> list[_Item]:
+    def listed[T](self, brackets: str, item: Callable[[], T]) -> list[T]:
         """Any number of items in these brackets."""
         self.require(brackets[0])
         items = [] if self.upcoming == brackets[1] else self.separated(item)
         self.require(brackets[1])
         return items
 
-    def nested(self, kind: str, item: Callable[[], _Item]) -> _Item:
+    def nested[T](self, kind: str, item: Callable[[], T]) -> T:
         """Reads one level further down."""
         if self._depths[kind] >= DEEPEST_NESTING:
             self.raise_error(TOO_DEEP)

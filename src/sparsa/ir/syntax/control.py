@@ -18,8 +18,8 @@ from sparsa.ir.attributes import attribute, operand_groups, text_of
 from sparsa.ir.builder import static_list
 from sparsa.ir.literals import dense_attribute
 from sparsa.ir.registry import op_class
-from sparsa.ir.syntax.parser import Draft, OpParser, Reader
-from sparsa.ir.syntax.printer import OpPrinter, Writer, spaced
+from sparsa.ir.syntax.parser import Draft, OpParser, OpReader
+from sparsa.ir.syntax.printer import OpPrinter, OpWriter, spaced
 from sparsa.ir.types import INDEX
 
 
@@ -251,7 +251,7 @@ def _read_switch(p: OpParser, draft: Draft) -> None:
     draft.attributes.update(p.parse_optional_attr_dict())
 
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, OpReader] = {
     "builtin.module": _read_module,
     "func.func": _read_function,
     "scf.for": _read_for,
@@ -265,7 +265,7 @@ READERS: dict[str, Reader] = {
     "scf.index_switch": _read_index_switch,
     "cf.switch": _read_switch,
 }
-WRITERS: dict[str, Writer] = {
+WRITERS: dict[str, OpWriter] = {
     "builtin.module": _write_module,
     "func.func": _write_function,
     "scf.for": _write_for,

@@ -12,8 +12,8 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, integer_of, operand_groups
 from sparsa.ir.opaque_types import IteratorType, IterSpaceType
-from sparsa.ir.syntax.parser import Draft, OpParser, Reader
-from sparsa.ir.syntax.printer import OpPrinter, Writer, spaced
+from sparsa.ir.syntax.parser import Draft, OpParser, OpReader
+from sparsa.ir.syntax.printer import OpPrinter, OpWriter, spaced
 
 
 def _name_or_gap(p: OpParser) -> Any:
@@ -93,5 +93,5 @@ def _write_coiterate(p: OpPrinter, op: Operation) -> str:
     return text
 
 
-READERS: dict[str, Reader] = {"sparse_tensor.iterate": _read_iterate, "sparse_tensor.coiterate": _read_coiterate}
-WRITERS: dict[str, Writer] = {"sparse_tensor.iterate": _write_iterate, "sparse_tensor.coiterate": _write_coiterate}
+READERS: dict[str, OpReader] = {"sparse_tensor.iterate": _read_iterate, "sparse_tensor.coiterate": _read_coiterate}
+WRITERS: dict[str, OpWriter] = {"sparse_tensor.iterate": _write_iterate, "sparse_tensor.coiterate": _write_coiterate}

@@ -16,8 +16,8 @@ from sparsa.ir.structured import (
     inputs_and_outputs,
     iterator_types,
 )
-from sparsa.ir.syntax.parser import Draft, OpParser, Reader
-from sparsa.ir.syntax.printer import OpPrinter, Writer, spaced
+from sparsa.ir.syntax.parser import Draft, OpParser, OpReader
+from sparsa.ir.syntax.printer import OpPrinter, OpWriter, spaced
 
 _TRAIT = ("doc", "indexing_maps", "iterator_types", "library_call")
 _LISTS = {"linalg.reduce": "dimensions", "linalg.broadcast": "dimensions", "linalg.transpose": "permutation"}
@@ -131,12 +131,12 @@ def _write_inferred(p: OpPrinter, op: Operation) -> str:
 
 _INFERRED = ("linalg.map", *_LISTS)
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, OpReader] = {
     "linalg.generic": _read_generic,
     **dict.fromkeys(NAMED, _read_named),
     **dict.fromkeys(_INFERRED, _read_inferred),
 }
-WRITERS: dict[str, Writer] = {
+WRITERS: dict[str, OpWriter] = {
     "linalg.generic": _write_generic,
     **dict.fromkeys(NAMED, _write_named),
     **dict.fromkeys(_INFERRED, _write_inferred),

@@ -21,7 +21,7 @@ _TOKEN = re.compile(r'//[^\n]*|("[^"\n]*"|(?:-\s*)?(?:0x[0-9a-fA-F]+|[0-9]+(?:\.
 _TRUTHS = {"true": 1, "false": 0}
 _LONGEST_LIST = 100
 
-_Token = tuple[str, int]
+type _Token = tuple[str, int]
 
 
 class LiteralError(Exception):

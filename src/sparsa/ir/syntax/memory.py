@@ -13,8 +13,8 @@ from sparsa.ir.attributes import attribute, integer_of, text_of
 from sparsa.ir.enums import parse_choice
 from sparsa.ir.literals import is_literal
 from sparsa.ir.syntax.literals import literal_text
-from sparsa.ir.syntax.parser import Draft, OpParser, Reader
-from sparsa.ir.syntax.printer import OpPrinter, Writer, spaced
+from sparsa.ir.syntax.parser import Draft, OpParser, OpReader
+from sparsa.ir.syntax.printer import OpPrinter, OpWriter, spaced
 
 
 def _read_constant(p: OpParser, draft: Draft) -> None:
@@ -103,14 +103,14 @@ def _read_transpose(p: OpParser, draft: Draft) -> None:
     draft.types["result"] = [p.parse_type()]
 
 
-READERS: dict[str, Reader] = {
+READERS: dict[str, OpReader] = {
     "arith.constant": _read_constant,
     "arith.select": _read_select,
     "memref.global": _read_global,
     "memref.prefetch": _read_prefetch,
     "memref.transpose": _read_transpose,
 }
-WRITERS: dict[str, Writer] = {
+WRITERS: dict[str, OpWriter] = {
     "arith.constant": _write_constant,
     "arith.select": _write_select,
     "memref.global": _write_global,

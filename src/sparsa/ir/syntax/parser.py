@@ -58,14 +58,14 @@ class Draft:
     finish: Callable[[Operation], None] | None = None
 
 
-Reader = Callable[["OpParser", Draft], None]
+type OpReader = Callable[[OpParser, Draft], None]
 
 
 class OpParser(AttributeParser):
     """`spellings` lists the older syntaxes that are tried where today's fails."""
 
     def __init__(
-        self, text: str, filename: str, readers: Mapping[str, Reader], spellings: Mapping[str, Sequence[Definition]]
+        self, text: str, filename: str, readers: Mapping[str, OpReader], spellings: Mapping[str, Sequence[Definition]]
     ) -> None:
         self._source, self._filename = text, StringAttr(filename)
         self._readers, self._spellings = readers, spellings

@@ -29,7 +29,7 @@ from sparsa.ir.registry import DEFINITIONS
 from sparsa.ir.syntax.formats import write_format
 from sparsa.ir.syntax.literals import float_text, literal_text
 
-Writer = Callable[["OpPrinter", Operation], str]
+type OpWriter = Callable[[OpPrinter, Operation], str]
 """Gives what follows the op's name."""
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w$.]*", re.ASCII)
@@ -81,7 +81,7 @@ class _AttributePrinter(Printer):
 class OpPrinter:
     """An op with neither a format nor a writer is written in generic syntax."""
 
-    def __init__(self, writers: Mapping[str, Writer], is_generic: bool) -> None:
+    def __init__(self, writers: Mapping[str, OpWriter], is_generic: bool) -> None:
         self._writers, self._is_generic = writers, is_generic
         self._aliases: dict[str, dict[str, str]] = {"map": {}, "sparse": {}}
         self._spelled: dict[int, tuple[Attribute, str]] = {}

@@ -16,8 +16,8 @@ from xdsl.ir.affine import AffineMap
 from sparsa.ir.attributes import operand_groups
 from sparsa.ir.enums import keywords_in
 from sparsa.ir.registry import op_class
-from sparsa.ir.syntax.parser import Draft, OpParser, Reader
-from sparsa.ir.syntax.printer import OpPrinter, Writer, spaced
+from sparsa.ir.syntax.parser import Draft, OpParser, OpReader
+from sparsa.ir.syntax.printer import OpPrinter, OpWriter, spaced
 
 
 def _transfer_defaults(base: Any, vector: Any) -> dict[str, Any]:
@@ -111,11 +111,11 @@ def _read_mask(p: OpParser, draft: Draft) -> None:
 
 
 _TRANSFERS = ("vector.transfer_read", "vector.transfer_write")
-READERS: dict[str, Reader] = {
+READERS: dict[str, OpReader] = {
     "vector.contract": _read_contract,
     "vector.mask": _read_mask,
     "vector.outerproduct": _read_outer_product,
     "vector.to_elements": _read_to_elements,
     **dict.fromkeys(_TRANSFERS, _read_transfer),
 }
-WRITERS: dict[str, Writer] = dict.fromkeys(_TRANSFERS, _write_transfer)
+WRITERS: dict[str, OpWriter] = dict.fromkeys(_TRANSFERS, _write_transfer)

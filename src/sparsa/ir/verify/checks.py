@@ -8,7 +8,7 @@ from sparsa.ir import types
 from sparsa.ir.structured import MalformedOpError
 from sparsa.ir.value import Value
 
-OpCheck = Callable[[Operation], None]
+type OpCheck = Callable[[Operation], None]
 
 CHECKS: dict[str, list[OpCheck]] = {}
 
@@ -71,6 +71,6 @@ def rank(value: SSAValue | Value) -> int:
     return len(shape(value))
 
 
-def shape(value: SSAValue | Value) -> types.Shape:
+def shape(value: SSAValue | Value) -> types.StaticShape:
     """Of a ranked tensor, memref or vector."""
     return types.shape_of(value.type)

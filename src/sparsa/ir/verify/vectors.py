@@ -146,7 +146,7 @@ def _to_elements(op: Operation) -> None:
     require(types.lanes_of(op.operands[0].type) == len(op.results), "needs one result for each element")
 
 
-def _extents(value: SSAValue) -> types.Shape:
+def _extents(value: SSAValue) -> types.StaticShape:
     return shape(value) if isinstance(value.type, VectorType) else ()
 
 

@@ -10,7 +10,7 @@ from sparsa.ir.definition import Definition
 from sparsa.ir.registry import DEFINITIONS
 from sparsa.ir.value import Value
 
-Upgrade = Callable[..., Sequence[Value]]
+type Upgrade = Callable[..., Sequence[Value]]
 """Takes the builder, the old op and its operands. An op that updated its tensor gives the new one as well."""
 
 _RENAMED = {

@@ -14,7 +14,7 @@ from sparsa.errors import ExecutionError
 from sparsa.ir import types
 from sparsa.ir.literals import dtype_of
 from sparsa.ir.opaque_types import POINTER
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 from sparsa.runtime.file_requests import DTYPES, Action, Request
 
 
@@ -27,7 +27,7 @@ class _Exchange:
         self.words = self.b.alloc(types.INDEX, Request.SIZES + 2 * self.rank + 1)
         self.words[Request.DTYPE], self.words[Request.RANK] = DTYPES.index(dtype), self.rank
 
-    def set_sizes(self, sizes: Sequence[Operand]) -> None:
+    def set_sizes(self, sizes: Sequence[ValueLike]) -> None:
         for dim, size in enumerate(sizes):
             self.words[Request.SIZES + dim] = size
 

@@ -23,7 +23,7 @@ from sparsa.ir.builder import SHARES, Builder, static_list
 from sparsa.ir.control_flow import segments
 from sparsa.ir.enums import atomic_op
 from sparsa.ir.generic import sizes_of
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 from sparsa.mlir.lowering.views import Box, check_indices
 
 MOST_STACK_BUFFER_BYTES = 1 << 14
@@ -99,7 +99,7 @@ def local_buffer(b: Builder, type: MemRefType, sizes: Sequence[Value] = ()) -> V
     return b.value("memref.alloca" if is_small else "memref.alloc", sizes, type, segments(len(sizes), 0))
 
 
-def resized(buffer: Value, length: Operand) -> Value:
+def resized(buffer: Value, length: ValueLike) -> Value:
     """`memref.realloc` of a buffer that the program manages."""
     b = buffer.b
     return b.results(b.op("memref.realloc", (buffer, b.operand(length)), (buffer.type,), {}, (), {MANUAL: b.unit}))[0]

@@ -10,7 +10,7 @@ from sparsa.compiler.lowering.control import Carried
 from sparsa.compiler.lowering.converting import convert, list_encoding
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered, unshared
-from sparsa.emit.batches import batch_sizes, by_batch, values_in_use
+from sparsa.emit.batches import batch_sizes, by_batch
 from sparsa.emit.iterate.walking import each_entry
 from sparsa.emit.storage import Storage
 from sparsa.errors import ShapeError
@@ -24,11 +24,6 @@ from sparsa.mlir.lowering.views import Box, copy_of
 @handles("sparse_tensor.has_runtime_library")
 def _has_runtime_library(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     return [lowering.b.flag(lowering.options.enable_runtime_library)]
-
-
-@handles("sparse_tensor.number_of_entries")
-def _number_of_entries(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    return [values_in_use(lowering.borrow(op.operands[0]))]
 
 
 @handles("sparse_tensor.lvl")

@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from sparsa.compiler.lowering.boundary import Convention, Field, bounds_of, field_groups, fields_of, known_sizes, stored
+from sparsa.compiler.lowering.boundary import (
+    Convention,
+    SpecifierField,
+    bounds_of,
+    field_groups,
+    fields_of,
+    known_sizes,
+    stored,
+)
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered, Record
 from sparsa.emit.storage import Storage, buffer_types
@@ -23,7 +31,7 @@ def _encoding_of(specifier: SSAValue) -> Encoding:
     return specifier.type.encoding
 
 
-def field_named_by(op: Operation) -> Field:
+def field_named_by(op: Operation) -> SpecifierField:
     """The field that a `get` or `set` means. Levels that share coordinates share their length."""
     encoding, kind, given = _encoding_of(op.operands[0]), text_of(op, "specifierKind"), attribute(op, "level")
     layout, level = layout_of(encoding), None if given is None else given.value.data
@@ -34,7 +42,7 @@ def field_named_by(op: Operation) -> Field:
     return kind, level
 
 
-def _naming(field: Field) -> dict[str, Attribute]:
+def _naming(field: SpecifierField) -> dict[str, Attribute]:
     kind, level = field
     where: dict[str, Attribute] = {} if level is None else {"level": IntegerAttr(level, types.INDEX)}
     return {"specifierKind": keyword("sparse_tensor.kind", kind), **where}

@@ -23,7 +23,7 @@ from sparsa.mlir.lowering.constants import global_buffer
 from sparsa.mlir.lowering.memrefs import local_buffer
 from sparsa.mlir.lowering.views import check_indices
 
-ElementAt = Callable[[Sequence[Value]], Value]
+type ElementAt = Callable[[Sequence[Value]], Value]
 """Gives the element at some indices."""
 
 

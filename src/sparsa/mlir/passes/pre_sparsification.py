@@ -88,7 +88,7 @@ def _convert_in_producer(b: Builder, op: Operation) -> Sequence[Value] | None:
     if not is_alike or (kernel.regions[0].block.args[-1].uses and not types.has_sparse_level(op.results[0].type)):
         return None
     with building_at(InsertPoint.before(kernel), kernel) as before:
-        kernel.operands[len(kernel.operands) - 1] = empty_like(Value(before, kernel.operands[-1]), result).ssa
+        kernel.operands[-1] = empty_like(Value(before, kernel.operands[-1]), result).ssa
     return [Value(b, Rewriter.replace_value_with_new_type(source, result))]
 
 

@@ -79,4 +79,4 @@ def _restart(op: Operation, kernel: Kernel, identity: SSAValue) -> None:
             reduction = terminator(start.regions[0].block).operands[0].owner
             assert isinstance(reduction, Operation)
             terminator(reduction.regions[0].block).set_operands([identity])
-    op.operands[len(op.operands) - 1] = start.results[0]
+    op.operands[-1] = start.results[0]

@@ -196,7 +196,7 @@ class _Insert(Sink):
         listed = [*map(types.memref, (self.fresh.type, I1, INDEX)), INDEX]
         values, filled, added, start = b.results(b.op("sparse_tensor.expand", [tensor.get()], listed))
         count = b.variable(start)
-        yield _Scatter(self.nest, values, filled, added, count, self.fresh)
+        yield _IntoExpansion(self.nest, values, filled, added, count, self.fresh)
         operands = [values, filled, added, count.get(), tensor.get(), *self.nest.coordinates(scope, slice(-1))]
         tensor.set(b.value("sparse_tensor.compress", operands, tensor.type))
 
@@ -208,7 +208,7 @@ class _Insert(Sink):
 
 
 @dataclass(frozen=True)
-class _Scatter(Sink):
+class _IntoExpansion(Sink):
     nest: Nest
     values: Value
     filled: Value

@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation
 from xdsl.rewriter import InsertPoint
 
-from sparsa.compiler.lowering.boundary import Field, field_groups, fields_of
+from sparsa.compiler.lowering.boundary import SpecifierField, field_groups, fields_of
 from sparsa.compiler.passes.rewriting import building_at, replace, retype
 from sparsa.formats.encoding import Encoding
 from sparsa.ir import types
@@ -22,16 +22,16 @@ def _struct(type: Attribute) -> Attribute:
     return StructType(f"({', '.join(f'array<{len(group)} x i64>' for group in field_groups(type.encoding))})")
 
 
-def _place(encoding: Encoding, field: Field) -> dict[str, Attribute]:
+def _place(encoding: Encoding, field: SpecifierField) -> dict[str, Attribute]:
     number, group = next((n, group) for n, group in enumerate(field_groups(encoding)) if field in group)
     return {"position": static_list(number, group.index(field))}
 
 
-def _on_struct(op: Operation, encoding: Encoding, field: Field | None, source: Encoding | None) -> None:
+def _on_struct(op: Operation, encoding: Encoding, field: SpecifierField | None, source: Encoding | None) -> None:
     with building_at(InsertPoint.before(op), op) as b:
         operands, type = [Value(b, operand) for operand in op.operands], op.results[0].type
 
-        def get(held: Encoding, field: Field) -> Value:
+        def get(held: Encoding, field: SpecifierField) -> Value:
             return b.value("llvm.extractvalue", operands[:1], types.I64, _place(held, field))
 
         if field is None:

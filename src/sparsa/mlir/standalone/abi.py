@@ -20,7 +20,7 @@ from sparsa.ir import types
 from sparsa.ir.attributes import attribute, text_of
 from sparsa.ir.builder import Builder, function
 from sparsa.ir.generic import sizes_of
-from sparsa.ir.value import Operand, Value
+from sparsa.ir.value import Value, ValueLike
 from sparsa.native import c_entry
 from sparsa.native.machine import WORD, Words, c_call, c_string, global_words, load, returns, stack_words
 from sparsa.runtime.abi import BORROWED, ENTRY_PREFIX, Context
@@ -188,7 +188,7 @@ class _Memory:
     def take_word(self) -> Value:
         return self.take(types.INDEX)
 
-    def put(self, operand: Operand) -> Value:
+    def put(self, operand: ValueLike) -> Value:
         """Gives the address."""
         value = self.start.b.operand(operand)
         self.offset += -self.offset % alignment(value.type)

@@ -36,7 +36,7 @@ void {handler}(const char *message);
 """
 
 
-class _Header:
+class _Declarations:
     def __init__(self) -> None:
         self.structs: dict[str, str] = {}
 
@@ -90,6 +90,6 @@ def _word(type: Attribute) -> str:
 
 
 def header_text(signatures: Sequence[Prototype]) -> str:
-    header = _Header()
+    header = _Declarations()
     prototypes = list(map(header.prototype, signatures))
     return _HEADER.format(handler=ERROR_HANDLER, declarations="\n\n".join([*header.structs.values(), *prototypes]))
