@@ -6,7 +6,6 @@ An entry is a SHA-256 digest of the rest, one line of JSON, and the object file.
 import contextlib
 import hashlib
 import itertools
-import json
 import os
 import re
 import stat
@@ -16,7 +15,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import llvmlite
-import platformdirs
 
 from sparsa.backend.target import host
 from sparsa.configuration import IS_CHECKED
@@ -33,8 +31,11 @@ _stores = itertools.count()
 
 
 def directory() -> Path:
+    """The folder of the cache."""
     if chosen := os.environ.get("SPARSA_CACHE_DIR"):
         return Path(chosen).expanduser()
+    import platformdirs  # Like json below, it would slow `import sparsa`.
+
     return platformdirs.user_cache_path("sparsa")
 
 
@@ -61,7 +62,11 @@ def _modules() -> Iterator[tuple[str, bytes]]:
             for name in chosen(name for name in members.namelist() if name.startswith(prefix)):
                 yield name.removeprefix(prefix), members.read(name)
         return
-    for path in chosen(f"{folder}/{x}" for folder, _, names in os.walk(package, followlinks=True) for x in names):
+    paths = []
+    for folder, subfolders, names in os.walk(package, followlinks=True):
+        subfolders[:] = [name for name in subfolders if name != "__pycache__"]
+        paths += [f"{folder}/{name}" for name in names]
+    for path in chosen(paths):
         with open(path, "rb", buffering=0) as file:
             yield path.removeprefix(f"{package}/"), file.read()
     if not os.path.isfile(__file__):
@@ -79,6 +84,9 @@ def _path(key: str) -> Path:
 
 
 def load(key: str) -> ObjectCode | None:
+    """The code that is stored under this key, if it can be trusted."""
+    import json
+
     path = _path(key)
     try:
         with open(path, "rb") as file:
@@ -98,6 +106,9 @@ def load(key: str) -> ObjectCode | None:
 
 
 def store(key: str, code: ObjectCode) -> None:
+    """Writes an entry, or nothing if the disk refuses it."""
+    import json
+
     path = _path(key)
     payload = json.dumps(code[1:]).encode() + b"\n" + code.image
     partial = path.with_suffix(f".{os.getpid()}.{threading.get_ident()}.partial")
