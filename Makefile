@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench bench-more bench-wide fuzz fuzz-programs soak
+.PHONY: demo test lint bench bench-more bench-plans bench-wide fuzz fuzz-programs soak
 
 $(VENV)/.ready-%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -27,6 +27,9 @@ bench: $(VENV)/.ready-bench
 
 bench-more: $(VENV)/.ready-bench
 	for suite in latency tensors cliffs jobs files; do $(BIN)/python -m benchmarks.$$suite || exit; done
+
+bench-plans: $(VENV)/.ready-bench
+	$(BIN)/python -m benchmarks.plans $(ARGS)
 
 bench-wide: $(VENV)/.ready-bench
 	$(BIN)/python -m benchmarks.wide $(ARGS)
