@@ -24,7 +24,8 @@ NO_THREADS = {"parallelization_strategy": "none"}
 PLAIN_LOOPS = NO_THREADS | {"vl": 0}
 # Batches take turns. Each has the functions of `random_plans` that steer it, and the options of its small programs.
 STEERINGS = [
-    *[(["skip_optimization"], PLAIN_LOOPS)] * 12,
+    *[(["skip_optimization"], PLAIN_LOOPS)] * 8,
+    *[(["skip_optimization", "force_reordering"], PLAIN_LOOPS)] * 4,
     *[(["skip_optimization"], NO_THREADS)] * 5,
     *[(["skip_optimization", "force_threads"], {})] * 2,
     ([], {}),

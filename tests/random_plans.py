@@ -68,6 +68,11 @@ def force_threads(count=3):
     sa.set_num_threads(count)
 
 
+def force_reordering():
+    """Sends even tiny sums of products through the optimizer."""
+    tune(least_gain=0.0, step_cost=1.0)
+
+
 def skip_optimization():
     """LLVM's optimizing code generator takes two thirds of a checked kernel's time."""
     tune(most_effort=0)

@@ -143,3 +143,35 @@ def test_einsum_takes_sublists_and_checks_optimize():
     for optimize in ("fastest", ["einsum_path", (0, 5)], ["einsum_path", (0, 1)]):
         with pytest.raises(ValueError, match=r"optimize is|einsum path"):
             sa.einsum("ij,jk,k", A, A, x, optimize=optimize)
+
+
+def test_an_explicit_path_is_followed():
+    A, x = sample((4, 4)), np.arange(4.0)
+    for first, product in (((0, 1), "f0[i, j] * f0[j, k]"), ((1, 2), "f0[j, k] * f1[k]")):
+        path = ["einsum_path", first, (0, 1)]
+        assert product in sa.jit(lambda A, x, p=path: np.einsum("ij,jk,k", A, A, x, optimize=p)).explain(A, x)
+
+
+@pytest.mark.parametrize("noise", [0, 1e-9, 1e-3])
+def test_a_close_fit_keeps_its_digits_at_the_cost_of_the_entries(noise):
+    n, rng = 200_000, np.random.default_rng(0)
+    U, V = np.zeros((2, n, 2))
+    U[:30], V[:20] = rng.integers(1, 2**20, (30, 2)) / 2**20, rng.integers(1, 2**20, (20, 2)) / 2**20
+    block = U[:30] @ V[:20].T
+    values = block + noise * rng.normal(size=block.shape)
+    T = sa.from_coords(np.nonzero(block), values.ravel(), (n, n), "csr")
+    loss = sa.jit(lambda T, U, V: ((T - U @ V.T) ** 2).sum())(T, U, V)
+    np.testing.assert_allclose(loss, ((values - block) ** 2).sum(), rtol=1e-9)
+
+
+def test_a_temporary_with_several_readers_and_a_divisor():
+    def covariance_product(A, scales, v):
+        standardized = (A - A.mean(0)) / scales
+        return standardized.T @ (standardized @ v)
+
+    n = 200_000
+    A, v = sa.random((n, n), nnz=n, rng=0), np.random.default_rng(0).random(n)
+    S = A.to_scipy()
+    u = S @ (v / 2) - S.mean(0) @ (v / 2)
+    expected = (S.T @ u - S.mean(0) * u.sum()) / 2
+    np.testing.assert_allclose(sa.jit(covariance_product)(A, np.full(n, 2.0), v), expected, atol=1e-9)

@@ -159,5 +159,6 @@ class Tuning(NamedTuple):
     sparse_point_cost: float = 1.0  # For each pair of entries that meet.
     sparse_entry_cost: float = 6.0  # For each entry that is gathered into a sparse array, or moved.
     most_dense_growth: float = 8.0  # A temporary is dense if that has at most this many cells for each entry.
+    double_double_cost: float = 32.0  # Of a plan that runs with twice the digits, as a factor.
     blas_gain: float = 16.0
     blas_call_cost: float = 100.0

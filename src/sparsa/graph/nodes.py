@@ -28,6 +28,8 @@ class Node:
     """The format as the caller gave it; its widths, if it has any, may not grow."""
     sign: int | None = None
     """Of a scalar input, if it is an ordinary real number."""
+    path: tuple[tuple[int, ...], ...] | None = None
+    """Of a product, the order of contractions that the caller gave, as in `numpy.einsum_path`."""
 
     @property
     def ndim(self) -> int:

@@ -35,6 +35,7 @@ class Product(NamedTuple):
     complement: bool = False
     traced: tuple[Expression, ...] = ()
     """What the semiring's functions compute now, since they may capture values that change."""
+    path: tuple[tuple[int, ...], ...] | None = None
 
 
 PLAIN = Product()
@@ -57,6 +58,7 @@ def contract(nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, ho
     if format is not None and not format.is_dense and not is_summed and ex.presence(body) is None:
         body = ex.select(body, body)
     node = loops.finish(body, result, format=format)
+    node.path = how.path if len(nodes) > 2 and not (mask or any(x.fill for x in nodes)) else None
     return in_dtype(node, dtype)
 
 
@@ -102,7 +104,7 @@ def _in_steps(
         return loops.finish(product_of(loops, operands, own, dtype, working), kept), kept
 
     wanted = frozenset(names.index(label) for label in result if label is not None)
-    return tuple(zip(*map(factor, best_order(sizes, wanted, model, [True] * len(sizes)).parts)))  # pyright: ignore
+    return tuple(zip(*map(factor, best_order([*map(Tree, sizes, range(len(sizes)))], wanted, model).parts)))  # pyright: ignore
 
 
 def mask_guard(loops: Loops, mask: Node, result: Labels, complement: bool) -> Expression:

@@ -64,8 +64,8 @@ def from_sublists(*arguments: ArrayLike) -> tuple[str, tuple[ArrayLike, ...]]:
     return ",".join(map(term, sublists)) + result, arguments[: 2 * len(sublists) : 2]
 
 
-def check_optimize(optimize: object, count: int) -> None:
-    """Refuses what NumPy refuses as `optimize=` for this many operands."""
+def given_path(optimize: object, count: int) -> tuple[tuple[int, ...], ...] | None:
+    """The steps of an explicit path for this many operands. It refuses what NumPy refuses as `optimize=`."""
     given: list = list(optimize) if isinstance(optimize, list | tuple) else [optimize]
     if given and isinstance(given[0], str) and given[0] == "einsum_path":
         for step in given[1:]:
@@ -74,5 +74,7 @@ def check_optimize(optimize: object, count: int) -> None:
             count -= len(step) - 1
         if count != 1:
             raise ArgumentError(f"the einsum path leaves {count} operands, and must leave one")
-    elif not (optimize in (True, False, None) or (0 < len(given) <= 2 and given[0] in ("greedy", "optimal"))):
+        return tuple(tuple(map(int, step)) for step in given[1:])
+    if not (optimize in (True, False, None) or (0 < len(given) <= 2 and given[0] in ("greedy", "optimal"))):
         raise ArgumentError(f"optimize is a bool, 'greedy', 'optimal' or a path from np.einsum_path, not {optimize!r}")
+    return None

@@ -10,7 +10,7 @@ from sparsa.array.arguments import Axes, Out, deliver, format_for, integer, norm
 from sparsa.array.construction.generators import eye
 from sparsa.array.execution import as_operand, evaluate
 from sparsa.array.ops.contraction import PLAIN, Product
-from sparsa.array.ops.einsum_syntax import check_optimize, from_sublists, parse_subscripts
+from sparsa.array.ops.einsum_syntax import from_sublists, given_path, parse_subscripts
 from sparsa.array.ops.elementwise import elementwise, is_plain_sparse
 from sparsa.array.ops.filled_products import contract
 from sparsa.array.ops.shaping import describe_reshape, reshape
@@ -60,17 +60,17 @@ def einsum(
     complement: bool = False,
     optimize: object = True,
 ) -> Result:
-    """NumPy's `einsum` over sparse and dense operands. The order is always chosen for you, whatever `optimize` is.
+    """NumPy's `einsum` over sparse and dense operands. The order is chosen for you, unless `optimize` is a path.
 
     `format` overrides the result's format, and `out` is an ndarray to write a dense result to. `semiring`
     is a name or a `Semiring`. Only entries where `mask` is nonzero are computed; with `complement`, where it is zero.
     """
     if not isinstance(subscripts, str):
         subscripts, operands = from_sublists(subscripts, *operands)
-    if optimize is not True:
-        check_optimize(optimize, len(operands))
     arrays = list(map(as_operand, operands))
     how, masks = _options(arrays, format_for(out, format), dtype, semiring, mask, complement)
+    if optimize is not True:
+        how = how._replace(path=given_path(optimize, len(operands)))
     return deliver(evaluate(_describe_einsum, (subscripts, how), *arrays, *masks), out)
 
 

@@ -8,8 +8,9 @@ from sparsa.array.runners import planned
 from sparsa.backend.target import host
 from sparsa.configuration import current
 from sparsa.graph.nodes import Node
-from sparsa.graph.optimizer.choice import Contraction, Optimizer, steps_in
+from sparsa.graph.optimizer.choice import Optimizer
 from sparsa.graph.optimizer.ordering import Tree
+from sparsa.graph.optimizer.summands import Contraction, Reference, steps_in
 from sparsa.graph.to_ir.explain import explain
 
 
@@ -39,13 +40,14 @@ def _lines(node: Node) -> Iterator[str]:
         yield f"f{number} : {'sparse' if operand.is_sparse else 'dense'} {operand.dtype}, shape {operand.shape}"
     for summand in op.summands:
 
-        def name_of(tree: Tree, factors: Sequence[tuple[int, Sequence[int | None]]] = summand.factors) -> str:
+        def name_of(tree: Tree, factors: Sequence[Reference] = summand.factors) -> str:
             if tree.factor is None:
                 return _indexed(names.setdefault(id(tree), f"s{len(names)}"), sorted(tree.size.labels))
-            return _indexed(f"f{factors[tree.factor][0]}", factors[tree.factor][1])
+            operand, labels, is_divisor = factors[tree.factor]
+            return _indexed(f"{'1/' * is_divisor}f{operand}", labels)
 
         for step in steps_in(summand.order):
-            work = step.cost - sum(part.cost for part in step.parts)
+            work = step.cost - sum({part.arrays: part.cost for part in step.parts}.values())
             size = f"{step.size.entries:.2g} {'entries' if step.size.sparse else 'cells'}"
             product = " * ".join(map(name_of, step.parts))
             yield f"{name_of(step)} = {product}  : {step.strategy.value}, work {work:.2g}, {size}"

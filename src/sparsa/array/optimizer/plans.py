@@ -15,8 +15,9 @@ from sparsa.backend.target import host
 from sparsa.formats.layout import layout_of
 from sparsa.graph.nodes import Node, copied, in_order
 from sparsa.graph.operations import Input
-from sparsa.graph.optimizer.choice import Contraction, Optimizer
+from sparsa.graph.optimizer.choice import Optimizer
 from sparsa.graph.optimizer.estimates import Statistics
+from sparsa.graph.optimizer.summands import Contraction
 from sparsa.graph.segments import Segment, cut
 
 Fields = tuple[Any, ...]

@@ -1,7 +1,7 @@
 """Carries out one step of a contraction: as a loop nest, or as a product of matrices."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from sparsa.graph import expressions as ex
 from sparsa.graph.nests import Loops, permuted, rearranged
 from sparsa.graph.nodes import Node, derived
 from sparsa.graph.operations import Reshape
+from sparsa.graph.optimizer import double_double
 from sparsa.graph.optimizer.costs import Strategy
 from sparsa.graph.optimizer.estimates import Extents, Label
 from sparsa.graph.optimizer.ordering import Tree
@@ -44,36 +45,52 @@ class Labelled(NamedTuple):
         return view[(*(slice(None) if label in self.labels else None for label in labels), ...)]
 
 
-def multiplied(factors: Sequence[Labelled], labels: Labels, format: Encoding | None, dtype: np.dtype) -> Labelled:
+class Arithmetic(NamedTuple):
+    """What the steps compute in."""
+
+    dtype: np.dtype
+    is_double_double: bool = False
+
+
+def multiplied(
+    factors: Sequence[Labelled], labels: Labels, format: Encoding | None, arithmetic: Arithmetic
+) -> Labelled:
     """One loop nest, which sums over the labels that the result lacks. It is dense without a format."""
-    parameters = tuple(factor.labels for factor in factors), labels, format, dtype
-    result = run(_describe_nest, parameters, *(factor.array for factor in factors))
+    # An array that comes twice is read once.
+    arrays = {id(factor.array): factor.array for factor in factors}
+    reads = tuple([(list(arrays).index(id(factor.array)), factor.labels) for factor in factors])
+    result = run(_describe_nest, (reads, labels, format, arithmetic), *arrays.values())
     return Labelled(np.asarray(result) if format is None else result, labels)
 
 
-def _describe_nest(parameters: tuple[Sequence[Labels], Labels, Encoding | None, np.dtype], *nodes: Node) -> Node:
-    (labels, result, format, dtype), loops = parameters, Loops()
-    values = [ex.cast(loops.stored(node, own), dtype) for node, own in zip(nodes, labels)]
-    product = reduce(lambda left, right: ex.apply("multiply", left, right), values)
+def _describe_nest(
+    parameters: tuple[Sequence[tuple[int, Labels]], Labels, Encoding | None, Arithmetic], *nodes: Node
+) -> Node:
+    (reads, result, format, arithmetic), loops = parameters, Loops()
+    entries = [ex.cast(loops.stored(nodes[number], labels), arithmetic.dtype) for number, labels in reads]
+    if arithmetic.is_double_double:
+        product = ex.at(reduce(ex.at, entries), reduce(double_double.product, map(ex.filled, entries)))
+        return loops.finish(product, result, double_double.addition(), format=format or row_major(len(result)))
+    product = reduce(lambda left, right: ex.apply("multiply", left, right), entries)
     return loops.finish(product, result, format=format or row_major(len(result)))
 
 
-def contracted(step: Tree, parts: Sequence[Labelled], extents: Extents, dtype: np.dtype) -> Labelled:
+def contracted(step: Tree, parts: Sequence[Labelled], extents: Extents, arithmetic: Arithmetic) -> Labelled:
     """The step's result, with its labels in whichever order is the quickest to write."""
     kept, is_dense = step.size.labels, not step.size.sparse
     ordered = sorted(parts, key=lambda part: part.is_dense)
     labels = tuple({label: None for part in ordered for label in part.stored_order if label in kept})
     if step.strategy is Strategy.BLAS:
-        left, right = (x if x.is_dense else multiplied([x], tuple(x.stored_order), None, dtype) for x in parts)
-        return _by_blas(left, right, kept, extents, dtype)
+        left, right = (x if x.is_dense else multiplied([x], tuple(x.stored_order), None, arithmetic) for x in parts)
+        return _by_blas(left, right, kept, extents, arithmetic)
     if step.strategy is Strategy.MATRICIZED:
-        return _by_matricizing(step, parts[0], parts[1], extents, dtype)
+        return _by_matricizing(step, parts[0], parts[1], extents, arithmetic)
     if len(parts) == 2 and not ordered[0].is_dense and ordered[1].is_dense and is_dense:
-        return _with_one_vector_loop(ordered[0], ordered[1], labels, extents, dtype)
+        return _with_one_vector_loop(ordered[0], ordered[1], labels, extents, arithmetic)
     labels = tuple(sorted(labels, key=lambda label: label not in step.size.sparse))
     sizes = [extents[label] for label in labels]
     format = None if is_dense else _format(sizes, len(step.size.sparse), step.size.entries)
-    return multiplied(parts, labels, format, dtype)
+    return multiplied(parts, labels, format, arithmetic)
 
 
 def _format(shape: Sequence[int], sparse: int, entries: float) -> Encoding:
@@ -93,10 +110,12 @@ def _shape(groups: Groups, extents: Extents) -> tuple[int, ...]:
     return tuple(math.prod(extents[label] for label in group) for group in groups)
 
 
-def _by_blas(left: Labelled, right: Labelled, kept: frozenset[Label], extents: Extents, dtype: np.dtype) -> Labelled:
+def _by_blas(
+    left: Labelled, right: Labelled, kept: frozenset[Label], extents: Extents, arithmetic: Arithmetic
+) -> Labelled:
     batches, rows, inner, columns = _roles(left, right, kept)
     matrices = [
-        part.arranged(sum(groups, ())).astype(dtype, copy=False).reshape(_shape(groups, extents))
+        part.arranged(sum(groups, ())).astype(arithmetic.dtype, copy=False).reshape(_shape(groups, extents))
         for part, groups in ((left, (batches, rows, inner)), (right, (batches, inner, columns)))
     ]
     labels = (*batches, *rows, *columns)
@@ -104,33 +123,38 @@ def _by_blas(left: Labelled, right: Labelled, kept: frozenset[Label], extents: E
 
 
 def _with_one_vector_loop(
-    sparse: Labelled, dense: Labelled, labels: Labels, extents: Extents, dtype: np.dtype
+    sparse: Labelled, dense: Labelled, labels: Labels, extents: Extents, arithmetic: Arithmetic
 ) -> Labelled:
     """The labels that only the dense operand has become its last dimension, which each entry meets in vectors."""
     shared = [label for label in sparse.stored_order if label in dense.labels]
     own = [label for label in dense.stored_order if label not in shared]
     if not own:
-        return multiplied([sparse, dense], labels, None, dtype)
+        return multiplied([sparse, dense], labels, None, arithmetic)
     merged = dense.arranged([*shared, *own]).reshape([*(extents[label] for label in shared), -1])
     kept = [label for label in labels if label not in own]
-    product = multiplied([sparse, Labelled(merged, (*shared, -1))], (*kept, -1), None, dtype).array
+    product = multiplied([sparse, Labelled(merged, (*shared, -1))], (*kept, -1), None, arithmetic).array
     return Labelled(product.reshape([*product.shape[:-1], *(extents[label] for label in own)]), (*kept, *own))
 
 
-def _by_matricizing(step: Tree, left: Labelled, right: Labelled, extents: Extents, dtype: np.dtype) -> Labelled:
+def _by_matricizing(step: Tree, left: Labelled, right: Labelled, extents: Extents, arithmetic: Arithmetic) -> Labelled:
     """Merges the labels of each role into one dimension, so that a row of the right operand is found in one step."""
     batches, rows, inner, columns = _roles(left, right, step.size.labels)
     entries = sum(len(part.array._fields[-1]) for part in (left, right))
     matrices = []
+    merged: dict[Hashable, Any] = {}
     for part, roles in ((left, (batches, rows, inner)), (right, (batches, inner, columns))):
         groups = tuple(filter(None, roles))
-        shape = _shape(groups, extents)
-        parameters = part.labels, groups, shape, _format(shape, len(shape), entries)
-        matrices.append(Labelled(run(_describe_merging, parameters, part.array), tuple(x[0] for x in groups)))
+        if not batches and list(sum(reversed(groups), ())) == part.stored_order:
+            # A matrix is quicker to transpose than a tensor.
+            groups = groups[::-1]
+        shape, dims = _shape(groups, extents), tuple(tuple(map(part.labels.index, group)) for group in groups)
+        if (key := (id(part.array), dims)) not in merged:
+            merged[key] = run(_describe_merging, (dims, shape, _format(shape, len(shape), entries)), part.array)
+        matrices.append(Labelled(merged[key], tuple(group[0] for group in groups)))
     groups = tuple(filter(None, (batches, rows, columns)))
     shape, labels = _shape(groups, extents), sum(groups, ())
     format = _format(shape, len(shape), entries) if step.size.sparse else None
-    product = multiplied(matrices, tuple(group[0] for group in groups), format, dtype).array
+    product = multiplied(matrices, tuple(group[0] for group in groups), format, arithmetic).array
     sizes = tuple(extents[label] for label in labels)
     if format is None:
         return Labelled(product.reshape(sizes), labels)
@@ -145,9 +169,9 @@ def _csf(shape: Sequence[int], entries: float) -> Encoding:
     return plain([first, *[Compressed()] * (len(shape) - 1)], range(len(shape)))
 
 
-def _describe_merging(parameters: tuple[Labels, Groups, tuple[int, ...], Encoding], node: Node) -> Node:
-    labels, groups, shape, format = parameters
-    source = rearranged(permuted(node, [labels.index(label) for label in sum(groups, ())]), range(node.ndim))
+def _describe_merging(parameters: tuple[Groups, tuple[int, ...], Encoding], node: Node) -> Node:
+    groups, shape, format = parameters
+    source = rearranged(permuted(node, sum(groups, ())), range(node.ndim))
     counts = tuple(count for group in groups for count in (len(group), 1))
     return derived(Reshape(counts), [source], shape, node.dtype, sized(format, shape, [source.kind]))
 

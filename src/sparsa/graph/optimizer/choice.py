@@ -1,8 +1,11 @@
 """Finds the sums of products in a graph that a better order would speed up, and puts a `Contraction` in their place."""
 
+import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,31 +15,18 @@ from sparsa.graph import expressions as ex
 from sparsa.graph.fusion import formed_whole
 from sparsa.graph.nests import is_sum
 from sparsa.graph.nodes import Node, copied, in_order, readers_in
-from sparsa.graph.operations import ArrayOp, IndexNest
+from sparsa.graph.operations import IndexNest
 from sparsa.graph.optimizer.costs import CostModel, is_regular
-from sparsa.graph.optimizer.estimates import Extents, Size, Statistics, cells, dense_size, size_of, summed
-from sparsa.graph.optimizer.ordering import Tree, best_order
-from sparsa.graph.optimizer.polynomials import Labels, Monomial, Polynomial
+from sparsa.graph.optimizer.estimates import Statistics, cells, dense_size, size_of, summed
+from sparsa.graph.optimizer.polynomials import Polynomial
 from sparsa.graph.optimizer.propagation import Propagation
+from sparsa.graph.optimizer.summands import Contraction, Summand, loses_pattern, steps_in, summands_of
 
 
-class Summand(NamedTuple):
-    coefficient: int
-    factors: tuple[tuple[int, Labels], ...]
-    """The number of each among the operands, and its labels."""
-    order: Tree
-
-
-class Contraction(ArrayOp):
-    """A sum of products that runs step by step, between compiled programs. Its steps compute in `dtype`."""
-
-    name = "contraction"
-    summands: tuple[Summand, ...]
-    result: Labels
-    extents: Extents
-    dtype: np.dtype
-    is_checked: bool
-    """Whether its result must be looked at, since the order as written might give another where that is not finite."""
+class _Choice(NamedTuple):
+    saving: float
+    reading: Polynomial
+    contraction: Contraction
 
 
 class Optimizer:
@@ -51,26 +41,39 @@ class Optimizer:
         """The ways to read a nest as a sum of products that are worth a search, readers first."""
         nests = [node for node in in_order(roots) if isinstance(node.op, IndexNest)]
         if any(is_sum(node.nest.combiner) for node in nests) and any(len(node.operands) > 1 for node in nests):
-            self.readings = list(filter(self._may_gain, self._all_readings(nests)))
+            self._readers = readers_in(roots)
+            self.readings = [reading for node in reversed(nests) for reading in self._readings_of(node)]
         if self.readings:
             # What fusion makes of the graph as written is the plan to beat.
             self._fused = copied(roots)
-            whole = formed_whole([self._fused[root] for root in roots])
-            self.readings = [reading for reading in self.readings if self._fused[reading.root] in whole]
+            fused_roots = [self._fused[root] for root in roots]
+            whole = formed_whole(fused_roots)
+            self._fused_readers = readers_in(fused_roots)
+            self.readings = [x for x in self.readings if self._fused[x.root] in whole or x.path is not None]
 
-    def _all_readings(self, nests: Sequence[Node]) -> Iterator[Polynomial]:
-        readers = {node: {None} for node in in_order(self._roots)} if self._is_cautious else readers_in(self._roots)
-        for node in reversed(nests):
-            yield Polynomial(node, readers, distributes=False)  # pyright: ignore[reportArgumentType]
+    def _readings_of(self, node: Node) -> list[Polynomial]:
+        def is_alone(operand: Node, reader: Node) -> bool:
+            return self._readers[operand] == {reader} and not self._is_cautious
+
+        def is_temporary(operand: Node, _: Node) -> bool:
+            return None not in self._readers[operand]
+
+        readings = [Polynomial(node, is_alone)]
+        if not self._is_cautious and node.path is None:
+            readings.append(Polynomial(node, is_temporary))
             # A sum at the top gains nothing from being multiplied out.
             is_product = isinstance(node.nest.body, ex.Cast | ex.Load) or node.nest.combiner is not None
-            if is_product and not node.is_sparse and not self._is_cautious:
-                reading = Polynomial(node, readers, distributes=True)  # pyright: ignore[reportArgumentType]
-                yield from [reading] if len(reading.terms) > 1 else []
+            if is_product and not node.is_sparse:
+                expanded = [Polynomial(node, may_absorb, distributes=True) for may_absorb in (is_alone, is_temporary)]
+                readings += [reading for reading in expanded if len(reading.terms) > 1]
+        distinct = {frozenset(reading.absorbed): reading for reading in readings}
+        return list(filter(self._may_gain, distinct.values()))
 
     def _may_gain(self, reading: Polynomial) -> bool:
         """Decided from shapes alone, so that a plain product of matrices never waits for statistics."""
         tuning, arrays = self._tuning, [x for term in reading.terms for x in term.factors if x.node.ndim]
+        if reading.path is not None and reading.terms:
+            return True
         if not any(term.summed for term in reading.terms) or len(arrays) < 2:
             return False
         if len(reading.root.operands) > tuning.most_operands_in_one_nest:
@@ -99,26 +102,28 @@ class Optimizer:
     def optimized(self, statistics: Mapping[Node, Statistics]) -> list[Node]:
         """The roots of a copy of the graph, given the statistics of the `sources`."""
         known = Propagation(statistics)
-        best: dict[Node, tuple[float, Polynomial, Contraction, tuple[Node, ...]]] = {}
-        absorbed: set[Node] = set()
-        for reading in self.readings:
-            if reading.root in absorbed:
+        best: dict[Node, _Choice] = {}
+        gone: set[Node] = set()
+        for root, readings in itertools.groupby(self.readings, attrgetter("root")):
+            if root in gone or not (choices := [x for reading in readings if (x := self._choice(reading, known))]):
                 continue
-            written = self._cost_as_written(reading, known)
-            if (found := self._plan(reading, known, written)) is not None:
-                cost, *plan = found
-                if reading.root not in best or written - cost > best[reading.root][0]:
-                    best[reading.root] = (written - cost, reading, *plan)  # pyright: ignore[reportArgumentType]
-                    absorbed.update(node for node in reading.absorbed if node is not reading.root)
+            best[root] = max(choices, key=attrgetter("saving"))
+            absorbed = best[root].reading.absorbed
+            for node in reversed(absorbed):
+                if all(reader is root or reader in gone for reader in self._readers[node]) and node is not root:
+                    gone.add(node)
         copies = copied(self._roots)
-        for root, (_, _, contraction, operands) in best.items():
-            copies[root].op, copies[root].operands = contraction, tuple(copies[node] for node in operands)
+        for root, (_, reading, contraction) in best.items():
+            copies[root].op, copies[root].operands = contraction, tuple(copies[node] for node in reading.operands)
         return [copies[root] for root in self._roots]
 
     def _cost_as_written(self, reading: Polynomial, known: Propagation) -> float:
-        own = {self._fused[node] for node in reading.absorbed}
-        total = 0.0
-        for node in in_order([self._fused[reading.root]], lambda node: [x for x in node.operands if x in own]):
+        """A temporary that several nests read costs each of them its share."""
+        own, root, total = {self._fused[node] for node in reading.absorbed}, self._fused[reading.root], 0.0
+        shares = {root: 1.0}
+        for node in reversed(in_order([root], lambda node: [x for x in node.operands if x in own])):
+            for operand in own.intersection(node.operands):
+                shares[operand] = shares.get(operand, 0.0) + shares[node] / len(self._fused_readers[operand])
             extents, sizes = known.operands_of(node)
             model = CostModel(extents, self._tuning, may_densify=False, has_blas=False)
             work, points = model.nest(sizes)
@@ -129,71 +134,42 @@ class Optimizer:
                 work = max(work, math.prod(size.entries for size in sizes if size.sparse))
             kept = frozenset(loop for loop in node.nest.result if loop is not None)
             result = summed(points, kept, extents) if node.is_sparse else dense_size(kept, extents)
-            total += work + model.stored(result, sizes)[0]
+            total += shares[node] * (work + model.stored(result, sizes)[0])
         return total
 
-    def _plan(
-        self, reading: Polynomial, known: Propagation, written: float
-    ) -> tuple[float, Contraction, tuple[Node, ...]] | None:
-        """The best plan with its cost and its operands, if it is clearly better than the order as written."""
+    def _choice(self, reading: Polynomial, known: Propagation) -> _Choice | None:
+        """The best plan, if it is clearly better than the order as written."""
         tuning, root, extents, terms = self._tuning, reading.root, reading.extents, reading.terms
+        written = math.inf if reading.path is not None else self._cost_as_written(reading, known)
         sizes = [[size_of(x.labels, known.of(x.node), extents) for x in term.factors] for term in terms]
         least = sum(size.entries * tuning.dense_cell_cost for own in sizes for size in own) + tuning.step_cost
         if least * tuning.least_gain > written:
             return None
-        has_lone_cell = any(x.node.is_sparse and not size.sparse for x, size in zip(terms[0].factors, sizes[0]))
-        if has_lone_cell and (root.is_sparse or self._is_cautious):
-            # The steps would lose whether that cell is stored.
-            return None
         # Terms may cancel, which takes digits to spare.
-        is_inexact = reading.dtype.kind in "fc"
+        is_inexact, keeps_pattern = reading.dtype.kind in "fc", root.is_sparse or self._is_cautious
         dtype = np.result_type(reading.dtype, np.float64) if is_inexact and len(terms) > 1 else reading.dtype
-        model = CostModel(extents, tuning, not root.is_sparse and not self._is_cautious, has_blas=is_inexact)
-        operands = tuple({x.node: None for term in terms for x in term.factors})
-        summands = [self._summand(term, own, reading, model, operands) for term, own in zip(terms, sizes)]
+        summands = summands_of(reading, sizes, CostModel(extents, tuning, not keeps_pattern, has_blas=is_inexact))
         cost = sum(summand.order.cost for summand in summands) + tuning.step_cost
         cost += 0 if root.is_sparse else len(terms) * math.prod(root.shape) * tuning.dense_cell_cost
-        is_complete = {x for factor in terms[0].factors for x in factor.labels} >= {*reading.result} - {None}
-        if cost * tuning.least_gain > written or (
-            root.is_sparse and not (is_complete and summands[0].coefficient == 1)
-        ):
+        if cost * tuning.least_gain > written or (keeps_pattern and not self._can_keep_pattern(reading, summands[0])):
             return None
-        if self._is_cautious and any(map(loses_pattern, steps_in(summands[0].order))):
-            return None
-        return cost, Contraction(tuple(summands), reading.result, extents, dtype, not self._is_cautious), operands
+        in_pairs = None
+        has_divisor = any(factor.is_divisor for term in terms for factor in term.factors)
+        if dtype == np.float64 and not has_divisor and cost * tuning.double_double_cost < written:
+            model = CostModel(extents, tuning._replace(most_operands_in_one_nest=2), True, has_blas=False)
+            in_pairs = cache(partial(summands_of, reading, sizes, model))
+        contraction = Contraction(summands, reading.result, extents, dtype, not self._is_cautious, in_pairs)
+        return _Choice(written - cost, reading, contraction)
 
-    def _summand(
-        self, term: Monomial, sizes: Sequence[Size], reading: Polynomial, model: CostModel, operands: Sequence[Node]
-    ) -> Summand:
-        used = {label for size in sizes for label in size.labels}
-        repeats = math.prod(reading.extents[label] for label in term.summed - used)
-        is_plain = [
-            len(size.labels) == x.node.ndim or _only_broadcasts(x.node, x.labels)
-            for x, size in zip(term.factors, sizes)
-        ]
-        result = frozenset(label for label in reading.result if label in used and label is not None)
-        factors = tuple((operands.index(x.node), x.labels) for x in term.factors)
-        return Summand(term.sign * repeats, factors, best_order(sizes, result, model, is_plain))
-
-
-def _only_broadcasts(node: Node, labels: Labels) -> bool:
-    """An ndarray drops its axes of size 1 for free."""
-    named = [label for label in labels if label is not None]
-    return node.kind.encoding is None and len(set(named)) == len(named)
+    def _can_keep_pattern(self, reading: Polynomial, summand: Summand) -> bool:
+        """Whether the steps can tell where the product has entries."""
+        factors = reading.terms[0].factors
+        has_lone_cell = any(x.node.is_sparse and set(x.labels) == {None} for x in factors)
+        is_complete = {label for x in factors for label in x.labels} >= set(reading.result) - {None}
+        if has_lone_cell or not is_complete or summand.coefficient != 1:
+            return False
+        return not (self._is_cautious and any(map(loses_pattern, steps_in(summand.order))))
 
 
 def _reads_a_diagonal(node: Node) -> bool:
     return any(len(set(own)) < len(own) for own in node.nest.subscripts)
-
-
-def steps_in(tree: Tree) -> Iterator[Tree]:
-    """In the order in which they run."""
-    for part in tree.parts:
-        yield from steps_in(part)
-    if tree.parts:
-        yield tree
-
-
-def loses_pattern(step: Tree) -> bool:
-    """Whether the step gives a dense array even if its sparse operands have no entry in common."""
-    return not step.size.sparse and any(part.size.sparse for part in step.parts)

@@ -18,24 +18,49 @@ class Tree(NamedTuple):
     strategy: Strategy = Strategy.NEST
     cost: float = 0.0
     """Of this step and all under it."""
+    arrays: int = 0
+    """How often it reads each array, in a byte for each. Two trees that read the same at one cost are likely equal."""
+    is_plain: bool = True
+    """False for a factor that reads a diagonal or broadcasts, which takes a step of its own first."""
 
 
-def best_order(factors: Sequence[Size], result: frozenset[Label], model: CostModel, is_plain: Sequence[bool]) -> Tree:
-    """A factor that is not plain reads a diagonal or broadcasts, and takes a step of its own first."""
-    uses = Counter([*result, *(label for factor in factors for label in factor.labels)])
-    trees = []
-    for number, factor in enumerate(factors):
-        tree, shared = Tree(factor, number), frozenset(label for label in factor.labels if uses[label] > 1)
-        is_ready = shared == factor.labels and is_plain[number] and len(factors) > 1
-        trees.append(tree if is_ready else _step([tree], shared, model))
+def best_order(factors: Sequence[Tree], result: frozenset[Label], model: CostModel) -> Tree:
+    """The cheapest tree that the search finds."""
+    trees = _prepared(factors, result, model)
     if len(trees) > model.tuning.most_factors_searched:
         trees = _narrowed(trees, result, model)
     return _searched(trees, result, model)
 
 
+def given_order(
+    factors: Sequence[Tree], result: frozenset[Label], model: CostModel, path: Sequence[Sequence[int]]
+) -> Tree:
+    """The tree of a path as NumPy writes one: each step takes some of those left, and its result goes last."""
+    trees = _prepared(factors, result, model)
+    for numbers in path:
+        rest = [tree for number, tree in enumerate(trees) if number not in numbers]
+        inside = [trees[number] for number in numbers]
+        needed = result | labels_of([tree.size for tree in rest])
+        trees = [*rest, _searched(inside, needed, model)]
+    return trees[0]
+
+
+def _prepared(factors: Sequence[Tree], result: frozenset[Label], model: CostModel) -> list[Tree]:
+    """Sums over each label that only one factor has."""
+    uses = Counter([*result, *(label for factor in factors for label in factor.size.labels)])
+    trees = []
+    for tree in factors:
+        shared = frozenset(label for label in tree.size.labels if uses[label] > 1)
+        is_ready = shared == tree.size.labels and tree.is_plain and len(factors) > 1
+        trees.append(tree if is_ready else _step([tree], shared, model))
+    return trees
+
+
 def _step(parts: Sequence[Tree], kept: frozenset[Label], model: CostModel) -> Tree:
     price = model.step([part.size for part in parts], kept)
-    return Tree(price.result, None, tuple(parts), price.strategy, price.cost + sum(part.cost for part in parts))
+    # Equal parts are computed once.
+    before = sum(cost for _, cost in {(part.arrays or id(part), part.cost) for part in parts})
+    return Tree(price.result, None, tuple(parts), price.strategy, price.cost + before, sum(x.arrays for x in parts))
 
 
 def _kept(inside: Sequence[Tree], outside: Sequence[Tree], result: frozenset[Label]) -> frozenset[Label]:
@@ -47,7 +72,7 @@ def _contractions(left: Tree, right: Tree, kept: frozenset[Label], model: CostMo
     yield _step([left, right], kept, model)
     for host, guest in ((left, right), (right, left)):
         sizes = [part.size for part in host.parts]
-        fits = 1 < len(sizes) < model.tuning.most_factors_searched and guest.size.labels <= labels_of(sizes)
+        fits = 1 < len(sizes) < model.tuning.most_operands_in_one_nest and guest.size.labels <= labels_of(sizes)
         if fits and is_regular([*sizes, guest.size]):
             yield _step([*host.parts, guest], kept, model)
 
@@ -96,4 +121,4 @@ def _searched(trees: Sequence[Tree], result: frozenset[Label], model: CostModel)
 
 
 def _cost_within(host: Tree, guest: Tree) -> float:
-    return guest.cost + sum(part.cost for part in host.parts)
+    return (guest.cost if guest.arrays != host.arrays else 0.0) + sum(part.cost for part in host.parts)

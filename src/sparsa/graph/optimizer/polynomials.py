@@ -4,7 +4,7 @@ P = A @ B;  y = P @ x      =>   y[i] = sum_jk A[i,j] * B[j,k] * x[k]
 C = X - m;  Y = C @ V      =>   Y[i,k] = sum_j X[i,j] * V[j,k]  -  sum_j m[j] * V[j,k]
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import Expression
 from sparsa.graph.nests import accumulator, is_sum
-from sparsa.graph.nodes import Node, Readers
+from sparsa.graph.nodes import Node
 from sparsa.graph.operations import IndexNest, loops_in
 from sparsa.graph.optimizer.estimates import Label
 from sparsa.graph.result_format import stores_zeros
@@ -26,6 +26,7 @@ Labels = tuple[Label | None, ...]
 class Factor(NamedTuple):
     node: Node
     labels: Labels
+    is_divisor: bool = False
 
 
 class Monomial(NamedTuple):
@@ -42,15 +43,18 @@ class _NotPolynomial(Exception):
 class Polynomial:
     """`root` as `terms`. `absorbed` are the nests that this stands for, and `dtype` holds the values of all of them.
 
-    It has no terms if the root is no such nest. It multiplies sums and differences out if it `distributes`.
+    It has no terms if the root is no such nest. It looks into an operand if `may_absorb` of it and its reader, and
+    multiplies sums and differences out if it `distributes`.
     """
 
-    def __init__(self, root: Node, readers: Readers, distributes: bool) -> None:
-        self.root, self._readers, self._distributes, self._visits = root, readers, distributes, 0
+    def __init__(self, root: Node, may_absorb: Callable[[Node, Node], bool], distributes: bool = False) -> None:
+        self.root, self.path = root, root.path
+        self._may_absorb, self._distributes, self._visits = may_absorb, distributes, 0
         self.extents: dict[Label, int] = {}
         self.absorbed: dict[Node, None] = {}
         self.result = tuple(None if x is None else self._label(n) for x, n in zip(root.nest.result, root.shape))
         self.terms = self._of_nest(root, self.result) or []
+        self.operands = tuple({factor.node: None for term in self.terms for factor in term.factors})
         self.dtype = np.result_type(*(accumulator(node.dtype) for node in self.absorbed or [root]))
 
     def _label(self, extent: int) -> Label:
@@ -106,6 +110,12 @@ class Polynomial:
                 return _product(terms(left), terms(right))
             case ex.Ufunc(name="square", arguments=(base,)):
                 return _product(terms(base), terms(base))
+            case ex.Ufunc(name="negative", arguments=(value,)) if not self.root.is_sparse:
+                return [term._replace(sign=-term.sign) for term in terms(value)]
+            case ex.Ufunc(name="divide", arguments=(value, divisor)) if factor := _reciprocal(divisor, factors):
+                return _product(terms(value), _as_term(factor))
+            case ex.At(guard=ex.Load() as guard, value=value) if (bare := _without_fill(value, guard)) is not None:
+                return terms(bare)
             case ex.At(guard=guard, value=value) if self._is_zero_without(guard, value):
                 return terms(value)
             case ex.FilledIn(value=value, fill=ex.Number(digits="0")) if self._distributes:
@@ -116,13 +126,14 @@ class Polynomial:
         raise _NotPolynomial
 
     def _is_zero_without(self, guard: Expression, value: Expression) -> bool:
-        """Whether the guard only says that the value's own operands are present, as in `A + B` and `A ** 2`."""
+        """Whether the guard only says that the value's own operands are present, as in `A + B`."""
         return self._distributes and _is_union(guard) and set(ex.leaves(guard)) >= _loads(value)
 
     def _of_operand(self, factor: Factor, reader: Node) -> list[Monomial]:
         node = factor.node
-        is_alone = self._readers[node] == {reader} or _is_view(node)
-        if isinstance(node.op, IndexNest) and is_alone and self._visits < MOST_NESTS and self._keeps_pattern(node):
+        is_open = isinstance(node.op, IndexNest) and self.path is None and node.path is None
+        is_open = is_open and self._visits < MOST_NESTS and (_is_view(node) or self._may_absorb(node, reader))
+        if is_open and self._keeps_pattern(node):
             self._visits += 1
             if (terms := self._of_nest(node, factor.labels)) is not None:
                 return terms
@@ -141,6 +152,27 @@ def _as_term(factor: Factor) -> list[Monomial]:
     if factor.node.fill is not None or not factor.node.kind.is_canonical:
         raise _NotPolynomial
     return [Monomial(1, (factor,), frozenset())]
+
+
+def _reciprocal(divisor: Expression, factors: Sequence[Factor]) -> Factor | None:
+    """The factor that stands for dividing by this, if it is a dense array."""
+    if isinstance(divisor, ex.Cast) and np.can_cast(divisor.operand.dtype, divisor.dtype):
+        divisor = divisor.operand
+    if not isinstance(divisor, ex.Load) or factors[divisor.operand].node.kind.encoding is not None:
+        return None
+    return factors[divisor.operand]._replace(is_divisor=True)
+
+
+def _without_fill(value: Expression, guard: ex.Load) -> Expression | None:
+    """A multiple of the guard, such as `A / s` or `A ** 2`, with the guard itself in place of its filled value."""
+    match value:
+        case ex.FilledIn(value=inner) if inner == guard:
+            return guard
+        case ex.Cast(dtype, inner):
+            return (bare := _without_fill(inner, guard)) and ex.Cast(dtype, bare)
+        case ex.Ufunc(dtype, "divide" | "square" | "negative" as name, (first, *others)):
+            return (bare := _without_fill(first, guard)) and ex.Ufunc(dtype, name, (bare, *others))
+    return None
 
 
 def _is_view(node: Node) -> bool:
