@@ -40,6 +40,12 @@ def test_import_leaves_the_import_system_and_other_libraries_alone():
     assert printed(f"import sys; hooks = list(sys.meta_path); import sparsa; {show}") == "True set()"
 
 
+@pytest.mark.parametrize("setup", ["os.environ.pop(name, None)", "os.environ[name] = 'False'"])
+def test_import_leaves_the_environment_alone(setup):
+    before = f"import os; name = 'KMP_DUPLICATE_LIB_OK'; {setup}; before = dict(os.environ)"
+    assert printed(f"{before}; import sparsa; print(before == os.environ)") == "True"
+
+
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
 def test_the_default_count():
     show = "import sparsa; print(sparsa.get_num_threads())"

@@ -3,15 +3,24 @@
 It has no entry point and looks for no protocol, so the only way to be listed is to import it. It is one small file.
 """
 
+import os
+
 from sparsa.runtime import threads
+
+_OPENMP_SETTING = "KMP_DUPLICATE_LIB_OK"
+"""Importing threadpoolctl sets it, which would silence an OpenMP error in programs that never asked for that."""
 
 
 def register_pool(version: str) -> None:
-    """Does nothing without threadpoolctl 3.2, the first that takes other libraries' controllers."""
+    """Registers the pool's controller, if threadpoolctl is installed."""
+    was_set = _OPENMP_SETTING in os.environ
     try:
         from threadpoolctl import LibController, register
     except ImportError:
         return
+    finally:
+        if not was_set:
+            os.environ.pop(_OPENMP_SETTING, None)
 
     class PoolController(LibController):
         user_api = internal_api = "sparsa"
