@@ -151,3 +151,16 @@ def test_a_cached_validator_needs_no_xdsl():
     code = f"import sys, sparsa as sa; {call}; print('xdsl' in sys.modules)"
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"False\n"
+
+
+@pytest.mark.parametrize("level", ["ell[4]", "columns[2]"])
+def test_each_batch_has_the_buffers_of_its_own_sliced_matrix(level):
+    dense = np.random.default_rng(0).integers(-5, 4, (2, 9, 7)).clip(0).astype(float)
+    format = f"(i, j, k) -> (i : batch, j : dense, k : {level})"
+    levels, values = sa.asarray(dense, format).disassemble()
+    for batch, matrix in enumerate(dense):
+        own_levels, own_values = sa.asarray(matrix, f"(i, j) -> (i : dense, j : {level})").disassemble()
+        for rows, own in zip((*levels, values), (*own_levels, own_values), strict=True):
+            assert np.array_equal(rows[batch, : len(own)], own)
+    array = sa.assemble(levels, values, shape=dense.shape, format=format)
+    assert array.format == format and np.array_equal(array.todense(), dense)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sparsa.array.annotations import ArrayLike
-from sparsa.array.construction.batches import batch_shape, join_batches, split_batches
+from sparsa.array.construction.batches import batch_rows, batch_shape, join_batches, split_batches
 from sparsa.array.construction.validation import check_coordinates, check_structure, index_array
 from sparsa.array.foreign import check_array_like
 from sparsa.array.ops.conversion import convert, has_format
@@ -20,6 +20,7 @@ from sparsa.array.tracing.traced import Traced, concrete
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError, StructureError, WidthError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import Field, layout_of
+from sparsa.formats.levels.dense import Dense
 from sparsa.formats.names import resolve_format
 from sparsa.graph.kind import INT32_LIMIT, Kind, checked_dtype, kind_of
 from sparsa.graph.result_format import stores_zeros
@@ -131,16 +132,15 @@ def from_buffers(
     Entries that have to be sorted are cast to `dtype` on the way, before duplicates add up. Others keep their type.
     """
     structure = check_structure(encoding, shape, levels, len(values))
-    for field, given, used in zip(layout_of(encoding).fields, levels, structure.buffers) if is_exact else ():
-        if len(given) != len(used):
-            raise StructureError(f"level {field.level} needs {len(used)} {field.kind}, and {len(given)} are given")
-    if is_exact and len(values) > structure.value_count:
-        raise StructureError(f"the levels describe {structure.value_count} values, and {len(values)} are given")
-    own = _with_widths(encoding if structure.is_canonical else encoding.with_widths(0, 0), shape, structure.buffers)
-    given = (*structure.buffers, values[: structure.value_count])
-    buffers = [*map(_narrowed, given, layout_of(own).fields), _usable(given[-1], checked_dtype(values.dtype))]
-    kind = kind_of(own, buffers[-1].dtype, shape, structure.value_count, structure.is_canonical)
-    array = make_array(kind, (*shape, *buffers))
+    if is_exact:
+        for field, given, used in zip(layout_of(encoding).fields, levels, structure.buffers):
+            if len(given) != len(used):
+                raise StructureError(f"level {field.level} needs {len(used)} {field.kind}, and {len(given)} are given")
+        if len(values) > structure.value_count:
+            raise StructureError(f"the levels describe {structure.value_count} values, and {len(values)} are given")
+    own = encoding if structure.is_canonical else encoding.with_widths(0, 0)
+    stored = _usable(values[: structure.value_count], checked_dtype(values.dtype))
+    array = from_valid_buffers(own, shape, structure.buffers, stored, structure.is_canonical)
     return array if structure.is_canonical else convert(array, encoding, dtype)
 
 
@@ -158,6 +158,10 @@ def from_levels(
         )
     buffers = [index_array(level, f"the {field.kind} of level {field.level}") for level, field in zip(levels, fields)]
     buffers.append(_value_array(values))
+    if batch_shape(encoding, sizes) and encoding.is_padded:
+        tight = encoding.unpadded().with_widths(0, 0)
+        *indices, stored = join_batches(tight, sizes, _each_batch_converted(buffers, sizes, encoding, tight))
+        return convert(from_buffers(tight, sizes, indices, stored), encoding)
     if batch_shape(encoding, sizes):
         buffers = join_batches(encoding, sizes, buffers)
     for buffer, field in zip(buffers, fields):
@@ -165,6 +169,30 @@ def from_levels(
             raise StructureError(f"the {field.kind} of level {field.level} cannot have the shape {buffer.shape}")
     *indices, stored = (buffer.reshape(-1) for buffer in buffers)
     return from_buffers(encoding, sizes, indices, stored, dtype, is_exact=encoding.is_contiguous)
+
+
+def _each_batch_converted(
+    buffers: Sequence[np.ndarray], shape: tuple[int, ...], source: Encoding, target: Encoding
+) -> list[np.ndarray]:
+    """Converts buffers that have a row for each batch. A slice may span joined batches, so slices are never joined."""
+    batches, single = batch_shape(source, shape), list(shape)
+    for level in source.levels[: len(batches)]:
+        single[level.dim] = level.divisor or 1
+    source, target = (
+        encoding.with_types([Dense() if x.type.splits_buffers else x.type for x in encoding.levels])
+        for encoding in (source, target)
+    )
+    arrays = [
+        convert(from_buffers(source, tuple(single), levels, values), target)
+        for *levels, values in zip(*batch_rows(math.prod(batches), buffers))
+    ]
+    converted = []
+    for number, buffer in enumerate(buffers):
+        rows = [array._buffers[number] for array in arrays]
+        width = max(map(len, rows), default=0)
+        padded = np.array([np.pad(row, (0, width - len(row))) for row in rows], None if rows else buffer.dtype)
+        converted.append(padded.reshape(*batches, width))
+    return converted
 
 
 def _untraced(parts: Sequence[ArrayLike], copy: bool | None) -> tuple[list[ArrayLike], bool | None]:
@@ -202,8 +230,13 @@ def index_view(buffer: np.ndarray, field: Field, shape: Sequence[int]) -> np.nda
 
 
 def disassemble(array: SparseArray) -> tuple[list[np.ndarray], np.ndarray]:
+    """The position and coordinate buffers in MLIR's order, and the values. All are read-only."""
     encoding, buffers = array._encoding, list(array._buffers)
-    if batch_shape(encoding, array.shape):
+    if batch_shape(encoding, array.shape) and encoding.is_padded:
+        tight = convert(array, encoding.unpadded())
+        buffers = split_batches(tight._encoding, array.shape, tight._buffers)
+        buffers = _each_batch_converted(buffers, array.shape, tight._encoding, encoding)
+    elif batch_shape(encoding, array.shape):
         buffers = split_batches(encoding, array.shape, buffers)
     levels = []
     for buffer, field in zip(buffers, layout_of(encoding).fields):

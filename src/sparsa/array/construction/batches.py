@@ -9,7 +9,7 @@ import numpy as np
 
 from sparsa.array.construction.validation import run_checked
 from sparsa.compiler.loading import load_routine
-from sparsa.errors import FormatError, StructureError
+from sparsa.errors import StructureError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.layout import layout_of
 from sparsa.runtime.calls import NativeFunction
@@ -26,9 +26,6 @@ def batch_shape(encoding: Encoding, shape: Sequence[int]) -> tuple[int, ...]:
 
 @lru_cache(maxsize=256)
 def _routine(encoding: Encoding, joins: bool, *dtypes: np.dtype) -> NativeFunction:
-    if encoding.is_padded:
-        raise FormatError(f"batches with a {encoding.levels[-1].type} level have no buffers of their own")
-
     def define(module: ModuleOp) -> None:
         from sparsa.array.construction.routines import define_join, define_split
 
@@ -38,11 +35,16 @@ def _routine(encoding: Encoding, joins: bool, *dtypes: np.dtype) -> NativeFuncti
     return load_routine(key, define, tuple(EntryResult(dtype.name, 1) for dtype in dtypes), encoding.is_built_in)
 
 
+def batch_rows(count: int, buffers: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Each buffer as a matrix with a row for each of `count` batches."""
+    if any(buffer.size % max(count, 1) for buffer in buffers):
+        raise StructureError(f"every buffer needs one row for each of the {count} batches")
+    return [buffer.reshape(count, buffer.size // max(count, 1)) for buffer in buffers]
+
+
 def join_batches(encoding: Encoding, shape: Sequence[int], buffers: Sequence[np.ndarray]) -> list[np.ndarray]:
     """`buffers` ends with the values. What follows the part of a row that is in use is dropped."""
-    count, rows = math.prod(batch_shape(encoding, shape)), [buffer.reshape(-1) for buffer in buffers]
-    if any(row.size % max(count, 1) for row in rows):
-        raise StructureError(f"every buffer needs one row for each of the {count} batches")
+    rows = [matrix.reshape(-1) for matrix in batch_rows(math.prod(batch_shape(encoding, shape)), buffers)]
     # Joined positions count the entries of all batches.
     for field in layout_of(encoding).positions.values():
         rows[field] = rows[field].astype(np.int64, copy=False)
