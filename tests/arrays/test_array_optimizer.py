@@ -175,3 +175,42 @@ def test_a_temporary_with_several_readers_and_a_divisor():
     u = S @ (v / 2) - S.mean(0) @ (v / 2)
     expected = (S.T @ u - S.mean(0) * u.sum()) / 2
     np.testing.assert_allclose(sa.jit(covariance_product)(A, np.full(n, 2.0), v), expected, atol=1e-9)
+
+
+def random_expression(rng, depth):
+    """Of square matrices."""
+    if not depth:
+        return rng.choice(["A", "B", "C", "X", "A.T", "B.T"])
+    forms = ["({0} @ {1})"] * 6 + ["({0} * {1})", "({0} + {1})", "({0} - {1})", "({0} * v)", "({0} / s[:, None])"]
+    forms += ["{0}.T", "({0} ** 2)", "(-{0})", "(2 * {0})", "({0} - v)", "({0} * {0}.sum(1, keepdims=True))"]
+    return rng.choice(forms).format(*(random_expression(rng, rng.integers(depth)) for _ in range(2)))
+
+
+def check_random_expression(seed):
+    rng = np.random.default_rng(seed)
+    ending = rng.choice(["", "", " @ v", ".sum()", ".sum(0)", ".diagonal()", ".trace()"])
+    source = f"lambda A, B, C, X, v, s: ({random_expression(rng, 3)} @ {random_expression(rng, 2)}){ending}"
+    dtype, formats = (
+        rng.choice(["f8", "f8", "f4", "i8", "i1", "c16"]),
+        ["csr", "csr", "csc", "coo", "dcsr", sa.bsr(2, 2)],
+    )
+    matrices = [sample((4, 4), "csr", dtype, seed + number, rng.uniform(0, 0.7)).todense() for number in range(4)]
+    if dtype in ("f8", "f4") and rng.random() < 0.15:
+        matrices[rng.integers(4)][tuple(rng.integers(4, size=2))] = rng.choice([np.inf, np.nan])
+    sparse = [sa.asarray(matrix, rng.choice(formats)) for matrix in matrices[:3]]
+    arguments = *sparse, matrices[3], rng.integers(-2, 3, 4).astype(dtype), (2 ** rng.integers(3, size=4)).astype(dtype)
+    with np.errstate(all="ignore"):
+        expected, result = eval(source)(*arguments), sa.jit(eval(source))(*arguments)
+    assert type(result) is type(expected), source
+    assert getattr(result, "format", None) == getattr(expected, "format", None), source
+    )
+    np.testing.assert_array_equal(pattern_of(result), pattern_of(expected), source)
+    expected, result = to_numpy(expected), to_numpy(result)
+    assert result.dtype == expected.dtype, source
+    np.testing.assert_allclose(result, expected, rtol=1e-5 if dtype == "f4" else 1e-12, err_msg=source)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_reordered_expression_is_as_undecorated(seed, retuned):
+    retuned(**ALWAYS)
+    check_random_expression(seed)

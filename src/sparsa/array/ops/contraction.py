@@ -19,9 +19,6 @@ from sparsa.graph.kind import checked_dtype
 from sparsa.graph.nests import Labels, Loops, accumulator, combiner_of, is_sum
 from sparsa.graph.nodes import Node
 from sparsa.graph.operations import Combiner
-from sparsa.graph.optimizer.costs import CostModel
-from sparsa.graph.optimizer.estimates import Statistics, size_of
-from sparsa.graph.optimizer.ordering import Tree, best_order
 from sparsa.graph.result_format import stores_zeros
 
 
@@ -88,6 +85,10 @@ def _in_steps(
     nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, dtype: np.dtype, working: np.dtype
 ) -> tuple[Sequence[Node], Sequence[Labels]]:
     """The factors of the last step of a product that the optimizer cannot read later, ordered by guessed sizes."""
+    from sparsa.graph.optimizer.costs import CostModel
+    from sparsa.graph.optimizer.estimates import Statistics, size_of
+    from sparsa.graph.optimizer.ordering import Tree, best_order
+
     tuning, named = host().tuning, extents_of(nodes, labels)
     names = list(named)
     extents, sizes = {number: max(size, 1) for number, size in enumerate(named.values())}, []

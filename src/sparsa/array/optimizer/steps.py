@@ -14,12 +14,11 @@ from sparsa.formats.levels.dense import Dense
 from sparsa.graph import expressions as ex
 from sparsa.graph.nests import Loops, permuted, rearranged
 from sparsa.graph.nodes import Node, derived
-from sparsa.graph.operations import Reshape
+from sparsa.graph.operations import Reshape, Subscripts
 from sparsa.graph.optimizer import double_double
 from sparsa.graph.optimizer.costs import Strategy
 from sparsa.graph.optimizer.estimates import Extents, Label
 from sparsa.graph.optimizer.ordering import Tree
-from sparsa.graph.optimizer.polynomials import Labels
 from sparsa.graph.result_format import sized
 
 Groups = tuple[tuple[Label, ...], ...]
@@ -28,7 +27,7 @@ Groups = tuple[tuple[Label, ...], ...]
 
 class Labelled(NamedTuple):
     array: Any
-    labels: Labels
+    labels: Subscripts
 
     @property
     def is_dense(self) -> bool:
@@ -53,7 +52,7 @@ class Arithmetic(NamedTuple):
 
 
 def multiplied(
-    factors: Sequence[Labelled], labels: Labels, format: Encoding | None, arithmetic: Arithmetic
+    factors: Sequence[Labelled], labels: Subscripts, format: Encoding | None, arithmetic: Arithmetic
 ) -> Labelled:
     """One loop nest, which sums over the labels that the result lacks. It is dense without a format."""
     # An array that comes twice is read once.
@@ -64,7 +63,7 @@ def multiplied(
 
 
 def _describe_nest(
-    parameters: tuple[Sequence[tuple[int, Labels]], Labels, Encoding | None, Arithmetic], *nodes: Node
+    parameters: tuple[Sequence[tuple[int, Subscripts]], Subscripts, Encoding | None, Arithmetic], *nodes: Node
 ) -> Node:
     (reads, result, format, arithmetic), loops = parameters, Loops()
     entries = [ex.cast(loops.stored(nodes[number], labels), arithmetic.dtype) for number, labels in reads]
@@ -123,7 +122,7 @@ def _by_blas(
 
 
 def _with_one_vector_loop(
-    sparse: Labelled, dense: Labelled, labels: Labels, extents: Extents, arithmetic: Arithmetic
+    sparse: Labelled, dense: Labelled, labels: Subscripts, extents: Extents, arithmetic: Arithmetic
 ) -> Labelled:
     """The labels that only the dense operand has become its last dimension, which each entry meets in vectors."""
     shared = [label for label in sparse.stored_order if label in dense.labels]

@@ -13,19 +13,17 @@ from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import Expression
 from sparsa.graph.nests import accumulator, is_sum
 from sparsa.graph.nodes import Node
-from sparsa.graph.operations import IndexNest, loops_in
+from sparsa.graph.operations import IndexNest, Subscripts, loops_in
 from sparsa.graph.optimizer.estimates import Label
 from sparsa.graph.result_format import stores_zeros
 
 MOST_TERMS = 16
 MOST_NESTS = 24
 
-Labels = tuple[Label | None, ...]
-
 
 class Factor(NamedTuple):
     node: Node
-    labels: Labels
+    labels: Subscripts
     is_divisor: bool = False
 
 
@@ -61,7 +59,7 @@ class Polynomial:
         self.extents[len(self.extents)] = extent
         return len(self.extents) - 1
 
-    def _of_nest(self, node: Node, labels: Labels) -> list[Monomial] | None:
+    def _of_nest(self, node: Node, labels: Subscripts) -> list[Monomial] | None:
         nest = node.nest
         if node.fill is not None or (node.kind.encoding is not None and not node.is_sparse):
             return None

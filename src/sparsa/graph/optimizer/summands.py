@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sparsa.graph.operations import ArrayOp
+from sparsa.graph.operations import ArrayOp, Subscripts
 from sparsa.graph.optimizer.costs import CostModel
 from sparsa.graph.optimizer.estimates import Extents, Size
 from sparsa.graph.optimizer.ordering import Tree, best_order, given_order
-from sparsa.graph.optimizer.polynomials import Factor, Labels, Monomial, Polynomial
+from sparsa.graph.optimizer.polynomials import Factor, Monomial, Polynomial
 
 
 class Reference(NamedTuple):
     """A factor of a summand: one of the contraction's operands, or its reciprocal."""
 
     operand: int
-    labels: Labels
+    labels: Subscripts
     is_divisor: bool
 
 
@@ -32,7 +32,7 @@ class Contraction(ArrayOp):
 
     name = "contraction"
     summands: tuple[Summand, ...]
-    result: Labels
+    result: Subscripts
     extents: Extents
     dtype: np.dtype
     is_checked: bool
