@@ -203,7 +203,6 @@ def check_random_expression(seed):
         expected, result = eval(source)(*arguments), sa.jit(eval(source))(*arguments)
     assert type(result) is type(expected), source
     assert getattr(result, "format", None) == getattr(expected, "format", None), source
-    )
     np.testing.assert_array_equal(pattern_of(result), pattern_of(expected), source)
     expected, result = to_numpy(expected), to_numpy(result)
     assert result.dtype == expected.dtype, source
