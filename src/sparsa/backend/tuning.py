@@ -154,6 +154,7 @@ class Tuning(NamedTuple):
     most_factors_searched: int = 5  # More are first contracted greedily.
     most_operands_in_one_nest: int = 6
     least_gain: float = 1.5  # Below it, the order as written stays, and fuses with the operations around it.
+    least_guessed_gain: float = 3.0  # The same for an MLIR kernel, whose entries are only guessed.
     step_cost: float = 10_000.0  # Of a step that runs apart from the others.
     dense_cell_cost: float = 0.3
     sparse_point_cost: float = 1.0  # For each pair of entries that meet.

@@ -68,7 +68,7 @@ def _configured(summary: str, run: Callable[[ModuleOp, Options], None]) -> Pass:
 
 
 def _sparsifier(module: ModuleOp, call: PassCall, target: Target, convention: Convention = PLAIN) -> None:
-    prepare(module, call.entry, call.has_small_files)
+    prepare(module, call.options, call.entry, call.has_small_files)
     if call.options.test_bufferization_analysis_only:
         bufferization.annotate(module, replace(call.options, bufferize_function_boundaries=True))
     else:

@@ -6,10 +6,12 @@ from sparsa.backend.machine_code import Effort
 from sparsa.compiler import debug
 from sparsa.compiler.debug import run_pass
 from sparsa.compiler.pipeline import set_effort
+from sparsa.configuration import Options
 from sparsa.errors import CompileError
 from sparsa.ir.attributes import attribute, text_of
 from sparsa.mlir.call_graph import functions_of, reachable, recursive
 from sparsa.mlir.lowering import handlers
+from sparsa.mlir.passes.contraction_order import order_contractions
 from sparsa.mlir.passes.fuse_elementwise import fuse_elementwise
 from sparsa.mlir.passes.generalize import elementwise_to_linalg, generalize
 from sparsa.mlir.passes.lower_affine import lower_affine
@@ -25,7 +27,7 @@ from sparsa.mlir.short_runs import is_short
 __all__ = ["check_entry", "defined_functions", "handlers", "inline_nested_modules", "prepare"]
 
 
-def prepare(module: ModuleOp, entry: str | None = None, has_small_files: bool = False) -> None:
+def prepare(module: ModuleOp, options: Options, entry: str | None = None, has_small_files: bool = False) -> None:
     """Brings a program as users write it down to the ops that the planner and the lowering of storage know.
 
     Afterwards the only linalg ops are `fill` and `generic`, with at most one result. `entry` is the one function that
@@ -44,6 +46,7 @@ def prepare(module: ModuleOp, entry: str | None = None, has_small_files: bool = 
     run_pass(split_results, module)
     run_pass(fuse_elementwise, module)
     run_pass(pre_sparsification_rewrite, module)
+    run_pass(order_contractions, module, options)
     functions = functions_of(module)
     for name in recursive(functions):
         functions[name].attributes["sparsa.recursive"] = UnitAttr()

@@ -10,8 +10,8 @@ from sparsa.configuration import options
 from sparsa.graph.nodes import Node
 from sparsa.graph.optimizer import double_double
 from sparsa.graph.optimizer.costs import Strategy
-from sparsa.graph.optimizer.ordering import Tree
-from sparsa.graph.optimizer.summands import Contraction, Reference, Summand, loses_pattern
+from sparsa.graph.optimizer.ordering import Tree, loses_pattern
+from sparsa.graph.optimizer.summands import Contraction, Reference, Summand
 
 MOST_CANCELLED_IN_DOUBLE, MOST_CANCELLED_IN_SINGLE = 2.0**12, 2.0**26
 """How much larger than both its own cell and the mean cell a term may be, by the precision of the result."""

@@ -9,8 +9,8 @@ from sparsa.backend.target import host
 from sparsa.configuration import current
 from sparsa.graph.nodes import Node
 from sparsa.graph.optimizer.choice import Optimizer
-from sparsa.graph.optimizer.ordering import Tree
-from sparsa.graph.optimizer.summands import Contraction, Reference, steps_in
+from sparsa.graph.optimizer.ordering import Tree, steps_in
+from sparsa.graph.optimizer.summands import Contraction, Reference
 from sparsa.graph.to_ir.explain import explain
 
 

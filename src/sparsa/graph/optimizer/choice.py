@@ -18,9 +18,10 @@ from sparsa.graph.nodes import Node, copied, in_order, readers_in
 from sparsa.graph.operations import IndexNest
 from sparsa.graph.optimizer.costs import CostModel, is_regular
 from sparsa.graph.optimizer.estimates import Statistics, cells, dense_size, size_of, summed
+from sparsa.graph.optimizer.ordering import loses_pattern, steps_in
 from sparsa.graph.optimizer.polynomials import Polynomial
 from sparsa.graph.optimizer.propagation import Propagation
-from sparsa.graph.optimizer.summands import Contraction, Summand, loses_pattern, steps_in, summands_of
+from sparsa.graph.optimizer.summands import Contraction, Summand, summands_of
 
 
 class _Choice(NamedTuple):

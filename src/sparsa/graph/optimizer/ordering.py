@@ -122,3 +122,16 @@ def _searched(trees: Sequence[Tree], result: frozenset[Label], model: CostModel)
 
 def _cost_within(host: Tree, guest: Tree) -> float:
     return (guest.cost if guest.arrays != host.arrays else 0.0) + sum(part.cost for part in host.parts)
+
+
+def steps_in(tree: Tree) -> Iterator[Tree]:
+    """In the order in which they run."""
+    for part in tree.parts:
+        yield from steps_in(part)
+    if tree.parts:
+        yield tree
+
+
+def loses_pattern(step: Tree) -> bool:
+    """Whether the step gives a dense array even if its sparse operands have no entry in common."""
+    return not step.size.sparse and any(part.size.sparse for part in step.parts)

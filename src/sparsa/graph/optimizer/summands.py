@@ -1,7 +1,7 @@
 """The plan for one sum of products: each term's factors, and the order in which they are contracted."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -65,16 +65,3 @@ def _is_plain(factor: Factor, size: Size) -> bool:
     """Whether each dimension has a label of its own. An ndarray drops those of size 1 for free."""
     dropped = factor.labels.count(None) if factor.node.kind.encoding is None else 0
     return len(size.labels) == factor.node.ndim - dropped
-
-
-def steps_in(tree: Tree) -> Iterator[Tree]:
-    """In the order in which they run."""
-    for part in tree.parts:
-        yield from steps_in(part)
-    if tree.parts:
-        yield tree
-
-
-def loses_pattern(step: Tree) -> bool:
-    """Whether the step gives a dense array even if its sparse operands have no entry in common."""
-    return not step.size.sparse and any(part.size.sparse for part in step.parts)

@@ -8,6 +8,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from sparsa.compiler.lowering.lifetimes import is_written
 from sparsa.compiler.lowering.outlining import call
+from sparsa.configuration import Options
 from sparsa.errors import CompileError
 from sparsa.formats.layout import layout_of
 from sparsa.ir import types
@@ -29,7 +30,7 @@ _FILE_OPS = ("sparse_tensor.new", "sparse_tensor.out")
 
 
 def build(
-    text: str, filename: str, entry: str | None, has_small_files: bool
+    text: str, filename: str, options: Options, entry: str | None, has_small_files: bool
 ) -> tuple[ModuleOp, dict[str, Interface], dict[str, tuple[EntryResult, ...]]]:
     """The module, its functions' signatures and its entries' results. With `entry`, just what that function needs."""
     module = parse(text, filename)
@@ -38,7 +39,7 @@ def build(
     functions, called = functions_of(module), defined_functions(module) if entry is None else [entry]
     for name in functions.keys() - reachable(functions, called).keys():
         module.body.block.erase_op(functions[name])
-    prepare(module, entry, has_small_files)
+    prepare(module, options, entry, has_small_files)
     functions = functions_of(module)
     _check_external_calls(module, functions)
     signatures = {name: _signature(functions, name) for name in called}

@@ -156,7 +156,7 @@ def load(text: str, filename: str, options: Options, entry: str | None = None) -
     def built() -> Any:
         from sparsa.mlir.programs.building import build
 
-        return build(text, filename, entry, has_small_files)
+        return build(text, filename, options, entry, has_small_files)
 
     try:
         kernels = load_kernels(key, lambda: built()[::2], options, is_long=True)

@@ -72,7 +72,7 @@ def build_standalone(module: ModuleOp, options: Options, target: Target) -> Stan
             x.name == "llvm.ptr" for x in op.operand_types
         ):
             raise CompileError(located(op, f"'{op.name}' needs Python for its file; pass the tensor from C instead"))
-    prepare(module)
+    prepare(module, options)
     signatures = _mark_entries(module)
     imports = [text_of(op, "sym_name") for op in module.body.block.ops if _has_c_interface(op)]
     lower(module, options, target)
