@@ -164,3 +164,8 @@ def test_each_batch_has_the_buffers_of_its_own_sliced_matrix(level):
             assert np.array_equal(rows[batch, : len(own)], own)
     array = sa.assemble(levels, values, shape=dense.shape, format=format)
     assert array.format == format and np.array_equal(array.todense(), dense)
+
+
+def test_a_huge_unsigned_coordinate_is_reported_as_it_is():
+    with pytest.raises(sa.SparsaError, match=f"coordinate {2**64 - 1} of entry 0"):
+        sa.assemble([[0, 1], np.array([2**64 - 1], np.uint64)], [1.0], shape=(1, 3), format="csr")

@@ -48,3 +48,11 @@ def test_eigsh():
 def test_svds(dense):
     found = np.sort(linalg.svds(sa.asarray(dense), 3, rng=0)[1])[::-1]
     np.testing.assert_allclose(found, np.linalg.svd(dense, compute_uv=False)[:3])
+
+
+def test_lil_and_dia_whose_parts_differ_in_length_are_refused():
+    lists, diagonals = scipy.sparse.lil_array(np.eye(3)), scipy.sparse.dia_array(np.eye(3))
+    lists.rows[0], diagonals.offsets = [0, 1], np.array([0, 1, 2], np.int32)
+    for source in (lists, diagonals):
+        with pytest.raises(sa.SparsaError, match=source.format.upper()):
+            sa.asarray(source)

@@ -14,7 +14,7 @@ from sparsa.array.construction.validation import index_array
 from sparsa.array.ops.conversion import convert, copied, has_format
 from sparsa.array.ownership import Loan
 from sparsa.array.sparse_array import SparseArray
-from sparsa.errors import FormatError, ShapeError
+from sparsa.errors import FormatError, ShapeError, StructureError
 from sparsa.formats.names import bsr, format_name, resolve_format
 from sparsa.graph.kind import Kind
 from sparsa.graph.nests import accumulator
@@ -26,6 +26,7 @@ _OPERATOR = re.compile("__(add|sub|mul|matmul|truediv|eq|ne|lt|le|gt|ge)__")
 def read_scipy(source: Any, dtype: np.dtype | None = None, format: str | None = None) -> Loan:
     shape, name = checked_shape(source.shape), source.format
     if name not in ("coo", "csr", "csc", "bsr"):
+        _check_lengths(source)
         return Loan(read_scipy(source.tocoo(), dtype, format or ("csr" if len(shape) == 2 else "coo")).array, ())
     values = np.asarray(source.data)
     if name == "coo" and format is not None and not resolve_format(format, len(shape)).is_dense:
@@ -40,6 +41,16 @@ def read_scipy(source: Any, dtype: np.dtype | None = None, format: str | None = 
     levels = [index_array(level, "SciPy's indices") for level in levels]
     array = from_buffers(resolve_format(name, len(shape)), shape, levels, values.reshape(-1), dtype)
     return Loan(array, [*given, values])
+
+
+def _check_lengths(source: Any) -> None:
+    """SciPy's own conversions trust these, and would read or leave uninitialized memory."""
+    if source.format == "dia" and len(source.offsets) != len(source.data):
+        raise StructureError(f"the DIA array has {len(source.offsets)} offsets and {len(source.data)} rows of data")
+    if source.format == "lil":
+        lengths = list(map(len, source.rows))
+        if len(lengths) != source.shape[0] or lengths != list(map(len, source.data)):
+            raise StructureError("a LIL array needs a list of columns for each row, and one value for each column")
 
 
 def to_scipy(array: SparseArray) -> Any:

@@ -46,7 +46,9 @@ def run_checked(routine: NativeFunction, *arguments: int | np.ndarray) -> Any:
     try:
         return routine(details, *arguments)
     except (StructureError, CoordinateError) as error:
-        raise type(error)(str(error).format(*details)) from None
+        # The numbers may come from unsigned buffers.
+        are_signed = any(np.min(argument, initial=0) < 0 for argument in arguments)
+        raise type(error)(str(error).format(*details.view(np.int64 if are_signed else np.uint64))) from None
 
 
 @lru_cache(maxsize=256)
