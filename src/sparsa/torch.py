@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sparsa.array import api
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.api import SparseArray
 from sparsa.array.borrowing import borrow
 from sparsa.array.ops.einsum_syntax import parse_subscripts
@@ -62,19 +63,23 @@ class SparseTensor:
         labels = string.ascii_letters[: self.ndim]
         return _apply([labels], labels, [self], "dense")
 
-    def __matmul__(self, other: Any) -> Any:
+    def __matmul__(self, other: ArrayLike) -> torch.Tensor | SparseTensor:
         return matmul(self, other)
 
-    def __rmatmul__(self, other: Any) -> Any:
+    def __rmatmul__(self, other: ArrayLike) -> torch.Tensor | SparseTensor:
         return matmul(other, self)
+
+
+type _Factor = torch.Tensor | SparseTensor | np.ndarray | SparseArray
+"""An operand of an einsum: a strided tensor, a `SparseTensor`, or a constant."""
 
 
 def _filled(pattern: SparseArray, value: int, dtype: np.dtype) -> SparseArray:
     return over_values(pattern, np.full(len(pattern.values), value, dtype))
 
 
-def _as_operand(value: Any) -> Any:
-    """A strided tensor, a `SparseTensor`, or the `Loan` of a constant."""
+def _as_operand(value: ArrayLike) -> _Factor | Loan:
+    """What an einsum takes for a value. A constant comes as a `Loan`."""
     if isinstance(value, SparseTensor) or (isinstance(value, torch.Tensor) and value.layout == torch.strided):
         return value
     if isinstance(value, np.ndarray):
@@ -90,7 +95,7 @@ def _as_operand(value: Any) -> Any:
     return SparseTensor(pattern, values)
 
 
-def _unwrapped(operand: Any) -> Any:
+def _unwrapped(operand: _Factor | Loan) -> Result:
     return operand.array if isinstance(operand, Loan) else operand
 
 
@@ -100,14 +105,14 @@ class _EinsumCall:
 
     labels: Sequence[str]
     result: str
-    parts: Sequence[Any]
+    parts: Sequence[ArrayLike]
     format: str | None
     pattern: SparseArray | None
     """Of a sparse result. If it is given beforehand, the result has exactly these entries."""
     memory: Sequence[np.ndarray]
     """What the constants have borrowed."""
 
-    def operands(self, tensors: Sequence[Any]) -> list[Any]:
+    def operands(self, tensors: Sequence[torch.Tensor | None]) -> list[Result]:
         return [
             part if tensor is None else tensor if part is None else SparseTensor(part, tensor)
             for part, tensor in zip(self.parts, tensors)
@@ -115,8 +120,12 @@ class _EinsumCall:
 
 
 def _apply(
-    labels: Sequence[str], result: str, operands: Sequence[Any], format: str | None, onto: SparseArray | None = None
-) -> Any:
+    labels: Sequence[str],
+    result: str,
+    operands: Sequence[_Factor | Loan],
+    format: str | None,
+    onto: SparseArray | None = None,
+) -> Result:
     memory = [buffer for x in operands if isinstance(x, Loan) for buffer in x.memory]
     operands = list(map(_unwrapped, operands))
     parts = [x.pattern if isinstance(x, SparseTensor) else None if torch.is_tensor(x) else x for x in operands]
@@ -126,7 +135,7 @@ def _apply(
     return values if call.pattern is None else SparseTensor(call.pattern, values)
 
 
-def _read_in_place(operand: Any) -> Loan:
+def _read_in_place(operand: _Factor) -> Loan:
     if isinstance(operand, SparseTensor):
         values = to_numpy(operand.values)
         return Loan(over_values(operand.pattern, values), [values])
@@ -135,7 +144,7 @@ def _read_in_place(operand: Any) -> Loan:
 
 class _Einsum(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, call: _EinsumCall, *tensors: Any) -> torch.Tensor:
+    def forward(ctx: Any, call: _EinsumCall, *tensors: torch.Tensor | None) -> torch.Tensor:
         ctx.call = call
         ctx.save_for_backward(*tensors)
         arrays, memories = zip(*map(_read_in_place, call.operands(tensors)))
@@ -155,7 +164,7 @@ class _Einsum(torch.autograd.Function):
         return from_numpy(detached(np.asarray(result), memory))
 
     @staticmethod
-    def backward(ctx: Any, *gradients: torch.Tensor) -> Any:
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         call, tensors = ctx.call, ctx.saved_tensors
         incoming = gradients[0] if call.pattern is None else SparseTensor(call.pattern, gradients[0])
         operands = call.operands(tensors)
@@ -165,15 +174,16 @@ class _Einsum(torch.autograd.Function):
         )
 
 
-def _conjugate(operand: Any) -> Any:
+def _conjugate(operand: ArrayLike) -> _Factor:
     if isinstance(operand, SparseTensor):
         return SparseTensor(operand.pattern, operand.values.conj())
     return operand.conj() if torch.is_tensor(operand) or operand.dtype.kind == "c" else operand
 
 
-def _gradient(call: _EinsumCall, operands: Sequence[Any], number: int, incoming: Any) -> torch.Tensor:
+def _gradient(call: _EinsumCall, operands: Sequence[_Factor], number: int, incoming: _Factor) -> torch.Tensor:
     """The einsum with the result and one operand changing places: `ij,jk->ik` gives `ik,ij->jk` for the second."""
     target = operands[number]
+    assert isinstance(target, torch.Tensor | SparseTensor)
     tensor = target.values if isinstance(target, SparseTensor) else target
     dtype = to_numpy(tensor.real[..., None][..., :0]).dtype
     factors = [(call.result, incoming)]
@@ -208,12 +218,12 @@ def _spelled_out(subscripts: str, ranks: tuple[int, ...]) -> list[str]:
     return ["".join(letters[label] for label in own) for own in (*labels, result)]
 
 
-def _einsum(subscripts: str, operands: Sequence[Any], format: str | None) -> Any:
+def _einsum(subscripts: str, operands: Sequence[_Factor | Loan], format: str | None) -> Result:
     *labels, result = _spelled_out(subscripts, tuple(_unwrapped(x).ndim for x in operands))
     return _apply(labels, result, operands, format)
 
 
-def einsum(subscripts: str, *operands: Any, format: str | None = None) -> Any:
+def einsum(subscripts: str, *operands: ArrayLike, format: str | None = None) -> Result:
     """`sparsa.einsum` with gradients, of any order, for dense operands and for stored values.
 
     An operand is a strided or sparse PyTorch tensor, a `SparseTensor`, or a constant such as a `SparseArray`.
@@ -222,7 +232,7 @@ def einsum(subscripts: str, *operands: Any, format: str | None = None) -> Any:
     return _einsum(subscripts, list(map(_as_operand, operands)), format)
 
 
-def matmul(left: Any, right: Any, *, format: str | None = None) -> Any:
+def matmul(left: ArrayLike, right: ArrayLike, *, format: str | None = None) -> Result:
     """The matrix product, batched as PyTorch's is, of the operands that `einsum` takes."""
     operands = _as_operand(left), _as_operand(right)
     left, right = map(_unwrapped, operands)

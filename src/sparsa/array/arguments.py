@@ -16,8 +16,8 @@ from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import resolve_format
 from sparsa.graph.kind import checked_dtype
 
-Axes = int | Iterable[int] | None
-Out = np.ndarray | None
+type Axes = int | Iterable[int] | None
+type Out = np.ndarray | None
 
 
 def integer(value: ArrayLike, what: str) -> int:

@@ -17,7 +17,7 @@ from sparsa.graph.kind import checked_dtype
 from sparsa.graph.nests import permuted
 from sparsa.graph.nodes import Node
 
-Describe = Callable[..., Node]
+type Describe = Callable[..., Node]
 """Builds an operation's graph from hashable parameters and then the operands as nodes, and from nothing else."""
 
 _ndarray = np.ndarray

@@ -12,7 +12,7 @@ from sparsa.errors import OperandTypeError
 if TYPE_CHECKING:
     from sparsa.array.ownership import Loan
 
-ForeignReader = Callable[[Any, np.dtype | None, str | None], "Loan"]
+type ForeignReader = Callable[[Any, np.dtype | None, str | None], Loan]
 """Reads an object, in place if it can. It is told the dtype and the format that the caller is heading for, if any:
 it adds duplicates up in that dtype, and may sort entries straight into that format."""
 

@@ -4,10 +4,11 @@ import functools
 import sys
 from collections.abc import Callable, Hashable, Sequence
 from types import MethodType
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.execution import as_operand
 from sparsa.array.foreign import is_matrix, is_scipy
 from sparsa.array.optimizer.plans import Fields
@@ -33,25 +34,25 @@ _LEAVES = _PLAIN | {Tracer, np.ndarray, SparseArray}
 class _Call:
     """One call of a jitted function."""
 
-    _foreign: Sequence[Any] = ()
+    _foreign: Sequence[object] = ()
     """The objects among the arguments that are not traced into."""
     _reach: Reach | None = None
 
-    def __init__(self, function: Callable[..., Any], known: dict[Hashable, Any]) -> None:
+    def __init__(self, function: Callable[..., object], known: dict[Hashable, Any]) -> None:
         self._function, self._trace, self._boundary = function, Trace(known, Tracer), Boundary(_LEAVES)
         self._tracers: dict[int, Tracer] = {}
         """By the identity of the arrays that they stand for."""
-        self._containers: list[Any] = []
+        self._containers: list[object] = []
         """The arguments that are no arrays or numbers, as the function gets them."""
 
-    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any], finish: Callable[[Any], Any]) -> Any:
+    def run(self, args: tuple[object, ...], kwargs: dict[str, object], finish: Callable[[object], object]) -> object:
         given, enter = (*args, *kwargs.values()), self._traced
         if not _LEAVES.issuperset(map(type, given)):
             leaves, enter = self._boundary.leaves(given), self._entered
             self._foreign = [leaf for leaf in leaves if type(leaf) not in _LEAVES and not is_scipy(leaf)]
         token = active.set(self._trace)
         try:
-            result = self._function(*map(enter, args), **dict(zip(kwargs, map(enter, kwargs.values()))))
+            result = self._function(*map(enter, args), **{name: enter(x) for name, x in kwargs.items()})
         except BaseException:
             # What was written before an error stays written.
             finish(None)
@@ -62,18 +63,18 @@ class _Call:
             active.reset(token)
             self._trace.close()
 
-    def _may_reach(self, value: Any) -> bool:
+    def _may_reach(self, value: object) -> bool:
         """Whether the function may also reach an argument by another name."""
         self._reach = self._reach or Reach([self._function, *self._foreign])
         return self._reach.may_hold(value)
 
-    def _entered(self, argument: Any) -> Any:
+    def _entered(self, argument: object) -> object:
         entered = self._boundary.enter(argument, self._traced, self._may_reach)
         if type(entered) not in _LEAVES:
             self._containers.append(entered)
         return entered
 
-    def _traced(self, value: Any) -> Any:
+    def _traced(self, value: ArrayLike) -> object:
         if id(value) in self._tracers:
             return self._tracers[id(value)]
         if isinstance(value, SparseArray):
@@ -90,7 +91,7 @@ class _Call:
         self._tracers[id(value)] = tracer
         return tracer
 
-    def finish(self, result: Any) -> Any:
+    def finish(self, result: Result) -> object:
         """Puts arrays in place of the tracers: in the result, and wherever else the function has stored one."""
         self._tracers.clear()
         parts = result if type(result) is tuple else (result,)
@@ -100,7 +101,7 @@ class _Call:
         arrays = materialized(self._trace, parts)
         return tuple(arrays) if type(result) is tuple else arrays[0]
 
-    def _finish_everywhere(self, result: Any) -> Any:
+    def _finish_everywhere(self, result: object) -> object:
         values = [result, *self._containers]
         leaves = self._boundary.leaves(values)
         objects, stored = [leaf for leaf in leaves if type(leaf) not in _LEAVES], []
@@ -125,10 +126,10 @@ class _Call:
                 )
         return finished[0]
 
-    def _is_own(self, value: Any) -> bool:
+    def _is_own(self, value: object) -> TypeGuard[Tracer]:
         return type(value) is Tracer and value._trace is self._trace
 
-    def explain(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    def explain(self, args: tuple[object, ...], kwargs: dict[str, object]) -> str:
         """Runs the function and leaves its result uncomputed. Describes the programs that ran, and the last one."""
         from sparsa.array.optimizer.explaining import explained
 
@@ -138,7 +139,7 @@ class _Call:
             if any(node.ndim for node in in_order(segment.graph)):
                 texts.append(explained(segment.inputs, segment.graph, fields))
 
-        def finish(result: Any) -> None:
+        def finish(result: object) -> None:
             trace, tracers = self._trace, filter(self._is_own, self._boundary.leaves([result, *self._containers]))
             roots = {x._node: None for x in (*tracers, *trace.unwritten.values()) if not x._node.is_input}
             last = trace.segment(tuple(roots), ())
@@ -155,7 +156,7 @@ class _Call:
 class Jitted:
     """A function under `jit`."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         functools.update_wrapper(self, function)
         self._function = function
         self._known: dict[Hashable, Any] = {}
@@ -163,7 +164,7 @@ class Jitted:
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> str | tuple[object, ...]:
         """By name where the name leads here, as for a plain function."""
         name, module = getattr(self, "__qualname__", ""), self.__module__
         is_named = module != "__main__" and getattr(sys.modules.get(module), name, None) is self
@@ -174,25 +175,25 @@ class Jitted:
             self._known = {}
         return _Call(self._function, self._known)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, *args: object, **kwargs: object) -> Result:
         if active.get() is not None:
             return self._function(*args, **kwargs)
         call = self._call()
         return call.run(args, kwargs, call.finish)
 
-    def explain(self, *args: Any, **kwargs: Any) -> str:
+    def explain(self, *args: object, **kwargs: object) -> str:
         """What a call with these arguments would run: each step after fusion, any conversions, and the loops.
 
         The function runs on copies of its NumPy arguments, and only as far as it needs values to go on.
         """
 
-        def copied(value: Any) -> Any:
+        def copied(value: object) -> object:
             return value.copy() if isinstance(value, np.ndarray) else value
 
         return self._call().explain(*Boundary(_LEAVES).enter((args, kwargs), copied, lambda container: False))
 
 
-def jit(function: Callable[..., Any]) -> Jitted:
+def jit(function: Callable[..., object]) -> Jitted:
     """Compiles the array operations of a function as one fused program.
 
     Sparse and NumPy arrays among the arguments are traced. The function's Python code still runs on

@@ -30,7 +30,7 @@ from sparsa.errors import OperandTypeError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import format_name, resolve_format
 
-Operator = Callable[[Any, ArrayLike], Result]
+type Operator = Callable[[Any, ArrayLike], Result]
 
 _OPERANDS = (int, float, complex, np.generic, np.ndarray, SparseArray, Traced, list, tuple)
 _ndarray = np.ndarray
@@ -87,8 +87,10 @@ class ArrayMethods:
         ndim: Any
         _encoding: Any
 
+        def copy(self) -> Result: ...
+
     def _check_sparse(self) -> None:
-        """A traced dense array has no encoding, and raises when asked for one."""
+        """Raises for a traced dense array, which has no encoding."""
         _ = self._encoding
 
     @property
@@ -181,6 +183,15 @@ class ArrayMethods:
 
     def __setitem__(self, key: Any, value: ArrayLike) -> NoReturn:
         raise OperandTypeError("this array cannot be changed in place; use A = A.at[key].set(value)")
+
+    def __copy__(self) -> Result:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Result:
+        return self.copy()
+
+    def __contains__(self, value: ArrayLike) -> bool:
+        return bool((self == value).any())
 
     def __len__(self) -> int:
         if not self.ndim:

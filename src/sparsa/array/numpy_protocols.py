@@ -138,20 +138,13 @@ def defer_ufunc(ufunc: np.ufunc, method: str, *inputs: ArrayLike, **kwargs: Any)
     return NotImplemented if container is None else container.__array_ufunc__(ufunc, method, *inputs, **kwargs)
 
 
-def _defer_function(
-    function: Callable[..., Any], types: Iterable[type], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> Result:
-    """As `defer_ufunc`, for NumPy's other functions."""
-    container = container_among([*args, *kwargs.values()])
-    return NotImplemented if container is None else container.__array_function__(function, types, args, kwargs)
-
-
 def array_function(
     self: Sparse, function: Callable[..., Any], types: Iterable[type], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Result:
     for kind in types:
         if not issubclass(kind, _KNOWN):
-            return _defer_function(function, types, args, kwargs)
+            container = container_among([*args, *kwargs.values()])  # As in `defer_ufunc`.
+            return NotImplemented if container is None else container.__array_function__(function, types, args, kwargs)
     if (own := FUNCTIONS.get(function)) is None:
         way_out = "call it outside the jitted function" if isinstance(self, Traced) else "call .todense() first"
         raise OperandTypeError(

@@ -4,10 +4,11 @@ import operator
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.ops.conversion import copied
 from sparsa.array.sparse_array import SparseArray, make_array
 from sparsa.errors import ArgumentError
@@ -22,7 +23,7 @@ class _Shared(np.ndarray):
     """Among the bases of a view, marks memory that the caller shared with `copy=False`."""
 
 
-def bases(buffer: Any) -> Iterator[Any]:
+def bases(buffer: object) -> Iterator[object]:
     """The buffer, and then each object that keeps its memory alive. The last one owns it."""
     while buffer is not None:
         yield buffer
@@ -30,7 +31,7 @@ def bases(buffer: Any) -> Iterator[Any]:
 
 
 def _marked(buffer: np.ndarray, mark: type[np.ndarray]) -> np.ndarray:
-    """NumPy keeps a memoryview among the bases of all later views, and makes none of those writeable again."""
+    """A read-only view with `mark` among its bases. NumPy keeps a memoryview there, and never unlocks its views."""
     memory = memoryview(buffer.reshape(-1).view(np.uint8, mark)).toreadonly()  # pyright: ignore[reportArgumentType]
     return np.frombuffer(memory, buffer.dtype).reshape(buffer.shape)
 
@@ -42,7 +43,7 @@ def _mark_of(buffer: np.ndarray) -> type | None:
     return None
 
 
-def memory_of(source: Any) -> list[np.ndarray]:
+def memory_of(source: ArrayLike) -> list[np.ndarray]:
     """What an array made from an array-like may share with it. NumPy copies lists and numbers anyway."""
     return [] if isinstance(source, list | tuple | range | np.generic | int | float | complex) else [np.asarray(source)]
 
@@ -56,7 +57,7 @@ def _overlaps(buffer: np.ndarray, memory: Sequence[np.ndarray]) -> bool:
     return any(map(np.may_share_memory, repeat(buffer), memory))
 
 
-def detached(result: Any, memory: Sequence[np.ndarray]) -> Any:
+def detached(result: Result, memory: Sequence[np.ndarray]) -> Result:
     """The result with a copy of each buffer that lies in `memory`. It may be a tuple or list of arrays."""
     if isinstance(result, np.ndarray):
         return copied(result, result.dtype) if _overlaps(result, memory) else result
@@ -68,7 +69,7 @@ def detached(result: Any, memory: Sequence[np.ndarray]) -> Any:
     return type(result)(detached(part, memory) for part in result) if type(result) in (tuple, list) else result
 
 
-def _shared(array: Any, memory: Sequence[np.ndarray]) -> Any:
+def _shared(array: np.ndarray | SparseArray, memory: Sequence[np.ndarray]) -> np.ndarray | SparseArray:
     """The array with its buffers marked, if they all lie in `memory`."""
     torch = sys.modules.get("torch")
     if torch is not None and any(isinstance(base, torch.Tensor) for buffer in memory for base in bases(buffer)):
@@ -94,10 +95,10 @@ def _shared(array: Any, memory: Sequence[np.ndarray]) -> Any:
 class Loan(NamedTuple):
     """A sparse array or an ndarray that may lie in the caller's `memory`. It can be read now, but not kept."""
 
-    array: Any
+    array: ArrayLike
     memory: Sequence[np.ndarray]
 
-    def kept(self, copy: bool | None = None) -> Any:
+    def kept(self, copy: bool | None = None) -> Result:
         """The array to keep. It copies what could still change; with True all of `memory`, and with False nothing."""
         if copy is not None and not copy:
             return _shared(self.array, self.memory)

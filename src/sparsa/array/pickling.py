@@ -17,7 +17,7 @@ VERSION = 1
 
 
 def reduce(array: SparseArray) -> tuple[object, ...]:
-    """The buffers are read-only, since pickle may hand them to the caller out of band."""
+    """How to pickle an array. The buffers are read-only, since pickle may hand them to the caller out of band."""
     buffers = map(read_only, array._buffers)
     return unpickle, (VERSION, format_name(array._encoding), array.shape, array.fill_value or 0, *buffers)
 

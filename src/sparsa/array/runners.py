@@ -20,7 +20,7 @@ from sparsa.graph.printing import program_text
 from sparsa.graph.program import Arguments, Program, program_of, widened
 from sparsa.graph.row_blocking import tile
 
-Runner = Callable[..., Result]
+type Runner = Callable[..., Result]
 """Takes the inputs' fields and gives the one finished result, or a list of them."""
 
 MOST_KERNELS_IN_MEMORY = 2048
@@ -104,7 +104,9 @@ def _finisher(kinds: Sequence[Kind], outputs: Sequence[Node]) -> Callable[..., R
                 arrays.append(array if kind.ndim else array[()])
                 continue
             own = tuple(next(fields) for _ in range(kind.ndim + len(layout_of(kind.encoding).fields) + 1))
-            fill = next(remaining) and next(fields) if has_fill else 0
+            fill = 0
+            if has_fill:
+                _, fill = next(remaining), next(fields)
             arrays.append(make_array(kind_of(kind.encoding, kind.dtype, own[: kind.ndim], len(own[-1])), own, fill))
         return arrays[0] if len(arrays) == 1 else arrays
 

@@ -18,7 +18,7 @@ from sparsa.graph.expressions import Expression
 from sparsa.graph.nodes import Node
 from sparsa.graph.operations import IndexNest, Input
 
-ScalarFunction = Callable[[ArrayLike, ArrayLike], ArrayLike]
+type ScalarFunction = Callable[[ArrayLike, ArrayLike], ArrayLike]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Semiring:
         return annihilates and self.add in (np.add, np.logical_or, np.logical_xor) and not self.zero
 
 
-SemiringLike = Semiring | str | tuple
+type SemiringLike = Semiring | str | tuple
 PLUS_TIMES = Semiring(np.add, np.multiply)
 _NAMED = {
     "plus_times": PLUS_TIMES,

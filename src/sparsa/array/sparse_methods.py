@@ -51,10 +51,6 @@ class SparseMethods(ArrayMethods, Translations):
             raise ShapeError(f"an array of shape {self.shape} is not one value; for a truth value use .any() or .all()")
         return self.todense().item()
 
-    def disassemble(self: SparseArray) -> tuple[list[np.ndarray], np.ndarray]:
-        """The position and coordinate buffers in MLIR's order, and the values. All are read-only."""
-        return assembling.disassemble(self)
-
     def matvec(self: SparseArray, dense: ArrayLike) -> np.ndarray:
         """`self @ dense` as an ndarray, for `scipy.sparse.linalg`."""
         product = self @ dense
@@ -78,19 +74,12 @@ class SparseMethods(ArrayMethods, Translations):
     def __complex__(self: SparseArray) -> complex:
         return complex(self.item())
 
-    def __copy__(self: SparseArray) -> SparseArray:
-        return self.copy()
-
-    def __deepcopy__(self: SparseArray, memo: object) -> SparseArray:
-        return self.copy()
-
     def __sizeof__(self: SparseArray) -> int:
         """Counts the buffers, so that Dask's workers know when to spill to disk."""
         return object.__sizeof__(self) + self.nbytes
 
-    def __reduce__(self: SparseArray) -> tuple[object, ...]:
-        return pickling.reduce(self)
-
+    disassemble = assembling.disassemble
+    __reduce__ = pickling.reduce  # pyright: ignore[reportAssignmentType]
     _from_pickle = staticmethod(pickling.unpickle)
 
     @property
@@ -112,9 +101,6 @@ class SparseMethods(ArrayMethods, Translations):
         raise OperandTypeError(
             "a SparseArray does not become dense silently; call .todense(), or .to_scipy() for SciPy"
         )
-
-    def __contains__(self, value: ArrayLike) -> bool:
-        return bool((self == value).any())
 
     def __repr__(self: SparseArray) -> str:
         fill = f" fill_value={self.fill_value}" if self._signature.is_filled else ""

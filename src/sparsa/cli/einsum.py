@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
 
 from sparsa.array import api
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.cli import common
 from sparsa.io.streams import format_suffix
 
@@ -49,7 +49,7 @@ def command(
     """
     operands = list(map(common.read, paths, _operand_formats(operand_format, paths)))
 
-    def einsum(*arrays: Any) -> Any:
+    def einsum(*arrays: ArrayLike) -> Result:
         return api.einsum(subscripts, *arrays, format=format)
 
     if explain:

@@ -45,11 +45,12 @@ def _bytes_by_format(array: SparseArray) -> Iterator[tuple[str, int]]:
 
     for format in filter(is_feasible, ("csr", "csc", "coo", "dcsr", "dcsc") if array.ndim == 2 else ("csf", "coo")):
         yield format, asarray(array, format).nbytes
-    for size in _BLOCK_SIZES if array.ndim == 2 and is_feasible("csr") else ():
-        # One value stands for each block, since the blocks themselves may not fit in memory.
-        coordinates = [row // size for row in pattern.coordinates_of(array)]
-        blocks = from_coords(coordinates, array.disassemble()[1], [-(-x // size) for x in array.shape], "csr")
-        yield bsr(size, size), blocks.nbytes + blocks.nnz * (size * size - 1) * array.dtype.itemsize
+    if array.ndim == 2 and is_feasible("csr"):
+        for size in _BLOCK_SIZES:
+            # One value stands for each block, since the blocks themselves may not fit in memory.
+            coordinates = [row // size for row in pattern.coordinates_of(array)]
+            blocks = from_coords(coordinates, array.disassemble()[1], [-(-x // size) for x in array.shape], "csr")
+            yield bsr(size, size), blocks.nbytes + blocks.nnz * (size * size - 1) * array.dtype.itemsize
     yield "dense", array.size * array.dtype.itemsize
 
 

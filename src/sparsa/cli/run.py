@@ -61,7 +61,8 @@ def command(file: BinaryIO, entry: str, sparsifier: str, check_leaks: bool) -> N
     before = caller().leaks
     with _interruptible(), showing_source(text, str(name)):
         returned = function()
-    for result in returned if isinstance(returned, tuple) else () if returned is None else (returned,):
-        click.echo(result)
+    if returned is not None:
+        for result in returned if isinstance(returned, tuple) else [returned]:
+            click.echo(result)
     if check_leaks and (leaks := caller().leaks - before):
         raise ExecutionError(f"{name}: {leaks} {'buffer was' if leaks == 1 else 'buffers were'} leaked")

@@ -13,7 +13,7 @@ from sparsa.formats.levels.singleton import Singleton
 
 WIDTHS = (0, 8, 16, 32, 64)
 
-Slice = tuple[int | None, int | None, int | None]
+type Slice = tuple[int | None, int | None, int | None]
 """Offset, size and stride; `None` is known at run time only."""
 
 

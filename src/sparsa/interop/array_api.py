@@ -27,15 +27,15 @@ _FROM_NUMPY = """
     logical_or logical_xor maximum minimum multiply negative nextafter not_equal positive pow real reciprocal remainder
     round sign signbit sin sinh sqrt square subtract tan tanh trunc
     matmul matrix_transpose tensordot tril triu take nonzero where argmax argmin count_nonzero
-    broadcast_to concat expand_dims flip moveaxis permute_dims squeeze stack roll repeat tile diff
-    all any max mean min prod sum
+    broadcast_to concat expand_dims flip moveaxis permute_dims squeeze stack unstack roll repeat tile diff
+    all any max mean min prod std sum var
 """.split()
 _BEYOND_THE_STANDARD = """
     concatenate transpose swapaxes ravel einsum isclose nan_to_num pad cumsum cumprod
     nansum nanprod nanmean nanvar nanstd nanmin nanmax nanargmin nanargmax
 """.split()
 """xarray looks these up in an array's namespace too."""
-globals().update({name: getattr(np, name) for name in (*_FROM_NUMPY, *_BEYOND_THE_STANDARD) if hasattr(np, name)})
+globals().update({name: getattr(np, name) for name in (*_FROM_NUMPY, *_BEYOND_THE_STANDARD)})
 
 
 def _on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -57,12 +57,6 @@ def asarray(obj: ArrayLike, /, dtype: DTypeLike | None = None, *, copy: bool | N
 
 
 @_on_cpu
-def astype(x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True) -> Result:
-    """The array with values of another type."""
-    return x.astype(dtype, copy=copy)
-
-
-@_on_cpu
 def zeros(shape: int | Sequence[int], *, dtype: DTypeLike | None = None) -> Result:
     """An array with no stored entries."""
     return api.full(shape, 0.0, dtype)
@@ -80,7 +74,7 @@ def eye(n_rows: int, n_cols: int | None = None, /, *, k: int = 0, dtype: DTypeLi
     return api.eye(n_rows, n_cols, k, np.dtype(dtype))
 
 
-empty, full = zeros, _on_cpu(api.full)
+empty, full, astype = zeros, _on_cpu(api.full), _on_cpu(np.astype)
 empty_like, full_like, ones_like, zeros_like = map(_on_cpu, (np.empty_like, np.full_like, np.ones_like, np.zeros_like))
 
 
@@ -101,16 +95,6 @@ def reshape(x: ArrayLike, /, shape: Sequence[int], *, copy: bool | None = None) 
     return (x.copy() if copy else x).reshape(shape)
 
 
-def var(x: ArrayLike, /, *, correction: float = 0, **options: Any) -> Result:
-    """The variance, with `correction` taken off the count."""
-    return np.var(x, **{"ddof": correction, **options})
-
-
-def std(x: ArrayLike, /, *, correction: float = 0, **options: Any) -> Result:
-    """The standard deviation, with `correction` taken off the count."""
-    return np.std(x, **{"ddof": correction, **options})
-
-
 def vecdot(x1: ArrayLike, x2: ArrayLike, /, *, axis: int = -1) -> Result:
     """The dot products along an axis, with the first operand conjugated."""
     x1, x2 = np.moveaxis(x1, axis, -1), np.moveaxis(x2, axis, -1)
@@ -123,11 +107,6 @@ def broadcast_arrays(*arrays: ArrayLike) -> list[Result]:
     """The arrays, each in the shape that they broadcast to."""
     shape = np.broadcast_shapes(*(x.shape for x in arrays))
     return [np.broadcast_to(x, shape) for x in arrays]
-
-
-def unstack(x: ArrayLike, /, *, axis: int = 0) -> tuple[Result, ...]:
-    """The slices along an axis."""
-    return tuple(x[(slice(None),) * (axis % x.ndim) + (index,)] for index in range(x.shape[axis]))
 
 
 class UniqueCounts(NamedTuple):

@@ -15,20 +15,13 @@ from sparsa.runtime.extras import require
 
 
 def from_gcxs(
-    levels: Sequence[np.ndarray], values: np.ndarray, shape: tuple[int, ...], compressed: Sequence[int], fill_value: Any
-) -> SparseArray:
-    """An array that may share the buffers of a GCXS."""
-    return with_fill(_gcxs_entries(levels, values, shape, compressed), fill_value)
-
-
-def _gcxs_entries(
     levels: Sequence[np.ndarray],
     values: np.ndarray,
     shape: tuple[int, ...],
     compressed: Sequence[int],
     dtype: np.dtype | None = None,
 ) -> SparseArray:
-    """GCXS is CSR with the `compressed` axes flattened into rows, and the others into columns."""
+    """An array over the buffers of a GCXS: CSR with the `compressed` axes as rows, and the others as columns."""
     if len(shape) == 1:
         return from_levels([[0, len(values)], levels[1]], values, shape, "csf", dtype)
     rest = [axis for axis in range(len(shape)) if axis not in compressed]
@@ -49,7 +42,7 @@ def read_pydata(source: Any, dtype: np.dtype | None = None, format: str | None =
         return Loan(asarray(source.todense()), ())
     if hasattr(source, "compressed_axes"):
         memory = [np.asarray(source.indptr), source.indices, source.data]
-        array = _gcxs_entries(memory[:-1], source.data, source.shape, source.compressed_axes, dtype)
+        array = from_gcxs(memory[:-1], source.data, source.shape, source.compressed_axes, dtype)
     else:
         listed = source.asformat("coo")
         memory = [*listed.coords, listed.data]

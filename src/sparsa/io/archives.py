@@ -12,6 +12,7 @@ import numpy as np
 
 from sparsa.array.api import SparseArray, asarray, from_coords
 from sparsa.array.construction.assembling import checked_shape, from_levels
+from sparsa.array.sparse_array import with_fill
 from sparsa.formats.names import bsr
 from sparsa.graph.kind import checked_dtype
 from sparsa.interop.layouts import compressed_layout
@@ -74,7 +75,7 @@ def _from_members(members: dict[str, np.ndarray]) -> SparseArray:
         return _from_diagonals(members["offsets"], values, shape)
     levels = [members["indptr"], members["indices"]]
     if "compressed_axes" in members:
-        return from_gcxs(levels, values, shape, members["compressed_axes"].tolist(), fill_value)
+        return with_fill(from_gcxs(levels, values, shape, members["compressed_axes"].tolist()), fill_value)
     name = members["format"].astype(str).item()
     if name not in ("csr", "csc", "bsr"):
         raise Malformed(f"unknown sparse format {name!r}")

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from sparsa.graph.expressions import FLOAT64
 from sparsa.io import frostt, matrix_market
 from sparsa.io.duplicates import check_sums
 from sparsa.io.errors import FileFormatError, Malformed
@@ -39,8 +40,7 @@ def _parsed(path: PathLike, dtype: np.dtype | None) -> Entries:
             return matrix_market.read(lines)
         if suffix != ".tns" and not beginning.startswith(frostt.EXTENDED_COMMENT.lower()):
             raise Malformed(f"there is no Matrix Market banner, and the name does not end in {KNOWN_SUFFIXES}")
-        is_integer = dtype is not None and dtype.kind in "iu"
-        entries = frostt.read(lines, text_dtype(dtype) if dtype is not None and is_integer else np.dtype(np.float64))
+        entries = frostt.read(lines, text_dtype(dtype) if dtype is not None and dtype.kind in "iu" else FLOAT64)
     if dtype is None and entries.values.dtype.kind == "f" and os.path.isfile(path):
         low, high = entries.values.min(initial=0), entries.values.max(initial=0)
         if 2.0**53 <= max(-low, high) <= 2.0**64:

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.api import SparseArray, asarray, from_coords
+from sparsa.array.arguments import optional_dtype
 from sparsa.array.construction.assembling import from_levels
 from sparsa.formats.names import resolve_format
 from sparsa.graph.kind import checked_dtype
@@ -41,17 +42,17 @@ def _narrowed(path: PathLike, values: np.ndarray, dtype: np.dtype | None) -> np.
     return narrow
 
 
-def _from_entries(entries: Entries, values: np.ndarray, format: str | None) -> tuple[SparseArray, str]:
-    """The array, in the format to read it in or in one that is cheaper to make, and the format to read it in."""
+def _from_entries(entries: Entries, values: np.ndarray, format: str) -> SparseArray:
+    """The array, in this format or in one that is cheaper to make."""
     shape, coordinates = entries.shape, entries.coordinates
-    format = format or _default_format(shape, len(values))
     # Most matrices are saved row by row or column by column, and then the lists are the buffers.
-    for major, name in enumerate(("csr", "csc") if len(shape) == 2 and format in ("csr", "csc") else ()):
-        sorted_row, size = coordinates[major], shape[major]
-        if size <= len(values) < 1 << 31 and (sorted_row[1:] >= sorted_row[:-1]).all():
-            positions = np.searchsorted(sorted_row, np.arange(size + 1, dtype=sorted_row.dtype)).astype(np.int32)
-            return from_levels([positions, coordinates[1 - major]], values, shape, name), format
-    return from_coords(coordinates, values, shape, format), format
+    if len(shape) == 2 and format in ("csr", "csc"):
+        for major, name in enumerate(("csr", "csc")):
+            row, size = coordinates[major], shape[major]
+            if size <= len(values) < 1 << 31 and (row[1:] >= row[:-1]).all():
+                positions = np.searchsorted(row, np.arange(size + 1, dtype=row.dtype)).astype(np.int32)
+                return from_levels([positions, coordinates[1 - major]], values, shape, name)
+    return from_coords(coordinates, values, shape, format)
 
 
 def read(path: PathLike, format: str | None = None, dtype: DTypeLike | None = None) -> Result:
@@ -60,7 +61,7 @@ def read(path: PathLike, format: str | None = None, dtype: DTypeLike | None = No
     Without `format`, a matrix is CSR (DCSR if an extent is huge) and anything else is CSF. With
     `format="dense"`, the result is an ndarray. Symmetric files are mirrored, and duplicates add up.
     """
-    wanted, suffix = None if dtype is None else checked_dtype(np.dtype(dtype)), format_suffix(path)
+    wanted, suffix = optional_dtype(dtype), format_suffix(path)
     if suffix in (".npy", ".npz"):
         with reading(path) as (stream, _):
             array = archives.read_npy(stream) if suffix == ".npy" else archives.read_npz(stream, wanted)
@@ -69,7 +70,8 @@ def read(path: PathLike, format: str | None = None, dtype: DTypeLike | None = No
         format = format or _default_format(array.shape, values.size)
     else:
         entries = read_entries(path, wanted)
-        array, format = _from_entries(entries, _narrowed(path, entries.values, wanted), format)
+        format = format or _default_format(entries.shape, len(entries.values))
+        array = _from_entries(entries, _narrowed(path, entries.values, wanted), format)
     if resolve_format(format, array.ndim).is_dense:
         return np.asarray(array if isinstance(array, np.ndarray) else array.todense(), wanted)
     return asarray(array, format, wanted)

@@ -1,5 +1,6 @@
 """FROSTT files. An extended one starts with the order and the entry count, and then the sizes."""
 
+from collections.abc import Sequence
 from typing import IO
 
 import numpy as np
@@ -49,7 +50,7 @@ def read(lines: Lines, dtype: np.dtype, digits_only: bool = False) -> Entries:
     columns = [coordinate_column(f"mode {mode} coordinate", extent) for mode, extent in extents]
     coordinates, values = read_table(lines, [*columns, *value_columns(dtype, digits_only)], count)
     if shape is None:
-        shape = _implied_shape(Entries((), coordinates, values))
+        shape = _implied_shape(coordinates)
         for mode, extent in enumerate(shape):
             coordinates[mode] = coordinates[mode].astype(coordinate_column("", extent).dtype, copy=False)
     return Entries(shape, coordinates, values)
@@ -60,8 +61,8 @@ def _check_rank(rank: int, line: int | None) -> None:
         raise Malformed(f"the order is {rank}, and it must be from 1 to {MOST_DIMENSIONS}", line)
 
 
-def _implied_shape(entries: Entries) -> tuple[int, ...]:
-    return tuple(int(row.max()) + 1 if len(row) else 0 for row in entries.coordinates)
+def _implied_shape(coordinates: Sequence[np.ndarray]) -> tuple[int, ...]:
+    return tuple(int(row.max()) + 1 if len(row) else 0 for row in coordinates)
 
 
 def write(stream: IO[bytes], entries: Entries, header: bool) -> None:
@@ -70,7 +71,7 @@ def write(stream: IO[bytes], entries: Entries, header: bool) -> None:
         raise FileFormatError("FROSTT cannot hold an array of 0 dimensions")
     if header:
         stream.write(EXTENDED_COMMENT + f"\n{len(shape)} {count}\n{' '.join(map(str, shape))}\n".encode())
-    elif not count or _implied_shape(entries) != tuple(shape):
+    elif not count or _implied_shape(entries.coordinates) != tuple(shape):
         raise FileFormatError(f"FROSTT without a header cannot hold the shape {shape}: no entry is in a last slice")
     elif entries.values.dtype.kind == "c":
         raise FileFormatError("FROSTT without a header cannot hold complex values")

@@ -15,7 +15,7 @@ from typing import IO, Any
 from sparsa.io.errors import FileFormatError, Malformed
 from sparsa.io.replacing import replacing
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 _COMPRESSORS: dict[str, Callable[..., Any]] = {
     # Without a name or a time in the header, equal arrays give equal files.

@@ -1,12 +1,11 @@
 """The entry lines of a text file, read and written block by block on several threads."""
 
 import itertools
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, Any, TypeVar
+from typing import IO
 
 import numpy as np
 
@@ -26,8 +25,7 @@ MOST_BYTES_ON_TRUST = 1 << 28
 """Room beyond this is made as entries arrive, since a header may declare any number."""
 LINES_A_BLOCK = 1 << 16
 
-T = TypeVar("T")
-Check = Callable[[Sequence[np.ndarray]], tuple[int, str] | None]
+type Check = Callable[[Sequence[np.ndarray]], tuple[int, str] | None]
 """Finds the first bad entry in a block's columns, and says what is wrong with it."""
 
 
@@ -46,18 +44,12 @@ def real_parts(values: np.ndarray) -> list[np.ndarray]:
     return [np.real(values), np.imag(values)] if values.dtype.kind == "c" else [values]
 
 
-def _in_order[T](function: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
+def _in_order[In, Mapped](function: Callable[[In], Mapped], items: Iterable[In]) -> Iterator[Mapped]:
     """A threaded `map` that works only a little ahead of its consumer."""
     items, threads = iter(items), min(get_num_threads(), MOST_THREADS)
     yield from map(function, itertools.islice(items, None if threads == 1 else 1))
     with ThreadPoolExecutor(threads, initializer=unbind_thread) as pool:
-        pending = deque()
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > threads + 1:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from pool.map(function, items, buffersize=threads + 1)
 
 
 def _parse_block(columns: Sequence[Column], block: bytes) -> tuple[bytes, list[np.ndarray] | Malformed, int]:

@@ -17,7 +17,7 @@ from sparsa.runtime.dtypes import dtype_named
 from sparsa.runtime.linker import EntryResult
 from sparsa.runtime.threads import follow_thread_count
 
-NativeFunction = Callable[..., Any]
+type NativeFunction = Callable[..., Any]
 """Takes ints and ndarrays. Returns its one result, or a tuple of them."""
 
 _METH_FASTCALL = 0x80

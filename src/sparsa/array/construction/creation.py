@@ -23,7 +23,7 @@ from sparsa.graph.kind import INT32_LIMIT
 
 __all__ = ["asarray", "full", "full_like", "ones_like", "zeros", "zeros_like"]
 
-ShapeLike = int | Iterable[int]
+type ShapeLike = int | Iterable[int]
 
 
 def default_format(shape: tuple[int, ...]) -> str:

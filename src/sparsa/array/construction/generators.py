@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -19,14 +19,12 @@ from sparsa.array.construction.assembling import (
 from sparsa.array.construction.creation import ShapeLike, asarray, default_format
 from sparsa.array.execution import as_operand
 from sparsa.array.ops.operands import known, known_dense
+from sparsa.array.sparse_array import SparseArray
 from sparsa.backend.target import host
 from sparsa.errors import ArgumentError, ShapeError
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.names import resolve_format
 from sparsa.graph.kind import checked_dtype
-
-if TYPE_CHECKING:
-    from sparsa.array.sparse_array import SparseArray
 
 __all__ = ["diags", "eye", "random"]
 
@@ -112,10 +110,10 @@ def random(
         stored = values(count)
     elif wanted.kind in "biu":
         stored = generator.integers(1, 101, count)
+    elif wanted.kind == "c":
+        stored = generator.random(count) + 1j * generator.random(count)
     else:
-        stored = (
-            generator.random(count) + 1j * generator.random(count) if wanted.kind == "c" else generator.random(count)
-        )
+        stored = generator.random(count)
     stored = as_operand(np.asarray(stored).astype(wanted))
     if stored.shape not in ((), (count,)):
         raise ShapeError(f"values({count}) must give that many values, not an array of shape {stored.shape}")

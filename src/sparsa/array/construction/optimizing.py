@@ -1,15 +1,11 @@
 """`optimize`: the same array in the layout that multiplies fastest."""
 
-from typing import TYPE_CHECKING
-
 from sparsa.array.annotations import ArrayLike
 from sparsa.array.construction.creation import asarray
 from sparsa.array.ops.conversion import convert
+from sparsa.array.sparse_array import SparseArray
 from sparsa.backend.target import host
 from sparsa.planner.layouts import choose_layout
-
-if TYPE_CHECKING:
-    from sparsa.array.sparse_array import SparseArray
 
 _VECTOR_DTYPES = ("float32", "float64", "int32", "int64", "uint32", "uint64")
 

@@ -83,13 +83,11 @@ def _describe_triangle(parameters: tuple[str, str | None], node: Node, offset: N
 
 def tril(array: ArrayLike, k: int = 0, format: str | None = None) -> Result:
     """The entries on and below diagonal `k` of the last two axes."""
-    return evaluate(
-        _describe_triangle, ("less_equal", format), as_operand(array), np.asarray(integer(k, "k"), np.int64)
-    )
+    offset = np.asarray(integer(k, "k"), np.int64)
+    return evaluate(_describe_triangle, ("less_equal", format), as_operand(array), offset)
 
 
 def triu(array: ArrayLike, k: int = 0, format: str | None = None) -> Result:
     """The entries on and above diagonal `k` of the last two axes."""
-    return evaluate(
-        _describe_triangle, ("greater_equal", format), as_operand(array), np.asarray(integer(k, "k"), np.int64)
-    )
+    offset = np.asarray(integer(k, "k"), np.int64)
+    return evaluate(_describe_triangle, ("greater_equal", format), as_operand(array), offset)

@@ -28,7 +28,7 @@ _ANNIHILATORS = {
 }
 """The arguments whose absent zero makes the result an absent zero, whatever the others are."""
 _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
-Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+type Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
 _WEAK = frozenset((int, float, complex))
 _PLAIN_UFUNCS = {x for x in vars(np).values() if isinstance(x, np.ufunc) and x.nout == 1 and not x.signature}
 

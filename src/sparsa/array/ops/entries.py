@@ -131,11 +131,6 @@ def _describe_listing(_: None, node: Node) -> Node:
     return derived(Gather((int(Selector.WHOLE),) * node.ndim), operands, node.shape, node.dtype, listed)
 
 
-def coordinates(array: Operand) -> tuple[np.ndarray, ...]:
-    """The coordinates of the stored entries in row-major order, one vector a dimension, and then their values."""
-    return evaluate(_describe_listing, None, array)._buffers[1:]
-
-
 def find(array: ArrayLike) -> tuple[np.ndarray, ...]:
     """The coordinates of the nonzero values in row-major order, one vector a dimension, and then those values."""
     array = as_operand(array)

@@ -36,10 +36,7 @@ class Over(NamedTuple):
 
 
 def over_stored(
-    node: Node,
-    over: Over,
-    term: Callable[[Loops, Expression], Expression],
-    combiner: str | Combiner = "add",
+    node: Node, over: Over, term: Callable[[Loops, Expression], Expression], combiner: str | Combiner = "add"
 ) -> Node:
     """Reduces `term` of each stored value. Where there is none, a dense result holds the identity.
 

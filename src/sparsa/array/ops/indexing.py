@@ -1,24 +1,22 @@
 """`array[key]`: picks slices, lists and single cells."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
 from sparsa.array.annotations import ArrayLike, Operand, Result
 from sparsa.array.arguments import one_axis
+from sparsa.array.construction.assembling import from_valid_coords
 from sparsa.array.execution import Traced, as_operand, evaluate
 from sparsa.array.ops.folds import fill_of
 from sparsa.array.ops.keys import Complement, KeyItem, parse_key
 from sparsa.array.ops.long_axes import without
 from sparsa.array.ops.operands import has_absent_cells, known_dense
 from sparsa.array.ops.shaping import broadcast_to, expand_dims, moveaxis, ravel, reshape
-from sparsa.array.sparse_array import make_array
 from sparsa.backend.target import host
 from sparsa.formats.names import resolve_format
 from sparsa.formats.selectors import Selector
 from sparsa.graph import expressions as ex
-from sparsa.graph.kind import Kind, kind_of
 from sparsa.graph.nests import Loops, as_ndarray, converted, rearranged, walkable
 from sparsa.graph.nodes import Node, derived
 from sparsa.graph.operations import Gather, Lookup
@@ -89,17 +87,10 @@ def _describe_selection(axes: tuple[int, ...], node: Node, selection: Node) -> N
     return loops.finish(body, result, fill=node.fill, format=format)
 
 
-@lru_cache(maxsize=256)
-def _listing(shape: tuple[int, ...]) -> Kind:
-    encoding = resolve_format("coo", len(shape)).with_widths(64, 64)
-    return kind_of(encoding, ex.BOOL, shape, shape[-1], is_canonical=False)
-
-
 def _select(array: Operand, axes: Sequence[int], lists: Sequence[np.ndarray]) -> Result:
     count = len(lists[0])
     shape = (*(array.shape[axis] for axis in axes), count)
-    fields = (*shape, np.array([0, count]), *lists, np.arange(count), np.ones(count, bool))
-    selection = make_array(_listing(shape), fields)
+    selection = from_valid_coords([*lists, np.arange(count)], np.ones(count, bool), shape, is_canonical=False)
     return evaluate(_describe_selection, tuple(axes), array, selection)
 
 

@@ -16,7 +16,7 @@ from sparsa.array.sparse_array import SparseArray
 from sparsa.backend.target import host
 from sparsa.errors import OperandTypeError
 
-KeyItem = int | range | np.ndarray
+type KeyItem = int | range | np.ndarray
 """What a key picks along one axis."""
 
 

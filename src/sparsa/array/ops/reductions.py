@@ -66,7 +66,7 @@ __all__ = [
     "var",
 ]
 
-_Reduction = Callable[..., Result]
+type _Reduction = Callable[..., Result]
 
 
 def _without_nan(node: Node, replacement: int) -> Node:
@@ -217,10 +217,7 @@ def _reduce(
     if not array.ndim and type(axis) is int and axis in (0, -1) and name not in ("mean", "var", "std"):
         axis = None  # As NumPy allows.
     axis = axis if axis is None or type(axis) is int else normalized_axes(axis, array.ndim)
-    result = evaluate(
-        _describe, (name, axis, keepdims, dtype if dtype is None else optional_dtype(dtype), *more), array
-    )
-    return result if out is None else deliver(result, out)
+    return deliver(evaluate(_describe, (name, axis, keepdims, optional_dtype(dtype), *more), array), out)
 
 
 def _named(function: _Reduction, name: str, summary: str) -> _Reduction:
@@ -232,11 +229,7 @@ def _named(function: _Reduction, name: str, summary: str) -> _Reduction:
 
 def _with_dtype(name: str, summary: str) -> _Reduction:
     def function(
-        array: ArrayLike,
-        axis: Axes = None,
-        dtype: DTypeLike | None = None,
-        out: Out = None,
-        keepdims: bool = False,
+        array: ArrayLike, axis: Axes = None, dtype: DTypeLike | None = None, out: Out = None, keepdims: bool = False
     ) -> Result:
         return _reduce(name, array, axis, dtype, out, keepdims)
 

@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-Items = dict[Any, Any]
+type Items = dict[Any, object]
 
 
-def items_of(value: Any) -> Items | None:
+def items_of(value: object) -> Items | None:
     """What a container holds, by key, position or attribute. None for any other object."""
     if isinstance(value, dict):
         return dict(value)
@@ -24,7 +24,7 @@ def items_of(value: Any) -> Items | None:
     return None
 
 
-def _refilled(container: Any, items: Items) -> Any:
+def _refilled(container: Any, items: Items) -> object:
     """The container itself with these items, or a new tuple."""
     if isinstance(container, tuple):
         return getattr(container, "_make", tuple)(items.values())
@@ -51,14 +51,14 @@ class Boundary:
 
     def __init__(self, leaves: Collection[type]) -> None:
         self._leaves = leaves
-        self._entered: dict[int, Any] = {}
-        self._originals: dict[int, Any] = {}
+        self._entered: dict[int, object] = {}
+        self._originals: dict[int, object] = {}
         """For each object that the function got in place of another, that other."""
 
-    def _items_of(self, value: Any) -> Items | None:
+    def _items_of(self, value: object) -> Items | None:
         return None if type(value) in self._leaves else items_of(value)
 
-    def enter(self, value: Any, convert: Callable[[Any], Any], is_shared: Callable[[Any], bool]) -> Any:
+    def enter(self, value: object, convert: Callable[[object], object], is_shared: Callable[[object], bool]) -> Any:
         """The argument with `convert` of each leaf. An object that comes twice is converted once.
 
         A container is copied, so that other threads see no change, unless the function shares it with another name.
@@ -76,14 +76,14 @@ class Boundary:
         self._originals[id(result)] = value
         return result
 
-    def has_entered(self, value: Any) -> bool:
+    def has_entered(self, value: object) -> bool:
         return id(value) in self._originals and self._items_of(value) is not None
 
-    def leave(self, values: list[Any], convert: Callable[[Any], Any]) -> list[Any]:
+    def leave(self, values: list[object], convert: Callable[[object], object]) -> list[object]:
         """The values with `convert` of each leaf, in place. What was stored into a copy goes to its original."""
-        done: dict[int, Any] = {}
+        done: dict[int, object] = {}
 
-        def left(value: Any) -> Any:
+        def left(value: object) -> object:
             if (items := self._items_of(value)) is None:
                 return convert(value)
             if id(value) not in done:
@@ -98,7 +98,7 @@ class Boundary:
 
         return list(map(left, values))
 
-    def leaves(self, values: Sequence[Any]) -> list[Any]:
+    def leaves(self, values: Sequence[object]) -> list[object]:
         """The distinct objects in the values that are no containers."""
         found, seen, waiting = [], set(), list(reversed(values))
         while waiting:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from itertools import filterfalse
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
 
 import numpy as np
 
@@ -23,9 +22,9 @@ _LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "sparsa"}
 class Reach:
     """The objects behind the closures, globals, attributes and items of `roots`, up to a limit."""
 
-    def __init__(self, roots: Iterable[Any]) -> None:
-        self.objects: dict[int, Any] = {}
-        self.arrays: list[Any] = []
+    def __init__(self, roots: Iterable[object]) -> None:
+        self.objects: dict[int, object] = {}
+        self.arrays: list[np.ndarray | Traced] = []
         """The ndarrays and tracers among them."""
         self.is_complete = False
         names, waiting = set(), list(roots)
@@ -41,7 +40,7 @@ class Reach:
                 waiting += _referents(value, names)
         self.is_complete = True
 
-    def may_hold(self, value: Any) -> bool:
+    def may_hold(self, value: object) -> bool:
         """Whether the object, or the memory of an ndarray, may be within reach."""
         if not self.is_complete or id(value) in self.objects:
             return True
@@ -49,7 +48,7 @@ class Reach:
             return False
         return any(isinstance(other, np.ndarray) and np.may_share_memory(value, other) for other in self.arrays)
 
-    def variables(self, is_skipped: Callable[[Any], bool]) -> Iterator[tuple[Any, Callable[[Any], None]]]:
+    def variables(self, is_skipped: Callable[[object], bool]) -> Iterator[tuple[object, Callable[[object], None]]]:
         """The value of each item, attribute, global and closure cell, and what sets it."""
         for holder in filterfalse(is_skipped, self.objects.values()):
             if type(holder) is CellType:
@@ -65,7 +64,7 @@ class Reach:
             yield from ((holder[key], partial(holder.__setitem__, key)) for key in keys)  # pyright: ignore
 
 
-def _referents(value: Any, names: set[str]) -> list[Any]:
+def _referents(value: object, names: set[str]) -> list[object]:
     """`names` collects those that the functions so far use, as globals or as attributes."""
     if type(value) is FunctionType:
         names.update(_names_in(value.__code__))

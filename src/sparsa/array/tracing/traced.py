@@ -7,7 +7,7 @@ import numpy as np
 
 from sparsa.graph.nodes import Node
 
-Replay = Callable[[Any], np.ndarray]
+type Replay = Callable[[np.ndarray], np.ndarray]
 """Takes a view of an ndarray, as NumPy does."""
 
 
@@ -47,6 +47,6 @@ def concrete(value: Any) -> Any:
     return value._trace.value_of(value) if isinstance(value, Traced) else value
 
 
-def as_view(base: Traced, value: Traced, replay: Replay) -> Any:
+def as_view(base: Traced, value: Traced, replay: Replay) -> Traced:
     """`value`, which was computed from `base`, as the view that `replay` takes if `base` stands for an ndarray."""
     return base._trace.view(base, value, replay) if base._is_ndarray else value

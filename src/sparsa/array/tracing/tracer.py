@@ -1,6 +1,6 @@
 """`Tracer`: what a jitted function sees in place of a sparse array, an ndarray or a computed scalar."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -44,24 +44,24 @@ def _check_product(left: ArrayLike, right: ArrayLike) -> None:
         )
 
 
-def _in_place(name: str) -> Callable[[Tracer, Any], Any]:
-    """Sparse arrays and scalars never change, so for them Python rebinds the name."""
+def _in_place(name: str) -> Callable[[Tracer, ArrayLike], Result]:
+    """An operator such as `+=`. Sparse arrays and scalars never change, so for them Python rebinds the name."""
 
-    def operator(self: Tracer, other: ArrayLike) -> Any:
+    def operator(self: Tracer, other: ArrayLike) -> Result:
         result = getattr(ArrayMethods, f"__{name}__")(self, other) if self._is_ndarray else NotImplemented
         return result if result is NotImplemented else deliver(result, self)
 
     return operator
 
 
-def _as_numpy_function(name: str) -> Callable[..., Any]:
-    """An ndarray's method shares memory with it exactly as NumPy's function of that name does."""
+def _as_numpy_function(name: str) -> Callable[..., Result]:
+    """A method that, for an ndarray, shares memory with it exactly as NumPy's function of that name does."""
     own, function = getattr(ArrayMethods, name), getattr(np, name)
     own = getattr(own, "fget", own)
     return lambda self, *args, **kwargs: (function if self._is_ndarray else own)(self, *args, **kwargs)
 
 
-def _has_sparse(arguments: Any) -> bool:
+def _has_sparse(arguments: Iterable[ArrayLike]) -> bool:
     return any(_has_sparse(x) if type(x) in (list, tuple) else is_sparse(x) or is_scipy(x) for x in arguments)
 
 
@@ -82,7 +82,8 @@ class Tracer(ArrayMethods, Traced):
         return self._node.kind.encoding
 
     def _sparse_value(self) -> Result:
-        return self._encoding and concrete(self)
+        self._check_sparse()
+        return concrete(self)
 
     @property
     def values(self) -> Result:
@@ -92,7 +93,8 @@ class Tracer(ArrayMethods, Traced):
     @property
     def fill_value(self) -> Any:
         """The value of the entries that are not stored."""
-        fill = self._encoding and self._trace.node_of(self).fill
+        self._check_sparse()
+        fill = self._trace.node_of(self).fill
         return self.dtype.type(0) if fill is None else self._trace.inputs[fill][()]
 
     def copy(self, order: str = "C") -> Tracer:
@@ -100,12 +102,6 @@ class Tracer(ArrayMethods, Traced):
         result = self._trace.lift(self)
         result._is_boxed, result._is_matrix = self._is_boxed, self._is_matrix
         return result
-
-    def __copy__(self) -> Tracer:
-        return self.copy()
-
-    def __deepcopy__(self, memo: object) -> Tracer:
-        return self.copy()
 
     def astype(self, *args: Any, **kwargs: Any) -> Result:
         """The same entries with values of another type."""
@@ -132,8 +128,8 @@ class Tracer(ArrayMethods, Traced):
     )
     real, imag = property(_as_numpy_function("real")), property(_as_numpy_function("imag"))
 
-    def __getitem__(self, key: Any) -> Result:
-        items: Any = key if type(key) is tuple else (key,)
+    def __getitem__(self, key: ArrayLike) -> Result:
+        items: tuple[ArrayLike, ...] = key if type(key) is tuple else (key,)
         items = tuple(concrete(x) if isinstance(x, Traced) and not x.ndim else x for x in items)
         result = super().__getitem__(items)
         is_basic = all(isinstance(item, _BASIC_INDICES) for item in items)
@@ -144,12 +140,14 @@ class Tracer(ArrayMethods, Traced):
             result._is_boxed = not is_sparse(self) and any(item is Ellipsis for item in items)
         return result
 
-    def __setitem__(self, key: Any, value: ArrayLike) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def __setitem__(self, key: ArrayLike, value: ArrayLike) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
         if not self._is_ndarray:
             super().__setitem__(key, value)
         store(self._trace, self, key, value)
 
-    def __array_function__(self, function: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Result:
+    def __array_function__(
+        self, function: Callable[..., Any], types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Result:
         """Without a sparse operand NumPy itself would run, so the result is dense, and a view or a copy as there."""
         result = super().__array_function__(function, types, args, kwargs)
         if not isinstance(result, Tracer | SparseArray) or _has_sparse([*args, *kwargs.values()]):
@@ -200,9 +198,6 @@ class Tracer(ArrayMethods, Traced):
     to_scipy = to_torch = to_pydata = disassemble = _refuse
     flat = flags = strides = base = data = property(_refuse)
     argsort = sort = searchsorted = view = tobytes = _refuse
-
-    def __contains__(self, value: ArrayLike) -> bool:
-        return self._refuse()
 
     def __repr__(self) -> str:
         kind = "dense" if self._node.kind.encoding is None else self.format

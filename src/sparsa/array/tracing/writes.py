@@ -6,17 +6,14 @@ memory when the call ends. Any other write is made at once, by NumPy, and the al
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 from weakref import ref
 
 import numpy as np
 
 from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.execution import as_operand
+from sparsa.array.tracing.trace import Trace
 from sparsa.array.tracing.traced import Traced, concrete
-
-if TYPE_CHECKING:
-    from sparsa.array.tracing.trace import Trace
 
 
 def assign(target: Traced, value: ArrayLike) -> None:
@@ -31,7 +28,7 @@ def assign(target: Traced, value: ArrayLike) -> None:
         trace.unwritten[id(target)] = target
 
 
-def store(trace: Trace, target: ArrayLike, key: Any, value: ArrayLike) -> None:
+def store(trace: Trace, target: ArrayLike, key: ArrayLike, value: ArrayLike) -> None:
     """`target[key] = value` now. Any of them may be traced."""
     key, value = tuple(map(concrete, key)) if type(key) is tuple else concrete(key), concrete(value)
     memory = _memory_of(target) if isinstance(target, Traced) else target
@@ -79,7 +76,7 @@ def _memory_of(tracer: Traced) -> np.ndarray:
     return tracer._memory
 
 
-def _write(trace: Trace, memory: np.ndarray, key: Any, value: ArrayLike) -> None:
+def _write(trace: Trace, memory: np.ndarray, key: ArrayLike, value: ArrayLike) -> None:
     """Operations that are recorded and have not run yet get a copy of what they would have read."""
     trace.inputs.update({node: array.copy() for node, array in trace.inputs.items() if _overlap(array, memory)})
     memory[key] = value

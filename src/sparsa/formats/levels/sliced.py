@@ -24,7 +24,7 @@ _WINDOWS = 8
 _WINDOW_RANGE = (64, 4096)
 _SORT_WORDS = 4
 
-Segments = Sequence[tuple["Value", "Value"]]
+type Segments = Sequence[tuple[Value, Value]]
 """The start and end of each lane's entries in a compressed level."""
 
 
@@ -52,6 +52,8 @@ class _PositionsOrZero:
 
 
 class Sliced(LevelType):
+    """What the sliced level types share. The one parameter is the number of lanes."""
+
     parameter_count = 1
     has_positions = True
     repacked = True
@@ -63,11 +65,6 @@ class Sliced(LevelType):
     @property
     def slot_words(self) -> int:
         return 1 + (self.lockstep if self.lane_step is None else 1)
-
-    @property
-    def reads_padding(self) -> bool:
-        """Whether kernels read through the coordinates of padding, which must then be in range."""
-        return not self.lane_step
 
     def misplacement(self, above: LevelType | None, is_last: bool, block: int | None) -> str | None:
         if self.lockstep not in (2, 4, 8):

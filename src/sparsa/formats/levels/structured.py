@@ -53,6 +53,5 @@ class Structured(LevelType):
                     values[target.get()] = value
                     target.add(1)
                     spare.set(spare.get() - is_filler.to_index())
-        for buffer in (positions, compressed.coordinates, compressed.values):
-            b.dealloc(buffer)
+        b.dealloc(positions, compressed.coordinates, compressed.values)
         return LevelBuffers(None, coordinates, values)
