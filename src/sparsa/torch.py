@@ -70,7 +70,7 @@ class SparseTensor:
         return matmul(other, self)
 
 
-type _Factor = torch.Tensor | SparseTensor | np.ndarray | SparseArray
+type _EinsumOperand = torch.Tensor | SparseTensor | np.ndarray | SparseArray
 """An operand of an einsum: a strided tensor, a `SparseTensor`, or a constant."""
 
 
@@ -78,7 +78,7 @@ def _filled(pattern: SparseArray, value: int, dtype: np.dtype) -> SparseArray:
     return over_values(pattern, np.full(len(pattern.values), value, dtype))
 
 
-def _as_operand(value: ArrayLike) -> _Factor | Loan:
+def _as_operand(value: ArrayLike) -> _EinsumOperand | Loan:
     """What an einsum takes for a value. A constant comes as a `Loan`."""
     if isinstance(value, SparseTensor) or (isinstance(value, torch.Tensor) and value.layout == torch.strided):
         return value
@@ -95,7 +95,7 @@ def _as_operand(value: ArrayLike) -> _Factor | Loan:
     return SparseTensor(pattern, values)
 
 
-def _unwrapped(operand: _Factor | Loan) -> Result:
+def _unwrapped(operand: _EinsumOperand | Loan) -> Result:
     return operand.array if isinstance(operand, Loan) else operand
 
 
@@ -122,7 +122,7 @@ class _EinsumCall:
 def _apply(
     labels: Sequence[str],
     result: str,
-    operands: Sequence[_Factor | Loan],
+    operands: Sequence[_EinsumOperand | Loan],
     format: str | None,
     onto: SparseArray | None = None,
 ) -> Result:
@@ -135,7 +135,7 @@ def _apply(
     return values if call.pattern is None else SparseTensor(call.pattern, values)
 
 
-def _read_in_place(operand: _Factor) -> Loan:
+def _read_in_place(operand: _EinsumOperand) -> Loan:
     if isinstance(operand, SparseTensor):
         values = to_numpy(operand.values)
         return Loan(over_values(operand.pattern, values), [values])
@@ -174,13 +174,15 @@ class _Einsum(torch.autograd.Function):
         )
 
 
-def _conjugate(operand: ArrayLike) -> _Factor:
+def _conjugate(operand: ArrayLike) -> _EinsumOperand:
     if isinstance(operand, SparseTensor):
         return SparseTensor(operand.pattern, operand.values.conj())
     return operand.conj() if torch.is_tensor(operand) or operand.dtype.kind == "c" else operand
 
 
-def _gradient(call: _EinsumCall, operands: Sequence[_Factor], number: int, incoming: _Factor) -> torch.Tensor:
+def _gradient(
+    call: _EinsumCall, operands: Sequence[_EinsumOperand], number: int, incoming: _EinsumOperand
+) -> torch.Tensor:
     """The einsum with the result and one operand changing places: `ij,jk->ik` gives `ik,ij->jk` for the second."""
     target = operands[number]
     assert isinstance(target, torch.Tensor | SparseTensor)
@@ -218,7 +220,7 @@ def _spelled_out(subscripts: str, ranks: tuple[int, ...]) -> list[str]:
     return ["".join(letters[label] for label in own) for own in (*labels, result)]
 
 
-def _einsum(subscripts: str, operands: Sequence[_Factor | Loan], format: str | None) -> Result:
+def _einsum(subscripts: str, operands: Sequence[_EinsumOperand | Loan], format: str | None) -> Result:
     *labels, result = _spelled_out(subscripts, tuple(_unwrapped(x).ndim for x in operands))
     return _apply(labels, result, operands, format)
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from sparsa.array.annotations import ArrayLike, Operand, Result
 from sparsa.array.foreign import check_array_like, reader_for
-from sparsa.array.optimizer.plans import optimized_runner
 from sparsa.array.runners import MOST_KERNELS_IN_MEMORY, Runner
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.traced import Traced
 from sparsa.array.unoptimized import input_node, sign_of, with_fills
+from sparsa.compiler.loading import compiling
 from sparsa.configuration import chosen
 from sparsa.errors import OperandTypeError
 from sparsa.graph.kind import checked_dtype
@@ -68,11 +68,18 @@ def evaluate(describe: Describe, parameters: Hashable, *operands: ArrayLike) -> 
         if any(type(array) is _ndarray and array.dtype != checked_dtype(array.dtype) for array in operands):
             return evaluate(describe, parameters, *map(as_operand, operands))
         inputs = list(map(input_node, operands))
-        runner = optimized_runner(with_fills(inputs), [describe(parameters, *inputs)])
+        runner = compile_graph(with_fills(inputs), [describe(parameters, *inputs)])
         if len(_repeats) >= MOST_KERNELS_IN_MEMORY:
             _repeats.clear()
         _repeats[key] = runner
     return runner(*fields)
+
+
+def compile_graph(inputs: Sequence[Node], outputs: Sequence[Node]) -> Runner:
+    """What runs a graph by its best plan. The optimizer is loaded here, to keep `import sparsa` quick."""
+    with compiling:  # A fork must not inherit a half-done import.
+        from sparsa.array.optimizer.plans import optimized_runner
+    return optimized_runner(inputs, outputs)
 
 
 def _evaluate_transposed(describe: Describe, parameters: Hashable, operands: Sequence[ArrayLike]) -> Result:

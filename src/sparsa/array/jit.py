@@ -11,7 +11,6 @@ import numpy as np
 from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.execution import as_operand
 from sparsa.array.foreign import is_matrix, is_scipy
-from sparsa.array.optimizer.plans import Fields
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.containers import Boundary
 from sparsa.array.tracing.reachability import Reach
@@ -39,11 +38,15 @@ class _Call:
     _reach: Reach | None = None
 
     def __init__(self, function: Callable[..., object], known: dict[Hashable, Any]) -> None:
-        self._function, self._trace, self._boundary = function, Trace(known, Tracer), Boundary(_LEAVES)
+        self._function, self._trace = function, Trace(known, Tracer)
         self._tracers: dict[int, Tracer] = {}
         """By the identity of the arrays that they stand for."""
         self._containers: list[object] = []
         """The arguments that are no arrays or numbers, as the function gets them."""
+
+    @functools.cached_property
+    def _boundary(self) -> Boundary:
+        return Boundary(_LEAVES)
 
     def run(self, args: tuple[object, ...], kwargs: dict[str, object], finish: Callable[[object], object]) -> object:
         given, enter = (*args, *kwargs.values()), self._traced
@@ -77,7 +80,7 @@ class _Call:
     def _traced(self, value: ArrayLike) -> object:
         if id(value) in self._tracers:
             return self._tracers[id(value)]
-        if isinstance(value, SparseArray):
+        if type(value) is SparseArray:
             tracer = self._trace.argument(value)
         elif type(value) in _DENSE and value.dtype.kind not in "OSUMm":
             tracer = self._trace.argument(value)
@@ -135,7 +138,7 @@ class _Call:
 
         texts = []
 
-        def observe(segment: Segment, fields: Fields) -> None:
+        def observe(segment: Segment, fields: tuple[object, ...]) -> None:
             if any(node.ndim for node in in_order(segment.graph)):
                 texts.append(explained(segment.inputs, segment.graph, fields))
 

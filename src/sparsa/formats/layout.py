@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -29,8 +29,7 @@ class Field:
         return int(np.iinfo(self.dtype).max)
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """The index buffers in MLIR's order. The values follow them."""
 
     fields: tuple[Field, ...]

@@ -15,8 +15,7 @@ from weakref import ref
 import numpy as np
 
 from sparsa.array.annotations import ArrayLike, Operand, Result
-from sparsa.array.execution import Describe, as_operand
-from sparsa.array.optimizer.plans import Fields, optimized_runner
+from sparsa.array.execution import Describe, as_operand, compile_graph
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.traced import Replay, Traced
 from sparsa.array.unoptimized import input_node, key_of
@@ -42,7 +41,7 @@ class Trace:
         self.is_open = True
         self.has_matrices = False
         self.inputs: dict[Node, Result] = {}
-        self.observer: Callable[[Segment, Fields], None] | None = None
+        self.observer: Callable[[Segment, tuple[object, ...]], None] | None = None
         """Is told of each program before it runs."""
         self.unwritten: dict[int, Traced] = {}
         """The tracers whose memory still lacks their value."""
@@ -170,7 +169,7 @@ class Trace:
         key = (chosen.get(), roots, live, *self._computed.items())
         return self.known.get(key) or self.known.setdefault(key, cut(roots, live, self._computed))
 
-    def fields_for(self, segment: Segment) -> Fields:
+    def fields_for(self, segment: Segment) -> tuple[object, ...]:
         fields = ()
         for node in segment.inputs:
             array = self.inputs[node]
@@ -183,7 +182,7 @@ class Trace:
         if self.observer is not None:
             self.observer(segment, fields)
         if segment not in self.known:
-            self.known[segment] = optimized_runner(segment.inputs, segment.graph)
+            self.known[segment] = compile_graph(segment.inputs, segment.graph)
         results = self.known[segment](*fields)
         return dict(zip(segment.outputs, results if len(segment.outputs) > 1 else (results,)))
 

@@ -5,15 +5,14 @@ vectors, in kernels and in the validator.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 if TYPE_CHECKING:
     from sparsa.ir.builder import Builder
     from sparsa.ir.value import Value
 
 
-@dataclass(frozen=True)
-class LevelBuffers:
+class LevelBuffers(NamedTuple):
     """The buffers of one level in generated code, and the values if it is the last level."""
 
     positions: Value | None

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from sparsa.formats.levels.base import LevelBuffers, LevelType
@@ -30,4 +29,4 @@ class LooseCompressed(LevelType):
         with b.for_(0, parents * 2) as slot:
             loose[slot] = tight[(slot + 1) >> 1]
         b.dealloc(tight)
-        return replace(compressed, positions=loose)
+        return compressed._replace(positions=loose)
