@@ -5,9 +5,8 @@ from xdsl.ir import Operation, SSAValue
 
 from sparsa.backend.memory import MemRef
 from sparsa.backend.writer import FunctionWriter, Typed, flat_parts, lowers
-from sparsa.errors import CompileError
 from sparsa.ir import types
-from sparsa.ir.attributes import attribute, located, text_of
+from sparsa.ir.attributes import attribute, error_at, text_of
 from sparsa.runtime.abi import LIBRARY_PREFIX
 
 _PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
@@ -21,7 +20,7 @@ def _call(w: FunctionWriter, op: Operation) -> list[str]:
     if callee is None or callee.regions[0].blocks or name.startswith(LIBRARY_PREFIX):
         return w.call_with_context(name, results, w.typed(op.operands))
     if any(isinstance(type, MemRefType) for type in op.result_types):
-        raise CompileError(located(op, "a function that is only declared cannot return a tensor or memref"))
+        raise error_at(op, "a function that is only declared cannot return a tensor or memref")
     return w.call(w.module.symbol(name), results, [field for x in op.operands for field in _c_fields(w, x)])
 
 
@@ -40,7 +39,7 @@ def _printable(w: FunctionWriter, op: Operation) -> tuple[str, Typed]:
     if not types.is_integer(scalar):
         return "%g", ("double", value if type == "double" else w.emit(f"fpext {type} {value} to double"))
     if types.bit_width(scalar) > 64:
-        raise CompileError(located(op, "integers wider than 64 bits cannot be printed"))
+        raise error_at(op, "integers wider than 64 bits cannot be printed")
     is_signed = isinstance(scalar, IntegerType) and scalar.signedness.data != Signedness.UNSIGNED and type != "i1"
     wide = value if type == "i64" else w.emit(f"{'sext' if is_signed else 'zext'} {type} {value} to i64")
     return "%lld" if is_signed else "%llu", ("i64", wide)

@@ -12,10 +12,6 @@ from sparsa.backend.stack_guards import may_outgrow_worker
 from sparsa.backend.writer import FunctionWriter, StackGuard, Typed, flat_parts, lowers
 from sparsa.ir.attributes import located, text_of
 
-_MOST_UNROLLED = 16
-_STRIP = 1 << 16
-"""Iterations of an innermost loop between two polls."""
-
 
 class Phis:
     """Phis at the start of the current block, whose incoming values become known one by one."""
@@ -23,10 +19,9 @@ class Phis:
     def __init__(self, w: FunctionWriter, types: Sequence[str]) -> None:
         self.w = w
         self.names = [w.fresh() for _ in types]
-        self._lines = [w.reserve_line() for _ in types]
+        self._lines = range(len(w.lines), len(w.lines) + len(types))
         self._separator = ""
-        for line, name, type in zip(self._lines, self.names, types):
-            w.lines[line] = f"  {name} = phi {type}"
+        w.lines += [f"  {name} = phi {type}" for name, type in zip(self.names, types)]
 
     def add(self, label: str, values: Sequence[str]) -> Phis:
         for line, value in zip(self._lines, values, strict=True):
@@ -51,6 +46,7 @@ def _values(typed: Sequence[Typed]) -> list[str]:
 def counted_loop(
     w: FunctionWriter, type: str, start: str, end: str, step: str, initial: Sequence[Typed]
 ) -> Iterator[CountedLoop]:
+    """Writes a loop from `start` up to `end` that carries the `initial` values and never polls."""
     before, body, after = w.label, w.fresh("for"), w.fresh("endfor")
     carried_types = [part for part, _ in initial]
     w.do(f"br i1 {w.emit(f'icmp slt {type} {start}, {end}')}, label %{body}, label %{after}")
@@ -76,7 +72,8 @@ def _loop_in_strips(
     w.do(f"br i1 {w.emit(f'icmp slt {type} {start}, {end}')}, label %{strip}, label %{after}")
     w.start(strip)
     strips = Phis(w, part_types).add(before, [start, *_values(initial)])
-    reach = w.emit(f"add {type} {strips.names[0]}, {w.emit(f'mul {type} {step}, {_STRIP}')}")
+    length = w.emit(f"mul {type} {step}, {w.module.target.tuning.steps_between_polls}")
+    reach = w.emit(f"add {type} {strips.names[0]}, {length}")
     limit = w.intrinsic("smin", type, reach, end)
     w.do(f"br label %{body}")
     w.start(body)
@@ -105,7 +102,7 @@ def _for(w: FunctionWriter, op: Operation) -> list[str]:
         return _values(w.typed(w.write_body(block).operands))
 
     is_static = "sparsa.unroll" in op.attributes and all(bound.isdigit() for bound in bounds)
-    if is_static and len(indices := range(*map(int, bounds))) <= _MOST_UNROLLED:
+    if is_static and len(indices := range(*map(int, bounds))) <= w.module.target.tuning.most_steps_unrolled:
         carried = _values(initial)
         for index in indices:
             carried = iterate(str(index), carried)

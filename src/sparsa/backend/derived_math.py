@@ -89,8 +89,3 @@ def _wide_product(w: FunctionWriter, op: Operation) -> list[str]:
     left, right = (w.emit(f"{extend} {type} {w.one(x)} to {wide}") for x in op.operands)
     low = w.emit(f"mul {wide} {left}, {right}")
     return [w.emit(f"trunc {wide} {x} to {type}") for x in (low, w.emit(f"lshr {wide} {low}, {splat(wide, width)}"))]
-
-
-@lowers("vector.fma")
-def _fused_multiply_add(w: FunctionWriter, op: Operation) -> str:
-    return w.intrinsic("fma", result_type(op), *map(w.one, op.operands))

@@ -7,6 +7,7 @@ A value is a tuple of LLVM scalars, its parts. A complex number has two. A memre
 import math
 import re
 import struct
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -47,7 +48,7 @@ def parts_of(type: Attribute) -> tuple[str, ...]:
     raise CompileError(f"the type {type} is not supported")
 
 
-def aggregate(parts: tuple[str, ...] | list[str]) -> str:
+def aggregate(parts: Sequence[str]) -> str:
     """One type that holds all the parts."""
     return "void" if not parts else parts[0] if len(parts) == 1 else "{" + ", ".join(parts) + "}"
 

@@ -210,9 +210,8 @@ def _subview(w: FunctionWriter, op: Operation) -> list[str]:
     offsets, sizes, steps = _bounds(w, op)
     strides = [_times(w, stride, step) for stride, step in zip(source.strides, steps)]
     kept = kept_dims(op, result.type)
-    return view_parts(
-        result, source.owner, source.address(offsets), [sizes[d] for d in kept], [strides[d] for d in kept]
-    )
+    sizes, strides = ([words[dim] for dim in kept] for words in (sizes, strides))
+    return view_parts(result, source.owner, source.address(offsets), sizes, strides)
 
 
 @lowers("memref.reinterpret_cast")

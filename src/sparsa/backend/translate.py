@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from sparsa.backend import calls, complex_functions, complex_numbers, derived_math, memory, raw, scalars, vectors
+from sparsa.backend import calls, complex_numbers, derived_math, memory, raw, scalars, vectors
 from sparsa.backend.control import write_blocks
 from sparsa.backend.float_control import define_float_control
 from sparsa.backend.half_floats import define_half_float_conversions
@@ -21,7 +21,7 @@ from sparsa.backend.writer import FunctionWriter, ModuleWriter, StackGuard, flat
 from sparsa.ir.attributes import attribute, text_of
 from sparsa.runtime.abi import ENTRY_PREFIX, LIBRARY_PREFIX
 
-_LOWERINGS = (calls, complex_functions, complex_numbers, derived_math, memory, raw, scalars, vectors)
+_LOWERINGS = (calls, complex_numbers, derived_math, memory, raw, scalars, vectors)
 """Importing a module registers the ops that it `lowers`."""
 
 

@@ -20,6 +20,8 @@ class Search(Protocol):
 
 
 class Tuning(NamedTuple):
+    """The thresholds and costs for one machine."""
+
     search: Search | None = None
     most_effort: int = 2  # LLVM's level of optimization.
     fewest_large_points: int = 20_000  # A static kernel with fewer is not worth compiling its faster forms.
@@ -71,6 +73,7 @@ class Tuning(NamedTuple):
     fewest_unpredictable: int = 12_000  # Segments. A branch predictor can learn the lengths of fewer.
     smallest_streamed: int | None = 24 << 20  # A result this large leaves the caches before anything reads it.
     unroll_factor: int = 4
+    most_steps_unrolled: int = 16  # Of a loop with constant bounds that asks for it.
     most_ops_unrolled: int = 12
     most_ops_batched: int = 8
     shortest_batched: int = 16
@@ -106,6 +109,7 @@ class Tuning(NamedTuple):
     most_chunks: int = 8  # For each thread, unless that makes them too long.
     longest_chunk: float = 2.0**25  # The most work between two polls for Ctrl-C.
     most_polled_chunks: float = 65536.0  # For each thread, however long that leaves them.
+    steps_between_polls: int = 1 << 16  # Of an innermost loop.
     work_per_private_entry: float = 2.0
     work_per_workspace_entry: float = 0.25
     task_headroom: float = 1.5  # A task that is fast takes more than its share of the chunks.
@@ -137,6 +141,17 @@ class Tuning(NamedTuple):
     lightest_without_gil: int = 512  # Elements and extents in all arguments. Below it, the GIL is not worth freeing.
     most_ranked_marks: int = 16
     largest_scanned_marks: int = 1 << 20  # A scan gives more keys than that in order faster, up to this span.
+    most_insertion_sorted: int = 24
+    radix_bits: int = 11
+    most_radix_passes: int = 2
+    sort_bucket_bits: int = 8  # A long list is first dealt into buckets, which threads share and a cache holds.
+
+    # MLIR text. A program without arguments is left unoptimized if it stays within the first three.
+    most_unoptimized_elements: int = 1 << 20  # In any tensor.
+    most_unoptimized_steps: int = 1 << 20  # Of its nested loops, as far as its constants tell.
+    largest_unoptimized_file: int = 1 << 16
+    most_fused_operands: int = 24  # Past this, a fused kernel takes longer to compile than its parts take to run.
+    largest_on_stack: int = 1 << 14
 
     # Arrays and their graphs
     smallest_hypersparse_extent: int = 1 << 20

@@ -64,6 +64,11 @@ def _bitcast(w: FunctionWriter, op: Operation) -> str:
     return w.emit(f"bitcast {operand_type(op)} {w.one(op.operands[0])} to {result_type(op)}")
 
 
+@lowers("vector.fma")
+def _fused_multiply_add(w: FunctionWriter, op: Operation) -> str:
+    return w.intrinsic("fma", result_type(op), *map(w.one, op.operands))
+
+
 def _steps(w: FunctionWriter, type: str) -> str:
     return w.call(f"@llvm.stepvector.{mangled(type)}", [type], [])[0]
 

@@ -9,9 +9,8 @@ from sparsa.backend.llvm_types import byte_size, quoted
 from sparsa.backend.memory import MemRef, mixed, row_major_strides, view_parts
 from sparsa.backend.scalars import operand_type, result_type
 from sparsa.backend.writer import FunctionWriter, ModuleWriter, flat_parts, lowers
-from sparsa.errors import CompileError
 from sparsa.ir import types
-from sparsa.ir.attributes import attribute, located, reassociation_of, static_entries, text_of
+from sparsa.ir.attributes import attribute, error_at, reassociation_of, static_entries, text_of
 from sparsa.ir.literals import is_literal, literal_of
 
 _SPARE_BYTES = 64
@@ -100,7 +99,7 @@ def _reinterpret(w: FunctionWriter, op: Operation) -> list[str]:
     """Regroups parts, turning addresses into integers and back."""
     given, wanted = w.typed(op.operands), flat_parts(op.result_types)
     if [type.replace("ptr", "i64") for type, _ in given] != [type.replace("ptr", "i64") for type in wanted]:
-        raise CompileError(located(op, f"'{op.name}' is not supported between these types"))
+        raise error_at(op, f"'{op.name}' is not supported between these types")
     return [
         value if type == to else w.emit(f"{'ptrtoint' if type == 'ptr' else 'inttoptr'} {type} {value} to {to}")
         for (type, value), to in zip(given, wanted)

@@ -9,8 +9,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from sparsa.backend.llvm_types import aggregate, mangled, most_bytes, parts_of, quoted
 from sparsa.backend.target import Target
-from sparsa.errors import CompileError
-from sparsa.ir.attributes import located, text_of
+from sparsa.ir.attributes import error_at, text_of
 from sparsa.ir.scalar_table import SCALAR_OPS
 from sparsa.runtime.abi import LIBRARY_PREFIX
 
@@ -140,11 +139,6 @@ class FunctionWriter:
         self.lines.append(f"{label}:")
         self.label = label
 
-    def reserve_line(self) -> int:
-        """The number of a line to fill in later, as a phi needs."""
-        self.lines.append("")
-        return len(self.lines) - 1
-
     def stack_slot(self, llvm_type: str) -> str:
         name = self.fresh()
         self.prologue.append(f"  {name} = alloca {llvm_type}, align {_SLOT_ALIGNMENT}")
@@ -186,7 +180,7 @@ class FunctionWriter:
     def write(self, op: Operation) -> None:
         lowering = LOWERINGS.get(op.name)
         if lowering is None:
-            raise CompileError(located(op, f"'{op.name}' is not supported"))
+            raise error_at(op, f"'{op.name}' is not supported")
         parts = lowering(self, op)
         if parts is not None:
             self.bind(op.results, (parts,) if isinstance(parts, str) else parts)
@@ -210,11 +204,11 @@ class FunctionWriter:
     def unpack(self, parts: Sequence[str], packed: str) -> list[str]:
         if len(parts) == 1:
             return [packed]
-        return [self.emit(f"extractvalue {aggregate(list(parts))} {packed}, {n}") for n in range(len(parts))]
+        return [self.emit(f"extractvalue {aggregate(parts)} {packed}, {n}") for n in range(len(parts))]
 
     def call(self, callee: str, results: Sequence[str], arguments: Sequence[Typed], flags: str = "") -> list[str]:
         """Calls a global, which it declares, or a pointer."""
-        returned = aggregate(list(results))
+        returned = aggregate(results)
         self.callees.add(callee)
         if callee.startswith("@") and callee not in self.module.declarations:
             listed = ", ".join(type for type, _ in arguments)

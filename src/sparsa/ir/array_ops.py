@@ -19,7 +19,7 @@ def array_op(
 ) -> Value:
     """Builds `sparsa.<name>`. `target` is an empty tensor with the result's type and sizes."""
     b, properties = target.b, {"detail": static_list(*detail)}
-    return b.results(b.op(f"sparsa.{name}", (*operands, target), [target.type], properties, regions, hints))[0]
+    return b.value(f"sparsa.{name}", (*operands, target), target.type, properties, regions, hints)
 
 
 def detail_of(op: Operation) -> list[int]:

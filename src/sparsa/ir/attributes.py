@@ -1,15 +1,17 @@
-"""Reads an op's attributes as Python values."""
+"""Reads ops: their attributes as Python values, their operands by name, and their neighbours."""
 
 from typing import Any
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, FileLineColLoc, FloatAttr, IntegerAttr, SymbolRefAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
+from sparsa.errors import CompileError
 from sparsa.ir.definition import SEGMENTS, grouped
 from sparsa.ir.registry import DEFINITIONS
 
 
 def attribute(op: Operation, name: str) -> Any:
+    """A property or attribute, or `None`. The verifier has checked its class."""
     return op.get_attr_or_prop(name)
 
 
@@ -22,6 +24,7 @@ def text_of(op: Operation, name: str) -> str:
 
 
 def integer_of(op: Operation, name: str) -> int:
+    """An integer."""
     return attribute(op, name).value.data
 
 
@@ -48,6 +51,11 @@ def located(op: Operation, message: str) -> str:
     return f"{place.filename.data}:{place.line.data}:{place.column.data}: {message}"
 
 
+def error_at(op: Operation, cause: str) -> CompileError:
+    """The error for a fault of the program at this op."""
+    return CompileError(located(op, cause))
+
+
 def operand_groups(op: Operation) -> dict[str, tuple[SSAValue, ...]]:
     """The operands, under the names that MLIR's definition of the op gives them."""
     groups = grouped(DEFINITIONS[op.name].operands, tuple(op.operands), op.properties.get(SEGMENTS))
@@ -64,6 +72,23 @@ def result_groups(op: Operation) -> dict[str, tuple[SSAValue, ...]]:
 
 def constant_of(value: SSAValue) -> Any:
     """The number, if the value is a scalar integer or float constant; else `None`."""
-    owner = value.owner
-    literal = attribute(owner, "value") if isinstance(owner, Operation) and owner.name == "arith.constant" else None
+    constant = producer(value, "arith.constant")
+    literal = constant and attribute(constant, "value")
     return literal.value.data if isinstance(literal, IntegerAttr | FloatAttr) else None
+
+
+def producer(value: SSAValue, *names: str) -> Operation | None:
+    """The op that defines the value, if it has one of these names."""
+    return value.owner if isinstance(value.owner, Operation) and value.owner.name in names else None
+
+
+def defining_op(result: SSAValue) -> Operation:
+    """The op that defines a value which is no block argument."""
+    assert isinstance(result.owner, Operation)
+    return result.owner
+
+
+def terminator(block: Block) -> Operation:
+    """The last op of a verified block."""
+    assert block.last_op is not None
+    return block.last_op

@@ -22,6 +22,7 @@ from xdsl.dialects.builtin import (
     UnknownLoc,
 )
 from xdsl.ir import Attribute, Block, Operation, Region
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.errors import SparsaError
 from sparsa.ir import types
@@ -93,10 +94,16 @@ class Builder(ControlFlow):
         return op
 
     def value(
-        self, name: str, operands: Sequence[Value], type: Attribute, properties: Mapping[str, Attribute] = {}
+        self,
+        name: str,
+        operands: Sequence[Value],
+        type: Attribute,
+        properties: Mapping[str, Attribute] = {},
+        regions: Sequence[Region] = (),
+        attributes: Mapping[str, Attribute] = {},
     ) -> Value:
         """The one result of a new op."""
-        return Value(self, self.op(name, operands, (type,), properties).results[0])
+        return Value(self, self.op(name, operands, (type,), properties, regions, attributes).results[0])
 
     def results(self, op: Operation) -> list[Value]:
         return [Value(self, result) for result in op.results]
@@ -110,10 +117,7 @@ class Builder(ControlFlow):
         if value is None:
             name = "complex.constant" if types.is_complex(type) else "arith.constant"
             op = op_class(name).create(result_types=(type,), properties={"value": _literal(*key)})
-            if self._entry.first_op is None:
-                self._entry.add_op(op)
-            else:
-                self._entry.insert_op_before(op, self._entry.first_op)
+            Rewriter.insert_op(op, InsertPoint.at_start(self._entry))
             value = self._constants[key] = Value(self, op.results[0], known)
         return value
 
@@ -142,7 +146,7 @@ class Builder(ControlFlow):
             return then if condition.constant else otherwise
         then, otherwise = self.broadcast(then, condition.lanes), self.broadcast(otherwise, condition.lanes)
         marks = {"sparsa.unpredictable": self.unit} if is_unpredictable else {}
-        return self.results(self.op("arith.select", (condition, then, otherwise), (then.type,), attributes=marks))[0]
+        return self.value("arith.select", (condition, then, otherwise), then.type, attributes=marks)
 
     def require(self, condition: Value, error: type[SparsaError], message: str) -> None:
         """Ends the call with `error` unless `condition` holds."""
@@ -171,18 +175,19 @@ class Builder(ControlFlow):
 
     def share(self, buffer: Value) -> Value:
         """A second reference to `buffer`, which needs a `dealloc` of its own."""
-        clone = self.op("bufferization.clone", (buffer,), (buffer.type,), attributes={SHARES: self.unit})
-        return Value(self, clone.results[0])
+        return self.value("bufferization.clone", (buffer,), buffer.type, attributes={SHARES: self.unit})
 
     def dealloc(self, *buffers: Value) -> None:
         for buffer in buffers:
             self.op("memref.dealloc", (buffer,))
 
-    def fill(self, buffer: Value, value: ValueLike) -> None:
-        element = buffer.element_type
-        with self.inside(Block(arg_types=[element, element])) as frame:
-            self.op("linalg.yield", (Value(self, frame.block.args[0]),))
-        self.op("linalg.fill", (self.operand(value, element), buffer), (), segments(1, 1), [Region(frame.block)])
+    def fill(self, target: Value, value: ValueLike) -> list[Value]:
+        """Sets every element of a memref, or gives a tensor with them set."""
+        element, results = target.element_type, [target.type] if target.type.name == "tensor" else []
+        body = self.region([element, element], lambda first, _: [first], "linalg.yield")
+        return self.results(
+            self.op("linalg.fill", (self.operand(value, element), target), results, segments(1, 1), [body])
+        )
 
     def window(self, buffer: Value, start: ValueLike, length: ValueLike) -> Value:
         """A view of part of a one-dimensional buffer."""
@@ -218,18 +223,15 @@ class Builder(ControlFlow):
         return self.value("vector.broadcast", (value,), types.vector(value.type, lanes))
 
     def lane_numbers(self, lanes: int, type: Attribute = INDEX) -> Value:
-        shape: Any = types.vector(type, lanes)
         if isinstance(lanes, types.Scalable):
             return self.value("vector.step", (), types.vector(INDEX, lanes)).from_index(type)
-        numbers = DenseIntOrFPElementsAttr.from_list(shape, list(range(lanes)))
+        numbers = DenseIntOrFPElementsAttr.from_list(types.vector(type, lanes), list(range(lanes)))
         return self.value("arith.constant", (), numbers.type, {"value": numbers})
 
     def lane_count(self, lanes: int) -> Value:
-        return (
-            self.value("vector.vscale", (), INDEX) * lanes
-            if isinstance(lanes, types.Scalable)
-            else self.constant(lanes)
-        )
+        if isinstance(lanes, types.Scalable):
+            return self.value("vector.vscale", (), INDEX) * lanes
+        return self.constant(lanes)
 
     def first_lanes(self, count: Value, lanes: int) -> Value:
         """A mask of the first `count` lanes."""
@@ -277,6 +279,7 @@ class Builder(ControlFlow):
 def function_op(
     name: str, inputs: Sequence[Attribute], outputs: Sequence[Attribute], body: Region, visibility: str
 ) -> Operation:
+    """A `func.func`, which is only a declaration if `body` is empty."""
     properties = {
         "sym_name": StringAttr(name),
         "function_type": FunctionType.from_lists(inputs, outputs),

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import takewhile
 from typing import TYPE_CHECKING, cast
 
 from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region
 
+from sparsa.ir.attributes import terminator
 from sparsa.ir.types import I32, INDEX
 from sparsa.ir.value import Value, ValueLike
 
@@ -20,14 +22,11 @@ NO_POLL = "sparsa.no_poll"
 MOST_UNPOLLED_STEPS = 1 << 12
 """Loops whose constant bounds give no more steps than this between them need no such mark."""
 
-_SEGMENTS: dict[tuple[int, ...], dict[str, Attribute]] = {}
 
-
+@cache
 def segments(*sizes: int) -> dict[str, Attribute]:
     """The property that tells an op's groups of operands apart."""
-    if sizes not in _SEGMENTS:
-        _SEGMENTS[sizes] = {"operandSegmentSizes": DenseArrayBase.from_list(I32, sizes)}
-    return _SEGMENTS[sizes]
+    return {"operandSegmentSizes": DenseArrayBase.from_list(I32, sizes)}
 
 
 class Frame:
@@ -116,6 +115,14 @@ class ControlFlow:
             yield frame
         finally:
             self.frames.pop()
+
+    def region(self, arguments: Sequence[Attribute], body: Callable[..., Sequence[Value]], end: str) -> Region:
+        """One block, whose terminator `end` carries what `body` makes of its arguments."""
+        b = self._builder
+        with self.inside(Block(arg_types=arguments)) as frame:
+            b.op(end, body(*(Value(b, argument) for argument in frame.block.args)))
+        assert not frame.assigned, "such a region cannot set variables from outside"
+        return Region(frame.block)
 
     def _yield(self, frame: Frame, variables: Sequence[Variable]) -> Region:
         self.frames.append(frame)
@@ -218,13 +225,8 @@ class ControlFlow:
         self, condition: Value, then: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]]
     ) -> list[Value]:
         """The values that the one arm or the other gives."""
-        b, regions, values = self._builder, [], ()
-        for arm in (then, otherwise):
-            with self.inside(Block()) as frame:
-                b.op("scf.yield", values := arm())
-            assert not frame.assigned, "an arm cannot set variables from outside"
-            regions.append(Region(frame.block))
-        return b.results(b.op("scf.if", [condition], [value.type for value in values], regions=regions))
+        b, regions = self._builder, [self.region((), arm, "scf.yield") for arm in (then, otherwise)]
+        return b.results(b.op("scf.if", [condition], terminator(regions[0].block).operand_types, regions=regions))
 
     def _close_branches(self, condition: Value, then: Frame, otherwise: Frame) -> Operation:
         changed = list(then.assigned | otherwise.assigned)

@@ -1,15 +1,12 @@
 """Attributes that hold one keyword of a fixed list, or a set of flags."""
 
 from functools import cache
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
 from xdsl.dialects.utils import FastMathAttrBase
-from xdsl.ir import Attribute, Data
-
-if TYPE_CHECKING:
-    from xdsl.parser import AttrParser
-    from xdsl.printer import Printer
+from xdsl.ir import Data
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
 
 INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
 FLOAT_PREDICATES = tuple("false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true".split())
@@ -86,15 +83,6 @@ def keyword_class(name: str) -> type[KeywordAttr]:
 def keyword(name: str, word: str) -> KeywordAttr:
     """For instance `keyword("vector.kind", "add")`."""
     return keyword_class(name)(word)
-
-
-def keywords_in(trait: DictionaryAttr, key: str, name: str) -> dict[str, Attribute]:
-    """The trait's entries, with the strings in the array `key` as keywords of the enumeration `name`."""
-    listed, choices = trait.data.get(key), keyword_class(name).choices
-    if not isinstance(listed, ArrayAttr):
-        return dict(trait.data)
-    entries = [keyword(name, x.data) if isinstance(x, StringAttr) and x.data in choices else x for x in listed.data]
-    return {**trait.data, key: ArrayAttr(entries)}
 
 
 class FastMathAttr(FastMathAttrBase):

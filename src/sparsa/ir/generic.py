@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr
-from xdsl.ir import Attribute, Block, Region
+from xdsl.ir import Attribute, Region
 from xdsl.ir.affine import AffineMap
 
 from sparsa.formats.encoding import Encoding
@@ -15,12 +15,11 @@ from sparsa.ir.value import Value
 
 
 def size_of(tensor: Value, dim: int) -> Value:
+    """One extent of a ranked tensor or memref."""
     b, extent = tensor.b, types.shape_of(tensor.type)[dim]
-    return (
-        b.value(f"{tensor.type.name}.dim", (tensor, b.constant(dim)), types.INDEX)
-        if extent is None
-        else b.constant(extent)
-    )
+    if extent is not None:
+        return b.constant(extent)
+    return b.value(f"{tensor.type.name}.dim", (tensor, b.constant(dim)), types.INDEX)
 
 
 def sizes_of(shaped: Value) -> tuple[Value, ...]:
@@ -28,14 +27,26 @@ def sizes_of(shaped: Value) -> tuple[Value, ...]:
     return tuple(size_of(shaped, dim) for dim in range(len(types.shape_of(shaped.type))))
 
 
+def dynamic_sizes(model: Value, type: Attribute) -> list[Value]:
+    """The model's extents in the dimensions that `type` leaves open."""
+    return [size_of(model, dim) for dim, extent in enumerate(types.shape_of(type)) if extent is None]
+
+
 def empty(b: Builder, type: Attribute, size: Callable[[int], Value]) -> Value:
-    """`size` is asked for each dynamic dimension."""
+    """A new tensor. `size` is asked for each dynamic dimension."""
     return b.value("tensor.empty", [size(dim) for dim, x in enumerate(types.shape_of(type)) if x is None], type)
 
 
 def empty_like(model: Value, type: Attribute | None = None) -> Value:
-    """With the model's sizes, and its type unless another is given."""
-    return empty(model.b, type or model.type, lambda dim: size_of(model, dim))
+    """A new tensor with the model's sizes, and its type unless another is given."""
+    return model.b.value("tensor.empty", dynamic_sizes(model, type or model.type), type or model.type)
+
+
+def allocated_like(model: Value, copies: bool) -> Value:
+    """A `bufferization.alloc_tensor` of the model's type and sizes, and with its contents if it `copies`."""
+    sizes = [] if copies else dynamic_sizes(model, model.type)
+    operands = [model] if copies else sizes
+    return model.b.value("bufferization.alloc_tensor", operands, model.type, segments(len(sizes), int(copies), 0))
 
 
 def converted(tensor: Value, encoding: Encoding | None) -> Value:
@@ -45,19 +56,19 @@ def converted(tensor: Value, encoding: Encoding | None) -> Value:
 
 
 def scalar_region(b: Builder, arguments: Sequence[Attribute], body: Callable[..., Value], terminator: str) -> Region:
-    with b.inside(Block(arg_types=arguments)) as frame:
-        b.op(terminator, (body(*(Value(b, argument) for argument in frame.block.args)),))
-    return Region(frame.block)
+    """A region that gives one value."""
+    return b.region(arguments, lambda *given: [body(*given)], terminator)
 
 
 def semiring_region(b: Builder, arguments: Sequence[Attribute], body: Callable[..., Value]) -> Region:
+    """A region of a `sparse_tensor` op."""
     return scalar_region(b, arguments, body, "sparse_tensor.yield")
 
 
 def if_nonzero(value: Value) -> Value:
     """`value`, absent where it is zero."""
     region = semiring_region(value.b, [value.type], lambda x: x.ne(0))
-    return value.b.results(value.b.op("sparse_tensor.select", (value,), (value.type,), regions=[region]))[0]
+    return value.b.value("sparse_tensor.select", (value,), value.type, regions=[region])
 
 
 def generic(
@@ -66,12 +77,12 @@ def generic(
     body: Callable[..., Value],
     attributes: Mapping[str, Attribute] = {},
 ) -> Value:
-    """The last operand is the output. Loops that its map does not mention are reductions."""
+    """A kernel. The last operand is the output. Loops that its map does not mention are reductions."""
     b, kept = operands[-1].b, maps[-1].used_dims()
     iterators = ["parallel" if loop in kept else "reduction" for loop in range(maps[-1].num_dims)]
     properties = generic_properties(len(operands) - 1, maps, iterators)
     region = scalar_region(b, [operand.element_type for operand in operands], body, "linalg.yield")
-    return b.results(b.op("linalg.generic", operands, (operands[-1].type,), properties, [region], attributes))[0]
+    return b.value("linalg.generic", operands, operands[-1].type, properties, [region], attributes)
 
 
 def generic_properties(inputs: int, maps: Sequence[AffineMap], iterators: Sequence[str]) -> dict[str, Attribute]:

@@ -15,6 +15,8 @@ from xdsl.dialects.builtin import (
     TensorType,
 )
 from xdsl.ir import Attribute, Data
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
 
 from sparsa.runtime.dtypes import dtype_named
 
@@ -38,10 +40,10 @@ class PackedAttr(Data[Packed]):
         return self.data.type
 
     @classmethod
-    def parse_parameter(cls, parser: Any) -> Packed:
-        return parser.raise_error("expected a literal")
+    def parse_parameter(cls, parser: AttrParser) -> Packed:
+        parser.raise_error("expected a literal")
 
-    def print_parameter(self, printer: Any) -> None:
+    def print_parameter(self, printer: Printer) -> None:
         printer.print_string(f"<...> : {self.type}")
 
 
@@ -74,7 +76,7 @@ class Literal:
         return elements
 
 
-def dtype_of(type: Any) -> np.dtype:
+def dtype_of(type: Attribute) -> np.dtype:
     """How elements of this type lie in memory. Raises `ValueError` if NumPy has no such dtype."""
     if isinstance(type, IndexType):
         return np.dtype(np.int64)
@@ -99,9 +101,8 @@ def literal_of(attribute: Any) -> Literal:
     raw = attribute.data.values if isinstance(attribute, PackedAttr) else attribute.data.data
     values = np.frombuffer(raw, np.uint8) != 0 if dtype == np.bool_ else np.frombuffer(raw, dtype)
     if isinstance(attribute, SparseElementsAttr):
-        return Literal(
-            shape, values, np.frombuffer(attribute.data.coordinates, np.int64).reshape(len(values), len(shape))
-        )
+        coordinates = np.frombuffer(attribute.data.coordinates, np.int64).reshape(len(values), len(shape))
+        return Literal(shape, values, coordinates)
     return Literal(shape, values.reshape(() if isinstance(attribute, SplatAttr) else shape))
 
 

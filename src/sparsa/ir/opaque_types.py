@@ -1,15 +1,13 @@
 """The types that only dialects define: LLVM's, storage specifiers, iteration spaces and iterators."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from xdsl.ir import Data, TypeAttribute
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
 
 from sparsa.formats.encoding import Encoding
 from sparsa.ir.encoding_attr import EncodingAttr
-
-if TYPE_CHECKING:
-    from xdsl.parser import AttrParser
-    from xdsl.printer import Printer
 
 
 class PointerType(Data[None], TypeAttribute):

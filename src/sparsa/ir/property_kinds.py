@@ -56,6 +56,15 @@ def _numbered(choices: tuple[str, ...]) -> PropertyKind:
     )
 
 
+def _flag(false: str, true: str) -> PropertyKind:
+    return PropertyKind(
+        "true or false",
+        lambda attribute: _is_integer(attribute) and attribute.type == types.I1,
+        lambda parser: IntegerAttr.from_bool(enums.parse_choice(parser, (false, true)) == true),
+        lambda _, attribute: true if attribute.value.data else false,
+    )
+
+
 def _keyword(name: str) -> PropertyKind:
     kind = enums.keyword_class(name)
     return PropertyKind(
@@ -77,12 +86,20 @@ _KINDS = {
     "string": _instance("a string", builtin.StringAttr),
     "array": _instance("an array", ArrayAttr),
     "map": _instance("an affine map", AffineMapAttr),
+    "bare_map": PropertyKind(
+        "an affine map",
+        lambda x: isinstance(x, AffineMapAttr),
+        lambda parser: AffineMapAttr(parser.parse_affine_map()),
+        lambda _, attribute: f" {attribute.data}",
+    ),
     "set": _instance("an integer set", builtin.AffineSetAttr),
     "function": _instance("a function type", builtin.FunctionType),
     "encoding": _instance("a sparse tensor encoding", EncodingAttr),
     "symbol": _instance("a symbol", SymbolRefAttr),
     "typed": PropertyKind("a number or a literal", lambda x: isinstance(x, TypedAttribute) or is_literal(x)),
-    "bool": PropertyKind("true or false", lambda x: _is_integer(x) and x.type == types.I1),
+    "bool": _flag("false", "true"),
+    "access": _flag("read", "write"),
+    "cache": _flag("instr", "data"),
     "integers": PropertyKind("an array of integers", _array_of(_is_integer)),
     "maps": PropertyKind("an array of affine maps", _array_of(lambda x: isinstance(x, AffineMapAttr))),
     "iterators": PropertyKind(

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from xdsl.dialects.builtin import AnyFloat, ModuleOp, ShapedType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, operand_groups, text_of
@@ -146,10 +147,15 @@ def cast(value: Value, type: Attribute, is_unsigned: bool = False) -> Value:
     if not all(types.is_integer(x) or isinstance(x, AnyFloat) for x in (source, type)):
         raise MalformedOpError(f"cannot cast {source} to {type}")
     widens = types.bit_width(source) < types.bit_width(type)
-    if not any(is_float):
-        name = "index_cast" if types.INDEX in (source, type) else f"ext{sign}" if widens else "trunci"
-    else:
-        name = ("extf" if widens else "truncf") if all(is_float) else f"fpto{sign}" if is_float[0] else f"{sign}tofp"
+    match is_float:
+        case [True, True]:
+            name = "extf" if widens else "truncf"
+        case [True, False]:
+            name = f"fpto{sign}"
+        case [False, True]:
+            name = f"{sign}tofp"
+        case _:
+            name = "index_cast" if types.INDEX in (source, type) else f"ext{sign}" if widens else "trunci"
     return value.convert(f"arith.{name}", type)
 
 
@@ -208,7 +214,5 @@ def implied_region(op: Operation, payload: tuple[str, Mapping[str, Attribute]] |
         return b.value(payload[0], operands, arguments[-1].type, payload[1])
 
     region = scalar_region(b, [element_or_self(x.type) for x in (*inputs, *outputs)], body, "linalg.yield")
-    for constant in list(b.frames[0].block.ops):
-        constant.detach()
-        region.block.insert_op_before(constant, next(iter(region.block.ops)))
+    Rewriter.inline_block(b.frames[0].block, InsertPoint.at_start(region.block))  # The constants.
     return region

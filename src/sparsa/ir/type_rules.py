@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import AnyFloat, IndexType, IntegerType, Signedness, TensorType, VectorType
+from xdsl.dialects.builtin import AnyFloat, IntegerType, Signedness, TensorType, VectorType
 from xdsl.ir import Attribute
 
 from sparsa.ir import types
@@ -28,9 +28,7 @@ def is_float(type: Attribute) -> bool:
 
 
 def _is_signless(type: Attribute) -> bool:
-    return isinstance(type, IndexType) or (
-        isinstance(type, IntegerType) and type.signedness.data == Signedness.SIGNLESS
-    )
+    return type == types.INDEX or (isinstance(type, IntegerType) and type.signedness.data == Signedness.SIGNLESS)
 
 
 def _named(*names: str) -> Callable[[Attribute], bool]:

@@ -57,7 +57,7 @@ class Scalable(int):
 
 
 @lru_cache(maxsize=None, typed=True)
-def vector(element: Attribute, lanes: int) -> VectorType:
+def vector(element: Attribute, lanes: int) -> VectorType[Any]:
     return VectorType(element, [int(lanes)], ArrayAttr([BoolAttr.from_bool(isinstance(lanes, Scalable))]))
 
 
@@ -74,6 +74,13 @@ def encoding_of(type: Attribute) -> Encoding | None:
     if isinstance(type, TensorType) and isinstance(type.encoding, EncodingAttr):
         return type.encoding.data
     return None
+
+
+def sparse_encoding(type: Attribute) -> Encoding:
+    """The encoding of a tensor type that is known to have one."""
+    encoding = encoding_of(type)
+    assert encoding is not None
+    return encoding
 
 
 def has_sparse_level(type: Attribute) -> bool:

@@ -24,7 +24,7 @@ from sparsa.mlir.passes.pre_sparsification import pre_sparsification_rewrite
 from sparsa.mlir.passes.reinterpret_map import reinterpret_map
 from sparsa.mlir.passes.sparse_assembler import add_assemblers
 from sparsa.mlir.passes.sparsification import sparsify
-from sparsa.mlir.passes.specifier_structs import storage_specifier_to_llvm
+from sparsa.mlir.passes.structs import storage_specifier_to_llvm
 from sparsa.mlir.pipeline import prepare
 
 _FLAG_OFF, _FLAG_ON = ("false", "true"), ("true", "false")

@@ -1,8 +1,10 @@
 """The front end for MLIR text: the passes that come before those of `compiler.pipeline`."""
 
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.backend.machine_code import Effort
+from sparsa.backend.target import host
 from sparsa.compiler import debug
 from sparsa.compiler.debug import run_pass
 from sparsa.compiler.pipeline import set_effort
@@ -17,11 +19,11 @@ from sparsa.mlir.passes.generalize import elementwise_to_linalg, generalize
 from sparsa.mlir.passes.lower_affine import lower_affine
 from sparsa.mlir.passes.lower_gathers import lower_gathers
 from sparsa.mlir.passes.lower_iteration import lower_iteration
-from sparsa.mlir.passes.lower_structs import lower_structs
 from sparsa.mlir.passes.outline_regions import outline_regions
 from sparsa.mlir.passes.pre_sparsification import pre_sparsification_rewrite
 from sparsa.mlir.passes.restart_reductions import restart_reductions
 from sparsa.mlir.passes.split_results import split_results
+from sparsa.mlir.passes.structs import lower_structs
 from sparsa.mlir.short_runs import is_short
 
 __all__ = ["check_entry", "defined_functions", "handlers", "inline_nested_modules", "prepare"]
@@ -53,7 +55,7 @@ def prepare(module: ModuleOp, options: Options, entry: str | None = None, has_sm
     set_effort(module, Effort.FULL)
     if entry is None or attribute(functions[entry], "function_type").inputs.data:
         return
-    if is_short(reachable(functions, [entry]).values(), has_small_files):
+    if is_short(reachable(functions, [entry]).values(), has_small_files, host().tuning):
         set_effort(module, Effort.NONE)
 
 
@@ -62,9 +64,7 @@ def inline_nested_modules(module: ModuleOp) -> None:
     block = module.body.block
     while nested := [op for op in block.ops if op.name == "builtin.module"]:
         for outer in nested:
-            for op in list(outer.regions[0].block.ops):
-                op.detach()
-                block.insert_op_before(op, outer)
+            Rewriter.inline_block(outer.regions[0].block, InsertPoint.before(outer))
             block.erase_op(outer)
 
 

@@ -6,16 +6,12 @@ from collections.abc import Iterable
 from xdsl.dialects.builtin import MemRefType, TensorType
 from xdsl.ir import Operation
 
+from sparsa.backend.tuning import Tuning
 from sparsa.ir import types
 from sparsa.ir.attributes import constant_of
 
-MOST_ELEMENTS = 1 << 20
-"""A program without arguments or large files is short if no tensor or kernel has more elements than this..."""
-MOST_STEPS = 1 << 20
-"""...and its nested loops, as far as its constants tell, take no more steps than this."""
 
-
-def is_short(functions: Iterable[Operation], has_small_files: bool) -> bool:
+def is_short(functions: Iterable[Operation], has_small_files: bool, tuning: Tuning) -> bool:
     """Whether they do little. Dynamic sizes and loop bounds count as the largest index that they spell out."""
     largest, depth = 1, 1
     for op in (op for function in functions for op in function.walk()):
@@ -25,7 +21,7 @@ def is_short(functions: Iterable[Operation], has_small_files: bool) -> bool:
             return False
         for result in op.results:
             if isinstance(result.type, TensorType | MemRefType):
-                if math.prod(extent or 1 for extent in types.shape_of(result.type)) > MOST_ELEMENTS:
+                if math.prod(extent or 1 for extent in types.shape_of(result.type)) > tuning.most_unoptimized_elements:
                     return False
             elif result.type == types.INDEX or any(use.operation.name == "scf.for" for use in result.uses):
                 largest = max(largest, constant_of(result) or 0)
@@ -34,4 +30,4 @@ def is_short(functions: Iterable[Operation], has_small_files: bool) -> bool:
             nesting += outer.name in ("scf.for", "scf.parallel") or (outer.name == "linalg.generic") * 2
             outer = outer.parent_op()
         depth = max(depth, nesting)
-    return largest**depth <= MOST_STEPS
+    return largest**depth <= tuning.most_unoptimized_steps

@@ -6,15 +6,16 @@ from sparsa.backend.target import Target
 from sparsa.ir.builder import Builder
 from sparsa.ir.types import I8, I32
 from sparsa.ir.value import Value
-from sparsa.native import allocator, pool, threads
+from sparsa.native import threads
 from sparsa.native.allocator import Header, is_owned, unlist
+from sparsa.native.core import define_common
 from sparsa.native.machine import (
-    WORD,
     Words,
     address_of,
     c_call,
     c_function,
     c_string,
+    cleared_words,
     global_words,
     host_words,
     load,
@@ -31,12 +32,7 @@ _STANDARD_ERROR = 2
 
 def define(module: ModuleOp, target: Target) -> None:
     """Stands in for the core library, without its entry point for Python."""
-    threads.define(module, target)
-    allocator.define(module, target.tuning)
-    pool.define(module, target.tuning)
-    with c_function(module, "sparsa.core.restart", 0) as (b, _):
-        allocator.restart(b)
-        pool.restart(b)
+    define_common(module, target, public=False)
     with c_function(module, "sparsa.core.start", 0) as (b, _):
         threads.start(b)
         c_call(b, "sparsa.core.restart", result=None)
@@ -84,12 +80,6 @@ def _define_hand_over(module: ModuleOp) -> None:
                 lambda: Words(call).publish(Context.STATUS, c_string(b, "OutOfMemoryError:no room for a result")),
             )
             pointers[1] = copy
-
-
-def cleared_words(b: Builder, count: int) -> Words:
-    words = stack_words(b, count)
-    c_call(b, "memset", words.address, b.constant(0, I32), count * WORD)
-    return words
 
 
 def begin_call(b: Builder) -> Words:

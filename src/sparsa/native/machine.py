@@ -32,8 +32,7 @@ class Words:
 
     def observe(self, word: ValueLike) -> Value:
         """Loads a word that other threads write."""
-        op = self.b.op("native.load", (self.at(word),), (INDEX,), attributes={"atomic": self.b.unit})
-        return self.b.results(op)[0]
+        return self.b.value("native.load", (self.at(word),), INDEX, attributes={"atomic": self.b.unit})
 
     def publish(self, word: ValueLike, value: ValueLike) -> None:
         """Stores a word that other threads read, after everything stored before."""
@@ -73,20 +72,27 @@ def c_call(b: Builder, callee: str | Value, *arguments: ValueLike, result: Attri
 def address_of(b: Builder, symbol: str, is_optional: bool = False) -> Value:
     """An optional symbol that the C library lacks has the address 0."""
     attributes = {"symbol": StringAttr(symbol)} | ({"optional": b.unit} if is_optional else {})
-    return b.results(b.op("native.address", (), (INDEX,), attributes=attributes))[0]
+    return b.value("native.address", (), INDEX, attributes=attributes)
 
 
 def c_string(b: Builder, text: str) -> Value:
-    return b.results(b.op("native.text", (), (INDEX,), attributes={"value": StringAttr(text)}))[0]
+    return b.value("native.text", (), INDEX, attributes={"value": StringAttr(text)})
 
 
 def global_words(b: Builder, symbol: str, count: int) -> Words:
     attributes = {"symbol": StringAttr(symbol), "bytes": IntegerAttr(count * WORD, I64)}
-    return Words(b.results(b.op("native.address", (), (INDEX,), attributes=attributes))[0])
+    return Words(b.value("native.address", (), INDEX, attributes=attributes))
 
 
 def stack_words(b: Builder, count: ValueLike) -> Words:
     return Words(b.value("native.stack", (b.operand(count * WORD),), INDEX))
+
+
+def cleared_words(b: Builder, count: int) -> Words:
+    """Words on the stack that start as zeros."""
+    words = stack_words(b, count)
+    c_call(b, "memset", words.address, b.constant(0, I32), count * WORD)
+    return words
 
 
 def host_words(b: Builder) -> Words:

@@ -9,7 +9,7 @@ from sparsa.ir.types import I32
 from sparsa.ir.value import Value
 
 MOST_RANKED = 128
-"""Up to here, that beats any sort with branches."""
+"""The room that `rank` has on the stack. Up to here, it beats any sort with branches."""
 LANES = 8
 
 

@@ -60,7 +60,8 @@ def define_runtime_functions(module: ModuleOp) -> None:
         if op.name != "func.func" or op.regions[0].blocks or not is_runtime_function(name):
             continue
         expected, body = next((signature, body) for pattern, signature, body in _BODIES if re.fullmatch(pattern, name))
-        inputs, outputs = (list(getattr(attribute(op, "function_type"), side)) for side in ("inputs", "outputs"))
+        declared = attribute(op, "function_type")
+        inputs, outputs = (list(side) for side in (declared.inputs, declared.outputs))
         words = [[part for parts in _word_types(side) for part in parts] for side in (inputs, outputs)]
         if " -> ".join(" ".join("w" if x == INDEX else str(x) for x in side) for side in words).strip() != expected:
             raise CompileError(f"the runtime function '@{name}' is declared with a type that it does not have")
@@ -112,12 +113,8 @@ def _file_request(b: Builder, path: Value, _: Value, request: Value, __: Value) 
 
 @_defines("printAddress", "w ->")
 def _print_address(b: Builder, address: Value) -> None:
-    b.op(
-        "vector.print",
-        _recast(b, [address], [POINTER]),
-        (),
-        {"punctuation": keyword("vector.punctuation", "no_punctuation")},
-    )
+    unpunctuated = {"punctuation": keyword("vector.punctuation", "no_punctuation")}
+    b.op("vector.print", _recast(b, [address], [POINTER]), (), unpunctuated)
 
 
 def _define_printer(name: str, signature: str, punctuation: str, scalar: Attribute | None = None) -> None:

@@ -1,6 +1,6 @@
 """Lets Python handle signals, such as Ctrl-C, while its main thread is in generated code.
 
-A timer sets the alarm word, which that thread's loops and their workers look at. Answering it starts the next timer,
+A timer sets the alarm word, which that thread's loops and their workers poll. Answering it starts the next timer,
 so a process that runs no kernel has none.
 """
 

@@ -1,5 +1,6 @@
 """Sorts tuples of coordinates: by the leading bits of the first, and then each group that those leave tied."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -14,15 +15,7 @@ from sparsa.native.ranks import MOST_RANKED, on_stack, rank
 
 EFFORT = 1
 
-MOST_INSERTED = 24
-RADIX_BITS = 11
-MOST_PASSES = 2
-SHARED_BITS = 8
-"""A long list is first dealt into buckets by this many bits. Threads share them, and each stays in a cache."""
-
 _RANK_BITS = (MOST_RANKED - 1).bit_length()
-_FRAMES_A_COLUMN = 8
-"""A group that is too long to insert is sorted by ten bits or more."""
 _FRAME_WORDS = 5
 _INDICES = types.memref(INDEX)
 _LIST = [_INDICES, INDEX, INDEX, _INDICES]
@@ -93,7 +86,7 @@ def _rank_few(b: Builder, entries: _List) -> Value:
 
 
 def _sort_in_buckets(b: Builder, entries: _List) -> None:
-    count, buckets = entries.length, 1 << SHARED_BITS
+    count, buckets = entries.length, 1 << host().tuning.sort_bucket_bits
     tasks = (count // host().tuning.sort_grain).min(b.call("sparsa.core.thread_count", (), [INDEX])[0])
     counters, ends, each = b.alloc(INDEX, tasks * buckets, 0), b.alloc(INDEX, tasks * 2), count // tasks + 1
 
@@ -106,7 +99,7 @@ def _sort_in_buckets(b: Builder, entries: _List) -> None:
     with b.parallel(tasks) as task:
         ends[task * 2], ends[task * 2 + 1] = _key_range(first_key, *share(task))
     lowest, highest = _key_range(ends.__getitem__, b.constant(0), tasks * 2)
-    shift = (_bit_length(highest - lowest) - SHARED_BITS).max(0)
+    shift = (_bit_length(highest - lowest) - host().tuning.sort_bucket_bits).max(0)
 
     def deal(place: Callable[[Value, Value, Value], None], polls: bool) -> None:
         with b.parallel(tasks) as task, b.for_(*share(task), polls=polls) as number:
@@ -131,8 +124,12 @@ def _sort_in_buckets(b: Builder, entries: _List) -> None:
 
 def _sort_range(b: Builder, entries: _List, first: Value, last: Value) -> None:
     """A frame is a range that is sorted but for some low bits of one column, and how far its ties are resolved."""
-    frames, depth = b.alloc(INDEX, entries.width * (_FRAMES_A_COLUMN * _FRAME_WORDS)), b.variable(0)
-    counters = on_stack(b, INDEX, 1 << RADIX_BITS)
+    # Each frame resolves at least this many bits, as its group was too long for an insertion sort.
+    tuning = host().tuning
+    fewest_bits = min((tuning.most_insertion_sorted + 1).bit_length(), tuning.radix_bits) * tuning.most_radix_passes
+    most_frames = math.ceil(64 / fewest_bits) + 1
+    frames, depth = b.alloc(INDEX, entries.width * (most_frames * _FRAME_WORDS)), b.variable(0)
+    counters = on_stack(b, INDEX, 1 << tuning.radix_bits)
     start, end, column = b.variable(first), b.variable(last), b.variable(0)
     with b.while_(lambda: end.get() - start.get() > 1):
         lowest, shift = _sort_by_leading_bits(entries, start.get(), end.get(), counters)
@@ -169,19 +166,19 @@ def _next_tie(key: Callable[[Value], Value], start: Value, end: Value) -> tuple[
 
 def _sort_by_leading_bits(entries: _List, start: Value, end: Value, counters: Value) -> tuple[Value, Value]:
     """Gives `lowest` and `shift`: the range is then in the order of `(key - lowest) >> shift`."""
-    b = start.b
+    b, tuning = start.b, host().tuning
     lowest, shift = b.variable(0), b.variable(0)
 
     def by_digits() -> None:
         low, high = _key_range(entries.key, start, end)
-        bits, widest = _bit_length(high - low), _bit_length(end - start).min(RADIX_BITS)
-        passes = ((bits + widest - 1) // widest).min(MOST_PASSES)
+        bits, widest = _bit_length(high - low), _bit_length(end - start).min(tuning.radix_bits)
+        passes = ((bits + widest - 1) // widest).min(tuning.most_radix_passes)
         digit_bits = ((bits + passes - 1) // passes.max(1)).min(widest)
         lowest.set(low)
         shift.set((bits - digit_bits * passes).max(0))
         _radix(entries, start, end, lambda key: (key - low) >> shift.get(), passes, digit_bits, counters)
 
-    b.branch(end - start <= MOST_INSERTED, lambda: _insert(entries, start, end), by_digits)
+    b.branch(end - start <= tuning.most_insertion_sorted, lambda: _insert(entries, start, end), by_digits)
     return lowest.get(), shift.get()
 
 

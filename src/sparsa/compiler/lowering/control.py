@@ -8,9 +8,10 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from sparsa.compiler.lowering import lifetimes
 from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.values import Lowered
+from sparsa.compiler.passes.rewriting import assign
 from sparsa.emit.iterate.walking import each_index
 from sparsa.errors import ExecutionError
-from sparsa.ir.attributes import operand_groups
+from sparsa.ir.attributes import operand_groups, terminator
 from sparsa.ir.value import Value
 
 
@@ -66,8 +67,7 @@ class Carried:
         """Emits the body, given the arguments that come before the carried ones."""
         self.lowering.values.update(zip(self.leading, leading, strict=True))
         self.slots.define([variable.get() for variable in self.variables])
-        for variable, part in zip(self.variables, self.slots.flatten(self.lowering.lower_block(self.block))):
-            variable.set(part)
+        assign(self.variables, self.slots.flatten(self.lowering.lower_block(self.block)))
 
     def results(self) -> list[Lowered]:
         """What the last iteration left."""
@@ -105,13 +105,9 @@ def _choose(
     lowering: FunctionLowering, op: Operation, arms: Sequence[Callable[[list[SSAValue]], list[Lowered]]]
 ) -> list[Lowered]:
     """Each arm inherits the values that die at `op`, so that it can update them in place."""
-    b, slots, regions = lowering.b, Slots(lowering, op.results), []
-    inherited = [value for value in lowering.dying if value in lowering.owned]
-    for arm in arms:
-        with b.inside(Block()) as frame:
-            b.op("scf.yield", slots.flatten(arm(inherited)))
-        regions.append(Region(frame.block))
-    return slots.unflatten(b.results(b.op("scf.if", [lowering.scalar(op.operands[0])], slots.types, {}, regions)))
+    slots, inherited = Slots(lowering, op.results), lowering.inheritance()
+    then, otherwise = (lambda arm=arm: slots.flatten(arm(inherited)) for arm in arms)
+    return slots.unflatten(lowering.b.choose(lowering.scalar(op.operands[0]), then, otherwise))
 
 
 @handles("scf.if")
@@ -135,7 +131,7 @@ def _select(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 
 @handles("scf.execute_region", "memref.alloca_scope")
 def _inline(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    return lowering.lower_block(op.regions[0].block, [x for x in lowering.dying if x in lowering.owned])
+    return lowering.lower_block(op.regions[0].block, lowering.inheritance())
 
 
 @handles("scf.parallel")
@@ -146,14 +142,12 @@ def _parallel(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     counts = [((end - start).max(0) + step - 1) // _checked_step(step) for start, end, step in zip(starts, ends, steps)]
     slots = Slots(lowering, op.results)
     totals = [b.variable(part) for part in slots.take(groups["initVals"], op)]
-    assert block.last_op is not None
     with each_index(counts) as numbers:
         lowering.values.update(zip(block.args, (x + n * step for x, n, step in zip(starts, numbers, steps))))
         terms, merged = lowering.lower_block(block), []
-        for region, *pair in zip(block.last_op.regions, slots.unflatten([x.get() for x in totals]), terms):
+        for region, *pair in zip(terminator(block).regions, slots.unflatten([x.get() for x in totals]), terms):
             for argument, value in zip(region.block.args, pair):
                 lowering.define(argument, value)
             merged += lowering.lower_block(region.block)
-        for total, part in zip(totals, slots.flatten(merged)):
-            total.set(part)
+        assign(totals, slots.flatten(merged))
     return slots.unflatten([total.get() for total in totals])

@@ -37,10 +37,8 @@ def convert(
         assert isinstance(copy, Storage)
         return Storage(encoding or held, source.sizes, copy.buffers)
     shape = (None,) * rank
-    given, made = (
-        types.tensor(element, shape, held if keeps_zeros else None),
-        types.tensor(to or element, shape, wanted),
-    )
+    given = types.tensor(element, shape, held if keeps_zeros else None)
+    made = types.tensor(to or element, shape, wanted)
 
     def call_kernel(hints: Mapping[str, Attribute]) -> list[Value]:
         name = _conversion(lowering, op, given, made, hints)

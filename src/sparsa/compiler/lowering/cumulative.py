@@ -7,7 +7,6 @@ from xdsl.ir import Operation
 from sparsa.compiler.lowering.function import FunctionLowering, Lowered, handles
 from sparsa.emit.storage import product
 from sparsa.ir.array_ops import detail_of
-from sparsa.ir.value import Value
 
 
 @handles("sparsa.scan")
@@ -16,9 +15,5 @@ def _scan(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     result = lowering.take_writable(op.operands[0], op)
     stride, slab = product(b, result.sizes[axis + 1 :]), product(b, result.sizes[axis:])
     with b.for_(0, result.values.length, slab.max(1)) as start, b.for_(start + stride, start + slab) as cell:
-        for argument, value in zip(block.args, (result.values[cell - stride], result.values[cell])):
-            lowering.define(argument, value, is_owned=False)
-        (combined,) = lowering.lower_block(block)
-        assert isinstance(combined, Value)
-        result.values[cell] = combined
+        result.values[cell] = lowering.yielded(block, (result.values[cell - stride], result.values[cell]))
     return [result]

@@ -35,7 +35,7 @@ from sparsa.emit.storage import Storage, checked_product
 from sparsa.errors import CompileError
 from sparsa.formats.encoding import Encoding, row_major
 from sparsa.ir import types
-from sparsa.ir.attributes import attribute, located, text_of
+from sparsa.ir.attributes import attribute, error_at, located, text_of
 from sparsa.ir.builder import Builder, function
 from sparsa.ir.value import Value, ValueLike
 from sparsa.kernel.plan import Plan
@@ -45,7 +45,7 @@ type Handler = Callable[[FunctionLowering, Operation], Sequence[Lowered]]
 """Emits an op and gives its results, which come with their references."""
 
 HANDLERS: dict[str, Handler] = {}
-"""Filled by importing `compiler.lowering.handlers`, and for MLIR text `mlir.lowering.handlers`."""
+"""Filled by importing `compiler.lowering.module`, and for MLIR text `mlir.lowering.handlers`."""
 BODY_HANDLERS: dict[str, Callable[[FunctionLowering, Operation], Callable[[], None]]] = {}
 """For bodies of several blocks, which only MLIR text has: emits the first, and gives what adds the others."""
 
@@ -73,7 +73,7 @@ def handler_of(op: Operation) -> Handler | None:
 
 def unsupported(op: Operation, what: str = "") -> CompileError:
     """The error for an op that cannot be lowered, or cannot in the way that `what` says."""
-    return CompileError(located(op, f"'{op.name}' is not supported{what and ' ' + what}"))
+    return error_at(op, f"'{op.name}' is not supported{what and ' ' + what}")
 
 
 @dataclass
@@ -196,6 +196,17 @@ class FunctionLowering:
         self.dying = outer
         return handed_on
 
+    def inheritance(self) -> list[SSAValue]:
+        """The owned values whose last use is the current op, which the blocks inside it take over."""
+        return [value for value in self.dying if value in self.owned]
+
+    def yielded(self, block: Block, arguments: Sequence[Value]) -> Value:
+        """Emits a body that makes one scalar of these."""
+        self.values.update(zip(block.args, arguments))
+        (value,) = self.lower_block(block)
+        assert isinstance(value, Value)
+        return value
+
     def drop(self, values: Sequence[SSAValue]) -> None:
         """Releases those of `values` that still hold their references."""
         for value in values:
@@ -226,9 +237,8 @@ class FunctionLowering:
 
     def copy_op(self, op: Operation) -> list[Value]:
         """Emits an op on scalars, vectors and ranked memrefs as it is."""
-        if op.regions or any(
-            isinstance(x, TensorType) or is_unranked(x) for x in (*op.operand_types, *op.result_types)
-        ):
+        has_tensors = any(isinstance(x, TensorType) or is_unranked(x) for x in (*op.operand_types, *op.result_types))
+        if op.regions or has_tensors:
             raise unsupported(op)
         operands = self.scalars(op.operands)
         return self.b.results(self.b.op(op.name, operands, op.result_types, op.properties, (), op.attributes))
@@ -267,9 +277,9 @@ class FunctionLowering:
         lowered = self.values[tensor]
         if isinstance(lowered, Handle):
             return opaque.contents(lowered, tensor.type)
-        return (
-            lowered if isinstance(lowered, Storage) else self.temporary(self._finished(duplicate(lowered), tensor.type))
-        )
+        if isinstance(lowered, Storage):
+            return lowered
+        return self.temporary(self._finished(duplicate(lowered), tensor.type))
 
     def take_any(self, value: SSAValue, op: Operation, among: Sequence[SSAValue] | None = None) -> Lowered:
         """The value with references of its own, which `op` keeps or hands on. `among` narrows what `op` uses."""

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import MemRefType, ModuleOp, TensorType
-from xdsl.ir import Block, BlockArgument, Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from sparsa.ir import types
-from sparsa.ir.attributes import attribute, text_of
+from sparsa.ir.attributes import attribute, producer, terminator, text_of
 from sparsa.ir.definition import Role
 from sparsa.ir.effects import ops_with, role_of
 
@@ -66,7 +66,7 @@ def is_open(value: SSAValue, known: Collection[SSAValue] = ()) -> bool:
     waiting, seen = [value] if isinstance(value.type, TensorType) else [], {value}
     while waiting:
         value = waiting.pop()
-        if value in known or (isinstance(value.owner, Operation) and value.owner.name in _INSERTIONS):
+        if value in known or producer(value, *_INSERTIONS):
             return True
         sources = [source for source in _sources(value) if source not in seen]
         seen.update(sources)
@@ -97,12 +97,7 @@ def passing_of(function: Operation, may_be_open: bool) -> Passing:
 def _returned(function: Operation) -> list[Sequence[SSAValue]]:
     """What each `return` of a function gives to another function."""
     blocks = () if "sparsa.entry" in function.attributes else function.regions[0].blocks
-    return [_handed_on(block) for block in blocks if block.last_op and not block.last_op.successors]
-
-
-def _handed_on(block: Block) -> Sequence[SSAValue]:
-    assert block.last_op is not None
-    return block.last_op.operands
+    return [terminator(block).operands for block in blocks if block.last_op and not block.last_op.successors]
 
 
 def _sources(value: SSAValue) -> list[SSAValue]:
@@ -115,7 +110,7 @@ def _sources(value: SSAValue) -> list[SSAValue]:
     siblings = siblings or op.results
     from_end = siblings.index(value) - len(siblings)
     if op.name in ("scf.for", "sparse_tensor.foreach", "scf.if"):
-        return [_handed_on(region.block)[from_end] for region in op.regions]
+        return [terminator(region.block).operands[from_end] for region in op.regions]
     if op.name == "func.call" and types.has_sparse_level(value.type):
         module, name = op.get_toplevel_object(), text_of(op, "callee")
         assert isinstance(module, ModuleOp)
@@ -123,7 +118,7 @@ def _sources(value: SSAValue) -> list[SSAValue]:
         return [returned[from_end] for callee in callees for returned in _returned(callee)]
     if op.name == "scf.while":
         before, after = (region.block for region in op.regions)
-        return [_handed_on(after if value.owner is before else before)[from_end]]
+        return [terminator(after if value.owner is before else before).operands[from_end]]
     if isinstance(value, BlockArgument):
         branches = [use.operation for use in value.block.uses]
         return [x for branch in branches for x in branch.operands if x.type == value.type]

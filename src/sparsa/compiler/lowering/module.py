@@ -4,16 +4,18 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Region
 
 from sparsa.backend.target import Target
-from sparsa.compiler.lowering import handlers
+from sparsa.compiler.lowering import control, cumulative, kernels, ranking, rearranging, row_blocks, tensors
 from sparsa.compiler.lowering.boundary import Convention
 from sparsa.compiler.lowering.buffer_options import apply_buffer_options
 from sparsa.compiler.lowering.function import FunctionLowering, KernelPlans, ModuleLowering, unsupported
 from sparsa.compiler.lowering.opaque import Opaque
 from sparsa.compiler.lowering.outlining import Outliner
+from sparsa.compiler.passes import rounding
 from sparsa.configuration import Options
 from sparsa.ir.attributes import text_of
 
-__all__ = ["handlers", "lower_storage"]
+HANDLER_MODULES = (control, cumulative, kernels, ranking, rearranging, rounding, row_blocks, tensors)
+"""Importing one registers what it `handles`."""
 
 
 def lower_storage(module: ModuleOp, options: Options, target: Target, convention: Convention) -> KernelPlans:

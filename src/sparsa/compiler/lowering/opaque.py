@@ -52,8 +52,7 @@ def sizes(handle: Handle, type: Attribute) -> tuple[Value, ...]:
 
 def contents(handle: Handle, type: Attribute) -> Storage:
     """The tensor's buffers, borrowed."""
-    b, encoding, element = handle.pointer.b, types.encoding_of(type), types.element_of(type)
-    assert encoding is not None
+    b, encoding, element = handle.pointer.b, types.sparse_encoding(type), types.element_of(type)
     slots = zip(_slots(encoding, element), buffer_types(encoding, element))
     buffers = [b.call(f"sparse{name}", (handle.pointer, *level), [buffer])[0] for (name, level), buffer in slots]
     bounds = [_word(handle, encoding.rank + number) for number in range(2 * len(encoding.slices))]

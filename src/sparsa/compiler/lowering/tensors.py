@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from sparsa.compiler.lowering.boundary import is_unranked
+from sparsa.compiler.lowering.boundary import is_unranked, known_sizes
 from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.values import Lowered, Record, Uniform
 from sparsa.compiler.passes import rewriting
 from sparsa.emit.batches import values_in_use
 from sparsa.errors import AxisError, ShapeError
 from sparsa.ir import types
-from sparsa.ir.attributes import operand_groups, static_entries
+from sparsa.ir.attributes import operand_groups, producer, static_entries
 from sparsa.ir.value import Value
 
 
@@ -29,14 +29,14 @@ def new_sizes(lowering: FunctionLowering, type: Attribute, dynamic: Sequence[SSA
     """The extents of a new tensor or memref."""
     sizes = tuple(mixed(lowering, types.shape_of(type), dynamic))
     for operand in dynamic:
-        if not (isinstance(operand.owner, Operation) and operand.owner.name == "tensor.dim"):
+        if not producer(operand, "tensor.dim"):
             lowering.b.require(lowering.scalar(operand) >= 0, ShapeError, "a size is negative")
     return sizes
 
 
 def checked_sizes(sizes: Sequence[Value], type: Attribute) -> tuple[Value, ...]:
     """`sizes` as constants where the type fixes them, after a check that it is right."""
-    known = tuple(size if x is None else size.b.constant(x) for size, x in zip(sizes, types.shape_of(type)))
+    known = known_sizes(sizes, type)
     for dim, (size, extent) in enumerate(zip(sizes, known)):
         if size is not extent:
             size.b.require(size.eq(extent), ShapeError, f"dimension {dim} does not have the size {extent.constant}")

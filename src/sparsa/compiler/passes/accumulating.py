@@ -7,10 +7,9 @@ from xdsl.ir import Operation, Region, Use
 from xdsl.ir.affine import AffineMap
 from xdsl.rewriter import InsertPoint
 
-from sparsa.compiler.passes.rewriting import building_at, replace, values_of
-from sparsa.errors import CompileError
+from sparsa.compiler.passes.rewriting import building_at, building_before, replace, values_of
 from sparsa.ir import types
-from sparsa.ir.attributes import located
+from sparsa.ir.attributes import error_at
 from sparsa.ir.generic import empty_like, generic, generic_properties, semiring_region
 from sparsa.ir.scalar_table import SCALAR_OPS, Rule
 from sparsa.ir.structured import indexing_maps, iterator_types
@@ -29,8 +28,8 @@ def accumulate_apart(op: Operation) -> None:
     combiner = analyze(block, {}, block.args[-1]).combiner
     if combiner is None or (combiner.merge is None and combiner.identity is None):
         cause = "a reduction into a sparse tensor with entries must use the running value once, in an associative op"
-        raise CompileError(located(op, cause))
-    with building_at(InsertPoint.before(op), op) as b:
+        raise error_at(op, cause)
+    with building_before(op) as b:
         initial = Value(b, op.operands[-1])
         op.operands[-1] = empty_like(initial).ssa
     if combiner.identity is None and combiner.merge != addition_of(initial.element_type):
@@ -39,11 +38,8 @@ def accumulate_apart(op: Operation) -> None:
     with building_at(InsertPoint.after(op), op) as b:
         initial, partial = Value(b, initial.ssa), Value(b, op.results[0])
         operands = (initial, partial, empty_like(initial))
-        total = generic(
-            operands,
-            [AffineMap.identity(len(types.shape_of(initial.type)))] * 3,
-            lambda x, y, _: _united(combiner, x, y),
-        )
+        identity = AffineMap.identity(len(types.shape_of(initial.type)))
+        total = generic(operands, [identity] * 3, lambda x, y, _: _united(combiner, x, y))
     op.results[0].replace_uses_with_if(total.ssa, uses.__contains__)
 
 
@@ -64,7 +60,7 @@ def _with_pattern_as_input(op: Operation) -> Operation:
     if not any(map(_asks_only_for_presence, output.uses)):
         return op
     output.replace_uses_with_if(block.insert_arg(output.type, output.index), _asks_only_for_presence)
-    with building_at(InsertPoint.before(op), op) as b:
+    with building_before(op) as b:
         operands = values_of(b, [*op.operands, op.operands[-1]])
         properties = generic_properties(len(op.operands), [*maps, maps[-1]], iterator_types(op))
         wider = b.op(op.name, operands, op.result_types, properties, [op.detach_region(0)], op.attributes)
@@ -76,7 +72,7 @@ def _start_from_identity(combiner: Combiner) -> None:
     """An entry of an empty output starts as zero, which a product or a minimum would take for a term."""
     op, name = combiner.op, combiner.merge
     assert name is not None
-    with building_at(InsertPoint.before(op), op) as b:
+    with building_before(op) as b:
         x, y = values_of(b, op.operands)
         region = semiring_region(b, [x.type] * 2, lambda x, y: x.apply(name, y))
         operands = (x, y, b.constant(identity_of(name, x.type), x.type))
@@ -95,4 +91,4 @@ def _united(combiner: Combiner, initial: Value, partial: Value) -> Value:
         if SCALAR_OPS[name].rule is not Rule.INTERSECTS:
             alone = semiring_region(b, [initial.type], lambda y: y.apply(name, 0))
     regions = [overlap, Region(), alone]
-    return b.results(b.op("sparse_tensor.binary", (initial, partial), (initial.type,), properties, regions))[0]
+    return b.value("sparse_tensor.binary", (initial, partial), initial.type, properties, regions)

@@ -7,16 +7,16 @@ The first element of an empty buffer may be read, as `Storage` promises.
 
 import math
 
-from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.rewriter import InsertPoint
 
-from sparsa.compiler.passes.rewriting import building_at
+from sparsa.compiler.lowering.buffer_options import fill_new_room
+from sparsa.compiler.passes.rewriting import building_before, mixed
 from sparsa.errors import ExecutionError
 from sparsa.ir import types
 from sparsa.ir.attributes import static_entries
-from sparsa.ir.builder import Builder
 from sparsa.ir.enums import keyword
+from sparsa.ir.generic import sizes_of
 from sparsa.ir.value import Value
 
 _POISON = 0x5A5A_5A5A_5A5A_5A5B
@@ -34,27 +34,20 @@ _ACCESSES = {
 
 
 def check_bounds(module: ModuleOp) -> None:
+    """Adds the guards to a module of loops over buffers."""
     for op in list(module.walk()):
         if op.name in _ACCESSES or op.name in ("memref.subview", "memref.copy"):
-            with building_at(InsertPoint.before(op), op) as b:
+            with building_before(op) as b:
                 operands = [Value(b, operand) for operand in op.operands]
                 is_safe = _access_is_inside(op, operands) if op.name in _ACCESSES else _range_is_inside(op, operands)
                 b.require(is_safe, ExecutionError, f"'{op.name}' is out of bounds")
         elif op.name in ("memref.alloc", "memref.realloc"):
-            with building_at(InsertPoint.after(op), op) as b:
-                _poison(b, op)
-
-
-def _sizes(buffer: Value) -> list[Value]:
-    b = buffer.b
-    return [
-        b.value("memref.dim", (buffer, b.constant(dim)), types.INDEX) for dim in range(len(types.shape_of(buffer.type)))
-    ]
+            fill_new_room(op, _POISON, math.nan)
 
 
 def _access_is_inside(op: Operation, operands: list[Value]) -> Value:
     number, mask, offsets = _ACCESSES[op.name]
-    b, sizes, data = operands[0].b, _sizes(operands[number]), (op.results or op.operands)[-1 if mask else 0]
+    b, sizes, data = operands[0].b, sizes_of(operands[number]), (op.results or op.operands)[-1 if mask else 0]
     indices = operands[number + 1 : number + 1 + len(sizes)]
     if op.name == "memref.load" and len(sizes) == 1:
         sizes = [sizes[0].max(1)]
@@ -70,28 +63,14 @@ def _access_is_inside(op: Operation, operands: list[Value]) -> Value:
 
 
 def _range_is_inside(op: Operation, operands: list[Value]) -> Value:
-    b, sizes = operands[0].b, _sizes(operands[0])
+    b, sizes = operands[0].b, sizes_of(operands[0])
     is_inside = b.flag(True)
     if op.name == "memref.copy":
-        for size, other in zip(sizes, _sizes(operands[1])):
+        for size, other in zip(sizes, sizes_of(operands[1])):
             is_inside &= size.eq(other)
         return is_inside
     dynamic = iter(operands[1:])
-    bounds = [
-        [next(dynamic) if entry is None else b.constant(entry) for entry in static_entries(op, f"static_{name}")]
-        for name in ("offsets", "sizes", "strides")
-    ]
+    bounds = [mixed(b, static_entries(op, f"static_{name}"), dynamic) for name in ("offsets", "sizes", "strides")]
     for size, start, count, step in zip(sizes, *bounds):
         is_inside &= count.eq(0) | ((count > 0) & start.within(size) & (start + (count - 1) * step).within(size))
     return is_inside
-
-
-def _poison(b: Builder, op: Operation) -> None:
-    buffer = Value(b, op.results[0])
-    element = buffer.element_type
-    if isinstance(element, MemRefType):
-        return
-    if op.name == "memref.realloc":
-        kept = Value(b, op.operands[0]).length.min(buffer.length)
-        buffer = b.window(buffer, kept, buffer.length - kept)
-    b.fill(buffer, b.constant(_POISON if types.is_integer(types.scalar_of(element)) else math.nan, element))

@@ -13,10 +13,9 @@ from xdsl.ir.affine import AffineMap
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.compiler.passes.accumulating import accumulate_apart
-from sparsa.compiler.passes.rewriting import building_at, replace
-from sparsa.errors import CompileError
+from sparsa.compiler.passes.rewriting import building_before, replace
 from sparsa.ir import types
-from sparsa.ir.attributes import located
+from sparsa.ir.attributes import error_at, terminator
 from sparsa.ir.generic import empty_like, generic, if_nonzero
 from sparsa.ir.value import Value
 from sparsa.kernel.kernel import is_empty
@@ -37,9 +36,8 @@ def normalize_kernels(module: ModuleOp) -> None:
             if is_sparse and not is_literal_zero(op.operands[0]):
                 _fill_by_kernel(op)
             continue
-        terminator = op.regions[0].block.last_op
-        if terminator is None or len(terminator.operands) != 1:
-            raise CompileError(located(op, "a kernel with several outputs that depend on each other is not supported"))
+        if len(terminator(op.regions[0].block).operands) != 1:
+            raise error_at(op, "a kernel with several outputs that depend on each other is not supported")
         if any(isinstance(type, MemRefType) for type in op.operand_types):
             _on_tensors(op)
         elif is_sparse and not is_empty(op.operands[-1]) and op.regions[0].block.args[-1].uses:
@@ -80,16 +78,15 @@ def _sink_load(op: Operation) -> None:
 
 
 def _fill_by_kernel(op: Operation) -> None:
-    with building_at(InsertPoint.before(op), op) as b:
+    with building_before(op) as b:
         value, target = (Value(b, operand) for operand in op.operands)
-        result = generic(
-            [empty_like(target)], [AffineMap.identity(len(types.shape_of(target.type)))], lambda _: if_nonzero(value)
-        )
+        identity = AffineMap.identity(len(types.shape_of(target.type)))
+        result = generic([empty_like(target)], [identity], lambda _: if_nonzero(value))
     replace(op, [result])
 
 
 def _on_tensors(op: Operation) -> None:
-    with building_at(InsertPoint.before(op), op) as b:
+    with building_before(op) as b:
         given = [Value(b, operand) for operand in op.operands]
         operands = [
             b.value("bufferization.to_tensor", (x,), types.tensor(x.element_type, types.shape_of(x.type)))

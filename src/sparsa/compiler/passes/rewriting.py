@@ -1,7 +1,7 @@
 """What passes share: building ops in the middle of a block, and moving and removing them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from xdsl.dialects.builtin import FunctionType, ModuleOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
@@ -16,7 +16,7 @@ from sparsa.ir.value import Value
 
 @contextmanager
 def building_at(point: InsertPoint, origin: Operation) -> Iterator[Builder]:
-    """The new ops take their source location from `origin`."""
+    """Builds ops at `point`. They take their source location from `origin`."""
     module, block = origin.get_toplevel_object(), Block()
     assert isinstance(module, ModuleOp)
     b = Builder(block, module)
@@ -25,7 +25,13 @@ def building_at(point: InsertPoint, origin: Operation) -> Iterator[Builder]:
     Rewriter.inline_block(block, point)
 
 
+def building_before(op: Operation) -> AbstractContextManager[Builder]:
+    """Builds ops just before `op`, with its source location."""
+    return building_at(InsertPoint.before(op), op)
+
+
 def replace(op: Operation, results: Sequence[Value]) -> None:
+    """Erases the op, and gives its users these values."""
     Rewriter.replace_op(op, (), [result.ssa for result in results])
 
 
@@ -39,7 +45,7 @@ def rewrite(root: Operation, rules: Mapping[str, Rewrite]) -> bool:
     for op in [op for op in root.walk() if op.name in rules]:
         if op.get_toplevel_object() is not root.get_toplevel_object():
             continue
-        with building_at(InsertPoint.before(op), op) as b:
+        with building_before(op) as b:
             results = rules[op.name](b, op)
         if results is not None:
             replace(op, results)
@@ -64,20 +70,9 @@ def assign(variables: Sequence[Variable], values: Sequence[Value]) -> None:
         variable.set(value)
 
 
-def producer(value: SSAValue, *names: str) -> Operation | None:
-    """The op that defines the value, if it has one of these names."""
-    return value.owner if isinstance(value.owner, Operation) and value.owner.name in names else None
-
-
 def loops_of(generic: Operation) -> dict[str, Attribute]:
     """The properties that describe a kernel's loops, for an op that takes its place."""
     return {name: generic.properties[name] for name in ("indexing_maps", "iterator_types")}
-
-
-def terminator(block: Block) -> Operation:
-    """The last op of a verified block."""
-    assert block.last_op is not None
-    return block.last_op
 
 
 def inline(b: Builder, block: Block, arguments: Sequence[Value]) -> list[Value]:
@@ -102,10 +97,10 @@ def is_dead(op: Operation) -> bool:
     return not any(result.uses for result in op.results) and effects_of(op) <= {Effect.READS, Effect.ALLOCATES}
 
 
-def remove_dead(root: Operation) -> None:
-    """Erases the ops inside `root` that nothing would miss."""
+def remove_dead(root: Operation, *names: str) -> None:
+    """Erases the ops inside `root` that nothing would miss: all of them, or just those with these names."""
     for op in list(root.walk(reverse=True, region_first=True)):
-        if op is not root and is_dead(op):
+        if op is not root and (not names or op.name in names) and is_dead(op):
             Rewriter.erase_op(op)
 
 

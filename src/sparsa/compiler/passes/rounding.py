@@ -8,7 +8,7 @@ A sum that is kept in double precision then takes no pass and no buffer of its o
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
 from sparsa.backend.target import Target
@@ -19,6 +19,7 @@ from sparsa.emit.checks import check_sizes
 from sparsa.emit.nest import Nest
 from sparsa.emit.sinks.store import build_in_place
 from sparsa.ir import types
+from sparsa.ir.attributes import producer
 from sparsa.ir.registry import op_class
 from sparsa.kernel.kernel import kernel_of
 from sparsa.kernel.plan import Method
@@ -32,19 +33,19 @@ def fuse_rounding(module: ModuleOp, options: Options, target: Target) -> None:
     """Fuses each kernel that only rounds into the one before it. Conversions must have been staged."""
     for op in [op for op in module.walk() if _only_rounds(op)]:
         source = op.operands[0]
-        producer = source.owner
+        kernel = producer(source, "linalg.generic")
         has_one_reader = all(use.operation is op or use.operation.name == "tensor.dim" for use in source.uses)
-        if not isinstance(producer, Operation) or not has_one_reader:
+        if kernel is None or not has_one_reader:
             continue
-        if is_lane_type(types.element_of(op.results[0].type)) and _stores_finished_values(producer, options, target):
+        if is_lane_type(types.element_of(op.results[0].type)) and _stores_finished_values(kernel, options, target):
             fused = op_class("sparsa.rounded_generic").create(
-                operands=producer.operands,
+                operands=kernel.operands,
                 result_types=op.result_types,
-                properties=loops_of(producer),
-                attributes=producer.attributes,
-                regions=[producer.detach_region(0)],
+                properties=loops_of(kernel),
+                attributes=kernel.attributes,
+                regions=[kernel.detach_region(0)],
             )
-            Rewriter.replace_op(producer, fused)
+            Rewriter.replace_op(kernel, fused)
             Rewriter.replace_op(op, [], fused.results)
 
 
@@ -60,15 +61,11 @@ def _only_rounds(op: Operation) -> bool:
 
 def _stores_finished_values(op: Operation, options: Options, target: Target) -> bool:
     """Whether the kernel starts from zeros, and never reads back what it has stored."""
-    if op.name != "linalg.generic" or not _is_unset(op.operands[-1]):
+    if not producer(op.operands[-1], "tensor.empty"):
         return False
     plan = choose_plan(kernel_of(op), options, target)
     is_private = plan.threads is not None and plan.threads.is_private
     return plan.output.method is Method.DENSE and plan.output.is_once and not is_private and plan.flat is None
-
-
-def _is_unset(tensor: SSAValue) -> bool:
-    return isinstance(tensor.owner, Operation) and tensor.owner.name == "tensor.empty"
 
 
 @handles("sparsa.rounded_generic")

@@ -7,21 +7,21 @@ C = convert A (CSR to DCSC) =>    T = copy(A) (CSC);  C = copy(T)
 from collections.abc import Mapping
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, UnitAttr
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, BlockArgument, Operation
 from xdsl.ir.affine import AffineMap
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.backend.target import Target
-from sparsa.compiler.passes.rewriting import building_at, replace
+from sparsa.compiler.passes.rewriting import building_at, building_before, replace
 from sparsa.configuration import Options
-from sparsa.errors import ArgumentError, CompileError, FormatError
+from sparsa.errors import ArgumentError, FormatError
 from sparsa.formats.encoding import Encoding
 from sparsa.ir import types
-from sparsa.ir.attributes import located
-from sparsa.ir.generic import empty, generic, if_nonzero, size_of
+from sparsa.ir.attributes import defining_op, error_at, located
+from sparsa.ir.generic import empty_like, generic, if_nonzero
 from sparsa.ir.structured import cast
 from sparsa.ir.value import Value
-from sparsa.kernel.kernel import kernel_of
+from sparsa.kernel.kernel import Kernel, kernel_of
 from sparsa.planner.planner import choose_staging
 
 _HAS_FIXED_ORDER = "sparsa.fixed_order"
@@ -54,7 +54,7 @@ def options_for(kernel: Operation, options: Options) -> Options:
     try:
         return options.updated({"s2s-strategy": strategy})
     except ArgumentError as error:
-        raise CompileError(located(kernel, str(error))) from None
+        raise error_at(kernel, str(error)) from None
 
 
 def copy_as(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> Value:
@@ -62,7 +62,7 @@ def copy_as(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> V
     encoding = types.encoding_of(type)
     drops_zeros = types.encoding_of(source.type) is None and encoding is not None and not encoding.is_dense
     identity = AffineMap.identity(len(types.shape_of(type)))
-    target = empty(source.b, type, lambda dim: size_of(source, dim))
+    target = empty_like(source, type)
     attributes = {**hints, _HAS_FIXED_ORDER: source.b.unit}
 
     def body(value: Value, previous: Value) -> Value:
@@ -76,17 +76,17 @@ def encoded(type: Attribute, encoding: Encoding) -> Attribute:
     return types.tensor(types.element_of(type), types.shape_of(type), encoding)
 
 
-def _producer(value: Value) -> Operation:
-    assert isinstance(value.ssa.owner, Operation)
-    return value.ssa.owner
+def positions_of(kernel: Kernel, number: int) -> list[int]:
+    """Where one of a kernel's inputs stands among its op's operands."""
+    return [x.index for x, read in kernel.arguments.items() if read == number and isinstance(x, BlockArgument)]
 
 
 def _expand(convert: Operation) -> list[Operation]:
-    with building_at(InsertPoint.before(convert), convert) as b:
+    with building_before(convert) as b:
         source, type = Value(b, convert.operands[0]), convert.results[0].type
         result = source if source.type == type else copy_as(source, type, hints_of(convert))
     replace(convert, [result])
-    return [] if result is source else [_producer(result)]
+    return [] if result is source else [defining_op(result.ssa)]
 
 
 def _stage(op: Operation, options: Options, target: Target) -> list[Operation]:
@@ -103,23 +103,21 @@ def _stage(op: Operation, options: Options, target: Target) -> list[Operation]:
     copies = []
     for number, encoding in staging.inputs.items():
         tensor = kernel.inputs[number].tensor
-        with building_at(InsertPoint.before(op), op) as b:
+        with building_before(op) as b:
             copies.append(copy_as(Value(b, tensor), encoded(tensor.type, encoding), hints_of(op)))
-        for argument, read in kernel.arguments.items():
-            if read == number:
-                op.operands[op.regions[0].block.args.index(argument)] = copies[-1].ssa
-    return [op, *map(_producer, copies)] if copies else []
+        for position in positions_of(kernel, number):
+            op.operands[position] = copies[-1].ssa
+    return [op, *(defining_op(copy.ssa) for copy in copies)] if copies else []
 
 
 def _stage_result(op: Operation, encoding: Encoding) -> list[Operation]:
     type = op.results[0].type
     staged = encoded(type, encoding)
-    with building_at(InsertPoint.before(op), op) as b:
-        output = Value(b, op.operands[-1])
-        op.operands[-1] = empty(b, staged, lambda dim: size_of(output, dim)).ssa
+    with building_before(op) as b:
+        op.operands[-1] = empty_like(Value(b, op.operands[-1]), staged).ssa
     result = Rewriter.replace_value_with_new_type(op.results[0], staged)
     uses = set(result.uses)
     with building_at(InsertPoint.after(op), op) as b:
         final = copy_as(Value(b, result), type, hints_of(op))
     result.replace_uses_with_if(final.ssa, uses.__contains__)
-    return [_producer(final)]
+    return [defining_op(final.ssa)]

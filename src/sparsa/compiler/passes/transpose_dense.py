@@ -5,24 +5,25 @@ Y = X @ A   (A sparse)    =>    Y = if entries(A) are many:  copy(copy(X)ᵀ @ A
 
 import math
 from collections.abc import Sequence
-from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from sparsa.backend.target import Target
 from sparsa.compiler.passes.rewriting import rewrite, values_of
-from sparsa.compiler.passes.stage_conversions import copy_as, encoded, hints_of
+from sparsa.compiler.passes.stage_conversions import copy_as, encoded, hints_of, positions_of
 from sparsa.configuration import Options
 from sparsa.ir import types
 from sparsa.ir.builder import Builder
-from sparsa.ir.generic import empty, size_of
+from sparsa.ir.generic import empty_like, size_of
 from sparsa.ir.value import Value
 from sparsa.kernel.kernel import Kernel, is_empty, kernel_of
 from sparsa.planner.dense_layouts import Transposition, choose_transposition
 
 
 def transpose_dense(module: ModuleOp, options: Options, target: Target) -> None:
+    """Adds the second form to each kernel for which the planner finds one."""
+
     def rule(b: Builder, op: Operation) -> Sequence[Value] | None:
         kernel = kernel_of(op)
         transposition = choose_transposition(kernel, options, target)
@@ -55,11 +56,10 @@ def _transposed(b: Builder, op: Operation, kernel: Kernel, transposition: Transp
         type = encoded(tensor.type, encoding)
         if number < len(kernel.inputs):
             copy = copy_as(tensor, type, hints)
-            for argument in op.regions[0].block.args:
-                if kernel.arguments.get(argument) == number:
-                    operands[argument.index] = copy
+            for position in positions_of(kernel, number):
+                operands[position] = copy
         elif is_empty(tensor.ssa):
-            operands[-1] = empty(b, type, partial(size_of, tensor))
+            operands[-1] = empty_like(tensor, type)
         else:
             operands[-1] = copy_as(tensor, type, hints)
     result = _on(b, op, operands)
@@ -68,6 +68,4 @@ def _transposed(b: Builder, op: Operation, kernel: Kernel, transposition: Transp
 
 def _on(b: Builder, op: Operation, operands: Sequence[Value]) -> Value:
     """The same kernel on these operands."""
-    return b.results(
-        b.op(op.name, operands, [operands[-1].type], op.properties, [op.regions[0].clone()], op.attributes)
-    )[0]
+    return b.value(op.name, operands, operands[-1].type, op.properties, [op.regions[0].clone()], op.attributes)

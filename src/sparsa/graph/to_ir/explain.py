@@ -7,14 +7,13 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from sparsa.backend.target import host
 from sparsa.compiler.lowering.function import KernelPlans
-from sparsa.compiler.passes.rewriting import terminator
 from sparsa.compiler.pipeline import lower
 from sparsa.configuration import Options
 from sparsa.graph.printing import array_names, format_text, inner_names, program_text
 from sparsa.graph.program import ByRows, Program
 from sparsa.graph.to_ir.steps import STEP, build
 from sparsa.ir import types
-from sparsa.ir.attributes import integer_of
+from sparsa.ir.attributes import integer_of, terminator
 from sparsa.kernel.plan import Plan
 
 _FUSED = {

@@ -1,1 +1,1 @@
-"""The ops of each dialect, in the notation of `dialects.definition`. Names are those of MLIR 22."""
+"""The ops of each dialect, in the notation of `ir.definition`. Names are those of MLIR 22."""

@@ -42,7 +42,9 @@ OPS = [
         "scf.reduce", "operands* -> {reductions*}", "{{ ( $operands : type($operands) ) }} $reductions attr", _ENDS
     ),
     *define("scf.reduce.return", "result", "$result attr : type($result)", _ENDS),
-    *define("scf.execute_region", "#no_inline?:unit -> results* {region}", None, _NESTS),
+    *define(
+        "scf.execute_region", "#no_inline?:unit -> results* {region}", "arrow($results) $no_inline $region attr", _NESTS
+    ),
     *define("scf.index_switch", "arg=index #cases:list -> results* {defaultRegion} {caseRegions*}", None, _NESTS),
     *define(
         "scf.forall",

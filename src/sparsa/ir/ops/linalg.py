@@ -1,4 +1,4 @@
-"""The linalg dialect. `dialects.structured` says what the named ops mean."""
+"""The linalg dialect. `ir.structured` says what the named ops mean."""
 
 from sparsa.ir.definition import Effect, define
 

@@ -5,6 +5,8 @@ from sparsa.ir.ops.tensors import CAST_FORM, COLLAPSE_FORM, DIM_FORM, EXPAND, EX
 
 ACCESS = "#nontemporal?:bool #alignment?:i64"
 
+_TRANSPOSE_FORM = "$in $permutation attr : type($in) to type($result)"
+
 OPS = [
     *define(
         "memref.alloc alloca",
@@ -18,9 +20,9 @@ OPS = [
         "$source {{ ( $dynamicResultSize ) }} attr : type($source) to type($result)",
         Effect.ANY,
     ),
-    *define("memref.alloca_scope", "-> results* {bodyRegion}", None, Effect.OF_REGIONS),
+    *define("memref.alloca_scope", "-> results* {bodyRegion}", "arrow($results) $bodyRegion attr", Effect.OF_REGIONS),
     *define("memref.alloca_scope.return", "results*", "attr {{ $results : type($results) }}", Effect.TERMINATES),
-    *define("memref.transpose", "in:memref!views #permutation:map -> result:memref"),
+    *define("memref.transpose", "in:memref!views #permutation:bare_map -> result:memref", _TRANSPOSE_FORM),
     *define("memref.dealloc", "memref:any_memref!frees", "$memref attr : type($memref)", Effect.ANY),
     *define(
         "memref.load",
@@ -48,8 +50,8 @@ OPS = [
     ),
     *define(
         "memref.prefetch",
-        "memref:memref indices*=index #isWrite:bool #localityHint:i32 #isDataCache:bool",
-        None,
+        "memref:memref indices*=index #isWrite:access #localityHint:i32 #isDataCache:cache",
+        "$memref [ $indices ] , $isWrite , locality < $localityHint > , $isDataCache attr : type($memref)",
         Effect.ANY,
     ),
     *define("memref.cast", "source:any_memref!views -> dest:any_memref", CAST_FORM),

@@ -5,14 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import (
-    AffineMapAttr,
-    FloatAttr,
-    IntegerAttr,
-    LocationAttr,
-    MemRefType,
-    UnknownLoc,
-)
+from xdsl.dialects.builtin import AffineMapAttr, FloatAttr, IntegerAttr, LocationAttr, MemRefType, UnknownLoc
 from xdsl.ir import Attribute, Data, TypeAttribute
 from xdsl.ir.affine import AffineExpr, AffineMap, AffineSet
 from xdsl.parser import Parser, ParserState
@@ -27,7 +20,7 @@ from sparsa.ir import enums, opaque_types, types
 from sparsa.ir.encoding_attr import EncodingAttr
 from sparsa.ir.syntax.literals import BODY, LiteralError, read_literal
 from sparsa.ir.syntax.nesting import DEEPEST_NESTING, MOST_PARTS, TOO_DEEP, are_shallow, measure
-from sparsa.ir.syntax.type_checks import problem_with, with_strides
+from sparsa.ir.syntax.supported_types import problem_with, with_strides
 
 _CLASSES: dict[str, type[Data[Any]]] = {
     kind.name: kind

@@ -1,17 +1,8 @@
 """The custom syntax of modules, functions, loops and branches."""
 
-from typing import Any
-
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    DenseArrayBase,
-    DictionaryAttr,
-    FunctionType,
-    StringAttr,
-    UnitAttr,
-)
+from xdsl.dialects.builtin import ArrayAttr, DenseArrayBase, DictionaryAttr, FunctionType, StringAttr, UnitAttr
 from xdsl.ir import Attribute, Block, Operation, Region
-from xdsl.parser import UnresolvedOperand
+from xdsl.parser import Parser, UnresolvedOperand
 
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, operand_groups, text_of
@@ -40,7 +31,7 @@ def _write_module(p: OpPrinter, op: Operation) -> str:
     return spaced(name, p.attributes(op, ["sym_name"], "attributes"), p.region(op.regions[0], shows_arguments=False))
 
 
-def _read_parameter(p: OpParser) -> tuple[Any, Attribute, dict[str, Attribute]]:
+def _read_parameter(p: OpParser) -> tuple[Parser.Argument | None, Attribute, dict[str, Attribute]]:
     argument = p.parse_optional_argument()
     parameter = argument, p.parse_type() if argument is None else argument.type, p.parse_optional_attr_dict()
     p.parse_optional_location()
@@ -85,7 +76,7 @@ def _write_function(p: OpPrinter, op: Operation) -> str:
     )
 
 
-def read_loop_body(p: OpParser, draft: Draft, counter: Any, carried: str) -> None:
+def read_loop_body(p: OpParser, draft: Draft, counter: Parser.UnresolvedArgument, carried: str) -> None:
     """From `iter_args` on."""
     names, draft.operands[carried] = p.assignments() if p.accept("iter_args") else ([], [])
     draft.types[carried] = draft.types["results"] = p.arrow_types()
@@ -105,10 +96,6 @@ def _read_for(p: OpParser, draft: Draft) -> None:
     read_loop_body(p, draft, counter, "initArgs")
 
 
-def _arrow(p: OpPrinter, op: Operation) -> str:
-    return f"-> ({p.types(op.results)})" if op.results else ""
-
-
 def _body(p: OpPrinter, region: Region) -> str:
     return p.region(region, shows_arguments=False, shows_bare_end=False)
 
@@ -120,7 +107,7 @@ def _write_for(p: OpPrinter, op: Operation) -> str:
         "unsigned" * ("unsignedCmp" in op.properties),
         f"{p.values([counter])} = {start} to {end} step {step}",
         f"iter_args{p.assignments(carried, op.operands[3:])}" if carried else "",
-        _arrow(p, op),
+        p.arrow(op),
         "" if counter.type == INDEX else f": {p.types([counter])}",
         _body(p, op.regions[0]),
         p.attributes(op, ["unsignedCmp"]),
@@ -143,7 +130,7 @@ def _read_if(p: OpParser, draft: Draft) -> None:
 def _write_if(p: OpPrinter, op: Operation) -> str:
     then, otherwise = op.regions
     branches = _body(p, then), f"else {_body(p, otherwise)}" if otherwise.blocks else ""
-    return spaced(p.values(op.operands), _arrow(p, op), *branches, p.attributes(op))
+    return spaced(p.values(op.operands), p.arrow(op), *branches, p.attributes(op))
 
 
 def _read_while(p: OpParser, draft: Draft) -> None:
@@ -184,7 +171,7 @@ def _write_parallel(p: OpPrinter, op: Operation) -> str:
     groups = operand_groups(op)
     bounds = (f"{token} ({p.values(groups[name])})" for token, name in _PARALLEL_BOUNDS.items() if groups[name])
     counters = f"({p.values(op.regions[0].block.args)})"
-    return spaced(counters, *bounds, _arrow(p, op), _body(p, op.regions[0]), p.attributes(op))
+    return spaced(counters, *bounds, p.arrow(op), _body(p, op.regions[0]), p.attributes(op))
 
 
 def _read_forall(p: OpParser, draft: Draft) -> None:
@@ -207,14 +194,6 @@ def _read_forall(p: OpParser, draft: Draft) -> None:
 
 def _read_in_parallel(p: OpParser, draft: Draft) -> None:
     draft.regions.append(p.parse_region([]))
-    draft.attributes.update(p.parse_optional_attr_dict())
-
-
-def _read_execute_region(p: OpParser, draft: Draft) -> None:
-    draft.types["results"] = p.arrow_types()
-    if p.accept("no_inline"):
-        draft.attributes["no_inline"] = UnitAttr()
-    draft.regions.append(p.parse_region())
     draft.attributes.update(p.parse_optional_attr_dict())
 
 
@@ -260,8 +239,6 @@ READERS: dict[str, OpReader] = {
     "scf.parallel": _read_parallel,
     "scf.forall": _read_forall,
     "scf.forall.in_parallel": _read_in_parallel,
-    "scf.execute_region": _read_execute_region,
-    "memref.alloca_scope": _read_execute_region,
     "scf.index_switch": _read_index_switch,
     "cf.switch": _read_switch,
 }

@@ -4,6 +4,7 @@ r"""Custom syntax from a format, for reading and for writing. Words are separate
 |---|---|
 | `$name` | operands, a property, regions or a successor; a unit property is its name, or `$name:keyword` |
 | `type($name)`, `type(results)`, `functional` | the types of one group, of all results, or `(operands) -> results` |
+| `arrow($name)` | `-> (types)` of a group of results, unless there are none |
 | `attr` | the attributes and properties that appear nowhere else |
 | `mixed($operands,$static)`, `basis(...)` | a list of integers and operands, in brackets or in parentheses |
 | `levels($low,$high)` | a range of levels |
@@ -13,17 +14,17 @@ r"""Custom syntax from a format, for reading and for writing. Words are separate
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr
 from xdsl.ir import Attribute, Operation, Region
 
 from sparsa.ir import types
 from sparsa.ir.attributes import integer_of, operand_groups, result_groups
-from sparsa.ir.definition import Definition, grouped
+from sparsa.ir.definition import Declaration, Definition, grouped
 from sparsa.ir.opaque_types import levels_text, parse_levels
 from sparsa.ir.property_kinds import kind_named
 
@@ -92,6 +93,8 @@ def _read(parser: OpParser, draft: Draft, words: Sequence[_Word]) -> None:
             case "type":
                 is_list = (definition.operands.get(name) or definition.results[name]).count == "*"
                 draft.types[name] = parser.type_list() if is_list else [parser.parse_type()]
+            case "arrow":
+                draft.types[name] = parser.arrow_types()
             case "attr":
                 draft.attributes.update(parser.parse_optional_attr_dict())
             case "optional":
@@ -122,7 +125,7 @@ def _read(parser: OpParser, draft: Draft, words: Sequence[_Word]) -> None:
                 _assign(parser, draft, definition.results, signature.outputs.data)
 
 
-def _assign(parser: OpParser, draft: Draft, entries: Any, listed: Sequence[Attribute]) -> None:
+def _assign(parser: OpParser, draft: Draft, entries: Mapping[str, Declaration], listed: Sequence[Attribute]) -> None:
     groups = grouped(entries, listed)
     if groups is None:
         parser.raise_error(f"'{draft.definition.name}' op has the wrong number of types")
@@ -158,6 +161,8 @@ class _Writing:
                 return printer.values(self.values[name])
             case "type":
                 return printer.types(self.values[name])
+            case "arrow":
+                return printer.arrow(op)
             case "attr":
                 return printer.attributes(op, _compiled(definition)[1])
             case "unit":
@@ -188,7 +193,7 @@ def write_format(printer: OpPrinter, op: Operation, definition: Definition) -> s
     """What follows the op's name."""
     text, last = [], "a"
     for piece in filter(None, _Writing(printer, op, definition).pieces(_compiled(definition)[0])):
-        hugs = piece[0] in ",)] \n" or last in "([ " or (piece[0] in "([<" and last.isalnum())
+        hugs = piece[0] in ",)]> \n" or last in "([< " or (piece[0] in "([<" and last.isalnum())
         is_spaced = not text and piece[0] in "<["
         text.append(piece if hugs and not is_spaced else " " + piece)
         last = piece[-1]

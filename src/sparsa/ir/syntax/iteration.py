@@ -8,6 +8,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr
 from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.parser import Parser
 
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, integer_of, operand_groups
@@ -16,11 +17,11 @@ from sparsa.ir.syntax.parser import Draft, OpParser, OpReader
 from sparsa.ir.syntax.printer import OpPrinter, OpWriter, spaced
 
 
-def _name_or_gap(p: OpParser) -> Any:
+def _name_or_gap(p: OpParser) -> Parser.UnresolvedArgument | None:
     return None if p.accept("_") else p.name()
 
 
-def _bits(names: Sequence[Any]) -> Attribute:
+def _bits(names: Sequence[object]) -> Attribute:
     return IntegerAttr(sum(1 << number for number, name in enumerate(names) if name), types.I64)
 
 
@@ -29,7 +30,9 @@ def _with_gaps(p: OpPrinter, bits: int, count: int, values: Sequence[SSAValue]) 
     return ", ".join(p.values([next(remaining)]) if bits >> number & 1 else "_" for number in range(count))
 
 
-def _read_header(p: OpParser, draft: Draft, key: str) -> tuple[list[Any], list[Attribute], list[Attribute]]:
+def _read_header(
+    p: OpParser, draft: Draft, key: str
+) -> tuple[list[Parser.UnresolvedArgument], list[Attribute], list[Attribute]]:
     """The names and types of the arguments before the iterators, and the types of the iterators."""
     coordinates = p.listed("()", lambda: _name_or_gap(p)) if p.accept("at") else []
     draft.attributes["crdUsedLvls"] = _bits(coordinates)

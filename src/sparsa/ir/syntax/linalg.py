@@ -1,9 +1,8 @@
 """The custom syntax of linalg's structured ops."""
 
-from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DictionaryAttr, StringAttr
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, StringAttr
 from xdsl.ir import Attribute, Operation
 
-from sparsa.ir import enums
 from sparsa.ir.attributes import attribute
 from sparsa.ir.ops.linalg import NAMED
 from sparsa.ir.property_kinds import read_list, unfit_property
@@ -38,10 +37,7 @@ def _results(p: OpPrinter, op: Operation) -> str:
 
 
 def _read_generic(p: OpParser, draft: Draft) -> None:
-    start, trait = p.pos, p.parse_attribute()
-    if not isinstance(trait, DictionaryAttr):
-        p.raise_error("expected a dictionary with indexing_maps and iterator_types", start)
-    draft.attributes.update(enums.keywords_in(trait, "iterator_types", "linalg.iterator_type"))
+    p.trait(draft, "linalg.iterator_type")
     _read_operands(p, draft)
     if p.accept("attrs"):
         p.require("=")

@@ -75,14 +75,14 @@ class _Elements:
     def is_hexadecimal(self) -> bool:
         return not self.shape and self.numbers[0][0].startswith('"')
 
-    def flat(self, element: Any, count: int) -> np.ndarray:
+    def flat(self, element: Attribute, count: int) -> np.ndarray:
         """The values. `count` matters only to bits that are packed into bytes."""
         dtype = dtype_of(element)
         if self.is_hexadecimal:
             return self._unpacked(dtype, count)
         if len(self.numbers) * types.is_complex(element) != 2 * self.pairs:
             self.fail(f"the elements of this literal do not have the type {element}")
-        scalar = element.element_type if types.is_complex(element) else element
+        scalar = types.element_of(element) if types.is_complex(element) else element
         if types.is_integer(scalar):
             width, is_unsigned = types.bit_width(scalar), dtype.kind == "u"
             numbers = [self._integer(token, width, is_unsigned) for token in self.numbers]
@@ -126,7 +126,7 @@ class _Elements:
         return float(text)
 
 
-def read_literal(keyword: str, text: str, start: int, end: int, type: Any) -> Attribute:
+def read_literal(keyword: str, text: str, start: int, end: int, type: Attribute) -> Attribute:
     """`text[start:end]` is what `BODY` matched."""
     if not isinstance(type, ShapedType) or None in types.shape_of(type):
         raise LiteralError("a literal needs a ranked type with a static shape", end)
@@ -160,11 +160,8 @@ def _sparse(indices: _Elements, entries: _Elements, type: Any) -> Attribute:
     if not indices.shape and not indices.is_hexadecimal:
         coordinates = coordinates.repeat(len(shape))
     is_flat = len(indices.shape) == 1 and (len(shape) == 1 or not coordinates.size)
-    if (
-        not shape
-        or coordinates.size % len(shape)
-        or not (is_flat or indices.shape[1:] == (len(shape),) or not indices.shape)
-    ):
+    has_rows = is_flat or indices.shape[1:] == (len(shape),) or not indices.shape
+    if not shape or coordinates.size % len(shape) or not has_rows:
         indices.fail(f"expected a list of {len(shape)} coordinates for each entry")
     coordinates = coordinates.reshape(-1, len(shape))
     values = entries.flat(type.element_type, len(coordinates))

@@ -1,16 +1,10 @@
-"""The custom syntax of constants, selects, and the memref ops that no format describes."""
+"""The custom syntax of constants, selects, and globals, which no format describes."""
 
-from xdsl.dialects.builtin import (
-    AffineMapAttr,
-    IntegerAttr,
-    StringAttr,
-    UnitAttr,
-)
+from xdsl.dialects.builtin import StringAttr, UnitAttr
 from xdsl.ir import Operation
 
 from sparsa.ir import types
-from sparsa.ir.attributes import attribute, integer_of, text_of
-from sparsa.ir.enums import parse_choice
+from sparsa.ir.attributes import attribute, text_of
 from sparsa.ir.literals import is_literal
 from sparsa.ir.syntax.literals import literal_text
 from sparsa.ir.syntax.parser import Draft, OpParser, OpReader
@@ -72,47 +66,13 @@ def _write_global(p: OpPrinter, op: Operation) -> str:
     )
 
 
-def _read_prefetch(p: OpParser, draft: Draft) -> None:
-    draft.operands.update(memref=[p.operand()], indices=p.listed("[]", p.operand))
-    p.require(",")
-    draft.attributes["isWrite"] = IntegerAttr.from_bool(parse_choice(p, ("read", "write")) == "write")
-    p.require(",", "locality", "<")
-    draft.attributes["localityHint"] = IntegerAttr(p.parse_integer(), types.I32)
-    p.require(">", ",")
-    draft.attributes["isDataCache"] = IntegerAttr.from_bool(parse_choice(p, ("data", "instr")) == "data")
-    p.attributes_and_colon(draft)
-    draft.types["memref"] = [p.parse_type()]
-
-
-def _write_prefetch(p: OpPrinter, op: Operation) -> str:
-    return spaced(
-        f"{p.values(op.operands[:1])}[{p.values(op.operands[1:])}],",
-        "write," if integer_of(op, "isWrite") else "read,",
-        f"locality<{integer_of(op, 'localityHint')}>,",
-        "data" if integer_of(op, "isDataCache") else "instr",
-        p.attributes(op, list(op.properties)),
-        f": {p.types(op.operands[:1])}",
-    )
-
-
-def _read_transpose(p: OpParser, draft: Draft) -> None:
-    draft.operands["in"], draft.attributes["permutation"] = [p.operand()], AffineMapAttr(p.parse_affine_map())
-    p.attributes_and_colon(draft)
-    draft.types["in"] = [p.parse_type()]
-    p.require("to")
-    draft.types["result"] = [p.parse_type()]
-
-
 READERS: dict[str, OpReader] = {
     "arith.constant": _read_constant,
     "arith.select": _read_select,
     "memref.global": _read_global,
-    "memref.prefetch": _read_prefetch,
-    "memref.transpose": _read_transpose,
 }
 WRITERS: dict[str, OpWriter] = {
     "arith.constant": _write_constant,
     "arith.select": _write_select,
     "memref.global": _write_global,
-    "memref.prefetch": _write_prefetch,
 }

@@ -6,11 +6,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
+    ArrayAttr,
     DenseArrayBase,
+    DictionaryAttr,
     FileLineColLoc,
     IntAttr,
     IntegerAttr,
@@ -27,6 +29,7 @@ from sparsa.ir import types
 from sparsa.ir.control_flow import segments
 from sparsa.ir.definition import Definition
 from sparsa.ir.diagnostics import end_of_previous_line, error_in, reworded
+from sparsa.ir.enums import keyword, keyword_class
 from sparsa.ir.registry import DEFINITIONS, op_class
 from sparsa.ir.structured import MalformedOpError
 from sparsa.ir.syntax.attribute_parser import AttributeParser
@@ -210,9 +213,8 @@ class OpParser(AttributeParser):
 
     def unknown_op(self, name: str, start: int) -> NoReturn:
         """Fails, with the nearest names."""
-        near = [x for x in DEFINITIONS if x.endswith(f".{name}")] or difflib.get_close_matches(
-            name, DEFINITIONS, 2, 0.9
-        )
+        near = [x for x in DEFINITIONS if x.endswith(f".{name}")]
+        near = near or difflib.get_close_matches(name, DEFINITIONS, 2, 0.9)
         hint = f"; did you mean {' or '.join(near)}?" if near else ""
         self.raise_error(f"the operation '{name}' is unknown or not supported{hint}", start)
 
@@ -260,6 +262,17 @@ class OpParser(AttributeParser):
         self.require(")")
         return operands, listed
 
+    def trait(self, draft: Draft, iterator_kind: str) -> None:
+        """The dictionary with a kernel's maps and loops. Loops that are strings become keywords of this kind."""
+        start, trait = self.pos, self.parse_attribute()
+        if not isinstance(trait, DictionaryAttr):
+            self.raise_error("expected a dictionary with indexing_maps and iterator_types", start)
+        draft.attributes.update(trait.data)
+        listed, choices = trait.data.get("iterator_types"), keyword_class(iterator_kind).choices
+        if isinstance(listed, ArrayAttr):
+            words = {StringAttr(word): keyword(iterator_kind, word) for word in choices}
+            draft.attributes["iterator_types"] = ArrayAttr([words.get(x) or x for x in listed.data])
+
     def attributes_and_colon(self, draft: Draft) -> None:
         """What stands between most ops' operands and their types."""
         draft.attributes.update(self.parse_optional_attr_dict())
@@ -282,7 +295,7 @@ class OpParser(AttributeParser):
 
     def mixed(self, brackets: str) -> tuple[list[UnresolvedOperand], Attribute]:
         """A list of integers and operands, as its operands and its static entries."""
-        entries: list[Any] = self.listed(
+        entries = self.listed(
             brackets, lambda: self.operand() if self.upcoming.startswith("%") else self.parse_integer()
         )
         static = [entry if isinstance(entry, int) else DYNAMIC_INDEX for entry in entries]

@@ -208,6 +208,10 @@ class OpPrinter:
         """In parentheses unless there is just one."""
         return self.types(values) if len(values) == 1 else f"({self.types(values)})"
 
+    def arrow(self, op: Operation) -> str:
+        """`-> (result types)`, or nothing."""
+        return f"-> ({self.types(op.results)})" if op.results else ""
+
     def signature(self, op: Operation) -> str:
         """`(operand types) -> result types`."""
         return f"({self.types(op.operands)}) -> {self.result_types(op.results)}"

@@ -1,27 +1,18 @@
 """The custom syntax of the vector ops that no format describes."""
 
-from typing import Any
-
-from xdsl.dialects.builtin import (
-    AffineMapAttr,
-    ArrayAttr,
-    DictionaryAttr,
-    IntegerAttr,
-    ShapedType,
-    VectorType,
-)
-from xdsl.ir import Block, Operation
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, IntegerAttr, ShapedType, VectorType
+from xdsl.ir import Attribute, Block, Operation
 from xdsl.ir.affine import AffineMap
 
+from sparsa.ir import types
 from sparsa.ir.attributes import operand_groups
-from sparsa.ir.enums import keywords_in
 from sparsa.ir.registry import op_class
 from sparsa.ir.syntax.parser import Draft, OpParser, OpReader
 from sparsa.ir.syntax.printer import OpPrinter, OpWriter, spaced
 
 
-def _transfer_defaults(base: Any, vector: Any) -> dict[str, Any]:
-    rank, lanes = len(base.get_shape()), len(vector.get_shape())
+def _transfer_defaults(base: Attribute, vector: Attribute) -> dict[str, Attribute]:
+    rank, lanes = len(types.shape_of(base)), len(types.shape_of(vector))
     return {
         "permutation_map": AffineMapAttr(AffineMap.minor_identity(rank, min(lanes, rank))),
         "in_bounds": ArrayAttr([IntegerAttr.from_bool(False)] * lanes),
@@ -58,7 +49,7 @@ def _write_transfer(p: OpPrinter, op: Operation) -> str:
     return spaced(f"{access}, {rest}" if rest else access, p.attributes(op, implied), ":", p.types(typed))
 
 
-def _vector_type(p: OpParser) -> Any:
+def _vector_type(p: OpParser) -> VectorType:
     start, type = p.pos, p.parse_type()
     return type if isinstance(type, VectorType) else p.raise_error("expected a vector type", start)
 
@@ -82,10 +73,7 @@ def _read_factors(p: OpParser, draft: Draft) -> None:
 
 
 def _read_contract(p: OpParser, draft: Draft) -> None:
-    start, trait = p.pos, p.parse_attribute()
-    if not isinstance(trait, DictionaryAttr):
-        p.raise_error("expected a dictionary with indexing_maps and iterator_types", start)
-    draft.attributes.update(keywords_in(trait, "iterator_types", "vector.iterator_type"))
+    p.trait(draft, "vector.iterator_type")
     _read_factors(p, draft)
     p.require("into")
     draft.types["acc"] = [p.parse_type()]
@@ -93,9 +81,9 @@ def _read_contract(p: OpParser, draft: Draft) -> None:
 
 def _read_outer_product(p: OpParser, draft: Draft) -> None:
     _read_factors(p, draft)
-    sides: list[Any] = [*draft.types["lhs"], *draft.types["rhs"]]
+    sides = [*draft.types["lhs"], *draft.types["rhs"]]
     shape = [extent for side in sides if isinstance(side, VectorType) for extent in side.get_shape()]
-    draft.types["result"] = [VectorType(sides[0].element_type, shape)]
+    draft.types["result"] = [VectorType(types.element_of(sides[0]), shape)]
 
 
 def _read_mask(p: OpParser, draft: Draft) -> None:

@@ -6,17 +6,16 @@ from xdsl.dialects.builtin import DenseArrayBase, ModuleOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.irdl.dominance import DominanceInfo
 
-from sparsa.errors import CompileError
-from sparsa.ir.attributes import located
+from sparsa.ir.attributes import error_at
 from sparsa.ir.definition import SEGMENTS, Definition, Effect, grouped
 from sparsa.ir.property_kinds import kind_named, unfit_property
 from sparsa.ir.registry import DEFINITIONS
 from sparsa.ir.structured import MalformedOpError
 from sparsa.ir.type_rules import CONSTRAINTS, derived
-from sparsa.ir.verify import control, linalg, own_ops, shapes, sparse, values, vectors
+from sparsa.ir.verify import control, linalg, own_ops, scalars, shapes, sparse, vectors
 from sparsa.ir.verify.checks import CHECKS, require
 
-__all__ = ["control", "linalg", "own_ops", "shapes", "sparse", "values", "vectors", "verify"]
+__all__ = ["control", "linalg", "own_ops", "scalars", "shapes", "sparse", "vectors", "verify"]
 
 _UNTERMINATED = ("builtin.module", "scf.forall.in_parallel")
 
@@ -29,7 +28,7 @@ def verify(module: ModuleOp) -> None:
             try:
                 stage(op)
             except MalformedOpError as error:
-                raise CompileError(located(op, f"'{op.name}' op {error}")) from None
+                raise error_at(op, f"'{op.name}' op {error}") from None
     _check_dominance(module.body, set())
 
 
@@ -81,7 +80,7 @@ def _check_dominance(region: Region, visible: set[SSAValue]) -> None:
         visible.update(inherited, block.args)
         for op in block.ops:
             if not visible.issuperset(op.operands):
-                raise CompileError(located(op, f"'{op.name}' op uses a value whose definition does not dominate it"))
+                raise error_at(op, f"'{op.name}' op uses a value whose definition does not dominate it")
             for inner in op.regions:
                 _check_dominance(inner, set() if op.name in ("func.func", "builtin.module") else visible)
             visible.update(op.results)

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.ir.affine import AffineMap
 
 from sparsa.ir import types
+from sparsa.ir.attributes import terminator
 from sparsa.ir.structured import MalformedOpError
 from sparsa.ir.value import Value
 
@@ -41,19 +43,23 @@ def same_types(found: Iterable[Attribute], expected: Iterable[Attribute], what: 
 def check_region(
     region: Region,
     arguments: Iterable[Attribute],
-    terminator: str,
+    end: str,
     yielded: Iterable[Attribute] | None,
     what: str = "a region",
 ) -> Operation:
     """Requires one block of this form, and gives its terminator."""
     require(len(region.blocks) == 1, f"needs {what} of one block")
     same_types(region.block.arg_types, arguments, f"{what} with arguments")
-    last = region.block.last_op
-    assert last is not None
-    require(last.name == terminator, f"needs {what} that ends in {terminator}")
+    last = terminator(region.block)
+    require(last.name == end, f"needs {what} that ends in {end}")
     if yielded is not None:
         same_types(last.operand_types, yielded, f"{what} that yields values")
     return last
+
+
+def is_permutation(order: AffineMap) -> bool:
+    """Whether the map only reorders its dimensions."""
+    return order.num_dims == len(order.results) and order.is_projected_permutation()
 
 
 def agree(left: Sequence[int | None], right: Sequence[int | None]) -> bool:

@@ -1,24 +1,24 @@
 """Checks of functions, loops and branches."""
 
-from typing import Any
-
 from xdsl.dialects.builtin import DictionaryAttr
 from xdsl.ir import Operation
+from xdsl.ir.affine import AffineMap, AffineSet
 
-from sparsa.errors import CompileError
 from sparsa.ir import types
 from sparsa.ir.attributes import (
     attribute,
     constant_of,
+    error_at,
     integer_of,
     integers_of,
-    located,
     operand_groups,
     static_entries,
+    terminator,
     text_of,
 )
 from sparsa.ir.enums import ATOMIC_KINDS, atomic_op
 from sparsa.ir.literals import is_literal, literal_of
+from sparsa.ir.structured import MalformedOpError
 from sparsa.ir.type_rules import is_float
 from sparsa.ir.types import I1, INDEX
 from sparsa.ir.verify.checks import check_region, checks, rank, require, same_types
@@ -32,10 +32,10 @@ def _module(module: Operation) -> None:
     require(not module.regions[0].block.args, "takes no arguments")
     for op in module.regions[0].block.ops:
         if op.name in _SYMBOLS and symbols.setdefault(text_of(op, "sym_name"), op) is not op:
-            raise CompileError(located(op, f"redefinition of symbol named '{text_of(op, 'sym_name')}'"))
+            raise error_at(op, f"redefinition of symbol named '{text_of(op, 'sym_name')}'")
     for op in (x for child in module.regions[0].block.ops if child.name != module.name for x in child.walk()):
         if op.name in ("func.call", "memref.get_global") and (problem := _misuse(op, symbols)):
-            raise CompileError(located(op, f"'{op.name}' op {problem}"))
+            raise error_at(op, f"'{op.name}' op {problem}")
 
 
 def _misuse(op: Operation, symbols: dict[str, Operation]) -> str | None:
@@ -74,24 +74,24 @@ def _function(op: Operation) -> None:
         is_valid = marks is None or (len(marks) == len(listed) and all(isinstance(x, DictionaryAttr) for x in marks))
         require(is_valid, f"needs one dictionary in '{key}' for each value")
     if entry is None:
-        require(
-            text_of(op, "sym_visibility") in ("private", "nested"), "symbol declaration cannot have public visibility"
-        )
+        is_hidden = text_of(op, "sym_visibility") in ("private", "nested")
+        require(is_hidden, "symbol declaration cannot have public visibility")
     else:
         same_types(entry.arg_types, signature.inputs, "arguments")
     _exits(op, "func.return")
 
 
-def _exits(op: Operation, terminator: str) -> None:
+def _exits(op: Operation, exit: str) -> None:
     for block in op.regions[0].blocks:
-        last: Any = block.last_op
-        require(last.successors or last.name == terminator, f"needs blocks that end in {terminator} or a branch")
+        last = terminator(block)
+        require(last.successors or last.name == exit, f"needs blocks that end in {exit} or a branch")
 
 
 @checks("func.return")
 def _return(op: Operation) -> None:
-    parent: Any = op.parent_op()
-    require(parent.name == "func.func", "must stand directly in a function")
+    parent = op.parent_op()
+    if parent is None or parent.name != "func.func":
+        raise MalformedOpError("must stand directly in a function")
     same_types(op.operand_types, attribute(parent, "function_type").outputs, "operands")
 
 
@@ -105,17 +105,15 @@ def _branch(op: Operation) -> None:
         passed[1:] = [passed[1][sum(counts[:number]) :][:count] for number, count in enumerate(counts)]
     require(len(passed) == len(op.successors), "has the wrong number of successors")
     for block, operands in zip(op.successors, passed):
-        region: Any = op.parent_region()
-        require(block.parent is region and block is not region.blocks.first, "cannot branch to that block")
+        require(block.parent is op.parent_region() and block.prev_block is not None, "cannot branch to that block")
         same_types((x.type for x in operands), block.arg_types, "branch operands")
 
 
 @checks("scf.for", "affine.for")
 def _for(op: Operation) -> None:
     is_affine = op.name == "affine.for"
-    same_types(
-        (x.type for x in operand_groups(op)["inits" if is_affine else "initArgs"]), op.result_types, "initial values"
-    )
+    initial = operand_groups(op)["inits" if is_affine else "initArgs"]
+    same_types((x.type for x in initial), op.result_types, "initial values")
     counter = INDEX if is_affine else op.operands[0].type
     check_region(op.regions[0], [counter, *op.result_types], op.name.replace(".for", ".yield"), op.result_types)
     step = integer_of(op, "step") if is_affine else constant_of(op.operands[2])
@@ -185,7 +183,7 @@ def _forall(op: Operation) -> None:
         require(is_valid, "may only insert slices into its shared outputs")
 
 
-def _applied(indexing: Any, count: int) -> None:
+def _applied(indexing: AffineMap | AffineSet, count: int) -> None:
     require(indexing.num_dims + indexing.num_symbols == count, "needs one operand for each dimension and symbol")
 
 
@@ -193,9 +191,8 @@ def _applied(indexing: Any, count: int) -> None:
 def _affine_apply(op: Operation) -> None:
     indexing = attribute(op, "map").data
     _applied(indexing, len(op.operands))
-    require(
-        len(indexing.results) == 1 or (indexing.results and op.name != "affine.apply"), "needs a map with one result"
-    )
+    count = len(indexing.results)
+    require(count == 1 or (count and op.name != "affine.apply"), "needs a map with one result")
 
 
 @checks("affine.load", "affine.store")

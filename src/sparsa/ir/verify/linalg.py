@@ -8,6 +8,7 @@ from sparsa.ir.structured import STRUCTURED, element_or_self, indexing_maps, inp
 from sparsa.ir.verify.checks import check_region, checks, require, same_types, shape
 
 _MOST_LOOPS = 32
+_LINEAR = (AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul)
 
 
 @checks(*STRUCTURED)
@@ -44,10 +45,7 @@ def _check_extents(op: Operation, extents: list[int | None]) -> None:
     for number, (operand, indexing) in enumerate(zip(op.operands, indexing_maps(op))):
         for dim, (subscript, extent) in enumerate(zip(indexing.results, shape(operand) if indexing.results else ())):
             for part in subscript.dfs():
-                if isinstance(part, AffineBinaryOpExpr) and part.kind not in (
-                    AffineBinaryOpKind.Add,
-                    AffineBinaryOpKind.Mul,
-                ):
+                if isinstance(part, AffineBinaryOpExpr) and part.kind not in _LINEAR:
                     require(not part.rhs.used_dims() and part.rhs.eval((), ()) > 0, "needs positive constant divisors")
             if extent is None or not all(extents[loop] is not None for loop in subscript.used_dims()):
                 continue

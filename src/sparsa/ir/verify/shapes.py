@@ -1,7 +1,7 @@
 """Checks of the ops that make, index, slice and reshape tensors and memrefs."""
 
 import math
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
 
 from xdsl.dialects.builtin import ShapedType
 from xdsl.ir import Operation
@@ -9,19 +9,18 @@ from xdsl.ir import Operation
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, integer_of, operand_groups, reassociation_of, static_entries
 from sparsa.ir.types import INDEX
-from sparsa.ir.verify.checks import agree, check_region, checks, rank, require, same_elements, shape
+from sparsa.ir.verify.checks import agree, check_region, checks, is_permutation, rank, require, same_elements, shape
 
 
-def _total(extents: Any, combine: Any = math.prod) -> int | None:
-    return None if None in extents else combine(extents)
+def _total(extents: Sequence[int | None], combine: Callable[[Iterable[int]], int] = math.prod) -> int | None:
+    return None if None in extents else combine(extent or 0 for extent in extents)
 
 
 def _entries(op: Operation, name: str, count: int) -> list[int | None]:
     entries = static_entries(op, f"static_{name}")
     require(len(entries) == count, f"needs {count} entries in '{name}', but has {len(entries)}")
-    require(
-        entries.count(None) == len(operand_groups(op)[name]), f"needs an operand for each dynamic entry of '{name}'"
-    )
+    given = operand_groups(op)[name]
+    require(entries.count(None) == len(given), f"needs an operand for each dynamic entry of '{name}'")
     return entries
 
 
@@ -104,10 +103,8 @@ def _reassociate(op: Operation) -> None:
     groups = reassociation_of(op)
     require(len(groups) == rank(narrow) and all(groups), f"needs {rank(narrow)} groups of dimensions")
     if groups:
-        require(
-            [dim for group in groups for dim in group] == list(range(rank(wide))),
-            "needs contiguous groups of all dimensions",
-        )
+        listed = [dim for group in groups for dim in group]
+        require(listed == list(range(rank(wide))), "needs contiguous groups of all dimensions")
     else:
         require(set(shape(wide)) <= {1}, "can reshape only extents of 1 to rank 0")
     merged = [_total([shape(wide)[dim] for dim in group]) for group in groups]
@@ -120,9 +117,8 @@ def _reassociate(op: Operation) -> None:
 def _reshape(op: Operation) -> None:
     (source, extents), result = op.operands, op.results[0]
     same_elements(source, result)
-    require(
-        rank(extents) == 1 and types.is_integer(types.element_of(extents.type)), "needs a list of integers as its shape"
-    )
+    is_list = rank(extents) == 1 and types.is_integer(types.element_of(extents.type))
+    require(is_list, "needs a list of integers as its shape")
     if isinstance(result.type, ShapedType):
         require(shape(extents) == (rank(result),), "needs a shape with one entry for each dimension of its result")
         if isinstance(source.type, ShapedType):
@@ -141,9 +137,8 @@ def _pad(op: Operation) -> None:
 def _concatenate(op: Operation) -> None:
     is_sparse, result = op.name != "tensor.concat", op.results[0]
     axis = integer_of(op, "dimension" if is_sparse else "dim")
-    require(
-        len(op.operands) > is_sparse, f"needs at least {'two tensors' if is_sparse else 'one tensor'} to concatenate"
-    )
+    fewest = "two tensors" if is_sparse else "one tensor"
+    require(len(op.operands) > is_sparse, f"needs at least {fewest} to concatenate")
     require(0 <= axis < rank(result), "has a concatenation dimension that is out of bounds")
     require(all(rank(x) == rank(result) for x in op.operands), "needs inputs of the rank of its result")
     same_elements(result, *op.operands)
@@ -171,8 +166,7 @@ def _gather(op: Operation) -> None:
 @checks("memref.transpose")
 def _transpose(op: Operation) -> None:
     order, source, result = attribute(op, "permutation").data, op.operands[0], op.results[0]
-    is_permutation = order.num_dims == len(order.results) == rank(source) and not order.num_symbols
-    require(is_permutation and order.is_projected_permutation(), "needs a permutation of the dimensions")
+    require(order.num_dims == rank(source) and is_permutation(order), "needs a permutation of the dimensions")
     same_elements(source, result)
     require(shape(result) == tuple(shape(source)[x.position] for x in order.results), "has the wrong result shape")
     require(rank(source) < 2 or types.is_strided(result.type), "needs a result with a layout")

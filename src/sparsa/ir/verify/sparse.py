@@ -10,7 +10,17 @@ from sparsa.ir import types
 from sparsa.ir.attributes import attribute, constant_of, integer_of, operand_groups, result_groups, text_of
 from sparsa.ir.opaque_types import IteratorType, LevelRange
 from sparsa.ir.types import I1, INDEX
-from sparsa.ir.verify.checks import agree, check_region, checks, rank, require, same_elements, same_types, shape
+from sparsa.ir.verify.checks import (
+    agree,
+    check_region,
+    checks,
+    is_permutation,
+    rank,
+    require,
+    same_elements,
+    same_types,
+    shape,
+)
 
 _YIELD = "sparse_tensor.yield"
 
@@ -22,6 +32,11 @@ def _encoding(value: Any) -> Encoding:
 def _buffer(value: SSAValue, element: Attribute, what: str) -> None:
     require(rank(value) >= 1, f"needs {what} of rank 1 or more")
     same_types([types.element_of(value.type)], [element], f"{what} with elements")
+
+
+def _same_widths(before: Encoding, after: Encoding) -> None:
+    are_same = (before.pos_width, before.crd_width) == (after.pos_width, after.crd_width)
+    require(are_same, "needs the same widths on both sides")
 
 
 @checks("sparse_tensor.convert")
@@ -38,18 +53,12 @@ def _convert(op: Operation) -> None:
 def _reinterpret_map(op: Operation) -> None:
     source, result = op.operands[0], op.results[0]
     before, after = _encoding(source), _encoding(result)
-    require(
-        [x.type for x in before.levels] == [x.type for x in after.levels], "needs the same level types on both sides"
-    )
-    require(
-        (before.pos_width, before.crd_width) == (after.pos_width, after.crd_width),
-        "needs the same widths on both sides",
-    )
+    level_types = [[level.type for level in encoding.levels] for encoding in (before, after)]
+    require(level_types[0] == level_types[1], "needs the same level types on both sides")
+    _same_widths(before, after)
     same_elements(source, result)
-    require(
-        agree(before.level_shape(shape(source)), after.level_shape(shape(result))),
-        "needs the same level sizes on both sides",
-    )
+    sizes = before.level_shape(shape(source)), after.level_shape(shape(result))
+    require(agree(*sizes), "needs the same level sizes on both sides")
 
 
 @checks("sparse_tensor.assemble", "sparse_tensor.disassemble")
@@ -105,10 +114,8 @@ def _specifier_field(op: Operation) -> None:
     require("level" in op.properties, "missing level argument")
     level = integer_of(op, "level")
     require(0 <= level < len(encoding.levels), "requested level is out of bounds")
-    require(
-        kind != "pos_mem_sz" or not encoding.levels[level].type.extends_parent,
-        "requested positions of a singleton level",
-    )
+    is_singleton = encoding.levels[level].type.extends_parent
+    require(kind != "pos_mem_sz" or not is_singleton, "requested positions of a singleton level")
 
 
 @checks("sparse_tensor.lvl")
@@ -133,9 +140,8 @@ def _push_back(op: Operation) -> None:
 @checks("sparse_tensor.expand", "sparse_tensor.compress")
 def _workspace(op: Operation) -> None:
     tensor, buffers = operand_groups(op)["tensor"][0], op.results if op.name.endswith("expand") else op.operands
-    for buffer, element, what in zip(
-        buffers, (types.element_of(tensor.type), I1, INDEX), ("values", "filled", "added")
-    ):
+    elements = {"values": types.element_of(tensor.type), "filled": I1, "added": INDEX}
+    for buffer, (what, element) in zip(buffers, elements.items()):
         _buffer(buffer, element, what)
     if op.name.endswith("compress"):
         require(len(op.operands) - 4 == len(_encoding(tensor).levels), "incorrect number of coordinates")
@@ -144,10 +150,7 @@ def _workspace(op: Operation) -> None:
 @checks("sparse_tensor.sort")
 def _sort(op: Operation) -> None:
     order, count = attribute(op, "perm_map").data, constant_of(op.operands[0])
-    is_permutation = (
-        0 < order.num_dims == len(order.results) and not order.num_symbols and order.is_projected_permutation()
-    )
-    require(is_permutation, "expected a permutation map")
+    require(order.results and is_permutation(order), "expected a permutation map")
     require(all(rank(x) == 1 for x in op.operands[1:]), "needs buffers of one dimension")
     require(types.is_integer(types.element_of(op.operands[1].type)), "needs integer keys")
     carried = integer_of(op, "ny") if "ny" in op.properties else 0
@@ -164,10 +167,7 @@ def _reorder_coo(op: Operation) -> None:
         first, *rest = (level.type for level in encoding.levels)
         require(first.has_positions and all(x.extends_parent for x in rest), "expected COO sparse tensors only")
     require(before.dim_order == after.dim_order, "unmatched dim2lvl map between input and result COO")
-    require(
-        (before.pos_width, before.crd_width) == (after.pos_width, after.crd_width),
-        "needs the same widths on both sides",
-    )
+    _same_widths(before, after)
     require(agree(shape(op.operands[0]), shape(op.results[0])), "needs the same shape on both sides")
     same_elements(op.operands[0], op.results[0])
 
@@ -189,10 +189,11 @@ def _unary(op: Operation) -> None:
         check_region(present, op.operand_types, _YIELD, op.result_types, "the present region")
     if absent.blocks:
         value = check_region(absent, (), _YIELD, op.result_types, "the absent region").operands[0]
-        owner: Any = value.owner
+        owner = value.owner
         require(owner is not op.parent, "absent region cannot yield linalg argument")
         is_local = isinstance(owner, Operation) and owner.parent in (absent.block, op.parent)
-        require(not is_local or owner.name.endswith(".constant"), "absent region cannot yield locally computed value")
+        is_constant = isinstance(owner, Operation) and owner.name.endswith(".constant")
+        require(not is_local or is_constant, "absent region cannot yield locally computed value")
 
 
 @checks("sparse_tensor.reduce")

@@ -17,34 +17,31 @@ from sparsa.ir.verify.checks import check_region, checks, rank, require, same_el
 def _broadcast(op: Operation) -> None:
     source, result = op.operands[0], op.results[0]
     same_types([types.scalar_of(source.type)], [types.element_of(result.type)], "elements")
-    extents = shape(source) if isinstance(source.type, VectorType) else ()
+    extents = _extents(source)
     fits = len(extents) <= rank(result) and all(x in (1, y) for x, y in zip(extents[::-1], shape(result)[::-1]))
     require(fits, "cannot broadcast to that shape")
 
 
 @checks("vector.bitcast", "vector.shape_cast")
 def _vector_cast(op: Operation) -> None:
-    sides: list[Any] = [op.operands[0].type, op.results[0].type]
-    require(
-        len({x.element_count() * types.bit_width(x.element_type) for x in sides}) == 1, "must keep the number of bits"
-    )
+    source, result = op.operands[0], op.results[0]
+    bits = {(types.lanes_of(x.type) or 1) * types.bit_width(types.element_of(x.type)) for x in (source, result)}
+    require(len(bits) == 1, "must keep the number of bits")
     if op.name == "vector.shape_cast":
-        same_elements(op.operands[0], op.results[0])
+        same_elements(source, result)
     else:
-        require(sides[0].get_shape()[:-1] == sides[1].get_shape()[:-1], "may change the last dimension only")
+        require(shape(source)[:-1] == shape(result)[:-1], "may change the last dimension only")
 
 
 @checks("vector.extract", "vector.insert")
 def _lane(op: Operation) -> None:
     part, whole = (op.results[0], op.operands[0]) if op.name == "vector.extract" else op.operands[:2]
     position = static_entries(op, "static_position")
-    require(
-        position.count(None) == len(operand_groups(op)["dynamic_position"]),
-        "needs an operand for each dynamic position",
-    )
+    given = operand_groups(op)["dynamic_position"]
+    require(position.count(None) == len(given), "needs an operand for each dynamic position")
     is_inside = all(x is None or -1 <= x < (extent or 0) for x, extent in zip(position, shape(whole)))
     require(len(position) <= rank(whole) and is_inside, "has a position outside the vector")
-    extents = shape(part) if isinstance(part.type, VectorType) else ()
+    extents = _extents(part)
     is_part = extents == shape(whole)[len(position) :] and types.scalar_of(part.type) == types.element_of(whole.type)
     require(is_part, f"cannot have {part.type} at that position")
 
@@ -93,9 +90,8 @@ def _access(op: Operation) -> None:
     require(len(groups.get("offsets", groups["indices"])) == rank(base), "needs one index for each dimension")
     if types.element_of(base.type) != vector.type:
         same_elements(base, vector)
-    same_types(
-        (x.type for x in groups.get("mask", ())), [with_element(vector.type, types.I1)] * ("mask" in groups), "a mask"
-    )
+    for mask in groups.get("mask", ()):
+        same_types([mask.type], [with_element(vector.type, types.I1)], "a mask")
     require("offsets" not in groups or shape(groups["indices"][0]) == shape(vector), "needs one index for each lane")
 
 
@@ -106,18 +102,13 @@ def _transfer(op: Operation) -> None:
     require(len(groups["indices"]) == rank(base) == indexing.num_dims, f"requires {rank(base)} indices")
     same_elements(base, vector)
     is_scalar = not rank(base) and shape(vector) == (1,)
-    require(
-        is_scalar or len(indexing.results) == rank(vector),
-        "needs a permutation map with a result for each vector dimension",
-    )
-    require(
-        all(isinstance(x, AffineDimExpr | AffineConstantExpr) for x in indexing.results),
-        "needs a projected permutation",
-    )
+    fits = is_scalar or len(indexing.results) == rank(vector)
+    require(fits, "needs a permutation map with a result for each vector dimension")
+    is_projection = all(isinstance(x, AffineDimExpr | AffineConstantExpr) for x in indexing.results)
+    require(is_projection, "needs a projected permutation")
     flags = attribute(op, "in_bounds").data
-    require(
-        len(flags) == rank(vector) and all(isinstance(x, IntegerAttr) for x in flags), "needs a flag for each dimension"
-    )
+    has_flags = len(flags) == rank(vector) and all(isinstance(x, IntegerAttr) for x in flags)
+    require(has_flags, "needs a flag for each dimension")
     require(all(isinstance(x.type, VectorType) for x in groups["mask"]), "needs a vector as its mask")
     require("padding" in groups or len(op.results) == (base.type.name == "tensor"), "has a result just on tensors")
 

@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import AffineMapAttr
+from xdsl.ir.affine import AffineMap
 
 from sparsa.formats.encoding import Encoding
 from sparsa.formats.syntax import EncodingSyntaxError, parse_encoding
@@ -43,6 +44,11 @@ def _slice(parser: AttributeParser) -> str:
     return f" : #sparse_tensor<slice({', '.join(bounds)})>"
 
 
+def _composed(first: AffineMap, second: AffineMap) -> AffineMap:
+    """Both orderings as one map, whichever was written first."""
+    return first.compose(second) if len(second.results) == first.num_dims else second.compose(first)
+
+
 def read_old_encoding(parser: AttributeParser) -> Encoding:
     """Respells the fields as one map, and reads that."""
     start, levels, slices, widths, order = parser.pos, [], [], "", None
@@ -58,15 +64,7 @@ def read_old_encoding(parser: AttributeParser) -> Encoding:
             found = parser.parse_attribute()
             if not isinstance(found, AffineMapAttr):
                 parser.raise_error("expected an affine map", start)
-            order = (
-                found.data
-                if order is None
-                else (
-                    order.compose(found.data)
-                    if len(found.data.results) == order.num_dims
-                    else found.data.compose(order)
-                )
-            )
+            order = found.data if order is None else _composed(order, found.data)
         else:
             widths += f", {field} = {parser.parse_integer()}"
         if not parser.accept(","):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr
-from xdsl.ir import Block, Operation, Region
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from sparsa.errors import ShapeError
 from sparsa.formats.encoding import Encoding
@@ -19,10 +19,11 @@ from sparsa.ir.value import Value
 from sparsa.ir.verify.checks import agree, rank, require, shape
 
 
-def _checked(op: Operation, tensor: Any, values: Any, coordinates: Any) -> tuple[Encoding, int]:
+def _checked(
+    op: Operation, tensor: Value | SSAValue, values: Value | SSAValue, coordinates: Value | SSAValue
+) -> tuple[Encoding, int]:
     """The encoding, and the number of batch levels."""
-    encoding, batches = types.encoding_of(tensor.type), integer_of(op, "batched_lvls") if op.properties else 0
-    assert encoding is not None
+    encoding, batches = types.sparse_encoding(tensor.type), integer_of(op, "batched_lvls") if op.properties else 0
     kinds = [level.type for level in encoding.levels]
     require(0 <= batches < len(kinds) and all(x.full for x in kinds[:batches]), "needs dense levels as batch levels")
     is_list = kinds[batches].has_positions and all(x.extends_parent and not x.soa for x in kinds[batches + 1 :])
@@ -38,7 +39,7 @@ def _checked(op: Operation, tensor: Any, values: Any, coordinates: Any) -> tuple
     return encoding, batches
 
 
-def _groups(*groups: Sequence[int]) -> dict[str, Any]:
+def _groups(*groups: Sequence[int]) -> dict[str, Attribute]:
     return {"reassociation": ArrayAttr([ArrayAttr([IntegerAttr(x, I64) for x in group]) for group in groups])}
 
 
@@ -61,20 +62,16 @@ def pack(b: Builder, op: Operation, values: Value, coordinates: Value) -> Sequen
         start = (slot // 2) * each
         end = b.variable(start)
         with b.for_(start, start + (slot % 2) * each) as entry:
-            end.set(
-                b.select(b.value("tensor.extract", [listed, entry], values.element_type).ne(0), entry + 1, end.get())
-            )
+            value = b.value("tensor.extract", [listed, entry], values.element_type)
+            end.set(b.select(value.ne(0), entry + 1, end.get()))
         return end.get().from_index(word)
 
     if encoding.is_contiguous:
-        positions = b.value(
-            "tensor.from_elements", [b.constant(0, word), each.from_index(word)], types.tensor(word, (2,))
-        )
+        ends = [b.constant(0, word), each.from_index(word)]
+        positions = b.value("tensor.from_elements", ends, types.tensor(word, (2,)))
     else:
         type = types.tensor(word, (2 * math.prod(x or 0 for x in shape(values)[:-1]) + 1,))
-        (positions,) = b.results(
-            b.op("tensor.generate", (), [type], regions=[scalar_region(b, [INDEX], position, "tensor.yield")])
-        )
+        positions = b.value("tensor.generate", (), type, regions=[scalar_region(b, [INDEX], position, "tensor.yield")])
     rows = _merged(coordinates, batches + 1 + (len(encoding.levels) == batches + 1))
     return [b.value("sparse_tensor.assemble", [positions, rows, listed], op.results[0].type)]
 
@@ -92,26 +89,16 @@ def _disassemble(b: Builder, op: Operation, tensor: Value, encoding: Encoding) -
     length, width = shape(op.results[1])[0], len(encoding.levels)
     rows = types.tensor(types.element_of(coordinates), (length, width) if width > 1 else (length,))
     positions = types.tensor(types.integer(encoding.pos_width), (2 if encoding.is_contiguous else 3,))
-    buffers = [
-        empty(b, x, lambda _: b.value("sparse_tensor.number_of_entries", [tensor], INDEX))
-        for x in (positions, rows, values)
-    ]
-    parts = b.results(
-        b.op("sparse_tensor.disassemble", [tensor, *buffers], [positions, rows, values, INDEX, INDEX, count])
-    )
+    outputs = [positions, rows, values]
+    buffers = [empty(b, x, lambda _: b.value("sparse_tensor.number_of_entries", [tensor], INDEX)) for x in outputs]
+    op = b.op("sparse_tensor.disassemble", [tensor, *buffers], [*outputs, INDEX, INDEX, count])
+    _, indices, entries, *_, used = b.results(op)
     if width == 1:
-        sizes, properties = [size_of(parts[1], 0)] * (length is None), {"static_output_shape": static_list(length, 1)}
-        parts[1] = b.value(
-            "tensor.expand_shape",
-            [parts[1], *sizes],
-            types.tensor(rows.element_type, (length, 1)),
-            properties | _groups([0, 1]),
-        )
-    return (
-        parts[2],
-        parts[1] if parts[1].type == coordinates else b.value("tensor.cast", parts[1:2], coordinates),
-        parts[5],
-    )
+        sizes = [size_of(indices, 0)] if length is None else []
+        properties = {"static_output_shape": static_list(length, 1), **_groups([0, 1])}
+        column = types.tensor(rows.element_type, (length, 1))
+        indices = b.value("tensor.expand_shape", [indices, *sizes], column, properties)
+    return entries, indices if indices.type == coordinates else b.value("tensor.cast", [indices], coordinates), used
 
 
 def _unpack_batches(b: Builder, op: Operation, tensor: Value, batches: int) -> Sequence[Value]:

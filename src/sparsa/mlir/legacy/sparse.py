@@ -2,13 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from xdsl.dialects.builtin import (
-    AffineMapAttr,
-    IntegerAttr,
-)
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr
+from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineMap
 
 from sparsa.ir import types
@@ -70,9 +66,8 @@ def _cursor(cursor: Value, count: int) -> list[Value]:
 )
 def _insert(b: Builder, op: Operation, value: Value, tensor: Value, *coordinates: Value) -> Sequence[Value]:
     """The old ops took level coordinates."""
-    encoding = types.encoding_of(tensor.type)
-    require(encoding and len(coordinates) == len(encoding.levels), "needs one coordinate for each level")
-    assert encoding is not None
+    encoding = types.sparse_encoding(tensor.type)
+    require(len(coordinates) == len(encoding.levels), "needs one coordinate for each level")
     return [b.value("tensor.insert", [value, tensor, *encoding.dim_coordinates(coordinates)], tensor.type)]
 
 
@@ -122,7 +117,7 @@ def _sort(b: Builder, op: Operation, *operands: Value) -> Sequence[Value]:
     return same(b, op, "sparse_tensor.sort", operands, **_sort_properties(op, keys))
 
 
-def _sort_properties(op: Operation, keys: int) -> dict[str, Any]:
+def _sort_properties(op: Operation, keys: int) -> dict[str, Attribute]:
     require(0 < keys <= 32, "needs 1 to 32 keys")
     algorithm = "insertion_sort_stable" if "stable" in op.properties else "hybrid_quick_sort"
     return {

@@ -1,9 +1,8 @@
 """The table of old syntaxes, each with what builds today's ops in its place."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 
 from sparsa.ir.builder import Builder
 from sparsa.ir.definition import Definition
@@ -42,6 +41,6 @@ def spelling(names: str, signature: str, format: str) -> Callable[[Upgrade], Upg
     return register
 
 
-def same(b: Builder, op: Operation, name: str, operands: Sequence[Value], **properties: Any) -> list[Value]:
+def same(b: Builder, op: Operation, name: str, operands: Sequence[Value], **properties: Attribute) -> list[Value]:
     """An op with the results of the old one."""
     return b.results(b.op(name, operands, op.result_types, properties))

@@ -8,8 +8,7 @@ from collections.abc import Collection, Sequence
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from sparsa.errors import CompileError
-from sparsa.ir.attributes import located, operand_groups, text_of
+from sparsa.ir.attributes import error_at, operand_groups, terminator, text_of
 from sparsa.ir.registry import op_class
 
 _LOOPS = ("scf.for", "scf.while")
@@ -26,7 +25,7 @@ def thread_updates(updates: Sequence[Operation]) -> None:
         assert home is not None
         around = {ancestor for op in ops for ancestor in _ancestors(op, home)}
         if not _thread(home, tensor, tensor, set(ops), around).uses and _comes_from_a_caller(tensor):
-            raise CompileError(located(ops[0], "callers would not see this update of an argument; return the tensor"))
+            raise error_at(ops[0], "callers would not see this update of an argument; return the tensor")
 
 
 def _comes_from_a_caller(tensor: SSAValue) -> bool:
@@ -47,7 +46,7 @@ def _ancestors(update: Operation, home: Block) -> list[Operation]:
         parent = op.parent_op()
         is_plain = parent and all(len(x.blocks) <= 1 and all(y.last_op for y in x.blocks) for x in parent.regions)
         if parent is None or parent.name not in (*_LOOPS, "scf.if") or not is_plain:
-            raise CompileError(located(update, "an update in place may lie only inside scf.for, scf.while and scf.if"))
+            raise error_at(update, "an update in place may lie only inside scf.for, scf.while and scf.if")
         ancestors.append(op := parent)
     return ancestors
 
@@ -69,8 +68,7 @@ def _thread(
                 inner = region.block
                 start = inner.insert_arg(tensor.type, len(inner.args)) if op.name in _LOOPS else current
                 end = _thread(inner, tensor, start, updates, around)
-                assert inner.last_op is not None
-                inner.last_op.set_operands([*inner.last_op.operands, end])
+                terminator(inner).set_operands([*terminator(inner).operands, end])
             current = _with_another_result(op, current)
     return current
 

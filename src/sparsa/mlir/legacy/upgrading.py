@@ -1,24 +1,15 @@
 """Replaces the old ops of a module that has just been parsed."""
 
 import re
-from typing import Any
+from collections.abc import Mapping
 
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    DictionaryAttr,
-    ModuleOp,
-    StringAttr,
-    SymbolRefAttr,
-)
-from xdsl.ir import Block, Operation
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.ir import Attribute, Operation
 
-from sparsa.errors import CompileError
-from sparsa.ir.attributes import located, text_of
-from sparsa.ir.builder import Builder
+from sparsa.compiler.passes.rewriting import building_before, replace, values_of
+from sparsa.ir.attributes import defining_op, error_at, text_of
 from sparsa.ir.registry import op_class
 from sparsa.ir.structured import MalformedOpError
-from sparsa.ir.value import Value
 from sparsa.ir.verify import check_form
 from sparsa.mlir.legacy import sparse, standard
 from sparsa.mlir.legacy.spellings import SPELLINGS, UPGRADES
@@ -39,22 +30,20 @@ def upgrade(module: ModuleOp) -> None:
             _join_reductions(op)
         if op.name not in UPGRADES:
             continue
-        (definition, rule), block = UPGRADES[op.name], Block()
-        b = Builder(block, module)
-        b.location = op.location
+        definition, rule = UPGRADES[op.name]
         try:
             check_form(op, definition)
-            results = [x.ssa for x in rule(b, op, *(Value(b, x) for x in op.operands))]
+            with building_before(op) as b:
+                results = rule(b, op, *values_of(b, op.operands))
         except MalformedOpError as error:
-            raise CompileError(located(op, f"'{op.name.split()[0]}' op {error}")) from None
-        updates += [x.owner for x in results[len(op.results) :] if isinstance(x.owner, Operation)]
-        Rewriter.inline_block(block, InsertPoint.before(op))
-        Rewriter.replace_op(op, (), results[: len(op.results)])
+            raise error_at(op, f"'{op.name.split()[0]}' op {error}") from None
+        updates += [defining_op(x.ssa) for x in results[len(op.results) :]]
+        replace(op, results[: len(op.results)])
     thread_updates(updates)
 
 
 def _drop_old_marks(op: Operation) -> None:
-    def current(marks: Any) -> dict[str, Any]:
+    def current(marks: Mapping[str, Attribute]) -> dict[str, Attribute]:
         kept = {name: value for name, value in marks.items() if name not in _OLD_MARKS}
         return {name.replace("linalg.inplaceable", "bufferization.writable"): value for name, value in kept.items()}
 

@@ -9,15 +9,14 @@ from sparsa.compiler.lowering.boundary import is_unranked
 from sparsa.compiler.lowering.control import Slots
 from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.values import Lowered
-from sparsa.ir.attributes import attribute, operand_groups
+from sparsa.ir.attributes import attribute, operand_groups, terminator
 from sparsa.ir.control_flow import segments
 from sparsa.ir.registry import op_class
 from sparsa.ir.value import Value
 
 
 def _successors(block: Block) -> Sequence[Block]:
-    assert block.last_op is not None
-    return block.last_op.successors
+    return terminator(block).successors
 
 
 def _reachable(entry: Block) -> list[Block]:
@@ -102,7 +101,7 @@ def lower_graph(lowering: FunctionLowering, function: Operation) -> Callable[[],
         return frame.block
 
     def branch(op: Operation) -> None:
-        inherited = [value for value in lowering.dying if value in lowering.owned]
+        inherited = lowering.inheritance()
         default, *others = [follow(op, target, passed, inherited) for target, passed in zip(op.successors, edges[op])]
         if op.name == "cf.cond_br":
             return jump(op.name, [lowering.scalar(op.operands[0])], [default, *others])

@@ -14,7 +14,7 @@ from sparsa.emit.iterate.walking import each_entry
 from sparsa.emit.storage import Storage
 from sparsa.formats.encoding import Encoding, row_major
 from sparsa.ir import types
-from sparsa.ir.attributes import attribute
+from sparsa.ir.attributes import attribute, producer
 from sparsa.ir.literals import Literal, dense_attribute, literal_of
 from sparsa.ir.registry import op_class
 from sparsa.ir.value import Value
@@ -40,8 +40,8 @@ def global_buffer(lowering: FunctionLowering, element: Attribute, contents: np.n
 
 def sparse_literal(value: SSAValue) -> Literal | None:
     """The literal, if the value is a constant that is written `sparse<...>` and has a dimension."""
-    op = value.owner
-    literal = literal_of(attribute(op, "value")) if isinstance(op, Operation) and op.name == "arith.constant" else None
+    op = producer(value, "arith.constant")
+    literal = literal_of(attribute(op, "value")) if op else None
     return literal if literal is not None and literal.coordinates is not None and literal.shape else None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from xdsl.ir import Block, Operation
+from xdsl.ir import Operation, SSAValue
 
 from sparsa.compiler.lowering import lifetimes, tensors
 from sparsa.compiler.lowering.boundary import is_unranked
@@ -17,7 +17,6 @@ from sparsa.formats.encoding import row_major
 from sparsa.ir import types
 from sparsa.ir.attributes import operand_groups
 from sparsa.ir.generic import sizes_of
-from sparsa.ir.value import Value
 from sparsa.mlir.lowering.constants import from_literal, sparse_literal
 from sparsa.mlir.lowering.memrefs import check_same_sizes, erase_rank, restore_rank
 from sparsa.mlir.lowering.views import as_memref, check_indices, copy_of
@@ -29,12 +28,11 @@ def encoded(lowering: FunctionLowering, op: Operation, dense: Storage) -> Storag
     return dense if encoding is None else convert(lowering, op, lowering.temporary(dense), encoding, keeps_zeros=False)
 
 
-def yielded(lowering: FunctionLowering, block: Block, indices: Sequence[Value]) -> Value:
-    """What the body of a `generate` or `pad` gives at these indices."""
-    lowering.values.update(zip(block.args, indices))
-    (value,) = lowering.lower_block(block)
-    assert isinstance(value, Value)
-    return value
+def taken_dense(lowering: FunctionLowering, op: Operation, tensor: SSAValue) -> Storage:
+    """The tensor in row-major form, with a reference of its own."""
+    if types.encoding_of(tensor.type) is None:
+        return lowering.take(tensor, op)
+    return convert(lowering, op, lowering.borrow(tensor), None)
 
 
 @handles("tensor.from_elements")
@@ -51,7 +49,7 @@ def _generate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     type = op.results[0].type
     result = lowering.new_dense(tensors.new_sizes(lowering, type, op.operands), types.element_of(type))
     with each_index(result.sizes) as indices:
-        result.values[dense_position(result, indices)] = yielded(lowering, op.regions[0].block, indices)
+        result.values[dense_position(result, indices)] = lowering.yielded(op.regions[0].block, indices)
     return [encoded(lowering, op, result)]
 
 
@@ -75,8 +73,7 @@ def _cast(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         lowering.b.dealloc(record.fields[0])
         return [encoded(lowering, op, Storage(row_major(len(sizes)), sizes, record.fields[1:]))]
     if is_unranked(type):
-        dense = convert(lowering, op, lowering.borrow(operand), None) if held else lowering.take(operand, op)
-        return [erase_rank(as_memref(dense))]
+        return [erase_rank(as_memref(taken_dense(lowering, op, operand)))]
     sizes = tensors.checked_sizes(lowering.sizes(operand), type)
     if held is None and wanted is not None and (literal := sparse_literal(operand)) is not None:
         result = from_literal(lowering, op, literal, types.element_of(operand.type), wanted)
@@ -120,8 +117,7 @@ def _to_buffer(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     b, (tensor,), type = lowering.b, op.operands, op.results[0].type
     if is_unranked(type):
         return [lowering.take_any(tensor, op)]
-    is_dense = types.encoding_of(tensor.type) is None
-    storage = lowering.take(tensor, op) if is_dense else convert(lowering, op, lowering.borrow(tensor), None)
+    storage = taken_dense(lowering, op, tensor)
     storage = exclusive(storage) if lifetimes.is_written(op.results[0]) else storage
     memref = b.reshape(storage.values, storage.sizes, types.shape_of(type))
     return [b.value("memref.cast", (memref,), type) if types.is_strided(type) else memref]

@@ -46,8 +46,7 @@ class _Exchange:
 def _new(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     """Unlike MLIR's, this mirrors a symmetric file and adds up duplicates."""
     b, type = lowering.b, op.results[0].type
-    exchange, encoding = _Exchange(lowering, op, lowering.scalar(op.operands[0]), type), types.encoding_of(type)
-    assert encoding is not None
+    exchange, encoding = _Exchange(lowering, op, lowering.scalar(op.operands[0]), type), types.sparse_encoding(type)
     exchange.set_sizes([-1 if extent is None else extent for extent in types.shape_of(type)])
     exchange.send(Action.OPEN)
     sizes = known_sizes([exchange.words[Request.SIZES + dim] for dim in range(exchange.rank)], type)

@@ -3,7 +3,6 @@
 from sparsa.compiler.lowering.function import BODY_HANDLERS
 from sparsa.mlir.lowering import (
     branches,
-    buffers,
     calls,
     constants,
     contractions,
@@ -13,7 +12,9 @@ from sparsa.mlir.lowering import (
     memrefs,
     packing,
     printing,
-    rearranging,
+    push_back,
+    shapes,
+    sorting,
     sparse,
     specifiers,
     transfers,
@@ -21,7 +22,7 @@ from sparsa.mlir.lowering import (
 )
 
 MODULES = (
-    *(branches, buffers, calls, constants, contractions, dense, files, insertion),
-    *(memrefs, packing, printing, rearranging, sparse, specifiers, transfers, vectors),
+    *(branches, calls, constants, contractions, dense, files, insertion, memrefs),
+    *(packing, printing, push_back, shapes, sorting, sparse, specifiers, transfers, vectors),
 )
 BODY_HANDLERS["func.func"] = branches.lower_graph

@@ -17,7 +17,7 @@ from sparsa.emit.validator import follows
 from sparsa.errors import CoordinateError, ShapeError, StructureError
 from sparsa.ir import types
 from sparsa.ir.value import Value
-from sparsa.mlir.lowering.views import check_indices
+from sparsa.mlir.lowering.views import cast_memref, check_indices
 
 
 def _advanced(op: Operation, tensor: Growing, first: Sequence[Value], last: Sequence[Value], on_tie: Value) -> Growing:
@@ -57,14 +57,9 @@ def _load(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 def _expand(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     """Allocates the buffers of an `Expansion`. They go on the heap, and are cleared here alone."""
     b, type = lowering.b, op.operands[0].type
-    encoding = types.encoding_of(type)
-    assert encoding is not None
-    size = b.operand(encoding.levels[-1].size(lowering.sizes(op.operands[0])))
+    size = b.operand(types.sparse_encoding(type).levels[-1].size(lowering.sizes(op.operands[0])))
     buffers = [b.alloc(types.element_of(type), size, 0), b.alloc(types.I1, size, False), b.alloc(types.INDEX, size)]
-    return [
-        *(x if x.type == to else b.value("memref.cast", (x,), to) for x, to in zip(buffers, op.result_types)),
-        b.constant(0),
-    ]
+    return [*map(cast_memref, buffers, op.result_types), b.constant(0)]
 
 
 @handles("sparse_tensor.compress")

@@ -22,11 +22,9 @@ from sparsa.ir.attributes import integer_of
 from sparsa.ir.builder import SHARES, Builder, static_list
 from sparsa.ir.control_flow import segments
 from sparsa.ir.enums import atomic_op
-from sparsa.ir.generic import sizes_of
+from sparsa.ir.generic import dynamic_sizes, sizes_of
 from sparsa.ir.value import Value, ValueLike
 from sparsa.mlir.lowering.views import Box, check_indices
-
-MOST_STACK_BUFFER_BYTES = 1 << 14
 
 
 def check_same_sizes(op: Operation, left: Sequence[Value], right: Sequence[Value]) -> None:
@@ -35,10 +33,15 @@ def check_same_sizes(op: Operation, left: Sequence[Value], right: Sequence[Value
         x.b.require(x.eq(y), ShapeError, f"the operands of '{op.name}' differ in dimension {dim}")
 
 
+def row_major_strides(b: Builder, sizes: Sequence[Value]) -> list[Value]:
+    """The strides of a contiguous memref."""
+    return [product(b, sizes[dim + 1 :]) for dim in range(len(sizes))]
+
+
 def _strides(memref: Value) -> list[Value]:
     b, sizes = memref.b, sizes_of(memref)
     if not types.is_strided(memref.type):
-        return [product(b, sizes[dim + 1 :]) for dim in range(len(sizes))]
+        return row_major_strides(b, sizes)
     parts = [types.memref(memref.element_type, ()), *[types.INDEX] * (1 + 2 * len(sizes))]
     return b.results(b.op("memref.extract_strided_metadata", (memref,), parts))[2 + len(sizes) :]
 
@@ -93,16 +96,17 @@ def _manual(lowering: FunctionLowering, op: Operation, operands: Sequence[Value]
     return b.results(b.op(op.name, operands, op.result_types, op.properties, (), {MANUAL: b.unit}))
 
 
-def local_buffer(b: Builder, type: MemRefType, sizes: Sequence[Value] = ()) -> Value:
+def local_buffer(lowering: FunctionLowering, type: MemRefType, sizes: Sequence[Value] = ()) -> Value:
     """On the stack if it is small, and else on the heap until its last use."""
-    is_small = not sizes and type.element_count() * byte_size(type.element_type) <= MOST_STACK_BUFFER_BYTES
+    b, most = lowering.b, lowering.shared.target.tuning.largest_on_stack
+    is_small = not sizes and type.element_count() * byte_size(type.element_type) <= most
     return b.value("memref.alloca" if is_small else "memref.alloc", sizes, type, segments(len(sizes), 0))
 
 
 def resized(buffer: Value, length: ValueLike) -> Value:
     """`memref.realloc` of a buffer that the program manages."""
     b = buffer.b
-    return b.results(b.op("memref.realloc", (buffer, b.operand(length)), (buffer.type,), {}, (), {MANUAL: b.unit}))[0]
+    return b.value("memref.realloc", (buffer, b.operand(length)), buffer.type, {}, (), {MANUAL: b.unit})
 
 
 @handles("memref.alloc", "memref.alloca")
@@ -115,7 +119,7 @@ def _allocate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     tensors.new_sizes(lowering, type, op.operands[: types.shape_of(type).count(None)])
     if op.name == "memref.alloc":
         return _manual(lowering, op, lowering.scalars(op.operands))
-    return [local_buffer(lowering.b, type, lowering.scalars(op.operands))]
+    return [local_buffer(lowering, type, lowering.scalars(op.operands))]
 
 
 @handles("memref.realloc")
@@ -136,8 +140,8 @@ def _clone(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     b, source, type = lowering.b, lowering.scalar(op.operands[0]), op.results[0].type
     if SHARES in op.attributes:
         return [duplicate(source)]
-    sizes = [size for size, extent in zip(sizes_of(source), types.shape_of(type)) if extent is None]
-    (copy,) = b.results(b.op("memref.alloc", sizes, (type,), segments(len(sizes), 0), (), {MANUAL: b.unit}))
+    sizes = dynamic_sizes(source, type)
+    copy = b.value("memref.alloc", sizes, type, segments(len(sizes), 0), (), {MANUAL: b.unit})
     b.copy(source, copy)
     return [copy]
 

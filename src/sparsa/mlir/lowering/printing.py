@@ -14,6 +14,7 @@ from sparsa.emit.storage import Storage
 from sparsa.formats.layout import layout_of
 from sparsa.formats.levels.structured import Structured
 from sparsa.ir import types
+from sparsa.ir.attributes import producer
 from sparsa.ir.builder import Builder
 from sparsa.ir.enums import keyword
 from sparsa.ir.value import Value
@@ -116,9 +117,9 @@ def _show_tensor(outliner: Outliner, storage: Storage, is_built: bool) -> None:
 
 @handles("sparse_tensor.print")
 def _print_tensor(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    storage, origin = lowering.borrow(op.operands[0]), op.operands[0].owner
+    storage = lowering.borrow(op.operands[0])
     encoding, rank = storage.encoding, len(storage.sizes)
-    is_built = not (isinstance(origin, Operation) and origin.name == "sparse_tensor.assemble")
+    is_built = not producer(op.operands[0], "sparse_tensor.assemble")
 
     def body(_: Builder, *parts: Value) -> None:
         shown = Storage(encoding, parts[:rank], parts[rank:])

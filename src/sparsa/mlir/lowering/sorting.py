@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 
 from xdsl.ir import Operation
 
+from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.outlining import Outliner
+from sparsa.compiler.lowering.values import Lowered
 from sparsa.errors import ShapeError
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, integer_of, text_of
@@ -15,6 +17,7 @@ from sparsa.ir.value import Value
 
 MOST_INSERTED = 30
 FEWEST_FOR_FIVE_SAMPLES = 1000
+"""Both are MLIR's, and decide the order of equal keys."""
 
 
 @dataclass(frozen=True)
@@ -151,8 +154,8 @@ def _quick_sort(rows: _Rows, low: Value, high: Value, depth: Value) -> None:
         b.branch((depth >= 0) & ((last - first <= MOST_INSERTED) | (depth <= 1)), finish, divide)
 
 
-def emit_sort(outliner: Outliner, op: Operation, operands: Sequence[Value]) -> None:
-    """Sorts in place, with keys compared as unsigned."""
+def emit_sort(outliner: Outliner, op: Operation, operands: Sequence[Value]) -> list[Value]:
+    """Sorts in place, with keys compared as unsigned. There are no results."""
     (count, *buffers), algorithm = operands, text_of(op, "algorithm")
     b, keys = count.b, tuple(result.position for result in attribute(op, "perm_map").data.results)
     rows = _Rows(outliner, buffers, keys, len(keys) + (integer_of(op, "ny") if attribute(op, "ny") is not None else 0))
@@ -163,3 +166,9 @@ def emit_sort(outliner: Outliner, op: Operation, operands: Sequence[Value]) -> N
     else:
         depth = (64 - count.convert("math.ctlz", types.INDEX)) * 2 if algorithm.startswith("hybrid") else b.constant(-1)
         rows.call(_quick_sort, b.constant(0), count, depth)
+    return []
+
+
+@handles("sparse_tensor.sort")
+def _sort(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
+    return emit_sort(lowering.outliner, op, lowering.scalars(op.operands))

@@ -18,7 +18,7 @@ from sparsa.formats.layout import layout_of
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, integer_of, text_of
 from sparsa.mlir.lowering.constants import entries_of, sparse_literal
-from sparsa.mlir.lowering.views import Box, copy_of
+from sparsa.mlir.lowering.views import Box, cast_memref, copy_of
 
 
 @handles("sparse_tensor.has_runtime_library")
@@ -28,8 +28,7 @@ def _has_runtime_library(lowering: FunctionLowering, op: Operation) -> Sequence[
 
 @handles("sparse_tensor.lvl")
 def _level_size(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    encoding, sizes = types.encoding_of(op.operands[0].type), lowering.sizes(op.operands[0])
-    assert encoding is not None
+    encoding, sizes = types.sparse_encoding(op.operands[0].type), lowering.sizes(op.operands[0])
     return [tensors.pick([lowering.b.operand(x.size(sizes)) for x in encoding.levels], lowering.scalar(op.operands[1]))]
 
 
@@ -51,8 +50,7 @@ def _translate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 @handles("sparse_tensor.reinterpret_map")
 def _reinterpret(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     source, type = lowering.take(op.operands[0], op), op.results[0].type
-    encoding = types.encoding_of(type)
-    assert encoding is not None
+    encoding = types.sparse_encoding(type)
     sizes = [lowering.b.constant(0)] * encoding.rank
     for number, level in enumerate(encoding.levels):
         if not level.modulus:
@@ -92,7 +90,7 @@ def _buffer(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     if stride > 1 and not types.is_strided(type):
         view, result = result, copy_of(lowering, result).values
         b.dealloc(view)
-    return [result if result.type == type else b.value("memref.cast", (result,), type)]
+    return [cast_memref(result, type)]
 
 
 @handles("sparse_tensor.foreach")

@@ -26,14 +26,15 @@ from sparsa.ir.opaque_types import StorageSpecifierType
 from sparsa.ir.value import Value
 
 
-def _encoding_of(specifier: SSAValue) -> Encoding:
+def specifier_encoding(specifier: SSAValue) -> Encoding:
+    """The encoding of the tensor that a specifier describes."""
     assert isinstance(specifier.type, StorageSpecifierType)
     return specifier.type.encoding
 
 
 def field_named_by(op: Operation) -> SpecifierField:
     """The field that a `get` or `set` means. Levels that share coordinates share their length."""
-    encoding, kind, given = _encoding_of(op.operands[0]), text_of(op, "specifierKind"), attribute(op, "level")
+    encoding, kind, given = specifier_encoding(op.operands[0]), text_of(op, "specifierKind"), attribute(op, "level")
     layout, level = layout_of(encoding), None if given is None else given.value.data
     if kind == "crd_mem_sz" and level in layout.coordinates:
         level = layout.fields[layout.coordinates[level][0]].level
@@ -83,10 +84,11 @@ def _specifier(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     if lowering.convention.keeps_specifiers:
         return lowering.copy_op(op)
     source = lowering.values[op.operands[0]] if op.operands else None
-    fields = fields_of(_encoding_of((op.operands or op.results)[0]))
+    fields = fields_of(specifier_encoding((op.operands or op.results)[0]))
     words = dict(zip(fields, source.fields if isinstance(source, Record) else ()))
     if op.name.endswith("get"):
         return [words[field_named_by(op)]]
     if op.name.endswith("set"):
         words[field_named_by(op)] = lowering.scalar(op.operands[1])
-    return [Record(tuple(words.get(field, lowering.b.constant(0)) for field in fields_of(_encoding_of(op.results[0]))))]
+    wanted = fields_of(specifier_encoding(op.results[0]))
+    return [Record(tuple(words.get(field, lowering.b.constant(0)) for field in wanted))]

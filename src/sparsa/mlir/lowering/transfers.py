@@ -60,10 +60,8 @@ def _read(lowering: FunctionLowering, op: Operation, mask: SSAValue | None = Non
     lowered, is_tensor = lowering.values[source], isinstance(source.type, TensorType)
     storage = lowering.borrow(source) if is_tensor and not isinstance(lowered, Uniform) else None
     sizes = lowering.sizes(source) if is_tensor else sizes_of(lowering.scalar(source))
-    transfer, padding = (
-        _Transfer(lowering, op, sizes, len(extents(b, type)), mask),
-        groups.get("padding") or groups.get("pass_thru"),
-    )
+    transfer = _Transfer(lowering, op, sizes, len(extents(b, type)), mask)
+    padding = groups.get("padding") or groups.get("pass_thru")
     outside = reader(lowering, padding[0]) if padding else lambda _: b.constant(0, types.element_of(type))
 
     def load(place: Sequence[Value]) -> Value:

@@ -14,9 +14,8 @@ from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.values import Lowered, Record
 from sparsa.emit.iterate.walking import each_index
 from sparsa.emit.storage import linearize
-from sparsa.errors import CompileError
 from sparsa.ir import types
-from sparsa.ir.attributes import attribute, integers_of, located, operand_groups, static_entries
+from sparsa.ir.attributes import attribute, error_at, integers_of, operand_groups, static_entries
 from sparsa.ir.builder import Builder
 from sparsa.ir.value import Value
 from sparsa.mlir.lowering.constants import global_buffer
@@ -41,7 +40,8 @@ def _position(b: Builder, indices: Sequence[Value], type: VectorType) -> Value:
 def _room(lowering: FunctionLowering, type: VectorType) -> Value:
     """A buffer for a vector, until the current op ends. An i1 is a bit in a vector, so it is kept as i8."""
     b, count = lowering.b, math.prod(type.get_shape())
-    room = local_buffer(b, types.memref(types.I8 if type.element_type == types.I1 else type.element_type, (count,)))
+    element = types.I8 if type.element_type == types.I1 else type.element_type
+    room = local_buffer(lowering, types.memref(element, (count,)))
     return lowering.temporary(b.reshape(room, [b.constant(count)], (None,)))
 
 
@@ -77,7 +77,7 @@ def reader(lowering: FunctionLowering, source: SSAValue) -> ElementAt:
 def mask_reader(lowering: FunctionLowering, op: Operation, mask: SSAValue, shape: Sequence[int | None]) -> ElementAt:
     """As `reader`, for the mask of an op that has loops of these extents."""
     if types.shape_of(mask.type) not in (tuple(shape), tuple(shape or [1])):
-        raise CompileError(located(op, f"'{op.name}' op needs a mask of the shape {list(shape)}"))
+        raise error_at(op, f"'{op.name}' op needs a mask of the shape {list(shape)}")
     return reader(lowering, mask)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, StridedLayoutAttr
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 
 from sparsa.compiler.lowering.function import FunctionLowering
 from sparsa.compiler.lowering.tensors import mixed_list
@@ -21,6 +21,11 @@ def as_memref(storage: Storage, sizes: Sequence[Value] | None = None) -> Value:
     """A dense tensor's values, borrowed, in its own shape or in one of as many elements."""
     sizes = storage.sizes if sizes is None else sizes
     return storage.b.reshape(storage.values, sizes, (None,) * len(sizes))
+
+
+def cast_memref(memref: Value, type: Attribute) -> Value:
+    """The memref with this type, unchecked."""
+    return memref if memref.type == type else memref.b.value("memref.cast", (memref,), type)
 
 
 def copy_of(lowering: FunctionLowering, memref: Value) -> Exclusive:

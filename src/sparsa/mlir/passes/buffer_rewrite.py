@@ -2,15 +2,15 @@
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
-from xdsl.rewriter import InsertPoint
 
-from sparsa.compiler.lowering.buffer_options import clear_new_room
+from sparsa.compiler.lowering.buffer_options import fill_new_room
 from sparsa.compiler.lowering.outlining import Outliner
-from sparsa.compiler.passes.rewriting import building_at, replace
+from sparsa.compiler.passes.rewriting import rewrite, values_of
 from sparsa.configuration import Options
-from sparsa.ir.attributes import text_of
+from sparsa.ir.attributes import defining_op, text_of
+from sparsa.ir.builder import Builder
 from sparsa.ir.value import Value
-from sparsa.mlir.lowering.buffers import emit_push_back
+from sparsa.mlir.lowering.push_back import emit_push_back
 from sparsa.mlir.lowering.sorting import emit_sort
 
 
@@ -23,12 +23,11 @@ def sparse_buffer_rewrite(module: ModuleOp, options: Options) -> None:
         grown.append(buffer.b.realloc(buffer, capacity))
         return grown[-1]
 
-    for op in [op for op in module.walk() if op.name in ("sparse_tensor.push_back", "sparse_tensor.sort")]:
-        with building_at(InsertPoint.before(op), op) as b:
-            operands = [Value(b, operand) for operand in op.operands]
-            results = emit_push_back(op, operands, resize) if op.results else emit_sort(outliner, op, operands)
-        replace(op, results or ())
+    def lowered(b: Builder, op: Operation) -> list[Value]:
+        operands = values_of(b, op.operands)
+        return emit_push_back(op, operands, resize) if op.results else emit_sort(outliner, op, operands)
+
+    rewrite(module, dict.fromkeys(("sparse_tensor.push_back", "sparse_tensor.sort"), lowered))
     if options.enable_buffer_initialization:
         for buffer in grown:
-            assert isinstance(buffer.ssa.owner, Operation)
-            clear_new_room(buffer.ssa.owner)
+            fill_new_room(defining_op(buffer.ssa))

@@ -4,17 +4,15 @@ from collections.abc import Iterator
 
 from xdsl.dialects.builtin import ArrayAttr, IntegerAttr, ModuleOp, StringAttr
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
-from xdsl.rewriter import InsertPoint
 
-from sparsa.compiler.passes.rewriting import building_at, producer, rewrite, values_of
+from sparsa.compiler.passes.rewriting import building_before, rewrite, values_of
 from sparsa.configuration import Options
-from sparsa.errors import CompileError
 from sparsa.ir import types
-from sparsa.ir.attributes import attribute, located
+from sparsa.ir.attributes import attribute, error_at, producer
 from sparsa.ir.builder import Builder
 from sparsa.ir.control_flow import segments
 from sparsa.ir.effects import LOOPS, buffer_use
-from sparsa.ir.generic import sizes_of
+from sparsa.ir.generic import allocated_like
 from sparsa.ir.structured import STRUCTURED, indexing_maps, inputs_and_outputs
 from sparsa.ir.value import Value
 from sparsa.mlir.passes.simplify import same_type_folds
@@ -76,9 +74,8 @@ class InPlaceAnalysis:
             return True
         listed = attribute(function, "arg_attrs")
         mark = listed.data[value.index].data.get("bufferization.writable") if listed else None
-        return self._options.bufferize_function_boundaries and not (
-            isinstance(mark, IntegerAttr) and not mark.value.data
-        )
+        is_read_only = isinstance(mark, IntegerAttr) and not mark.value.data
+        return self._options.bufferize_function_boundaries and not is_read_only
 
     def _is_safe(self, writer: Operation, number: int) -> bool:
         shared = self._sharing(writer.operands[number], through_writes=False)
@@ -149,21 +146,17 @@ def insert_copies(module: ModuleOp, options: Options) -> None:
     rewrite(module, {"sparse_tensor.convert": same_type_folds})
     analysis = InPlaceAnalysis(module, options)
     for op, number in analysis.copied:
-        with building_at(InsertPoint.before(op), op) as b:
+        with building_before(op) as b:
             source = Value(b, op.operands[number])
             if source.type.name != "tensor":
-                raise CompileError(located(op, "an unranked tensor cannot be copied"))
-            if buffer_use(op, number).reads or types.encoding_of(source.type):
-                operands, groups = [source], segments(0, 1, 0)
-            else:
-                operands = [x for x, extent in zip(sizes_of(source), types.shape_of(source.type)) if extent is None]
-                groups = segments(len(operands), 0, 0)
-            op.operands[number] = b.value("bufferization.alloc_tensor", operands, source.type, groups).ssa
+                raise error_at(op, "an unranked tensor cannot be copied")
+            copies = buffer_use(op, number).reads or types.encoding_of(source.type) is not None
+            op.operands[number] = allocated_like(source, copies).ssa
     analysis.copied.clear()
     for op in [op for op in module.walk() if op.name in ALLOCATING]:
         escapes = analysis.escapes(op)
         if escapes and not options.allow_return_allocs:
-            raise CompileError(located(op, "this allocation escapes its block; set allow-return-allocs to permit that"))
+            raise error_at(op, "this allocation escapes its block; set allow-return-allocs to permit that")
         op.attributes["bufferization.escape"] = ArrayAttr([IntegerAttr.from_bool(escapes)])
 
 
@@ -171,9 +164,8 @@ def empty_to_alloc(module: ModuleOp) -> None:
     """A sparse `tensor.empty` that is returned as it is stays, since an allocation may not be."""
 
     def allocation(b: Builder, op: Operation) -> list[Value] | None:
-        if types.encoding_of(op.results[0].type) and any(
-            use.operation.name == "func.return" for use in op.results[0].uses
-        ):
+        is_returned = any(use.operation.name == "func.return" for use in op.results[0].uses)
+        if is_returned and types.encoding_of(op.results[0].type):
             return None
         groups = segments(len(op.operands), 0, 0)
         return [b.value("bufferization.alloc_tensor", values_of(b, op.operands), op.results[0].type, groups)]

@@ -8,20 +8,18 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
-from sparsa.compiler.passes.rewriting import building_at, copy_ops, producer, replace, terminator, values_of
+from sparsa.backend.target import host
+from sparsa.compiler.passes.rewriting import building_before, copy_ops, replace, values_of
 from sparsa.ir import types
 from sparsa.ir.affine import evaluate, loop_indices
-from sparsa.ir.attributes import integer_of
+from sparsa.ir.attributes import defining_op, integer_of, producer, terminator
 from sparsa.ir.builder import Builder
 from sparsa.ir.effects import effects_of
 from sparsa.ir.generic import generic_properties
 from sparsa.ir.structured import indexing_maps, inputs_and_outputs, iterator_types
 from sparsa.ir.value import Value
-
-MOST_OPERANDS = 24
-"""Past this, a fused kernel takes longer to plan and compile than its parts take to run."""
 
 _BLIND_TO_ZEROS = ("arith.addf", "arith.addi", "arith.ori", "arith.xori", "complex.add", "sparse_tensor.reduce")
 
@@ -64,7 +62,7 @@ def _can_fuse(op: Operation, number: int) -> bool:
         return False
     written = indexing_maps(source)[-1]
     is_permutation = written.is_projected_permutation() and len(written.results) == written.num_dims
-    if not is_permutation or len(op.operands) + len(source.operands) > MOST_OPERANDS:
+    if not is_permutation or len(op.operands) + len(source.operands) > host().tuning.most_fused_operands:
         return False
     if not all(isinstance(x.type, TensorType) for x in inputs_and_outputs(op)[1]) or not _keeps_meaning(op, source):
         return False
@@ -84,22 +82,19 @@ def _keeps_meaning(op: Operation, source: Operation) -> bool:
 
 
 def _fuse(op: Operation, number: int) -> Operation:
-    source = producer(op.operands[number], "linalg.generic")
-    assert source is not None
+    source = defining_op(op.operands[number])
     (maps, loops), taken = _fused_maps(op, number, source), _read_operands(source)
     inner, outer = source.regions[0].block, op.regions[0].block
     operands = [*op.operands[:number], *(source.operands[x] for x in taken), *op.operands[number + 1 :]]
     arguments = [*outer.args[:number], *(inner.args[x] for x in taken), *outer.args[number + 1 :]]
-    with building_at(InsertPoint.before(op), op) as b:
+    with building_before(op) as b:
         block = Block(arg_types=[x.type for x in arguments])
         mapping = dict[SSAValue, SSAValue](zip(arguments, block.args))
         with b.inside(block):
             mapping[outer.args[number]] = _copy_body(b, inner, loops, mapping)[0].ssa
             copy_ops(b, outer.ops, mapping)
         properties = generic_properties(len(operands) - len(op.results), maps, iterator_types(op))
-        fused = b.op(
-            "linalg.generic", values_of(b, operands), op.result_types, properties, [Region(block)], op.attributes
-        )
+        fused = b.op(op.name, values_of(b, operands), op.result_types, properties, [Region(block)], op.attributes)
     replace(op, b.results(fused))
     Rewriter.erase_op(source)
     return fused

@@ -18,11 +18,9 @@ _NAMED = STRUCTURED - {"linalg.generic"}
 _ELEMENTWISE = [x for x in SCALAR_OPS if not x.startswith("complex.") and x != "arith.constant"]
 
 
-def generalize(module: ModuleOp, keeps_fills: bool = False, only: Callable[[Operation], bool] | None = None) -> None:
-    """With `keeps_fills`, a `linalg.fill` stays one, and only its cast moves out. `only` picks among the ops."""
-    rules: dict[str, Rewrite] = dict.fromkeys(
-        _NAMED, lambda b, op: _generalized(b, op) if not only or only(op) else None
-    )
+def generalize(module: ModuleOp, keeps_fills: bool = False, only: Callable[[Operation], bool] = lambda _: True) -> None:
+    """Rewrites the named ops that `only` picks. With `keeps_fills`, a fill stays one, and only its cast moves out."""
+    rules: dict[str, Rewrite] = dict.fromkeys(_NAMED, lambda b, op: _generalized(b, op) if only(op) else None)
     rewrite(module, rules | ({"linalg.fill": _plain_fill} if keeps_fills else {}))
 
 
@@ -33,10 +31,8 @@ def elementwise_to_linalg(module: ModuleOp) -> None:
 
 def _generalized(b: Builder, op: Operation) -> Sequence[Value]:
     properties = generic_properties(len(inputs_and_outputs(op)[0]), indexing_maps(op), iterator_types(op))
-    regions = [op.detach_region(0)]
-    return b.results(
-        b.op("linalg.generic", values_of(b, op.operands), op.result_types, properties, regions, op.attributes)
-    )
+    operands, regions = values_of(b, op.operands), [op.detach_region(0)]
+    return b.results(b.op("linalg.generic", operands, op.result_types, properties, regions, op.attributes))
 
 
 def _plain_fill(b: Builder, op: Operation) -> None:

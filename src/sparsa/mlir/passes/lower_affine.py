@@ -1,18 +1,18 @@
 """Rewrites the affine, index and ub dialects, and scf's rarer ops, with arith and plain loops and branches."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial, reduce
 
 from xdsl.dialects.builtin import ModuleOp, TensorType
-from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.ir.affine import AffineConstraintKind
+from xdsl.ir import Operation, Region, SSAValue
+from xdsl.ir.affine import AffineConstraintKind as Relation
 
-from sparsa.compiler.passes.rewriting import Rewrite, assign, inline, mixed, rewrite, terminator, values_of
+from sparsa.compiler.passes.rewriting import Rewrite, assign, inline, mixed, rewrite, values_of
 from sparsa.ir import types
 from sparsa.ir.affine import evaluate
-from sparsa.ir.attributes import attribute, integer_of, integers_of, operand_groups, static_entries, text_of
+from sparsa.ir.attributes import attribute, integer_of, integers_of, operand_groups, static_entries, terminator, text_of
 from sparsa.ir.builder import Builder
 from sparsa.ir.enums import atomic_op
 from sparsa.ir.generic import empty
@@ -26,6 +26,9 @@ _INDEX_OPS = {
     **{name: f"{name}i" for name in "maxs maxu mins minu shl shrs shru and or xor".split()},
     **{"casts": "index_cast", "castu": "index_castui", "constant": "constant", "bool.constant": "constant"},
 }
+
+
+_COMPARISONS = {Relation.ge: Value.__ge__, Relation.le: Value.__le__, Relation.eq: Value.eq}
 
 
 def lower_affine(module: ModuleOp) -> None:
@@ -50,23 +53,12 @@ def _access(b: Builder, op: Operation) -> Sequence[Value]:
 
 def _for(b: Builder, op: Operation) -> Sequence[Value]:
     lower, upper, initial = operand_groups(op).values()
-    start, end = (
-        reduce(Value.max, _applied(b, op, "lowerBoundMap", lower)),
-        reduce(Value.min, _applied(b, op, "upperBoundMap", upper)),
-    )
+    start = reduce(Value.max, _applied(b, op, "lowerBoundMap", lower))
+    end = reduce(Value.min, _applied(b, op, "upperBoundMap", upper))
     carried = [b.variable(x) for x in values_of(b, initial)]
     with b.for_(start, end, integer_of(op, "step")) as index:
         assign(carried, inline(b, op.regions[0].block, [index, *(x.get() for x in carried)]))
     return [x.get() for x in carried]
-
-
-def _branch(b: Builder, op: Operation, condition: Value, *arms: Callable[[], Sequence[Value]]) -> list[Value]:
-    regions = []
-    for build in arms:
-        with b.inside(Block()) as frame:
-            b.op("scf.yield", build())
-        regions.append(Region(frame.block))
-    return b.results(b.op("scf.if", [condition], op.result_types, regions=regions))
 
 
 def _inlined(b: Builder, region: Region) -> Sequence[Value]:
@@ -77,11 +69,8 @@ def _if(b: Builder, op: Operation) -> Sequence[Value]:
     constraints, values, holds = attribute(op, "condition").data, values_of(b, op.operands), b.flag(True)
     for constraint in constraints.constraints:
         left, right = (evaluate(b, x, values, values[constraints.num_dims :]) for x in (constraint.lhs, constraint.rhs))
-        compare = {AffineConstraintKind.ge: left.__ge__, AffineConstraintKind.le: left.__le__}.get(
-            constraint.kind, left.eq
-        )
-        holds &= compare(right)
-    return _branch(b, op, holds, *(partial(_inlined, b, region) for region in op.regions))
+        holds &= _COMPARISONS[constraint.kind](left, right)
+    return b.choose(holds, *(partial(_inlined, b, region) for region in op.regions))
 
 
 def _switch(b: Builder, op: Operation) -> Sequence[Value]:
@@ -94,7 +83,7 @@ def _switch(b: Builder, op: Operation) -> Sequence[Value]:
         if high == low + 1:
             return _inlined(b, op.regions[low])
         middle = (low + high) // 2
-        return _branch(b, op, chosen < middle, partial(among, low, middle), partial(among, middle, high))
+        return b.choose(chosen < middle, partial(among, low, middle), partial(among, middle, high))
 
     return among(0, len(op.regions))
 

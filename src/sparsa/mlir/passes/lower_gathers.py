@@ -1,12 +1,12 @@
 """Rewrites `tensor.gather` and `tensor.scatter` as loops that extract and insert."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from sparsa.compiler.passes.rewriting import rewrite, values_of
+from sparsa.emit.iterate.walking import each_index
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute
 from sparsa.ir.builder import Builder
@@ -29,8 +29,7 @@ def _as_loops(b: Builder, op: Operation) -> Sequence[Value]:
     sizes = [*rows, *(b.constant(1) if dim in dims else whole_sizes[dim] for dim in kept)]
     dense_part = types.tensor(source.element_type, types.shape_of(part_type))
     result = b.variable(empty(b, dense_part, sizes.__getitem__) if gathers else converted(whole, None))
-    with ExitStack() as loops:
-        in_part = [loops.enter_context(b.for_(0, size)) for size in sizes]
+    with each_index(sizes) as in_part:
         place = dict(zip(kept, in_part[len(rows) :]))
         for column, dim in enumerate(dims):
             row = [indices, *in_part[: len(rows)], b.constant(column)]

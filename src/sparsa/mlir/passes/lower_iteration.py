@@ -11,19 +11,17 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import Rewriter
 
-from sparsa.compiler.passes.rewriting import assign, inline, is_dead, producer, rewrite, values_of
+from sparsa.compiler.passes.rewriting import assign, inline, remove_dead, rewrite, values_of
 from sparsa.emit.iterate.cursor import Cursor, Span, root
 from sparsa.emit.iterate.merging import Merge
 from sparsa.emit.iterate.walking import each_entry, walk
 from sparsa.emit.storage import Storage
-from sparsa.errors import CompileError
 from sparsa.ir import types
-from sparsa.ir.attributes import integer_of, integers_of, located, operand_groups
+from sparsa.ir.attributes import error_at, integer_of, integers_of, operand_groups, producer
 from sparsa.ir.builder import Builder
 from sparsa.ir.value import Value
-from sparsa.mlir.passes.tensor_views import has_plain_buffers, view_of
+from sparsa.mlir.passes.tensor_buffers import has_plain_buffers, view_of
 
 _CAST = "builtin.unrealized_conversion_cast"
 _SPACE = "sparse_tensor.extract_iteration_space"
@@ -43,9 +41,7 @@ def lower_iteration(module: ModuleOp) -> None:
         "sparse_tensor.extract_value": _value,
     }
     rewrite(module, rules)
-    for op in list(module.walk(reverse=True)):
-        if op.name in (_CAST, _SPACE) and is_dead(op):
-            Rewriter.erase_op(op)
+    remove_dead(module, _CAST, _SPACE)
 
 
 def lower_foreach(module: ModuleOp) -> None:
@@ -56,20 +52,17 @@ def lower_foreach(module: ModuleOp) -> None:
 def _span_of(b: Builder, iterator: SSAValue, user: Operation) -> Span:
     cast = producer(iterator, _CAST)
     if cast is None:
-        raise CompileError(located(user, "an iterator must come straight from an enclosing iterate or coiterate"))
+        raise error_at(user, "an iterator must come straight from an enclosing iterate or coiterate")
     return Value(b, cast.operands[0]), Value(b, cast.operands[1])
 
 
 def _space(b: Builder, space: SSAValue, user: Operation) -> _IterationSpace:
     source = producer(space, _SPACE)
     if source is None or not has_plain_buffers(source.operands[0].type):
-        raise CompileError(
-            located(user, "an iteration space must come straight from a tensor that is no slice or batch")
-        )
+        raise error_at(user, "an iteration space must come straight from a tensor that is no slice or batch")
     parent = _span_of(b, source.operands[1], source) if source.operands[1:] else root(b)
-    return _IterationSpace(
-        view_of(Value(b, source.operands[0])), range(integer_of(source, "loLvl"), integer_of(source, "hiLvl")), parent
-    )
+    levels = range(integer_of(source, "loLvl"), integer_of(source, "hiLvl"))
+    return _IterationSpace(view_of(Value(b, source.operands[0])), levels, parent)
 
 
 def _used(op: Operation, coordinates: Sequence[Value]) -> list[Value]:

@@ -7,8 +7,8 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from sparsa.compiler.lowering.outlining import Outliner, call
-from sparsa.compiler.passes.rewriting import rewrite, terminator, values_of
-from sparsa.ir.attributes import text_of
+from sparsa.compiler.passes.rewriting import rewrite, values_of
+from sparsa.ir.attributes import terminator, text_of
 from sparsa.ir.builder import Builder, function_op
 from sparsa.ir.registry import op_class
 from sparsa.ir.value import Value

@@ -10,12 +10,12 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.ir.affine import AffineMap
 
-from sparsa.compiler.passes.rewriting import producer, rewrite, values_of
+from sparsa.compiler.passes.rewriting import rewrite, values_of
 from sparsa.compiler.passes.stage_conversions import options_for
 from sparsa.configuration import Options
 from sparsa.formats.encoding import Encoding, coordinate_list, row_major
 from sparsa.ir import types
-from sparsa.ir.attributes import integer_of
+from sparsa.ir.attributes import integer_of, producer
 from sparsa.ir.builder import Builder
 from sparsa.ir.enums import keyword
 from sparsa.ir.generic import empty, generic, size_of
@@ -30,9 +30,8 @@ def stage_sparse_ops(module: ModuleOp, options: Options) -> None:
 
 def lower_to_foreach(module: ModuleOp, converts: bool = True) -> None:
     """Conversions and concatenations whose entries arrive in an order that the result takes become insertions."""
-    rewrite(
-        module, {"sparse_tensor.concatenate": _inserted} | ({"sparse_tensor.convert": _inserted} if converts else {})
-    )
+    names = ("sparse_tensor.concatenate", "sparse_tensor.convert") if converts else ("sparse_tensor.concatenate",)
+    rewrite(module, dict.fromkeys(names, _inserted))
 
 
 def _order(type: Attribute) -> list[tuple[int, int | None, int | None]]:
@@ -112,4 +111,4 @@ def _insert_all(source: Value, target: Value, axis: int, start: Value) -> Value:
         with b.when(b.flag(True) if keeps_zeros else value.ne(0)):
             result.set(b.value("tensor.insert", [value, carried, *indices], target.type))
         b.op("sparse_tensor.yield", [result.get()])
-    return b.results(b.op("sparse_tensor.foreach", [source, target], [target.type], regions=[Region(frame.block)]))[0]
+    return b.value("sparse_tensor.foreach", [source, target], target.type, regions=[Region(frame.block)])

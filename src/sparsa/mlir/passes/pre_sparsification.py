@@ -4,13 +4,20 @@ from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import Rewriter
 
-from sparsa.compiler.passes.rewriting import building_at, copy_ops, is_dead, producer, rewrite, terminator, values_of
+from sparsa.compiler.passes.rewriting import (
+    building_before,
+    copy_ops,
+    is_dead,
+    remove_dead,
+    rewrite,
+    values_of,
+)
 from sparsa.ir import types
-from sparsa.ir.attributes import attribute
+from sparsa.ir.attributes import attribute, producer, terminator
 from sparsa.ir.builder import Builder
-from sparsa.ir.generic import empty_like, generic
+from sparsa.ir.generic import converted, empty_like, generic
 from sparsa.ir.literals import is_literal, literal_of
 from sparsa.ir.structured import indexing_maps
 from sparsa.ir.value import Value
@@ -27,9 +34,7 @@ def pre_sparsification_rewrite(module: ModuleOp) -> None:
     rewrite(module, {"tensor.cast": _cast_as_conversion, "linalg.generic": _invariant_zero})
     rewrite(module, {"sparse_tensor.convert": _convert_in_producer})
     rewrite(module, {"linalg.generic": _sample_inside_sum})
-    for op in list(module.walk(reverse=True)):
-        if op.name == "linalg.generic" and op.parent is not None and is_dead(op):
-            Rewriter.erase_op(op)
+    remove_dead(module, "linalg.generic")
     spell_out_zeros(module)
 
 
@@ -60,21 +65,15 @@ def _cast_as_conversion(b: Builder, op: Operation) -> Sequence[Value] | None:
     sliced = producer(source.ssa, "tensor.extract_slice")
     if sliced and types.shape_of(source.type) == types.shape_of(result):
         return [b.value(sliced.name, values_of(b, sliced.operands), result, sliced.properties)]
-    converted = b.value(
-        "sparse_tensor.convert", [source], types.tensor(source.element_type, types.shape_of(source.type), after)
-    )
-    return [converted if converted.type == result else b.value("tensor.cast", [converted], result)]
+    encoded = converted(source, after)
+    return [encoded if encoded.type == result else b.value("tensor.cast", [encoded], result)]
 
 
 def _invariant_zero(b: Builder, op: Operation) -> Sequence[Value] | None:
     """A kernel that writes zeros into an empty sparse tensor leaves it empty."""
-    is_idle = (
-        len(op.results) == 1
-        and types.has_sparse_level(op.results[0].type)
-        and is_empty(op.operands[-1])
-        and _is_zero(op.results[0])
-    )
-    return [Value(b, op.operands[-1])] if is_idle else None
+    if len(op.results) != 1 or not types.has_sparse_level(op.results[0].type):
+        return None
+    return [Value(b, op.operands[-1])] if is_empty(op.operands[-1]) and _is_zero(op.results[0]) else None
 
 
 def _convert_in_producer(b: Builder, op: Operation) -> Sequence[Value] | None:
@@ -87,7 +86,7 @@ def _convert_in_producer(b: Builder, op: Operation) -> Sequence[Value] | None:
     is_alike = (result.shape, result.element_type) == (source.type.shape, source.type.element_type)
     if not is_alike or (kernel.regions[0].block.args[-1].uses and not types.has_sparse_level(op.results[0].type)):
         return None
-    with building_at(InsertPoint.before(kernel), kernel) as before:
+    with building_before(kernel) as before:
         kernel.operands[-1] = empty_like(Value(before, kernel.operands[-1]), result).ssa
     return [Value(b, Rewriter.replace_value_with_new_type(source, result))]
 

@@ -10,10 +10,9 @@ from dataclasses import replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
-from xdsl.rewriter import InsertPoint
 
 from sparsa.compiler.passes import rewriting
-from sparsa.compiler.passes.rewriting import building_at, rewrite, values_of
+from sparsa.compiler.passes.rewriting import building_before, rewrite, values_of
 from sparsa.formats.encoding import Level
 from sparsa.ir import types
 from sparsa.ir.affine import evaluate, loop_indices
@@ -42,7 +41,7 @@ def _level_type(type: Attribute) -> Attribute:
 
 def _blocks(op: Operation) -> dict[int, int] | None:
     """The block size of each loop that must be split."""
-    wishes: dict[int, set[int | None]] = {}
+    block_sizes: dict[int, set[int | None]] = {}
     for type, indexing in zip(op.operand_types, indexing_maps(op)):
         encoding = types.encoding_of(type)
         if encoding and encoding.slices:
@@ -52,10 +51,10 @@ def _blocks(op: Operation) -> dict[int, int] | None:
             if level.block and (not isinstance(subscript, AffineDimExpr) or extent is None or extent % level.block):
                 return None
             for loop in subscript.used_dims():
-                wishes.setdefault(loop, set()).add(level.block)
-    if any(len(sizes) > 1 for sizes in wishes.values()):
+                block_sizes.setdefault(loop, set()).add(level.block)
+    if any(len(sizes) > 1 for sizes in block_sizes.values()):
         return None
-    return {loop: size for loop, (size,) in sorted(wishes.items()) if size}
+    return {loop: size for loop, (size,) in sorted(block_sizes.items()) if size}
 
 
 def _demapped(b: Builder, op: Operation) -> Sequence[Value] | None:
@@ -76,7 +75,7 @@ def _demapped(b: Builder, op: Operation) -> Sequence[Value] | None:
             ]
         maps.append(AffineMap(len(kinds) + len(blocks), 0, tuple(subscripts)))
     for index in [x for x in op.walk() if x.name == "linalg.index" and integer_of(x, "dim") in blocks]:
-        with building_at(InsertPoint.before(index), index) as at:
+        with building_before(index) as at:
             subscript = whole[integer_of(index, "dim")]
             value = evaluate(at, subscript, loop_indices(at, subscript.used_dims()))
         rewriting.replace(index, [value])

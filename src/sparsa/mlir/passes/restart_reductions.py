@@ -9,11 +9,9 @@ from collections.abc import Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint
 
-from sparsa.compiler.passes.rewriting import building_at, terminator
-from sparsa.ir.control_flow import segments
-from sparsa.ir.generic import scalar_region
+from sparsa.compiler.passes.rewriting import building_before
+from sparsa.ir.attributes import defining_op, terminator
 from sparsa.ir.value import Value
 from sparsa.kernel.kernel import Access, Kernel, kernel_of
 
@@ -66,17 +64,14 @@ def _restart(op: Operation, kernel: Kernel, identity: SSAValue) -> None:
     source = identity.owner
     if op.is_ancestor(source) and not (isinstance(source, Operation) and source.name.endswith(".constant")):
         return
-    with building_at(InsertPoint.before(op), op) as b:
+    with building_before(op) as b:
         if isinstance(source, Operation) and op.is_ancestor(source):
             identity = b.value(source.name, (), identity.type, source.properties).ssa
         if reaches_all:
-            operands = (Value(b, identity), Value(b, op.operands[-1]))
-            body = scalar_region(b, [identity.type] * 2, lambda value, _: value, "linalg.yield")
-            start = b.op("linalg.fill", operands, op.result_types, segments(1, 1), [body])
+            start = defining_op(b.fill(Value(b, op.operands[-1]), Value(b, identity))[0].ssa)
         else:
             start = op.clone()
             b.frames[-1].block.add_op(start)
-            reduction = terminator(start.regions[0].block).operands[0].owner
-            assert isinstance(reduction, Operation)
+            reduction = defining_op(terminator(start.regions[0].block).operands[0])
             terminator(reduction.regions[0].block).set_operands([identity])
     op.operands[-1] = start.results[0]

@@ -6,11 +6,11 @@ from collections.abc import Callable, Hashable, Sequence
 
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.ir import Block, Operation
-from xdsl.rewriter import Rewriter
+from xdsl.rewriter import InsertPoint, Rewriter
 
-from sparsa.compiler.passes.rewriting import Rewrite, inline, producer, remove_dead, rewrite, values_of
+from sparsa.compiler.passes.rewriting import Rewrite, inline, remove_dead, rewrite, values_of
 from sparsa.ir import types
-from sparsa.ir.attributes import attribute, constant_of, integer_of, text_of
+from sparsa.ir.attributes import attribute, constant_of, integer_of, producer, text_of
 from sparsa.ir.builder import Builder
 from sparsa.ir.effects import effects_of
 from sparsa.ir.enums import INTEGER_PREDICATES
@@ -44,7 +44,7 @@ def canonicalize(module: ModuleOp) -> None:
                 Rewriter.replace_op(op, (), first.results)
         for op in reversed(seen.values()):
             op.detach()
-            entry.insert_op_before(op, next(iter(entry.ops)))
+            Rewriter.insert_op(op, InsertPoint.at_start(entry))
 
 
 def fold_integers(root: Operation) -> None:
@@ -81,7 +81,9 @@ def _integer_arithmetic(b: Builder, op: Operation) -> Sequence[Value] | None:
         return [b.constant(fold(left, right), op.results[0].type)]
     if left is not None and op.name != "arith.subi":
         operands, right = operands[::-1], left
-    return None if right is None else operands[:1] if right == neutral else operands[1:] if right == absorbing else None
+    if right is None or right not in (neutral, absorbing):
+        return None
+    return operands[:1] if right == neutral else operands[1:]
 
 
 def _float_arithmetic(b: Builder, op: Operation) -> Sequence[Value] | None:

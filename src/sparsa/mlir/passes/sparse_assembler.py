@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Operation
 
-from sparsa.errors import CompileError
 from sparsa.formats.layout import layout_of
 from sparsa.ir import types
-from sparsa.ir.attributes import attribute, located, text_of
+from sparsa.ir.attributes import attribute, error_at, text_of
 from sparsa.ir.builder import Builder, function
 from sparsa.ir.value import Value
-from sparsa.mlir.passes.tensor_views import view_of
+from sparsa.mlir.passes.tensor_buffers import view_of
 
 _C_INTERFACE = "llvm.emit_c_interface"
 
@@ -37,7 +36,7 @@ def _arrays(type: Attribute) -> list[Attribute]:
 def _wrap(module: ModuleOp, op: Operation, direct_out: bool) -> None:
     name, signature = text_of(op, "sym_name"), attribute(op, "function_type")
     if any(_arrays(type) and None in types.shape_of(type) for type in signature.inputs):
-        raise CompileError(located(op, "a sparse argument needs a static shape to be assembled from arrays"))
+        raise error_at(op, "a sparse argument needs a static shape to be assembled from arrays")
     internal = f"_internal_{name}"
     op.properties.update(sym_name=StringAttr(internal), sym_visibility=StringAttr("private"))
     for call in module.walk():
@@ -55,9 +54,8 @@ def _wrap(module: ModuleOp, op: Operation, direct_out: bool) -> None:
             for type in signature.inputs
         ]
         results = b.call(internal, passed, signature.outputs.data)
-        b.op(
-            "func.return", [x for result in results for x in _taken_apart(b, result, None if direct_out else remaining)]
-        )
+        supplied = None if direct_out else remaining
+        b.op("func.return", [x for result in results for x in _taken_apart(b, result, supplied)])
     wrapper = module.body.block.last_op
     assert wrapper is not None
     wrapper.detach()
@@ -71,6 +69,5 @@ def _taken_apart(b: Builder, result: Value, supplied: Iterator[Value] | None) ->
     if supplied is None:
         return list(view_of(result).buffers)
     operands = [result, *(next(supplied) for _ in arrays)]
-    return b.results(b.op("sparse_tensor.disassemble", operands, [*arrays, *[types.INDEX] * len(arrays)]))[
-        : len(arrays)
-    ]
+    parts = b.results(b.op("sparse_tensor.disassemble", operands, [*arrays, *[types.INDEX] * len(arrays)]))
+    return parts[: len(arrays)]

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import InsertPoint
 
 from sparsa.backend.target import Target
 from sparsa.compiler.passes.normalize_kernels import normalize_kernels
-from sparsa.compiler.passes.rewriting import building_at, copy_ops, remove_dead, rewrite
+from sparsa.compiler.passes.rewriting import building_before, copy_ops, remove_dead, rewrite
+from sparsa.compiler.passes.stage_conversions import positions_of
 from sparsa.configuration import Options
 from sparsa.emit.checks import check_sizes
 from sparsa.emit.emit import emit_kernel
@@ -24,9 +24,8 @@ from sparsa.formats.encoding import coordinate_list, plain
 from sparsa.formats.levels.dense import Dense
 from sparsa.ir import types
 from sparsa.ir.builder import Builder
-from sparsa.ir.control_flow import Variable, segments
-from sparsa.ir.generic import converted, empty, sizes_of
-from sparsa.ir.structured import implied_region
+from sparsa.ir.control_flow import Variable
+from sparsa.ir.generic import allocated_like, converted, empty, sizes_of
 from sparsa.ir.types import I1, INDEX
 from sparsa.ir.value import Value
 from sparsa.kernel.kernel import Kernel, kernel_of
@@ -37,7 +36,7 @@ from sparsa.mlir.passes.generalize import generalize
 from sparsa.mlir.passes.restart_reductions import restart_reductions
 from sparsa.mlir.passes.split_results import split_results
 from sparsa.mlir.passes.stored_zeros import spell_out_zeros
-from sparsa.mlir.passes.tensor_views import buffer_of, flat_view, has_plain_buffers, view_of
+from sparsa.mlir.passes.tensor_buffers import buffer_of, flat_view, has_plain_buffers, view_of
 from sparsa.planner.lookups import choose_lookups
 from sparsa.planner.order import OrderPlanner
 from sparsa.planner.output import OutputPlanner
@@ -94,10 +93,7 @@ def _sparsified(b: Builder, op: Operation, options: Options, target: Target) -> 
         or _listing_plan(kernel, options, target)
         or _inserting_plan(kernel, options, target, follows_result=True)
     )
-    if plan is None:
-        return None
-    result = _sparse_result(b, plan)
-    return [converted(result, kernel.output.encoding)]
+    return None if plan is None else [converted(_sparse_result(b, plan), kernel.output.encoding)]
 
 
 def _with_suitable_inputs(op: Operation, options: Options, target: Target) -> Kernel:
@@ -105,17 +101,16 @@ def _with_suitable_inputs(op: Operation, options: Options, target: Target) -> Ke
     for number, operand in enumerate(op.operands):
         if (encoding := types.encoding_of(operand.type)) and not has_plain_buffers(operand.type):
             kinds = [Dense() if level.type.splits_buffers else level.type for level in encoding.levels]
-            with building_at(InsertPoint.before(op), op) as b:
+            with building_before(op) as b:
                 op.operands[number] = converted(Value(b, operand), replace(encoding.with_types(kinds), slices=())).ssa
     may_convert = True
     while (staging := choose_staging(kernel := kernel_of(op), options, may_convert, target.tuning)).inputs:
         may_convert &= not staging.fixes_order
         for number, encoding in staging.inputs.items():
-            with building_at(InsertPoint.before(op), op) as b:
+            with building_before(op) as b:
                 copy = converted(Value(b, kernel.inputs[number].tensor), encoding)
-            for argument in op.regions[0].block.args:
-                if kernel.arguments.get(argument) == number:
-                    op.operands[argument.index] = copy.ssa
+            for position in positions_of(kernel, number):
+                op.operands[position] = copy.ssa
     return kernel
 
 
@@ -124,12 +119,9 @@ def _dense_result(b: Builder, plan: Plan) -> Value:
     initial = Value(b, kernel.output.tensor)
     sizes, inputs = sizes_of(initial), [view_of(Value(b, access.tensor)) for access in kernel.inputs]
     is_read = kernel.body.previous is not None
-    operands = [initial] if is_read else [size for size, extent in zip(sizes, kernel.output.shape) if extent is None]
-    groups = segments(0, 1, 0) if is_read else segments(len(operands), 0, 0)
-    buffer = buffer_of(b.value("bufferization.alloc_tensor", operands, initial.type, groups), is_read_only=False)
+    buffer = buffer_of(allocated_like(initial, copies=is_read), is_read_only=False)
     if not is_read:
-        fill = b.op("linalg.fill", [b.constant(0, kernel.output.element), buffer], (), segments(1, 1))
-        fill.add_region(implied_region(fill))
+        b.fill(buffer, 0)
     emit_kernel(b, plan, inputs, sizes, flat_view(buffer, sizes), _Around(b))
     return b.value("bufferization.to_tensor", [buffer], initial.type, {"restrict": b.unit, "writable": b.unit})
 
@@ -174,9 +166,8 @@ def _sparse_result(b: Builder, plan: Plan) -> Value:
     sizes, inputs = sizes_of(Value(b, kernel.output.tensor)), [view_of(Value(b, x.tensor)) for x in kernel.inputs]
     nest = Nest(b, plan, inputs, sizes, _Around(b))
     check_sizes(nest)
-    tensor = b.variable(
-        empty(b, types.tensor(kernel.output.element, kernel.output.shape, nest.encoding), sizes.__getitem__)
-    )
+    type = types.tensor(kernel.output.element, kernel.output.shape, nest.encoding)
+    tensor = b.variable(empty(b, type, sizes.__getitem__))
     nest.run(_Insert(nest, tensor, nest.evaluator.fresh()))
     return b.value("sparse_tensor.load", [tensor.get()], tensor.type, {"hasInserts": b.unit})
 

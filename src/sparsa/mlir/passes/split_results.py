@@ -1,17 +1,17 @@
 """Leaves each `linalg.generic` with one output."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
-from sparsa.compiler.passes.rewriting import copy_ops, inline, replace, rewrite, terminator, values_of
-from sparsa.errors import CompileError, ShapeError
+from sparsa.compiler.passes.rewriting import copy_ops, inline, replace, rewrite, values_of
+from sparsa.emit.iterate.walking import each_index
+from sparsa.errors import ShapeError
 from sparsa.ir import types
 from sparsa.ir.affine import evaluate
-from sparsa.ir.attributes import integer_of, located
+from sparsa.ir.attributes import error_at, integer_of, terminator
 from sparsa.ir.builder import Builder
 from sparsa.ir.effects import effects_of
 from sparsa.ir.generic import converted, generic, size_of, sizes_of
@@ -64,7 +64,7 @@ def _split(b: Builder, op: Operation) -> Sequence[Value] | None:
 def _as_loops(b: Builder, op: Operation) -> Sequence[Value]:
     block, maps = op.regions[0].block, indexing_maps(op)
     if any(x.dialect_name() == "sparse_tensor" for x in block.ops):
-        raise CompileError(located(op, "semiring ops are not supported in a kernel whose results depend on each other"))
+        raise error_at(op, "semiring ops are not supported in a kernel whose results depend on each other")
     operands = [converted(x, None) if types.encoding_of(x.type) else x for x in values_of(b, op.operands)]
     extents = {
         subscript.position: size_of(operand, dim)
@@ -74,8 +74,7 @@ def _as_loops(b: Builder, op: Operation) -> Sequence[Value]:
     }
     first = len(inputs_and_outputs(op)[0])
     outputs = [b.variable(x) for x in operands[first:]]
-    with ExitStack() as loops:
-        indices = [loops.enter_context(b.for_(0, extents[loop])) for loop in range(len(extents))]
+    with each_index([extents[loop] for loop in range(len(extents))]) as indices:
         for inner in [x for x in block.walk() if x.name == "linalg.index"]:
             replace(inner, [indices[integer_of(inner, "dim")]])
         places = [[evaluate(b, subscript, indices) for subscript in indexing.results] for indexing in maps]

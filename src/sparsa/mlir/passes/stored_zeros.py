@@ -4,8 +4,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, Region
 from xdsl.rewriter import InsertPoint
 
-from sparsa.compiler.passes.rewriting import building_at, producer, terminator
+from sparsa.compiler.passes.rewriting import building_at, building_before
 from sparsa.ir import types
+from sparsa.ir.attributes import producer, terminator
 from sparsa.ir.generic import if_nonzero, semiring_region
 from sparsa.ir.structured import iterator_types
 from sparsa.ir.syntax.attribute_parser import number_in
@@ -32,7 +33,7 @@ def _use_explicit_values(op: Operation) -> None:
         number = number_in(encoding.explicit_value) if encoding and encoding.explicit_value else None
         if number is None or not uses:
             continue
-        with building_at(InsertPoint.before(op), op) as b:
+        with building_before(op) as b:
             value = b.constant(number, argument.type)
         with building_at(InsertPoint.at_start(block), op) as b:
             regions = [semiring_region(b, [argument.type], lambda _, value=value: value), Region()]
@@ -44,11 +45,8 @@ def _reduce_over_zeros(op: Operation) -> None:
     """A product, a minimum or the like must meet the zeros that are not stored."""
     block = op.regions[0].block
     combiner = producer(terminator(block).operands[0], *_EXTREMES, "arith.mulf", "arith.muli", "arith.andi")
-    if (
-        combiner is None
-        or list(combiner.operands).count(block.args[-1]) != 1
-        or not any(map(types.has_sparse_level, op.operand_types[:-1]))
-    ):
+    has_sparse_input = any(map(types.has_sparse_level, op.operand_types[:-1]))
+    if combiner is None or list(combiner.operands).count(block.args[-1]) != 1 or not has_sparse_input:
         return
     number = 1 - list(combiner.operands).index(block.args[-1])
     term = combiner.operands[number]
@@ -56,9 +54,9 @@ def _reduce_over_zeros(op: Operation) -> None:
     is_direct = len(block.args) == 2 and term is block.args[0]
     if any(x.dialect_name() == "sparse_tensor" for x in block.ops) or not (is_direct or combiner.name in _EXTREMES):
         return
-    with building_at(InsertPoint.before(op), op) as b:
+    with building_before(op) as b:
         zero = b.constant(0, term.type)
-    with building_at(InsertPoint.before(combiner), combiner) as b:
+    with building_before(combiner) as b:
         regions = [semiring_region(b, [term.type], lambda x: x), semiring_region(b, [], lambda: zero)]
         everywhere = b.op("sparse_tensor.unary", [Value(b, term)], [term.type], regions=regions)
     combiner.operands[number] = everywhere.results[0]
@@ -67,12 +65,8 @@ def _reduce_over_zeros(op: Operation) -> None:
 def _store_only_nonzeros(op: Operation) -> None:
     """A kernel without sparse inputs does not store the zeros that it computes."""
     last = terminator(op.regions[0].block)
-    if (
-        not types.has_sparse_level(op.results[0].type)
-        or not is_empty(op.operands[-1])
-        or producer(last.operands[0], "sparse_tensor.select")
-    ):
-        return
-    if not any(types.encoding_of(x.type) for x in op.operands[:-1]):
-        with building_at(InsertPoint.before(last), last) as b:
+    is_new_and_sparse = types.has_sparse_level(op.results[0].type) and is_empty(op.operands[-1])
+    has_sparse_input = any(map(types.encoding_of, op.operand_types[:-1]))
+    if is_new_and_sparse and not has_sparse_input and not producer(last.operands[0], "sparse_tensor.select"):
+        with building_before(last) as b:
             last.operands[0] = if_nonzero(Value(b, last.operands[0])).ssa

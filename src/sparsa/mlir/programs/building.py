@@ -9,10 +9,9 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from sparsa.compiler.lowering.lifetimes import is_written
 from sparsa.compiler.lowering.outlining import call
 from sparsa.configuration import Options
-from sparsa.errors import CompileError
 from sparsa.formats.layout import layout_of
 from sparsa.ir import types
-from sparsa.ir.attributes import attribute, located, text_of
+from sparsa.ir.attributes import attribute, error_at, text_of
 from sparsa.ir.builder import function
 from sparsa.ir.literals import dtype_of
 from sparsa.ir.opaque_types import POINTER
@@ -54,7 +53,7 @@ def _check_external_calls(module: ModuleOp, functions: Mapping[str, Operation]) 
             is_c_function = takes_numbers and name.isidentifier() and hasattr(ctypes.CDLL(None), name)
             is_linked = is_c_function or name.startswith(LIBRARY_PREFIX)  # `sparsa opt` writes such calls.
             if not (is_linked or is_runtime_function(name) or MEMREF_PRINTER.fullmatch(name)):
-                raise CompileError(located(op, f"'@{name}' has no body, and is not a function of the runtime"))
+                raise error_at(op, f"'@{name}' has no body, and is not a function of the runtime")
 
 
 def _slot(type: Attribute, argument: SSAValue | None = None) -> Slot:
@@ -122,11 +121,8 @@ def _results(type: Attribute, slot: Slot) -> list[EntryResult]:
     encoding, rank = types.encoding_of(type), len(slot.shape)
     if encoding is None:
         return [EntryResult(slot.dtype, rank)]
-    return [
-        *[EntryResult(None)] * rank,
-        *(EntryResult(x.dtype.name, 1) for x in layout_of(encoding).fields),
-        EntryResult(slot.dtype, 1),
-    ]
+    indices = [EntryResult(field.dtype.name, 1) for field in layout_of(encoding).fields]
+    return [*[EntryResult(None)] * rank, *indices, EntryResult(slot.dtype, 1)]
 
 
 def _wrap(module: ModuleOp, callee: Operation, signature: Interface) -> tuple[EntryResult, ...]:

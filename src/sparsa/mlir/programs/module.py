@@ -15,6 +15,7 @@ from sparsa.array.borrowing import borrow
 from sparsa.array.ownership import Loan, memory_of
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.unoptimized import fields_of, key_of
+from sparsa.backend.target import host
 from sparsa.compiler import disk_cache
 from sparsa.compiler.loading import load_kernels
 from sparsa.configuration import Options, current
@@ -27,8 +28,6 @@ from sparsa.runtime.linker import ObjectCode
 
 MOST_MODULES_IN_MEMORY = 64
 MOST_SHAPES_REMEMBERED = 256
-MOST_SMALL_FILE_BYTES = 1 << 16
-"""A program whose `TENSOR<n>` files are all this small may count as short, and is then not optimized."""
 
 
 @contextmanager
@@ -143,7 +142,9 @@ def reads_small_files(text: str) -> bool:
     if "getTensorFilename" not in text:
         return False
     paths = [path for name, path in os.environ.items() if re.fullmatch(r"TENSOR\d+", name)]
-    return all(os.path.isfile(path) and os.path.getsize(path) <= MOST_SMALL_FILE_BYTES for path in paths)
+    return all(
+        os.path.isfile(path) and os.path.getsize(path) <= host().tuning.largest_unoptimized_file for path in paths
+    )
 
 
 @lru_cache(maxsize=MOST_MODULES_IN_MEMORY)

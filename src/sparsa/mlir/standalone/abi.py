@@ -21,8 +21,9 @@ from sparsa.ir.attributes import attribute, text_of
 from sparsa.ir.builder import Builder, function
 from sparsa.ir.generic import sizes_of
 from sparsa.ir.value import Value, ValueLike
+from sparsa.mlir.lowering.memrefs import row_major_strides
 from sparsa.native import c_entry
-from sparsa.native.machine import WORD, Words, c_call, c_string, global_words, load, returns, stack_words
+from sparsa.native.machine import WORD, Words, c_call, c_string, cleared_words, global_words, load, returns, stack_words
 from sparsa.runtime.abi import BORROWED, ENTRY_PREFIX, Context
 
 PREFIX = "_mlir_ciface_"
@@ -92,10 +93,6 @@ def _scalar_in_c(type: Attribute) -> Attribute:
     return types.I8 if type == types.I1 else types.INDEX if is_pointer else type
 
 
-def _row_major(b: Builder, sizes: Sequence[Value]) -> list[Value]:
-    return [product(b, sizes[dim + 1 :]) for dim in range(len(sizes))]
-
-
 class _Wrapper:
     """The body of a wrapper. The generated function's entry takes and gives one word for each part of a value."""
 
@@ -117,7 +114,7 @@ class _Wrapper:
         sizes = [descriptor[Descriptor.SIZES + dim] for dim in range(len(shape))]
         strides = [descriptor[Descriptor.SIZES + len(shape) + dim] for dim in range(len(shape))]
         count = product(self.b, sizes)
-        fixed = list(memref.get_strides() or ()) if types.is_strided(memref) else _row_major(self.b, sizes)
+        fixed = list(memref.get_strides() or ()) if types.is_strided(memref) else row_major_strides(self.b, sizes)
         for dim, (size, extent, stride, wanted) in enumerate(zip(sizes, shape, strides, fixed)):
             self.require(size >= 0 if extent is None else size.eq(extent), f"{label} has the wrong size {dim}")
             if wanted is not None:
@@ -166,7 +163,7 @@ class _Wrapper:
         b, owner, data = self.b, source.take_word(), source.take_word()
         given = [(source.take_word(), extent) for extent in types.shape_of(memref)]
         sizes = [size if extent is None else b.constant(extent) for size, extent in given]
-        strides = [source.take_word() for _ in sizes] if types.is_strided(memref) else _row_major(b, sizes)
+        strides = [source.take_word() for _ in sizes] if types.is_strided(memref) else row_major_strides(b, sizes)
         pointers, count = target.put(0), product(b, sizes)
         for word in (data, 0, *sizes, *strides):
             target.put(word)
@@ -207,22 +204,21 @@ def define_wrapper(module: ModuleOp, signature: Prototype) -> None:
     """Adds the `_mlir_ciface_` function that checks C's arguments and calls the entry."""
     has_pointer = bool(signature.outputs) and not signature.returns_scalar
     parameters = [_scalar_in_c(part.type) for type in signature.inputs for part in parts_of(type)]
-    with function(
-        module, PREFIX + signature.name, [types.INDEX] * has_pointer + parameters, "sparsa.native"
-    ) as defined:
-        b, given = defined[0], iter(defined[1][has_pointer:])
+    listed = [types.INDEX] * has_pointer + parameters
+    with function(module, PREFIX + signature.name, listed, "sparsa.native") as (b, arguments):
+        given = iter(arguments[has_pointer:])
         call, words = _Wrapper(b, signature.name), []
         for number, type in enumerate(signature.inputs):
             words += call.argument_words(type, [next(given) for _ in parts_of(type)], f"arg{number}")
         inputs = stack_words(b, len(words) + 1)
-        outputs = c_entry.cleared_words(b, sum(map(_word_count, signature.outputs)) + 1)
+        outputs = cleared_words(b, sum(map(_word_count, signature.outputs)) + 1)
         for number, word in enumerate(words):
             inputs[number] = word
         context = call.context
         with b.when(context[Context.STATUS].eq(0)):
             c_call(b, ENTRY_PREFIX + signature.name, context.address, inputs.address, outputs.address, result=None)
         if has_pointer:
-            source, target = _Memory(outputs.address), _Memory(defined[1][0])
+            source, target = _Memory(outputs.address), _Memory(arguments[0])
 
             def store_results() -> None:
                 for type in signature.outputs:
@@ -242,9 +238,7 @@ def define_import(module: ModuleOp, declaration: Operation) -> None:
     """Sends the calls of a declared function to the `_mlir_ciface_` function that the user links in."""
     name, type = text_of(declaration, "sym_name"), attribute(declaration, "function_type")
     signature = Prototype(name, tuple(type.inputs), tuple(type.outputs))
-    is_supported = all(
-        has_c_form(x) and not (isinstance(x, MemRefType) and types.is_strided(x)) for x in signature.inputs
-    )
+    is_supported = all(has_c_form(x) and not types.is_strided(x) for x in signature.inputs)
     if not is_supported or (signature.outputs and not signature.returns_scalar):
         raise CompileError(f"the C function {name!r} may take scalars and contiguous buffers, and return one scalar")
     module.body.block.erase_op(declaration)
@@ -259,6 +253,6 @@ def _describe(memref: Value) -> Value:
     b, sizes = memref.b, sizes_of(memref)
     data = b.value("memref.extract_aligned_pointer_as_index", (memref,), types.INDEX)
     target = _Memory(stack_words(b, Descriptor.SIZES + 2 * len(sizes)).address)
-    for word in (data, data, 0, *sizes, *_row_major(b, sizes)):
+    for word in (data, data, 0, *sizes, *row_major_strides(b, sizes)):
         target.put(word)
     return target.start

@@ -15,7 +15,8 @@ from sparsa.compiler.libraries import library_module
 from sparsa.compiler.pipeline import bind_runtime, effort_of, lower, to_llvm, to_machine_code
 from sparsa.configuration import Options
 from sparsa.errors import CompileError
-from sparsa.ir.attributes import attribute, located, text_of
+from sparsa.ir.attributes import attribute, error_at, text_of
+from sparsa.ir.opaque_types import POINTER
 from sparsa.mlir.pipeline import prepare
 from sparsa.mlir.standalone.abi import PREFIX, Prototype, define_import, define_wrapper, has_c_form
 from sparsa.mlir.standalone.header import header_text
@@ -45,7 +46,7 @@ def _mark_entries(module: ModuleOp) -> list[Prototype]:
         problems += [] if re.fullmatch(r"\w+", name, re.ASCII) else ["its name is not a C identifier"]
         is_requested = _has_c_interface(op)
         if problems and is_requested:
-            raise CompileError(located(op, f"the function {name!r} cannot have a C interface: {problems[0]}"))
+            raise error_at(op, f"the function {name!r} cannot have a C interface: {problems[0]}")
         if not problems and (is_requested or text_of(op, "sym_visibility") != "private"):
             op.attributes["sparsa.entry"] = UnitAttr()
             signatures.append(Prototype(name, tuple(type.inputs), tuple(type.outputs)))
@@ -68,10 +69,8 @@ def _with_libraries(module: ModuleOp, target: Target) -> llvm.ModuleRef:
 def build_standalone(module: ModuleOp, options: Options, target: Target) -> Standalone:
     """Consumes `module`. Only the C interfaces are visible, so that several objects can be linked together."""
     for op in module.walk():
-        if op.name in ("sparse_tensor.new", "sparse_tensor.out") and any(
-            x.name == "llvm.ptr" for x in op.operand_types
-        ):
-            raise CompileError(located(op, f"'{op.name}' needs Python for its file; pass the tensor from C instead"))
+        if op.name in ("sparse_tensor.new", "sparse_tensor.out") and POINTER in op.operand_types:
+            raise error_at(op, f"'{op.name}' needs Python for its file; pass the tensor from C instead")
     prepare(module, options)
     signatures = _mark_entries(module)
     imports = [text_of(op, "sym_name") for op in module.body.block.ops if _has_c_interface(op)]

@@ -1,4 +1,4 @@
-"""Lowers `push_back` and `sort`, which work on a program's own buffers."""
+"""Lowers `push_back`, which grows a program's own buffer."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,7 +9,6 @@ from sparsa.compiler.lowering.values import Lowered
 from sparsa.errors import ShapeError
 from sparsa.ir.value import Value
 from sparsa.mlir.lowering.memrefs import resized
-from sparsa.mlir.lowering.sorting import emit_sort
 
 
 def emit_push_back(op: Operation, operands: Sequence[Value], resize: Callable[[Value, Value], Value]) -> list[Value]:
@@ -38,9 +37,3 @@ def _push_back(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     operands, buffer = lowering.scalars(op.operands), lowering.take_any(op.operands[1], op)
     assert isinstance(buffer, Value)
     return emit_push_back(op, [operands[0], buffer, *operands[2:]], resized)
-
-
-@handles("sparse_tensor.sort")
-def _sort(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    emit_sort(lowering.outliner, op, lowering.scalars(op.operands))
-    return []

@@ -2,14 +2,7 @@
 
 from typing import Any
 
-from xdsl.dialects.builtin import (
-    AnyFloat,
-    MemRefType,
-    NoneAttr,
-    ShapedType,
-    StridedLayoutAttr,
-    TensorType,
-)
+from xdsl.dialects.builtin import AnyFloat, MemRefType, NoneAttr, ShapedType, StridedLayoutAttr, TensorType
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineMap
 
 from sparsa.ir import types

@@ -26,9 +26,8 @@ def buffer_of(tensor: Value, is_read_only: bool = True) -> Value:
 def flat_view(buffer: Value, sizes: tuple[Value, ...]) -> Storage:
     """A contiguous memref as the storage of a dense tensor."""
     b = buffer.b
-    values = (
-        buffer if buffer.type == types.memref(buffer.element_type) else b.reshape(buffer, [product(b, sizes)], (None,))
-    )
+    is_flat = buffer.type == types.memref(buffer.element_type)
+    values = buffer if is_flat else b.reshape(buffer, [product(b, sizes)], (None,))
     return Storage(row_major(len(sizes)), sizes, (values,))
 
 
@@ -41,11 +40,8 @@ def view_of(tensor: Value) -> Storage:
         return flat_view(buffer_of(tensor), sizes_of(tensor))
     buffers = []
     for field in layout_of(encoding).fields:
-        name, level = (
-            ("coordinates_buffer", {})
-            if field.stride > 1
-            else (field.kind, {"level": IntegerAttr(field.level, types.INDEX)})
-        )
+        name = "coordinates_buffer" if field.stride > 1 else field.kind
+        level = {} if field.stride > 1 else {"level": IntegerAttr(field.level, types.INDEX)}
         buffers.append(b.value(f"sparse_tensor.{name}", [tensor], types.memref(types.integer(field.width)), level))
     values = b.value("sparse_tensor.values", [tensor], types.memref(tensor.element_type))
     return Storage(encoding, sizes_of(tensor), (*buffers, values))

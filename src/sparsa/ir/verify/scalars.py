@@ -1,9 +1,7 @@
 """Checks of constants, casts and selects."""
 
-from typing import Any
-
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ShapedType
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute
@@ -28,12 +26,11 @@ def _constant(op: Operation) -> None:
 @checks("complex.constant")
 def _complex_constant(op: Operation) -> None:
     parts, element = attribute(op, "value").data, types.element_of(op.results[0].type)
-    require(
-        len(parts) == 2 and all(isinstance(x, FloatAttr) and x.type == element for x in parts), f"needs two {element}"
-    )
+    is_pair = len(parts) == 2 and all(isinstance(x, FloatAttr) and x.type == element for x in parts)
+    require(is_pair, f"needs two {element}")
 
 
-def _same_form(left: Any, right: Any) -> bool:
+def _same_form(left: Attribute, right: Attribute) -> bool:
     if isinstance(left, ShapedType) and isinstance(right, ShapedType):
         return left.name == right.name and agree(types.shape_of(left), types.shape_of(right))
     return not isinstance(left, ShapedType) and not isinstance(right, ShapedType)
@@ -43,21 +40,16 @@ def _same_form(left: Any, right: Any) -> bool:
 def _cast(op: Operation) -> None:
     name, (whole, result) = op.name.removeprefix("arith."), (op.operands[0].type, op.results[0].type)
     source, target = lane_type(whole), lane_type(result)
-    is_valid = _same_form(whole, result) and all(is_float(x) or types.is_integer(x) for x in (source, target))
-    if is_valid:
-        growth = types.bit_width(target) - types.bit_width(source)
-        is_valid = [source, target].count(types.INDEX) == name.startswith("index") and (
-            growth > 0
-            if name.startswith("ext")
-            else growth < 0
-            if name.startswith("trunc")
-            else name != "bitcast" or not growth
-        )
-    require(is_valid, f"operand type {whole} and result type {result} are cast incompatible")
+    cause = f"operand type {whole} and result type {result} are cast incompatible"
+    require(_same_form(whole, result) and all(is_float(x) or types.is_integer(x) for x in (source, target)), cause)
+    require([source, target].count(types.INDEX) == name.startswith("index"), cause)
+    growth = types.bit_width(target) - types.bit_width(source)
+    require(growth > 0 or not name.startswith("ext"), cause)
+    require(growth < 0 or not name.startswith("trunc"), cause)
+    require(growth == 0 or name != "bitcast", cause)
 
 
 @checks("arith.select")
 def _select(op: Operation) -> None:
-    require(
-        op.operands[0].type == types.I1 or _same_form(*op.operand_types[:2]), "needs a condition of its result's shape"
-    )
+    condition, value = op.operand_types[:2]
+    require(condition == types.I1 or _same_form(condition, value), "needs a condition of its result's shape")

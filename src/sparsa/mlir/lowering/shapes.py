@@ -25,10 +25,10 @@ from sparsa.errors import ShapeError
 from sparsa.formats.encoding import Encoding, row_major
 from sparsa.formats.selectors import Selector
 from sparsa.ir import types
-from sparsa.ir.attributes import integer_of, reassociation_of
+from sparsa.ir.attributes import integer_of, reassociation_of, terminator
 from sparsa.ir.value import Value
 from sparsa.kernel.scalar_ops import is_literal_zero
-from sparsa.mlir.lowering.dense import encoded, yielded
+from sparsa.mlir.lowering.dense import encoded, taken_dense
 from sparsa.mlir.lowering.memrefs import check_same_sizes
 from sparsa.mlir.lowering.views import Box, as_memref, copy_of
 
@@ -161,15 +161,14 @@ def _pad(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     for amount in (*low, *high):
         b.require(amount >= 0, ShapeError, "an amount of padding is negative")
     sizes = tensors.checked_sizes([x + y + z for x, y, z in zip(low, source.sizes, high)], type)
-    assert body.last_op is not None
-    is_zero = is_literal_zero(body.last_op.operands[0])
+    is_zero = is_literal_zero(terminator(body).operands[0])
     if is_zero and _is_sparse(op.operands[0], op.results[0]):
         return [_moved(lowering, op, partial(moves.shift, source, low), sizes, _order_of(source.encoding))]
     result = lowering.new_dense(sizes, types.element_of(type), 0)
     with each_index(sizes) as indices:
         inside = ((x - start).within(size) for x, start, size in zip(indices, low, source.sizes))
         with b.when(~reduce(Value.__and__, inside, b.flag(True))):
-            result.values[dense_position(result, indices)] = yielded(lowering, body, indices)
+            result.values[dense_position(result, indices)] = lowering.yielded(body, indices)
     _put(source, result, low)
     return [encoded(lowering, op, result)]
 
@@ -202,9 +201,7 @@ def _reshape(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
         b.require(is_valid, ShapeError, f"'{op.name}' changes the number of elements")
         b.require(counts[0] < 1 << 62, ShapeError, f"'{op.name}' joins dimensions into 2^62 elements or more")
     if not _is_sparse(tensor, op.results[0]):
-        dense = (
-            convert(lowering, op, lowering.borrow(tensor), None) if _is_sparse(tensor) else lowering.take(tensor, op)
-        )
+        dense = taken_dense(lowering, op, tensor)
         return [encoded(lowering, op, replace(dense, encoding=row_major(len(sizes)), sizes=sizes))]
     source, groups = lowering.borrow(tensor), [(len(before), len(after)) for before, after in runs]
     order = range(len(sizes)) if _order_of(source.encoding) == tuple(range(len(old))) else None
