@@ -18,6 +18,7 @@ from sparsa.compiler.lowering.function import KernelPlans
 from sparsa.compiler.lowering.module import lower_storage
 from sparsa.compiler.lowering.ranking import fuse_ranking
 from sparsa.compiler.passes.check_bounds import check_bounds
+from sparsa.compiler.passes.hoist_invariants import hoist_invariants
 from sparsa.compiler.passes.mark_setup import mark_setup
 from sparsa.compiler.passes.normalize_kernels import normalize_kernels
 from sparsa.compiler.passes.rounding import fuse_rounding
@@ -45,6 +46,7 @@ def lower(module: ModuleOp, options: Options, target: Target, convention: Conven
     run_pass(normalize_kernels, module)
     run_pass(transpose_dense, module, options, target)
     run_pass(stage_conversions, module, options, target, keeps_converts=True)
+    run_pass(hoist_invariants, module)
     run_pass(fuse_rounding, module, options, target)
     return run_pass(lower_storage, module, options, target, convention)
 
