@@ -35,7 +35,7 @@ def test_import_without_a_threadpoolctl_that_takes_controllers(stand_in):
 
 
 def test_import_leaves_the_import_system_and_other_libraries_alone():
-    others = {"dask", "scipy", "torch", "networkx", "matplotlib", "xdsl", "orjson"}
+    others = {"dask", "scipy", "torch", "networkx", "matplotlib", "xdsl", "orjson", "sparsa.graph.optimizer"}
     show = f"print(hooks == sys.meta_path, {others} & set(sys.modules))"
     assert printed(f"import sys; hooks = list(sys.meta_path); import sparsa; {show}") == "True set()"
 

@@ -19,7 +19,6 @@ from sparsa.array.tracing.tracer import Tracer
 from sparsa.array.tracing.writes import materialized
 from sparsa.errors import OperandTypeError
 from sparsa.graph.nodes import in_order
-from sparsa.graph.segments import Segment
 
 MOST_REMEMBERED = 1 << 14
 """Nodes and programs of one function."""
@@ -135,6 +134,7 @@ class _Call:
     def explain(self, args: tuple[object, ...], kwargs: dict[str, object]) -> str:
         """Runs the function and leaves its result uncomputed. Describes the programs that ran, and the last one."""
         from sparsa.array.optimizer.explaining import explained
+        from sparsa.graph.segments import Segment
 
         texts = []
 

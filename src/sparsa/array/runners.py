@@ -7,18 +7,15 @@ from typing import Any
 from sparsa.array.annotations import Result
 from sparsa.array.sparse_array import SparseArray, make_array
 from sparsa.compiler import debug
-from sparsa.compiler.loading import load_kernels
+from sparsa.compiler.loading import compiling, load_kernels
 from sparsa.configuration import Options, current
 from sparsa.errors import WidthError
 from sparsa.formats.layout import layout_of
-from sparsa.graph.fusion import fuse
 from sparsa.graph.kind import Kind, kind_of, signature_of
 from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node, copied, in_order
 from sparsa.graph.operations import IndexNest
-from sparsa.graph.printing import program_text
 from sparsa.graph.program import Arguments, Program, program_of, widened
-from sparsa.graph.row_blocking import tile
 
 type Runner = Callable[..., Result]
 """Takes the inputs' fields and gives the one finished result, or a list of them."""
@@ -30,6 +27,9 @@ def planned(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, A
     """The fused program, which gives each output and then its fill value if it has one."""
     roots = [part for node in outputs for part in (_own(node), node.fill) if part is not None]
     if any(isinstance(operand.op, IndexNest) for node in in_order(roots) for operand in node.operands):
+        with compiling:
+            from sparsa.graph.fusion import fuse
+            from sparsa.graph.row_blocking import tile
         copies = copied(roots)
         roots = [copies[root] for root in roots]
         fuse(roots)
@@ -52,6 +52,7 @@ def runner_for(inputs: Sequence[Node], outputs: Sequence[Node]) -> Runner:
 @lru_cache(maxsize=MOST_KERNELS_IN_MEMORY)
 def _kernel(program: Program, options: Options) -> Runner:
     def source() -> Any:
+        from sparsa.graph.printing import program_text
         from sparsa.graph.to_ir.steps import build
 
         debug.show(debug.Detail.GRAPH, "graph", lambda: program_text(program))

@@ -5,7 +5,6 @@ from sparsa.array.construction.creation import asarray
 from sparsa.array.ops.conversion import convert
 from sparsa.array.sparse_array import SparseArray
 from sparsa.backend.target import host
-from sparsa.planner.layouts import choose_layout
 
 _VECTOR_DTYPES = ("float32", "float64", "int32", "int64", "uint32", "uint64")
 
@@ -16,6 +15,8 @@ def optimize(array: ArrayLike) -> SparseArray:
     A matrix becomes slices of eight rows where that is faster and at most doubles its storage, and
     CSR otherwise. Other arrays, and matrices too wide or too tall for CSR, come back as they are.
     """
+    from sparsa.planner.layouts import choose_layout
+
     given = asarray(array)
     if given.ndim != 2 or given._kind.is_hypersparse or given._kind.needs_64_bits or given._encoding.is_padded:
         return given

@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import ref
 
 import numpy as np
@@ -19,12 +19,15 @@ from sparsa.array.execution import Describe, as_operand, compile_graph
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.traced import Replay, Traced
 from sparsa.array.unoptimized import input_node, key_of
+from sparsa.compiler.loading import compiling
 from sparsa.configuration import chosen
 from sparsa.errors import OperandTypeError
 from sparsa.graph.nests import Loops
 from sparsa.graph.nodes import Node
 from sparsa.graph.result_format import stores_zeros
-from sparsa.graph.segments import Segment, cut
+
+if TYPE_CHECKING:
+    from sparsa.graph.segments import Segment
 
 _ndarray = np.ndarray
 
@@ -167,7 +170,11 @@ class Trace:
 
     def segment(self, roots: tuple[Node, ...], live: tuple[Node, ...]) -> Segment:
         key = (chosen.get(), roots, live, *self._computed.items())
-        return self.known.get(key) or self.known.setdefault(key, cut(roots, live, self._computed))
+        if (segment := self.known.get(key)) is None:
+            with compiling:
+                from sparsa.graph.segments import cut
+            segment = self.known.setdefault(key, cut(roots, live, self._computed))
+        return segment
 
     def fields_for(self, segment: Segment) -> tuple[object, ...]:
         fields = ()
