@@ -14,7 +14,7 @@ from sparsa.array.construction import assembling
 from sparsa.array.construction.creation import asarray
 from sparsa.array.hints import Translations
 from sparsa.array.methods import ArrayMethods
-from sparsa.array.ops import conversion, shaping
+from sparsa.array.ops import shaping
 from sparsa.array.sparse_array import SparseArray
 from sparsa.errors import ArgumentError, OperandTypeError, ShapeError
 
@@ -25,7 +25,7 @@ class SparseMethods(ArrayMethods, Translations):
     @property
     def nnz(self: SparseArray) -> int:
         """The number of stored entries, stored zeros included."""
-        return int(conversion.count_entries(self)) if self._kind.has_padding else len(self._fields[-1])
+        return int(self.stored.count()) if self._kind.has_padding else len(self._fields[-1])
 
     @property
     def nbytes(self: SparseArray) -> int:

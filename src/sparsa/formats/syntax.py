@@ -28,7 +28,7 @@ class EncodingSyntaxError(FormatError):
 
 
 def parse_encoding(text: str) -> Encoding:
-    """Accepts `(i, j) -> (...)`, the same with `map =` and further fields, or the whole attribute."""
+    """The encoding in `(i, j) -> (...)`, in the same with `map =` and further fields, or in the whole attribute."""
     return _EncodingParser(text).encoding()
 
 

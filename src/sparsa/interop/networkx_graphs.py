@@ -12,7 +12,7 @@ from sparsa.runtime.extras import require
 
 
 def read_graph(graph: Any, dtype: np.dtype | None = None, format: str | None = None) -> Loan:
-    """Rows and columns are in the order of the nodes. An edge's value is its "weight", or 1."""
+    """The adjacency matrix, in the order of the nodes. An edge's value is its "weight", or 1."""
     networkx = require("networkx")
     if not isinstance(graph, networkx.Graph):
         raise OperandTypeError(f"a {type(graph).__name__} is not an array; pass the graph, or convert it to a list")

@@ -42,7 +42,7 @@ def _block_columns(rows: int, columns: int) -> str:
 
 
 def read_torch(tensor: Any, dtype: np.dtype | None = None, format: str | None = None) -> Loan:
-    """CSR, CSC, BSR and BSC matrices keep their layout. Batched and hybrid tensors become COO."""
+    """Reads a tensor. CSR, CSC, BSR and BSC matrices keep their layout; batched and hybrid tensors become COO."""
     if tensor.requires_grad and require("torch").is_grad_enabled():
         raise ArgumentError("the tensor requires a gradient, which would be lost; use sparsa.torch, or .detach()")
     tensor, layout, shape = tensor.detach(), str(tensor.layout).removeprefix("torch.sparse_"), tuple(tensor.shape)
@@ -88,7 +88,7 @@ def _from_compressed(
 def _from_list(
     coordinates: list[np.ndarray], values: np.ndarray, shape: tuple[int, ...], dtype: np.dtype | None
 ) -> SparseArray:
-    """Each value may be a dense block, over the dimensions that have no coordinates."""
+    """A COO array. Each value may be a dense block, over the dimensions that have no coordinates."""
     if values.ndim == 1:
         return from_levels([np.array([0, len(values)]), *coordinates], values, shape, "coo", dtype)
     entry, *inner = np.indices(values.shape).reshape(values.ndim, values.size)

@@ -23,7 +23,7 @@ from sparsa.io.table import text_dtype
 
 @contextmanager
 def _as_malformed() -> Iterator[None]:
-    """NumPy and `zipfile` raise a dozen kinds of error for bad bytes. A seek before the start gives EINVAL."""
+    """Makes one error of the dozen that NumPy and `zipfile` raise for bad bytes, as EINVAL for a bad seek."""
     try:
         yield
     except KeyError as error:
@@ -55,7 +55,7 @@ def read_npy(stream: IO[bytes]) -> np.ndarray:
 
 
 def read_npz(stream: IO[bytes], dtype: np.dtype | None = None) -> SparseArray:
-    """If the array is to become `dtype`, its values are widened first, so that duplicates do not wrap."""
+    """The array in an archive. If it is to become `dtype`, its values are widened, so that duplicates do not wrap."""
     with _as_malformed(), zipfile.ZipFile(stream) as archive:
         members = {
             x.filename.removesuffix(".npy"): _read_array(archive.open(x), x.file_size) for x in archive.infolist()
@@ -103,7 +103,7 @@ def write_npy(stream: IO[bytes], array: np.ndarray) -> None:
 
 
 def write_npz(stream: IO[bytes], array: SparseArray) -> None:
-    """CSR, CSC and BSR stay as they are, for SciPy. The rest is COO, which both libraries read."""
+    """Writes CSR, CSC and BSR as they are, for SciPy, and the rest as COO, which both libraries read."""
     if not array.ndim:
         raise FileFormatError(".npz cannot hold an array of 0 dimensions; use .npy")
     has_fill = bool(array.fill_value != 0)

@@ -9,7 +9,7 @@ from sparsa.io.table import Entries
 
 
 def check_sums(path: PathLike, entries: Entries, dtype: np.dtype) -> None:
-    """A single value that does not fit `dtype` is left for the caller to report."""
+    """Raises if duplicates overflow `dtype`. A single value that does not fit is left for the caller to report."""
     values = np.real(entries.values)
     if dtype.kind not in "iu" or not len(values):
         return

@@ -15,7 +15,7 @@ EXTENDED_COMMENT = b"# extended FROSTT format"
 
 
 def _has_header(lines: Lines) -> bool:
-    """A plain file has as many numbers on each line, and two at least."""
+    """Whether the file is extended. A plain one has as many numbers on each line, and two at least."""
     says_so = lines.beginning.lstrip().lower().startswith(EXTENDED_COMMENT.lower())
     first, second, third = lines.look_ahead(3)
     if not first:
@@ -31,7 +31,7 @@ def _has_header(lines: Lines) -> bool:
 
 
 def read(lines: Lines, dtype: np.dtype, digits_only: bool = False) -> Entries:
-    """`dtype` is that of real values. With a header, two numbers after the coordinates are a complex value."""
+    """The entries, with real values in `dtype`. With a header, two numbers after the coordinates are a complex one."""
     shape, count = None, None
     if _has_header(lines):
         words = lines.take_words()

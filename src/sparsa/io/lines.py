@@ -18,7 +18,7 @@ def words_of(line: bytes) -> list[bytes]:
 
 
 class Lines:
-    """Text stays bytes: numbers are ASCII, and comments may be in any encoding."""
+    """A reader of lines. They stay bytes: numbers are ASCII, and comments may be in any encoding."""
 
     def __init__(self, stream: IO[bytes], report_progress: Callable[[], None]) -> None:
         self._stream, self._report_progress = stream, report_progress

@@ -7,7 +7,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
 from typing import IO, Any
@@ -34,13 +34,9 @@ def format_suffix(path: PathLike) -> str:
     return name.with_suffix("").suffix if name.suffix in _COMPRESSORS else name.suffix
 
 
-@contextmanager
-def _through_compressor(file: IO[bytes], path: PathLike, mode: str) -> Iterator[IO[bytes]]:
-    if compressor := _COMPRESSORS.get(Path(path).suffix.lower()):
-        with compressor(file, mode) as stream:
-            yield stream
-    else:
-        yield file
+def _through_compressor(file: IO[bytes], path: PathLike, mode: str) -> AbstractContextManager[IO[bytes]]:
+    compressor = _COMPRESSORS.get(Path(path).suffix.lower())
+    return nullcontext(file) if compressor is None else compressor(file, mode)
 
 
 @contextmanager

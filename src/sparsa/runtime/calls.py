@@ -18,7 +18,7 @@ from sparsa.runtime.linker import EntryResult
 from sparsa.runtime.threads import follow_thread_count
 
 type NativeFunction = Callable[..., Any]
-"""Takes ints and ndarrays. Returns its one result, or a tuple of them."""
+"""Generated code as a builtin. It takes ints and ndarrays, and returns its one result, or a tuple of them."""
 
 _METH_FASTCALL = 0x80
 # Slots of NumPy's C API table, which its ABI fixes.
@@ -84,7 +84,7 @@ class Caller:
     def bind(
         self, owner: ResourceTracker, symbol: str, results: Sequence[EntryResult], is_long: bool
     ) -> NativeFunction:
-        """`is_long` says that the call may take long however small its arguments are."""
+        """The builtin that calls an entry. `is_long` says that it may take long however small its arguments are."""
         dtypes = [result.dtype and dtype_named(result.dtype) for result in results]
         words = [owner[symbol], is_long, sum(2 + result.rank for result in results), len(results)]
         for dtype, result in zip(dtypes, results):

@@ -43,7 +43,7 @@ def _engine() -> LLJIT:
 
 
 def link(code: ObjectCode, libraries: Iterable[ResourceTracker]) -> ResourceTracker:
-    """The result maps exported names to addresses, and unloads the code when it is collected."""
+    """Loads the code. The result maps exported names to addresses, and unloads the code when it is collected."""
     builder = llvm.JITLibraryBuilder().add_object_img(code.image)
     for library in libraries:
         builder.add_jit_library(library.name)

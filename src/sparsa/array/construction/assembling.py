@@ -65,7 +65,7 @@ def _narrowed(buffer: np.ndarray, field: Field) -> np.ndarray:
 
 
 def _with_widths(encoding: Encoding, shape: Sequence[int], buffers: Sequence[np.ndarray]) -> Encoding:
-    """Open widths follow the buffers, so that those can be shared."""
+    """The encoding with its open widths set to those of the buffers, so that they can be shared."""
     widths = {"positions": 32, "coordinates": 64 if max(shape, default=0) > INT32_LIMIT else 32}
     for field, buffer in zip(layout_of(encoding).fields, buffers):
         if buffer.itemsize == 8:
@@ -84,7 +84,7 @@ def from_valid_buffers(
     values: np.ndarray,
     is_canonical: bool = True,
 ) -> SparseArray:
-    """For buffers that need no check. Unless `is_canonical`, the result can only be converted."""
+    """An array over buffers that need no check. Unless `is_canonical`, it can only be converted."""
     own = _with_widths(encoding, shape, levels)
     kind = kind_of(own, values.dtype, shape, len(values), is_canonical)
     return make_array(kind, (*shape, *map(_narrowed, levels, layout_of(own).fields), values))
@@ -99,7 +99,7 @@ def from_valid_coords(
 
 
 def without_entries(encoding: Encoding, shape: tuple[int, ...], fill: np.ndarray) -> SparseArray:
-    """Any cells that the format stores even so hold `fill`."""
+    """An array with no entries. Any cells that the format stores even so hold `fill`."""
     if (blank := _blank_layout(encoding, shape, fill.dtype)) is None:
         return convert(without_entries(resolve_format("coo", len(shape)), shape, fill), encoding)
     return make_array(blank[0], (*shape, *starmap(np.zeros, blank[1])), fill)

@@ -43,7 +43,7 @@ def batch_rows(count: int, buffers: Sequence[np.ndarray]) -> list[np.ndarray]:
 
 
 def join_batches(encoding: Encoding, shape: Sequence[int], buffers: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """`buffers` ends with the values. What follows the part of a row that is in use is dropped."""
+    """The used part of each batch's row, end to end. `buffers` ends with the values."""
     rows = [matrix.reshape(-1) for matrix in batch_rows(math.prod(batch_shape(encoding, shape)), buffers)]
     # Joined positions count the entries of all batches.
     for field in layout_of(encoding).positions.values():
@@ -53,7 +53,7 @@ def join_batches(encoding: Encoding, shape: Sequence[int], buffers: Sequence[np.
 
 
 def split_batches(encoding: Encoding, shape: Sequence[int], buffers: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """Rows are padded with zeros to the longest."""
+    """The buffers with a row for each batch, padded with zeros to the longest."""
     batches = batch_shape(encoding, shape)
     split = _routine(encoding, False, *(buffer.dtype for buffer in buffers))(*shape, *buffers)
     rows = split if len(buffers) > 1 else [split]

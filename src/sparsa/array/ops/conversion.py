@@ -4,16 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from sparsa.array.annotations import ArrayLike, Operand, Result
+from sparsa.array.annotations import ArrayLike, Result
 from sparsa.array.execution import evaluate
 from sparsa.array.ops.elementwise import describe_cast
 from sparsa.array.sparse_array import SparseArray, make_array
 from sparsa.backend.target import host
 from sparsa.formats.encoding import Encoding, row_major
 from sparsa.formats.names import resolve_format
-from sparsa.graph import expressions as ex
 from sparsa.graph.kind import kind_of
-from sparsa.graph.nests import Loops, accumulator, converted
+from sparsa.graph.nests import accumulator, converted
 from sparsa.graph.nodes import Node, derived
 
 
@@ -77,13 +76,3 @@ def has_format(array: ArrayLike, encoding: Encoding) -> bool:
         and encoding.pos_width in (0, own.pos_width)
         and encoding.crd_width in (0, own.crd_width)
     )
-
-
-def _describe_count(_: None, node: Node) -> Node:
-    loops = Loops()
-    return loops.finish(ex.at(loops.stored(node), ex.literal(1, ex.INT64)), ())
-
-
-def count_entries(array: Operand) -> Result:
-    """The number of stored entries, counted by a walk that skips padding."""
-    return evaluate(_describe_count, None, array)

@@ -44,7 +44,7 @@ def pointwise(
     annihilators: Sequence[int] = (),
     keeps_zero: bool = False,
 ) -> Node:
-    """`keeps_zero` says that the function gives zero where all sparse operands are absent."""
+    """The function of each cell. `keeps_zero` says that it gives zero where all sparse operands are absent."""
     loops = Loops()
     body = function(*(loops.value(node) for node in nodes))
     sparse = [node for node in nodes if node.is_sparse]
@@ -126,7 +126,7 @@ def typed_scalar(number: complex, dtype: np.dtype) -> np.ndarray:
 
 
 def elementwise(ufunc: np.ufunc, *values: ArrayLike) -> Result:
-    """A Python number takes the dtype of the arrays beside it."""
+    """Applies a ufunc. A Python number takes the dtype of the arrays beside it."""
     if ufunc not in _PLAIN_UFUNCS:
         return _of_several_results(ufunc, *values)
     operands, given, numbers = list(values), (), ()

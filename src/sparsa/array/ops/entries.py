@@ -5,7 +5,7 @@ import numpy as np
 from sparsa.array.annotations import ArrayLike, Operand, Result, Sparse
 from sparsa.array.borrowing import borrow
 from sparsa.array.execution import Traced, as_operand, evaluate, is_sparse
-from sparsa.array.ops.conversion import convert, copied, count_entries
+from sparsa.array.ops.conversion import convert, copied
 from sparsa.array.ops.elementwise import describe_cast
 from sparsa.array.ops.folds import fill_of, precise
 from sparsa.array.ops.reductions import count_nonzero
@@ -40,7 +40,7 @@ def without_padding(array: SparseArray) -> Result:
 def _value_count(array: SparseArray) -> int:
     """The length of `values`, which lacks the padding of slices and has the cells past the edge of the last blocks."""
     if array._encoding.is_padded and not array._kind.is_ragged:
-        return int(count_entries(array))
+        return int(array.stored.count())
     return len(without_padding(array)._fields[-1])
 
 

@@ -62,7 +62,7 @@ def _describe_refilling(dtype: np.dtype, node: Node, fill: Node) -> Node:
 
 
 def _with_one_fill(parts: list[Result], dtype: np.dtype) -> list[Result]:
-    """The sparse parts get the fill value that the most absent cells have, so that the fewest must be stored."""
+    """The parts with one fill value: the one that the most absent cells have, so that the fewest must be stored."""
     fills = {n: part.fill_value for n, part in enumerate(parts) if has_absent_cells(part)}
     if not any(fills.values()):
         return parts

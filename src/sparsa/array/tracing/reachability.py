@@ -65,7 +65,7 @@ class Reach:
 
 
 def _referents(value: object, names: set[str]) -> list[object]:
-    """`names` collects those that the functions so far use, as globals or as attributes."""
+    """The objects that a value refers to. `names` collects the globals and attributes that functions so far use."""
     if type(value) is FunctionType:
         names.update(_names_in(value.__code__))
         used = [value.__globals__[name] for name in _globals_of(value)]

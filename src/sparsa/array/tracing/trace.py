@@ -130,13 +130,13 @@ class Trace:
         node = self._computed.get(node, node)
         tracer = self.wrap(node)
         if node.fill is not None and not node.fill.is_input:
-            self._settle_fill(tracer, node.fill)
+            self._compute_fill(tracer, node.fill)
         if self.has_matrices and node.is_sparse:
             tracer._is_matrix = any(isinstance(array, Traced) and array._is_matrix for array in operands)
         return tracer
 
-    def _settle_fill(self, tracer: Traced, fill: Node) -> None:
-        """Later operations depend on whether a fill is zero, so every tracer's is known."""
+    def _compute_fill(self, tracer: Traced, fill: Node) -> None:
+        """Computes a tracer's fill value now, since later operations depend on whether it is zero."""
         (value,) = self._run((fill,), ()).values()
         key = (tracer._node, self.input(np.asarray(value)) if value else None)
         tracer._node = self.known.get(key) or self.known.setdefault(key, replace(key[0], fill=key[1]))

@@ -77,7 +77,7 @@ def _memory_of(tracer: Traced) -> np.ndarray:
 
 
 def _write(trace: Trace, memory: np.ndarray, key: ArrayLike, value: ArrayLike) -> None:
-    """Operations that are recorded and have not run yet get a copy of what they would have read."""
+    """`memory[key] = value`. Recorded operations that have not run yet get a copy of what they would have read."""
     trace.inputs.update({node: array.copy() for node, array in trace.inputs.items() if _overlap(array, memory)})
     memory[key] = value
 
@@ -110,7 +110,7 @@ def _owners(tracers: Sequence[Traced]) -> Sequence[Traced]:
 
 
 def _unshared(trace: Trace, values: list[Result]) -> list[Result]:
-    """A program may give one buffer for equal values, and an input's for a value that needed no work."""
+    """The values, each in its own memory. A program may give equal values one buffer, or an input's."""
     taken = set(map(id, trace.inputs.values()))
     for number, value in enumerate(values):
         is_dense = isinstance(value, np.ndarray)
