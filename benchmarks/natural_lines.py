@@ -80,6 +80,33 @@ LINES = {
         ("np.einsum('ij,kl->', G, R)", "G.data.sum() * R.data.sum()"),
     ],
 }
+HELD_OUT = [
+    ("x + 0.5 * G @ x + 0.25 * G @ G @ x", "x + 0.5 * (y := G @ x) + 0.25 * (G @ y)"),
+    ("G.T @ (G / (1 + G.sum(1))[:, None]) @ x", "G.T @ ((G @ x) / (1 + G.sum(1)))"),
+    ("(R @ G).sum()", "R.sum(0) @ G.sum(1)"),
+    ("(R @ G @ R.T).sum(axis=0)", "R @ (R.sum(0) @ G)"),
+    ("(F.T @ G @ F).trace()", "np.vdot(F, G @ F)"),
+    ("(P.T @ G @ P).diagonal()", "P.multiply(G @ P).sum(0)"),
+    ("(R @ R)[:, seeds]", "R @ R[:, seeds]"),
+    ("(F @ F.T)[seeds] @ R", "F[seeds] @ (R.T @ F).T"),
+    ("((G > 0.5) * (F @ F.T)).sum(1)", "(((G > 0.5) @ F) * F).sum(1)"),
+    ("(G - G.T) @ (G - G.T).T @ x", "G @ (y := G.T @ x - G @ x) - G.T @ y"),
+    ("((R @ R.T) ** 2).sum()", "np.square((R @ R.T).data).sum()"),
+    ("(X - X.mean(0)).T @ (X - X.mean(0)) @ V", "X.T @ (Y := X @ V - (m := X.mean(0)) @ V) - np.outer(m, Y.sum(0))"),
+    ("((X - X.mean(0)) ** 2).sum(0)", "np.bincount(X.indices, X.data**2, len(v)) - len(u) * X.mean(0) ** 2"),
+    ("(X - u[:, None] - v) @ V", "X @ V - np.outer(u, V.sum(0)) - v @ V"),
+    ("((X - U @ V.T) * (X != 0)) @ V", "(X - sampled(X != 0, U, V)) @ V"),
+    ("(X / (U @ V.T)).T @ U", "X.multiply(sampled(X != 0, U, V).power(-1)).T @ U"),
+    ("(U @ V.T).max(axis=1)", "np.concatenate([(rows @ V.T).max(1) for rows in np.array_split(U, 200)])"),
+    ("((U @ V.T) ** 2).sum()", "np.vdot(U.T @ U, V.T @ V)"),
+    ("V.T @ X.T @ X @ V", "(Y := X @ V).T @ Y"),
+    ("(X @ (v[:, None] * X.T) + 2 * u[:, None] * u) @ u", "X @ (v * (X.T @ u)) + 2 * u * (u @ u)"),
+    ("np.einsum('pqrs,pi,qi,rj,sj->ij', E, C, C, C, C)", "(D := (C[:, None] * C).reshape(-1, 26)).T @ (E_pairs @ D)"),
+    ("np.einsum('pqrs,rstu->pqtu', E, E)", "E_pairs @ E_pairs"),
+    ("np.einsum('ijk,ljk,lr->ir', T, T, T1)", "T_rows @ (T_rows.T @ T1)"),
+    ("np.einsum('abc,abd,cde->e', N1, N4, N2.transpose(1, 0, 2))", "network('abc,abd,dce->e', N1, N4, N2)"),
+]
+"""Written after the optimizer's costs were set, and not tuned to."""
 
 
 def sampled(mask, left, right):
@@ -179,6 +206,7 @@ def operands():
         "K_rows": matrix(ours["K"], 41_000),
         "E_pairs": matrix(ours["E"], 26 * 26),
         "B_pairs": sp.bsr_array(pairs, blocksize=(36, 36)),
+        "T_rows": matrix(ours["T"], 500),
         "T_fibers": matrix(ours["T"], 500 * 300),
         "T_entries": sp.csr_array((values, (i, np.arange(len(i))))),
         "T_j": j,
@@ -217,7 +245,7 @@ def peak_megabytes(call):
 
 def measure(what, chosen):
     ours, theirs = operands()
-    for field, lines in LINES.items():
+    for field, lines in (LINES | {"held out": HELD_OUT}).items():
         for line, by_hand in lines:
             if not re.search(chosen, f"{field} {line}"):
                 continue
