@@ -24,7 +24,7 @@ from sparsa.graph.optimizer.propagation import Propagation
 from sparsa.graph.optimizer.summands import Contraction, Summand, summands_of
 
 
-class _Choice(NamedTuple):
+class _Candidate(NamedTuple):
     saving: float
     reading: Polynomial
     contraction: Contraction
@@ -103,10 +103,10 @@ class Optimizer:
     def optimized(self, statistics: Mapping[Node, Statistics]) -> list[Node]:
         """The roots of a copy of the graph, given the statistics of the `sources`."""
         known = Propagation(statistics)
-        best: dict[Node, _Choice] = {}
+        best: dict[Node, _Candidate] = {}
         gone: set[Node] = set()
         for root, readings in itertools.groupby(self.readings, attrgetter("root")):
-            if root in gone or not (choices := [x for reading in readings if (x := self._choice(reading, known))]):
+            if root in gone or not (choices := [x for reading in readings if (x := self._candidate(reading, known))]):
                 continue
             best[root] = max(choices, key=attrgetter("saving"))
             absorbed = best[root].reading.absorbed
@@ -138,7 +138,7 @@ class Optimizer:
             total += shares[node] * (work + model.stored(result, sizes)[0])
         return total
 
-    def _choice(self, reading: Polynomial, known: Propagation) -> _Choice | None:
+    def _candidate(self, reading: Polynomial, known: Propagation) -> _Candidate | None:
         """The best plan, if it is clearly better than the order as written."""
         tuning, root, extents, terms = self._tuning, reading.root, reading.extents, reading.terms
         written = math.inf if reading.path is not None else self._cost_as_written(reading, known)
@@ -160,7 +160,7 @@ class Optimizer:
             model = CostModel(extents, tuning._replace(most_operands_in_one_nest=2), True, has_blas=False)
             in_pairs = cache(partial(summands_of, reading, sizes, model))
         contraction = Contraction(summands, reading.result, extents, dtype, not self._is_cautious, in_pairs)
-        return _Choice(written - cost, reading, contraction)
+        return _Candidate(written - cost, reading, contraction)
 
     def _can_keep_pattern(self, reading: Polynomial, summand: Summand) -> bool:
         """Whether the steps can tell where the product has entries."""

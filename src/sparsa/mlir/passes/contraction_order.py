@@ -29,7 +29,7 @@ from sparsa.ir import generic, types
 from sparsa.ir.value import Value
 from sparsa.kernel.kernel import Kernel, kernel_of
 
-type _Indexed = tuple[Value, Sequence[int]]
+type _Subscripted = tuple[Value, Sequence[int]]
 """A tensor, and the loop of each of its dimensions."""
 
 
@@ -81,7 +81,7 @@ def _split(op: Operation, kernel: Kernel, order: Tree) -> None:
     with building_at(InsertPoint.before(op), op) as b:
         *inputs, output = [(Value(b, x.tensor), own) for x, own in zip(kernel.accesses, _loops(kernel))]
 
-        def value_of(tree: Tree) -> _Indexed:
+        def value_of(tree: Tree) -> _Subscripted:
             if tree.factor is not None:
                 return inputs[tree.factor]
             parts = list(map(value_of, tree.parts))
@@ -91,7 +91,7 @@ def _split(op: Operation, kernel: Kernel, order: Tree) -> None:
     replace(op, [result])
 
 
-def _temporary(step: Tree, parts: Sequence[_Indexed]) -> _Indexed:
+def _temporary(step: Tree, parts: Sequence[_Subscripted]) -> _Subscripted:
     """A tensor of zeros, with its sparse dimensions first."""
     sources = {loop: (tensor, dim) for tensor, own in parts for dim, loop in enumerate(own)}
     loops = sorted((loop for loop in sources if loop in step.size.labels), key=lambda x: x not in step.size.sparse)
@@ -107,7 +107,7 @@ def _temporary(step: Tree, parts: Sequence[_Indexed]) -> _Indexed:
     return tensor, loops
 
 
-def _contracted(parts: Sequence[_Indexed], output: _Indexed) -> _Indexed:
+def _contracted(parts: Sequence[_Subscripted], output: _Subscripted) -> _Subscripted:
     """Adds the product of the parts to the output."""
     numbers = {loop: number for number, loop in enumerate(sorted({loop for _, own in parts for loop in own}))}
     accesses = [*parts, output]
