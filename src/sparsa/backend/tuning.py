@@ -53,6 +53,7 @@ class Tuning(NamedTuple):
     most_reserved: float = 2.0**26  # Entries. Untouched pages cost nothing, but address space is not endless.
     selected_share: float = 0.125  # Of the entries that a body may drop, those that room is reserved for.
     rearranged_headroom: float = 1.1
+    stacked_headroom: float = 1.4  # A buffer that ends over half full is not moved again.
 
     # Merges and lookups
     gallop_distance: int = 8
@@ -115,6 +116,15 @@ class Tuning(NamedTuple):
     task_headroom: float = 1.5  # A task that is fast takes more than its share of the chunks.
     row_block_entries: int = 1 << 16  # For each thread: enough to pay for sharing out, and few enough to stay in cache.
     row_block_cells: int = 1 << 17
+    fewest_block_rows: int = 16  # Enough to fill vectors and tiles that lie across the rows.
+    most_row_block_growth: int = 8  # From one block to the next, since the rows so far may have been untypical.
+    fewest_cells_by_rows: int = 1 << 20  # A smaller product is formed whole.
+    least_expansion: float = 2.0  # A dense product is worth avoiding if it is this much larger than its operands.
+    fewest_blas_terms: int = (
+        24  # For each cell. A dense product with fewer gains less from BLAS than from small blocks.
+    )
+    blas_block_rows: int = 128  # BLAS packs the other operand anew for each block.
+    blas_block_cells: int = 1 << 20
     whole_over_row_block: int = 8  # Each block pulls what is read whole through the cache again, so grows with that.
 
     # Layouts for `optimize`. Costs are rough cycles with float64: of a slice, and of a slot in it.
@@ -159,6 +169,9 @@ class Tuning(NamedTuple):
     hypersparse_ratio: int = 32  # An array is hypersparse if a sparse level's extent is this many times its entries.
     most_fused_leaves: int = 96
     most_fused_sparse_operands: int = 6  # Past this, merging all at once costs more than merging in turn.
+    largest_pushed_share: float = 0.125  # Unless it reads a product, a larger selection is not worth copying operands.
+    most_pushed_selections: int = 8  # Of one array. For more, it is formed.
+    most_listed_cells_a_row: int = 4  # Up to here, copying a row and a column for each cell costs less than a product.
     most_cells_swept: int = 4096  # Up to here, visiting every cell of a filled operand costs less than splitting it.
     smallest_copied_by_a_kernel: int = 1 << 16
     most_joined_at_once: int = 4  # Longer lists are joined in rounds, so that their length compiles nothing new.

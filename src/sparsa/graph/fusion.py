@@ -13,11 +13,11 @@ from collections.abc import Sequence
 from sparsa.backend.target import host
 from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import Expression
-from sparsa.graph.kind import kind_of
-from sparsa.graph.nests import is_sum
+from sparsa.graph.nests import is_sum, is_view
 from sparsa.graph.nodes import Node, Readers, in_order, readers_in
 from sparsa.graph.operations import IndexNest, Subscripts, loops_in
-from sparsa.graph.result_format import stores_zeros, unblocked
+from sparsa.graph.result_format import stores_zeros
+from sparsa.graph.sampling import read_as_dense, restrict, sample
 
 
 def formed_whole(roots: Sequence[Node]) -> set[Node]:
@@ -38,14 +38,16 @@ def fuse(roots: Sequence[Node]) -> set[Node]:
             for operand in before - after:
                 _forget(operand, node, readers)
             before = after
-    return sampled
+    return sampled | sample(roots)
 
 
 def _forget(node: Node, reader: Node, readers: Readers) -> None:
-    readers[node].discard(reader)
-    if not readers[node]:
-        for operand in set(node.operands):
-            _forget(operand, node, readers)
+    edges = [(node, reader)]
+    while edges:
+        node, reader = edges.pop()
+        readers[node].discard(reader)
+        if not readers[node]:
+            edges += [(operand, node) for operand in set(node.operands) if node in readers[operand]]
 
 
 def _fuse_into(consumer: Node, readers: Readers, sampled: set[Node]) -> bool:
@@ -53,11 +55,13 @@ def _fuse_into(consumer: Node, readers: Readers, sampled: set[Node]) -> bool:
     producers = [(number, node) for number, node in enumerate(consumer.operands) if isinstance(node.op, IndexNest)]
     for number, producer in sorted(producers, key=lambda pair: pair[1].nest.combiner is not None):
         is_alone = readers[producer] == {consumer} and consumer.operands.count(producer) == 1
-        if not _is_transparent(producer) or not (is_alone or _is_view(producer)):
+        if not _is_transparent(producer) or not (is_alone or is_view(producer)):
             continue
         is_once = loops_in([consumer.nest.subscripts[number]]) == consumer.nest.loops
         if producer.nest.combiner is None:
-            if (is_once or _is_view(producer)) and _inline(consumer, number):
+            if (is_view(producer) or (is_once and not _is_wanted_as_mask(consumer, number))) and _inline(
+                consumer, number
+            ):
                 return True
         elif is_once:
             mask = _mask_for(consumer, number)
@@ -70,13 +74,6 @@ def _fuse_into(consumer: Node, readers: Readers, sampled: set[Node]) -> bool:
     return False
 
 
-def _is_view(node: Node) -> bool:
-    """Whether the nest only reads one operand in another order."""
-    nest = node.nest
-    is_copy = isinstance(nest.body, ex.Load) and nest.combiner is None and node.fixed is None
-    return is_copy and len(node.operands) == 1 and node.is_sparse == node.operands[0].is_sparse
-
-
 def _is_transparent(producer: Node) -> bool:
     """Whether reading the array is the same as evaluating its body."""
     nest = producer.nest
@@ -84,7 +81,20 @@ def _is_transparent(producer: Node) -> bool:
         return False
     if producer.fixed is not None and producer.is_sparse:
         return False
-    return not producer.is_sparse or _is_view(producer) or not stores_zeros(producer.encoding, producer.shape)
+    return not producer.is_sparse or is_view(producer) or not stores_zeros(producer.encoding, producer.shape)
+
+
+def _is_wanted_as_mask(consumer: Node, number: int) -> bool:
+    """Whether this operand could mask a computed one, and its body has no operand that could take its place."""
+    producer = consumer.operands[number]
+    if any(producer.operands[other].is_sparse for other in ex.required(producer.nest.body)):
+        return False
+    computed = [
+        other
+        for other, x in enumerate(consumer.operands)
+        if isinstance(x.op, IndexNest) and (x.op.combiner is not None or not x.is_sparse) and x.ndim > 1
+    ]
+    return any(_mask_for(consumer, other) == number for other in computed)
 
 
 def _mask_for(consumer: Node, number: int) -> int | None:
@@ -186,13 +196,6 @@ def _push_mask(consumer: Node, number: int, mask: int) -> bool:
     if None in inner.result or (pattern, subscripts) in zip(producer.operands, inner.subscripts):
         return False
     if not producer.is_sparse:
-        assert inner.combiner is not None
-        wanted, identity = ex.Load(producer.dtype, number), inner.combiner.identity
-        body = ex.rewrite(outer.body, lambda leaf: ex.filled(leaf, identity) if leaf == wanted else leaf)
-        consumer.op = outer.replace(body=body)
-    body = ex.at(ex.Load(pattern.dtype, len(producer.operands)), inner.body)
-    encoding = unblocked(pattern.encoding, pattern.shape).transposed(axes)
-    kind = kind_of(encoding, producer.dtype, producer.shape, 0 if pattern.kind.is_hypersparse else max(pattern.shape))
-    producer.operands, producer.kind, producer.fixed = (*producer.operands, pattern), kind, None
-    producer.op = inner.replace(subscripts=(*inner.subscripts, subscripts), body=body)
+        read_as_dense(consumer, producer)
+    restrict(producer, (pattern, tuple(map(axes.index, range(pattern.ndim)))))
     return True

@@ -1,17 +1,19 @@
 """Describes a loop nest in index notation: checks its shapes, broadcasts, and picks the result's format."""
 
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Container, Hashable, Sequence
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
+from sparsa.backend.target import host
 from sparsa.errors import ShapeError
 from sparsa.formats.encoding import Encoding, row_major
 from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import Expression
 from sparsa.graph.nodes import Node, derived
-from sparsa.graph.operations import Combiner, IndexNest, Subscripts
+from sparsa.graph.operations import Combiner, IndexNest, Subscripts, loops_in
 from sparsa.graph.result_format import natural_encoding, sized, stores_zeros, unblocked
 from sparsa.ir.scalar_table import ufunc_identity
 
@@ -34,6 +36,24 @@ def combiner_of(name: str, dtype: np.dtype) -> Combiner | None:
 
 def is_sum(combiner: Combiner | None) -> bool:
     return combiner is not None and combiner == combiner_of("add", combiner.body.dtype)
+
+
+def is_view(node: Node) -> bool:
+    """Whether the nest only reads one operand in another order."""
+    nest = node.nest
+    is_copy = isinstance(nest.body, ex.Load) and nest.combiner is None and node.fixed is None
+    return is_copy and len(node.operands) == 1 and node.is_sparse == node.operands[0].is_sparse
+
+
+def expands(node: Node) -> bool:
+    """Whether the array may be far larger than all that it is computed from, as a matrix or outer product may."""
+    if not isinstance(node.op, IndexNest):
+        return False
+    kept, cells = loops_in([node.op.result]), math.prod(node.shape)
+    if len(kept) < 2 or any(kept <= set(own) for own in node.op.subscripts):
+        return False
+    dense = [math.prod(operand.shape) for operand in node.operands if not operand.is_sparse]
+    return node.is_sparse or cells > host().tuning.least_expansion * max(dense, default=0)
 
 
 class Loops:
@@ -193,3 +213,22 @@ def permuted(node: Node, axes: Sequence[int]) -> Node:
         return node
     loops = Loops()
     return loops.finish(loops.stored(node, range(node.ndim)), axes, fill=node.fill)
+
+
+def with_index_operands(node: Node, loops: Container[int | None]) -> Node:
+    """The nest, reading the coordinates of these loops from vectors. Those can be cut as its other operands are."""
+    nest, operands = node.nest, list(node.operands)
+    subscripts, loads = list(nest.subscripts), {}
+    for leaf in dict.fromkeys(ex.leaves(nest.body)):
+        if isinstance(leaf, ex.LoopIndex) and leaf.loop in loops:
+            loads[leaf], counter = ex.filled(ex.Load(leaf.dtype, len(operands))), Loops()
+            operands.append(counter.finish(counter.index(0), [0], extents={0: extents_of(node)[leaf.loop]}))
+            subscripts.append((leaf.loop,))
+    body = ex.rewrite(nest.body, lambda leaf: loads.get(leaf, leaf)) if loads else nest.body
+    return replace(node, op=nest.replace(subscripts=tuple(subscripts), body=body), operands=tuple(operands))
+
+
+def extents_of(node: Node) -> dict[int | None, int]:
+    """Those of a nest's loops."""
+    accesses = [*zip(node.operands, node.nest.subscripts), (node, node.nest.result)]
+    return {loop: size for array, own in accesses for loop, size in zip(own, array.shape)}

@@ -104,7 +104,9 @@ Readers = dict[Node, set[Node | None]]
 
 def readers_in(roots: Sequence[Node]) -> Readers:
     """The readers of each node that the roots need, in the order of `in_order`."""
-    readers: Readers = {node: {None} if node in roots else set() for node in in_order(roots)}
+    readers: Readers = {node: set() for node in in_order(roots)}
+    for root in roots:
+        readers[root].add(None)
     for node in readers:
         for operand in node.operands:
             readers[operand].add(node)

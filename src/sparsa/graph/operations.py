@@ -36,6 +36,12 @@ class Constant(ArrayOp):
     value: np.ndarray
 
 
+class Empty(ArrayOp):
+    """An array of which only the type and the shape matter."""
+
+    name = "empty"
+
+
 class Combiner(NamedTuple):
     """How a reduction joins two values, which are the operands 0 and 1 of `body`."""
 
@@ -53,6 +59,10 @@ class IndexNest(ArrayOp):
     body: Expression
     combiner: Combiner | None
 
+    def replace(self, **changes: object) -> IndexNest:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """A changed nest is a plain one, whatever this was."""
+        return IndexNest(**dict(zip(self.__match_args__, self[1:])) | changes)  # pyright: ignore[reportArgumentType]
+
     @property
     def loops(self) -> set[int]:
         return loops_in((*self.subscripts, self.result))
@@ -64,6 +74,10 @@ class IndexNest(ArrayOp):
             joins = self.combiner.body
             body = f"{joins.name if isinstance(joins, Ufunc) else joins.text('xy')} over {reduced} of {body}"
         return f"{_indexed(result, self.result)} = {body}"
+
+
+class SelectingNest(IndexNest):
+    """Picks coordinates along one axis of its second operand, by a matrix that has one entry for each of them."""
 
 
 def _indexed(name: str, subscripts: Subscripts) -> str:

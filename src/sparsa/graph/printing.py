@@ -23,9 +23,13 @@ def inner_names(op: ByRows, result: str, operands: Sequence[str]) -> list[str]:
 def _steps(program: Program, names: Sequence[str]) -> Iterator[str]:
     for name, step in zip(names[len(program.inputs) :], program.steps):
         operands = [names[number] for number in step.operands]
-        yield f"  {step.op.text(name, operands)}  : {format_text(step.result.encoding)} {step.result.dtype}"
         if isinstance(step.op, ByRows):
-            yield from (f"  {line}" for line in _steps(step.op.program, inner_names(step.op, name, operands)))
+            inner = inner_names(step.op, name, operands)
+            yield f"  {step.op.text(name, operands)}"
+            yield from (f"  {line}" for line in _steps(step.op.program, inner))
+            yield f"    yield {', '.join(inner[number] for number in step.op.program.outputs)}"
+        else:
+            yield f"  {step.op.text(name, operands)}  : {format_text(step.result.encoding)} {step.result.dtype}"
 
 
 def program_text(program: Program) -> str:

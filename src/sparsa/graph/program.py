@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sparsa.formats.encoding import Encoding
+from sparsa.formats.selectors import BlockRole
 from sparsa.graph.kind import INT32_LIMIT, Kind, kind_of
 from sparsa.graph.nodes import Node, in_order
-from sparsa.graph.operations import ArrayOp, Constant, IndexNest, Input, loops_in
+from sparsa.graph.operations import ArrayOp, Constant, IndexNest, Input, Scan, TopK, loops_in
 
 
 class Step(NamedTuple):
@@ -38,12 +39,20 @@ class Program(NamedTuple):
 
 
 class ByRows(ArrayOp):
-    """Runs a program on one block of rows after another."""
+    """Runs a program on one block of rows after another. Only `NthResult` reads it."""
 
     name = "by_rows"
     program: Program
-    is_cut: tuple[bool, ...]
-    """For each operand, whether the program takes its block of rows and not all of it."""
+    roles: tuple[BlockRole, ...]
+
+
+class NthResult(ArrayOp):
+    """One of the arrays that a step makes."""
+
+    number: int
+
+    def text(self, result: str, operands: Sequence[str]) -> str:
+        return f"{result} = result {self.number} of {operands[0]}"
 
 
 Arguments = tuple[np.ndarray | int, ...]
@@ -72,6 +81,8 @@ def program_of(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program
 
 def _dims_without_source(node: Node) -> Sequence[int]:
     """Those whose size a kernel cannot read from an operand."""
+    if isinstance(node.op, NthResult | Scan | TopK):
+        return ()
     if not isinstance(node.op, IndexNest):
         return range(node.ndim)
     given = loops_in(node.op.subscripts) | {None}
@@ -102,7 +113,7 @@ def widened(program: Program) -> Program:
 def _widened(step: Step) -> Step:
     encoding, fixed = step.result.encoding, step.fixed
     if isinstance(step.op, ByRows):
-        return step._replace(op=ByRows(widened(step.op.program), step.op.is_cut))
+        return step._replace(op=ByRows(widened(step.op.program), step.op.roles))
     if encoding is None:
         return step
     width = 32 if min(encoding.pos_width, encoding.crd_width) < 32 and fixed is None else 64

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sparsa.graph.fusion import formed_whole
 from sparsa.graph.nodes import Node, copied, in_order
+from sparsa.graph.pushdown import push_selections
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +27,14 @@ def cut(roots: Sequence[Node], live: Sequence[Node], computed: Mapping[Node, Nod
     known, outputs = set(computed), tuple(roots)
     if live:
         copies = copied(roots, computed)
+        push_selections([copies[root] for root in roots])
         whole = formed_whole([copies[root] for root in roots])
         formed = {node for node, copy in copies.items() if copy in whole and copy.operands}
-        outputs += tuple(node for node in _read_by(live, known | formed) if node in formed and node not in roots)
+        kept = formed.difference(roots)
+        outputs += tuple(node for node in _read_by(live, known | formed) if node in kept)
     copies = copied(outputs, computed)
     graph = tuple(copies[node] for node in outputs)
+    push_selections(graph)
     parts = [part for node in graph for part in (node, node.fill) if part is not None]
     inputs = tuple(node for node in in_order(parts) if node.is_input)
     needed = frozenset(_read_by([*live, *roots], known | set(outputs)))

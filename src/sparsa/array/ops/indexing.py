@@ -17,29 +17,18 @@ from sparsa.backend.target import host
 from sparsa.formats.names import resolve_format
 from sparsa.formats.selectors import Selector
 from sparsa.graph import expressions as ex
-from sparsa.graph.nests import Loops, as_ndarray, converted, rearranged, walkable
+from sparsa.graph.nests import Loops, converted, rearranged
 from sparsa.graph.nodes import Node, derived
-from sparsa.graph.operations import Gather, Lookup
-from sparsa.graph.result_format import alike, in_family_of, sized, unblocked
+from sparsa.graph.operations import Lookup
+from sparsa.graph.result_format import in_family_of
+from sparsa.graph.selections import gathered, picked_by_matrix
 
 __all__ = ["take"]
 
 
 def _describe_gather(picks: tuple[tuple[Selector, int], ...], node: Node, *indices: Node) -> Node:
-    selectors = tuple(int(selector) for selector, _ in picks)
-    kept = [dim for dim, selector in enumerate(selectors) if selector != Selector.POINT]
-    shape, encoding = [picks[dim][1] for dim in kept], None
-    if not node.is_sparse:
-        node = as_ndarray(node)
-    else:
-        node = walkable(node)
-        encoding = unblocked(node.encoding, node.shape, keeps_dense=True)
-        encoding = sized(encoding.with_widths(0, 0), shape, [node.kind])
-        if len(kept) < node.ndim:
-            dims = [dim for dim in encoding.dim_order if dim in kept]
-            is_rooted = dims[0] == encoding.dim_order[0]
-            encoding = alike(encoding, shape, [kept.index(dim) for dim in dims], shape[kept.index(dims[0])] * is_rooted)
-    return derived(Gather(selectors), [node, *indices], shape, node.dtype, encoding, node.fill)
+    shape = [length for selector, length in picks if selector is not Selector.POINT]
+    return gathered(node, [selector for selector, _ in picks], shape, *indices)
 
 
 def _gather(array: Operand, items: Sequence[KeyItem]) -> Result:
@@ -76,6 +65,8 @@ def _describe_selection(axes: tuple[int, ...], node: Node, selection: Node) -> N
     affordable = max(selection.shape[1], host().tuning.smallest_hypersparse_extent)
     is_small = selection.ndim == 2 and selection.shape[0] <= affordable
     selection = converted(selection, resolve_format("csr" if is_small else "csf", selection.ndim))
+    if len(axes) == 1:
+        return picked_by_matrix(node, axes[0], selection)
     body = ex.at(loops.lookup(selection, [*axes, "new"]), loops.stored(node, range(node.ndim)))
     result: list[int | str] = [dim for dim in range(node.ndim) if dim not in axes]
     result.insert(axes[0], "new")

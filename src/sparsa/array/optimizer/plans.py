@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sparsa.array.optimizer.blas_blocks import InBlocks, block_stages
 from sparsa.array.optimizer.contractions import Doubt, evaluate_contraction
 from sparsa.array.optimizer.statistics import statistics_of
 from sparsa.array.runners import Runner, runner_for
@@ -27,6 +28,8 @@ Fields = tuple[Any, ...]
 def optimized_runner(inputs: Sequence[Node], outputs: Sequence[Node]) -> Runner:
     """As `runner_for`, which it is for a graph whose plan no statistics could change."""
     optimizer = Optimizer(outputs, host().tuning)
+    if stages := block_stages(outputs, optimizer):
+        return InBlocks(_places(inputs), stages, optimized_runner)
     return Plans(inputs, outputs, optimizer) if optimizer.readings else runner_for(inputs, outputs)
 
 

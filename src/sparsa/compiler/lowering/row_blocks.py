@@ -1,23 +1,32 @@
-"""Lowers `by_rows`: a loop that runs its region on views of a block of rows, and copies each result into place."""
+"""Lowers `by_rows`: a loop that runs its region on views of a block of rows, and puts each result together.
+
+while first < rows:
+    end = the row at which the block has its share of the operands' entries
+    parts = region(operands[first:end], totals)
+    append each part to its result, or make it the next total
+"""
 
 from collections.abc import Sequence
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from sparsa.compiler.lowering.function import FunctionLowering, Lowered, handles
-from sparsa.emit.rearrange.copying import copy_range, sharing
 from sparsa.emit.rearrange.slabs import Slab
-from sparsa.emit.storage import Storage, product
+from sparsa.emit.rearrange.stacking import Stack
+from sparsa.emit.storage import Storage
+from sparsa.formats.encoding import row_major
 from sparsa.formats.layout import layout_of
+from sparsa.formats.selectors import BlockRole
 from sparsa.ir import types
 from sparsa.ir.array_ops import detail_of
 from sparsa.ir.value import Value
-from sparsa.planner.block_sizes import rows_in_a_block
+from sparsa.planner.block_sizes import BlockSizer
 
 
 def _rows_of(source: Storage, first: Value, end: Value) -> tuple[Storage, list[Value]]:
     """A view of these rows, and the position buffers that it needs of its own."""
-    b, layout, sizes = source.b, layout_of(source.encoding), (end - first, *source.sizes[1:])
+    b, layout, row_dim = source.b, layout_of(source.encoding), source.encoding.dim_order[0]
+    sizes = tuple(end - first if dim == row_dim else size for dim, size in enumerate(source.sizes))
     buffers, own, spans = list(source.buffers), [], Slab(source, first, end - first).spans()
     for number, level in list(enumerate(source.encoding.levels))[1:]:
         parents, (first, end) = spans[number - 1 : number + 1]
@@ -39,25 +48,49 @@ def _part(buffer: Value, first: Value, end: Value, stride: int = 1) -> Value:
     return b.reshape(b.window(buffer, b.select(first < end, first * stride, 0), length), [length], (None,))
 
 
+class _Total:
+    """A dense result that each block replaces."""
+
+    def __init__(self, initial: Storage) -> None:
+        self._initial, self._values = initial, initial.b.variable(initial.values)
+
+    def add(self, total: Storage) -> None:
+        self._values.set(total.values)
+
+    def finish(self) -> Storage:
+        return Storage(self._initial.encoding, self._initial.sizes, (self._values.get(),))
+
+
+def _result(lowering: FunctionLowering, op: Operation, operand: SSAValue, role: int) -> Stack | _Total:
+    if role == BlockRole.REDUCED:
+        return _Total(lowering.take(operand, op))
+    sizes, type = lowering.sizes(operand), operand.type
+    return Stack(lowering.b, types.encoding_of(type) or row_major(len(sizes)), sizes, types.element_of(type))
+
+
 @handles("sparsa.by_rows")
 def _by_rows(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    b, block, sizes = lowering.b, op.regions[0].block, lowering.sizes(op.operands[-1])
-    inputs = list(zip(map(lowering.borrow, op.operands[:-1]), detail_of(op)))
-    result, width = lowering.new_dense(sizes, types.element_of(op.results[0].type)), product(b, sizes[1:])
-    entries = sum((x.values.length for x, is_cut in inputs if is_cut and not x.encoding.is_dense), b.constant(0))
-    whole = sum((x.values.length for x, is_cut in inputs if not is_cut), b.constant(0))
-    threads = b.call("sparsa.core.thread_count", (), [types.INDEX])[0]
-    step = rows_in_a_block(sizes[0], entries, width, whole, threads)
-    with b.for_(0, sizes[0], step) as first:
-        end, own = (first + step).min(sizes[0]), []
-        for argument, (source, is_cut) in zip(block.args, inputs):
-            view, positions = _rows_of(source, first, end) if is_cut else (source, [])
-            lowering.define(argument, view, is_owned=False)
+    b, block, roles = lowering.b, op.regions[0].block, list(zip(op.operands, detail_of(op)))
+
+    def borrowed(wanted: BlockRole) -> list[Storage]:
+        return [lowering.borrow(operand) for operand, role in roles if role == wanted]
+
+    cut, (widest,) = borrowed(BlockRole.CUT), borrowed(BlockRole.WIDEST_ROW)
+    sizer = BlockSizer(cut, borrowed(BlockRole.WHOLE), borrowed(BlockRole.REDUCED), widest.values[0].to_index())
+    results = [_result(lowering, op, x, role) for x, role in roles if role in (BlockRole.STACKED, BlockRole.REDUCED)]
+    sources, totals = iter(cut), (result for result in results if isinstance(result, _Total))
+    with sizer.each_block() as (first, end):
+        own: list[Value] = []
+        for argument, role in zip(block.args, (x for _, x in roles if x in (BlockRole.CUT, BlockRole.REDUCED))):
+            view, positions = (
+                _rows_of(next(sources), first, end) if role == BlockRole.CUT else (next(totals).finish(), [])
+            )
+            lowering.define(argument, view, is_owned=role == BlockRole.REDUCED)
             own += positions
-        (part,) = lowering.lower_block(block)
-        assert isinstance(part, Storage)
-        cells = (end - first) * width
-        with sharing(cells) as share:
-            copy_range(share, part.values, (b.constant(0), cells), result.values, first * width)
-        b.dealloc(part.values, *own)
-    return [result]
+        for result, part in zip(results, lowering.lower_block(block)):
+            assert isinstance(part, Storage)
+            result.add(part)
+        made = [lowering.values[result] for inner in block.ops for result in inner.results]
+        sizer.measure([x for x in made if isinstance(x, Storage)])
+        b.dealloc(*own)
+    return [result.finish() for result in results]

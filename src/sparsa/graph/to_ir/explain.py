@@ -9,6 +9,7 @@ from sparsa.backend.target import host
 from sparsa.compiler.lowering.function import KernelPlans
 from sparsa.compiler.pipeline import lower
 from sparsa.configuration import Options
+from sparsa.formats.selectors import BlockRole
 from sparsa.graph.printing import array_names, format_text, inner_names, program_text
 from sparsa.graph.program import ByRows, Program
 from sparsa.graph.to_ir.steps import STEP, build
@@ -100,7 +101,11 @@ class _Listing:
     def _by_rows(self, op: Operation) -> Iterator[str]:
         step, body = self.program.steps[integer_of(op, STEP) - len(self.program.inputs)], op.regions[0].block
         assert isinstance(step.op, ByRows)
-        names = inner_names(step.op, self._name(op), [self.names[number] for number in step.operands])
-        inner = _Listing(self.plans, step.op.program, names, dict(zip(body.args, names)))
-        yield f"{self._name(op)}: for each block of rows"
+        name = self.names[integer_of(op, STEP)]
+        names = inner_names(step.op, name, [self.names[number] for number in step.operands])
+        varying = [own for own, role in zip(names, step.op.roles) if role in (BlockRole.CUT, BlockRole.REDUCED)]
+        self.known |= zip(body.args, varying)
+        self.known |= {result: f"result {result.index} of {name}" for result in op.results}
+        inner = _Listing(self.plans, step.op.program, names, self.known)
+        yield f"{name}: for each block of rows"
         yield from _indented(inner.block(body))

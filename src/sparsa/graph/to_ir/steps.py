@@ -3,18 +3,20 @@
 from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.ir.affine import AffineExpr, AffineMap
 
 from sparsa.formats.layout import layout_of
+from sparsa.formats.selectors import BlockRole
 from sparsa.graph.kind import Kind
 from sparsa.graph.nests import is_sum
-from sparsa.graph.operations import Combiner, Concatenate, Gather, IndexNest, Reshape, Scan, Scatter, TopK
-from sparsa.graph.program import ByRows, Program, Step
+from sparsa.graph.operations import Combiner, Concatenate, Empty, Gather, IndexNest, Reshape, Scan, Scatter, TopK
+from sparsa.graph.program import ByRows, NthResult, Program, Step
 from sparsa.graph.to_ir import bodies
 from sparsa.ir import types
 from sparsa.ir.array_ops import array_op
-from sparsa.ir.builder import Builder, function
+from sparsa.ir.attributes import producer
+from sparsa.ir.builder import Builder, function, static_list
 from sparsa.ir.control_flow import segments
 from sparsa.ir.generic import empty, generic, scalar_region, semiring_region, size_of
 from sparsa.ir.value import Value
@@ -48,18 +50,40 @@ def build(program: Program) -> tuple[ModuleOp, dict[str, tuple[EntryResult, ...]
 def _build_steps(b: Builder, program: Program, arguments: Sequence[Value]) -> list[Value]:
     arrays, sizes = list(arguments[: len(program.inputs)]), arguments[len(program.inputs) :]
     for step in program.steps:
-        arrays.append(_build_step(b, step, [arrays[number] for number in step.operands], sizes))
+        operands = [arrays[number] for number in step.operands]
+        if isinstance(step.op, NthResult):
+            owner = operands[0].ssa.owner
+            assert isinstance(owner, Operation)
+            arrays.append(b.results(owner)[step.op.number])
+            continue
+        arrays.append(
+            _by_rows(b, step.op, operands) if isinstance(step.op, ByRows) else _build_step(b, step, operands, sizes)
+        )
         op = arrays[-1].ssa.owner
         assert isinstance(op, Operation)
         op.attributes[STEP] = IntegerAttr(len(arrays) - 1, types.I64)
     return [arrays[number] for number in program.outputs]
 
 
+def _by_rows(b: Builder, op: ByRows, operands: Sequence[Value]) -> Value:
+    """Gives the first result. The body reads whole operands from outside, so that work on them alone can be hoisted."""
+    varying = [number for number, role in enumerate(op.roles) if role in (BlockRole.CUT, BlockRole.REDUCED)]
+    with b.inside(Block(arg_types=[operands[number].type for number in varying])) as frame:
+        own = {number: Value(b, argument) for number, argument in zip(varying, frame.block.args)}
+        b.op("scf.yield", _build_steps(b, op.program, [own.get(number, x) for number, x in enumerate(operands)]))
+    results = [x.type for x, role in zip(operands, op.roles) if role in (BlockRole.STACKED, BlockRole.REDUCED)]
+    properties = {"detail": static_list(*map(int, op.roles))}
+    return b.results(b.op("sparsa.by_rows", operands, results, properties, [Region(frame.block)]))[0]
+
+
 def _build_step(b: Builder, step: Step, operands: Sequence[Value], sizes: Sequence[Value]) -> Value:
     def size(dim: int) -> Value:
         if (slot := step.sizes[dim]) is not None:
             return sizes[slot]
-        assert isinstance(step.op, IndexNest)
+        if not isinstance(step.op, IndexNest):
+            # A kernel's result that is measured has a second use, and could not fuse with its reader.
+            kernel = producer(operands[0].ssa, "linalg.generic")
+            return size_of(operands[0] if kernel is None else Value(b, kernel.operands[-1]), dim)
         if (loop := step.op.result[dim]) is None:
             return b.constant(1)
         return next(size_of(x, own.index(loop)) for x, own in zip(operands, step.op.subscripts) if loop in own)
@@ -70,9 +94,8 @@ def _build_step(b: Builder, step: Step, operands: Sequence[Value], sizes: Sequen
     match step.op:
         case IndexNest():
             return _generic(step.op, step.result, operands, target, hints)
-        case ByRows(inner, detail):
-            arguments = [operand.type for operand in operands]
-            regions.append(scalar_region(b, arguments, lambda *xs: _build_steps(b, inner, xs)[0], "scf.yield"))
+        case Empty():
+            return target
         case Scan(axis, combine):
             detail, pair = (axis,), [bodies.element_type(step.result.dtype)] * 2
             regions.append(scalar_region(b, pair, lambda *xs: bodies.emit(b, combine, xs), "scf.yield"))

@@ -24,8 +24,8 @@ OPS = [
     _array_op("scan", "source:tensor", "{body}"),
     # For each group of dimensions, how many it has in the source and in the result.
     _array_op("reshape", "source:tensor"),
-    # For each argument of the body, whether it is one block of rows.
-    _array_op("by_rows", "arguments*:tensor", "{body}"),
+    # Each argument's `BlockRole`.
+    Definition("sparsa.by_rows", "arguments*:tensor #detail:list -> results*:tensor {body}", effect=Effect.OF_REGIONS),
     # Whether the largest are kept, and whether the values are unsigned.
     _array_op("topk", "source:tensor k:tensor"),
     _array_op("ranked_generic", "arguments* k:tensor", _KERNEL),

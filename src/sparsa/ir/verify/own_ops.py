@@ -1,9 +1,9 @@
 """Checks of the `sparsa` and `native` ops, beyond the form that their definitions give them."""
 
 from xdsl.dialects.builtin import IntegerAttr, StringAttr
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 
-from sparsa.formats.selectors import Selector
+from sparsa.formats.selectors import BlockRole, Selector
 from sparsa.ir import types
 from sparsa.ir.array_ops import detail_of
 from sparsa.ir.attributes import attribute, operand_groups
@@ -61,8 +61,15 @@ def _ranking(op: Operation) -> None:
 
 @checks("sparsa.by_rows")
 def _by_rows(op: Operation) -> None:
-    require(len(detail_of(op)) == len(op.operands) - 1, "needs a flag for each argument")
-    check_region(op.regions[0], op.operand_types[:-1], "scf.yield", op.result_types)
+    roles = detail_of(op)
+    require(len(roles) == len(op.operands) and set(roles) <= set(BlockRole), "needs a role for each argument")
+    require(BlockRole.CUT in roles and BlockRole.WIDEST_ROW in roles, "needs an argument to cut, and the widest row")
+
+    def taken_as(*wanted: BlockRole) -> list[Attribute]:
+        return [type for type, role in zip(op.operand_types, roles) if role in wanted]
+
+    same_types(op.result_types, taken_as(BlockRole.STACKED, BlockRole.REDUCED), "results")
+    check_region(op.regions[0], taken_as(BlockRole.CUT, BlockRole.REDUCED), "scf.yield", op.result_types)
 
 
 @checks("sparsa.ranked_generic", "sparsa.rounded_generic")
