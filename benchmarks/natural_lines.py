@@ -80,7 +80,7 @@ LINES = {
         ("np.einsum('ij,kl->', G, R)", "G.data.sum() * R.data.sum()"),
     ],
 }
-HELD_OUT = [
+LATER_LINES = [
     ("x + 0.5 * G @ x + 0.25 * G @ G @ x", "x + 0.5 * (y := G @ x) + 0.25 * (G @ y)"),
     ("G.T @ (G / (1 + G.sum(1))[:, None]) @ x", "G.T @ ((G @ x) / (1 + G.sum(1)))"),
     ("(R @ G).sum()", "R.sum(0) @ G.sum(1)"),
@@ -106,7 +106,7 @@ HELD_OUT = [
     ("np.einsum('ijk,ljk,lr->ir', T, T, T1)", "T_rows @ (T_rows.T @ T1)"),
     ("np.einsum('abc,abd,cde->e', N1, N4, N2.transpose(1, 0, 2))", "network('abc,abd,dce->e', N1, N4, N2)"),
 ]
-"""Written after the optimizer's costs were set, and not tuned to."""
+"""Written once the optimizer stood, from all of those fields."""
 
 
 def sampled(mask, left, right):
@@ -245,7 +245,7 @@ def peak_megabytes(call):
 
 def measure(what, chosen):
     ours, theirs = operands()
-    for field, lines in (LINES | {"held out": HELD_OUT}).items():
+    for field, lines in (LINES | {"later": LATER_LINES}).items():
         for line, by_hand in lines:
             if not re.search(chosen, f"{field} {line}"):
                 continue

@@ -40,6 +40,7 @@ class _Steps:
         self, op: Contraction, operands: Sequence[np.ndarray | SparseArray], arithmetic: Arithmetic, keeps_pattern: bool
     ) -> None:
         self._op, self._arithmetic, self._keeps_pattern = op, arithmetic, keeps_pattern
+        self._done: dict[Hashable, tuple[np.ndarray | SparseArray, list[int]]] = {}
         # One array may have come as several operands.
         same: dict[Hashable, np.ndarray | SparseArray] = {}
         self._operands = [
@@ -49,21 +50,17 @@ class _Steps:
     def value(self, tree: Tree, factors: Sequence[Reference]) -> Labelled:
         if tree.factor is not None:
             return self._factor(factors[tree.factor])
-        result = contracted(tree, self.parts(tree, factors), self._op.extents, self._arithmetic)
+        form, labels = self._op.repeats.get(id(tree), (None, []))
+        if form in self._done:
+            array, numbers = self._done[form]
+            return Labelled(array, tuple(labels[number] for number in numbers))
+        parts = [self.value(part, factors) for part in tree.parts]
+        result = contracted(tree, parts, self._op.extents, self._arithmetic)
         if self._keeps_pattern and loses_pattern(tree) and not result.array.any():
             raise Doubt
+        if form is not None:
+            self._done[form] = result.array, list(map(labels.index, result.labels))
         return result
-
-    def parts(self, tree: Tree, factors: Sequence[Reference]) -> list[Labelled]:
-        """The values that a step multiplies."""
-        first, last = tree.parts[0], tree.parts[-1]
-        values = [self.value(first, factors)]
-        if len(tree.parts) == 2 and first.parts and first.arrays == last.arrays:
-            names: tuple[dict, dict] = {}, {}
-            if _form(first, factors, names[0]) == _form(last, factors, names[1]):
-                renamed = dict(zip(*names))
-                return [values[0], Labelled(values[0].array, tuple(renamed[x] for x in values[0].labels))]
-        return values + [self.value(part, factors) for part in tree.parts[1:]]
 
     def _factor(self, factor: Reference) -> Labelled:
         array, labels = self._operands[factor.operand], factor.labels
@@ -80,19 +77,10 @@ class _Steps:
         return value if value.is_dense else multiplied([value], labels, None, self._arithmetic)
 
 
-def _form(tree: Tree, factors: Sequence[Reference], names: dict[int | None, int]) -> Hashable:
-    """What a tree computes, with its labels numbered as they come up in `names`."""
-    if tree.factor is not None:
-        factor = factors[tree.factor]
-        return factor._replace(labels=tuple(names.setdefault(label, len(names)) for label in factor.labels))
-    parts = sorted(tree.parts, key=lambda part: part.arrays)
-    return *[_form(part, factors, names) for part in parts], frozenset(names[label] for label in tree.size.labels)
-
-
 def _sparse_result(node: Node, op: Contraction, operands: Sequence[np.ndarray | SparseArray]) -> SparseArray:
     ((_, factors, last),), steps = op.summands, _Steps(op, operands, Arithmetic(op.dtype), keeps_pattern=True)
     is_direct = last.strategy is Strategy.NEST and op.dtype == node.dtype
-    parts = steps.parts(last, factors) if is_direct else [steps.value(last, factors)]
+    parts = [steps.value(tree, factors) for tree in (last.parts if is_direct else [last])]
     return multiplied(parts, op.result, node.fixed or node.encoding.with_widths(0, 0), Arithmetic(node.dtype)).array
 
 

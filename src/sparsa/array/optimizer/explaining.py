@@ -34,7 +34,7 @@ def _indexed(name: str, labels: Sequence[int | None]) -> str:
 
 
 def _lines(node: Node) -> Iterator[str]:
-    op, terms, names = node.op, [], {}
+    op, terms, names, done = node.op, [], {}, {}
     assert isinstance(op, Contraction)
     for number, operand in enumerate(node.operands):
         yield f"f{number} : {'sparse' if operand.is_sparse else 'dense'} {operand.dtype}, shape {operand.shape}"
@@ -47,9 +47,11 @@ def _lines(node: Node) -> Iterator[str]:
             return _indexed(f"{'1/' * is_divisor}f{operand}", labels)
 
         for step in steps_in(summand.order):
-            work = step.cost - sum({part.arrays: part.cost for part in step.parts}.values())
             size = f"{step.size.entries:.2g} {'entries' if step.size.sparse else 'cells'}"
             product = " * ".join(map(name_of, step.parts))
-            yield f"{name_of(step)} = {product}  : {step.strategy.value}, work {work:.2g}, {size}"
+            name, (form, _) = name_of(step), op.repeats.get(id(step), (id(step), None))
+            how = f"as {done[form]}" if form in done else f"{step.strategy.value}, work {step.work:.2g}, {size}"
+            done.setdefault(form, name)
+            yield f"{name} = {product}  : {how}"
         terms.append(f"{summand.coefficient} * " * (summand.coefficient != 1) + name_of(summand.order))
     yield f"{_indexed('result', op.result)} = {' + '.join(terms)}"

@@ -21,7 +21,7 @@ from sparsa.graph.optimizer.estimates import Statistics, cells, dense_size, size
 from sparsa.graph.optimizer.ordering import loses_pattern, steps_in
 from sparsa.graph.optimizer.polynomials import Polynomial
 from sparsa.graph.optimizer.propagation import Propagation
-from sparsa.graph.optimizer.summands import Contraction, Summand, summands_of
+from sparsa.graph.optimizer.summands import Contraction, Summand, repeats_in, summands_of
 
 
 class _Candidate(NamedTuple):
@@ -150,7 +150,8 @@ class Optimizer:
         is_inexact, keeps_pattern = reading.dtype.kind in "fc", root.is_sparse or self._is_cautious
         dtype = np.result_type(reading.dtype, np.float64) if is_inexact and len(terms) > 1 else reading.dtype
         summands = summands_of(reading, sizes, CostModel(extents, tuning, not keeps_pattern, has_blas=is_inexact))
-        cost = sum(summand.order.cost for summand in summands) + tuning.step_cost
+        repeats, cost = repeats_in(summands)
+        cost += tuning.step_cost
         cost += 0 if root.is_sparse else len(terms) * math.prod(root.shape) * tuning.dense_cell_cost
         if cost * tuning.least_gain > written or (keeps_pattern and not self._can_keep_pattern(reading, summands[0])):
             return None
@@ -159,7 +160,7 @@ class Optimizer:
         if dtype == np.float64 and not has_divisor and cost * tuning.double_double_cost < written:
             model = CostModel(extents, tuning._replace(most_operands_in_one_nest=2), True, has_blas=False)
             in_pairs = cache(partial(summands_of, reading, sizes, model))
-        contraction = Contraction(summands, reading.result, extents, dtype, not self._is_cautious, in_pairs)
+        contraction = Contraction(summands, repeats, reading.result, extents, dtype, not self._is_cautious, in_pairs)
         return _Candidate(written - cost, reading, contraction)
 
     def _can_keep_pattern(self, reading: Polynomial, summand: Summand) -> bool:

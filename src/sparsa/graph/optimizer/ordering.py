@@ -18,6 +18,8 @@ class Tree(NamedTuple):
     strategy: Strategy = Strategy.NEST
     cost: float = 0.0
     """Of this step and all under it."""
+    work: float = 0.0
+    """The cost of this step alone."""
     arrays: int = 0
     """How often it reads each array, in a byte for each. Two trees that read the same at one cost are likely equal."""
     is_plain: bool = True
@@ -60,7 +62,8 @@ def _step(parts: Sequence[Tree], kept: frozenset[Label], model: CostModel) -> Tr
     price = model.step([part.size for part in parts], kept)
     # Equal parts are computed once.
     before = sum(cost for _, cost in {(part.arrays or id(part), part.cost) for part in parts})
-    return Tree(price.result, None, tuple(parts), price.strategy, price.cost + before, sum(x.arrays for x in parts))
+    arrays = sum(part.arrays for part in parts)
+    return Tree(price.result, None, tuple(parts), price.strategy, price.cost + before, price.cost, arrays)
 
 
 def _kept(inside: Sequence[Tree], outside: Sequence[Tree], result: frozenset[Label]) -> frozenset[Label]:
@@ -96,7 +99,7 @@ def _narrowed(trees: list[Tree], result: frozenset[Label], model: CostModel) -> 
 def _regret(step: Tree, model: CostModel) -> float:
     """What a step costs now, and through the size of its result in the steps after it."""
     growth = step.size.entries - sum(part.size.entries for part in step.parts)
-    return step.cost - sum(part.cost for part in step.parts) + model.tuning.sparse_entry_cost * growth
+    return step.work + model.tuning.sparse_entry_cost * growth
 
 
 def _searched(trees: Sequence[Tree], result: frozenset[Label], model: CostModel) -> Tree:

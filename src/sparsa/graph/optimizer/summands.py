@@ -1,15 +1,16 @@
 """The plan for one sum of products: each term's factors, and the order in which they are contracted."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sparsa.graph.operations import ArrayOp, Subscripts
 from sparsa.graph.optimizer.costs import CostModel
-from sparsa.graph.optimizer.estimates import Extents, Size
-from sparsa.graph.optimizer.ordering import Tree, best_order, given_order
+from sparsa.graph.optimizer.estimates import Extents, Label, Size
+from sparsa.graph.optimizer.ordering import Tree, best_order, given_order, steps_in
 from sparsa.graph.optimizer.polynomials import Factor, Monomial, Polynomial
 
 
@@ -27,11 +28,16 @@ class Summand(NamedTuple):
     order: Tree
 
 
+type Repeats = dict[int, tuple[Hashable, list[Label | None]]]
+"""The forms of the steps that come up more than once, by the identities of their trees."""
+
+
 class Contraction(ArrayOp):
     """A sum of products that runs step by step, between compiled programs. Its steps compute in `dtype`."""
 
     name = "contraction"
     summands: tuple[Summand, ...]
+    repeats: Repeats
     result: Subscripts
     extents: Extents
     dtype: np.dtype
@@ -65,3 +71,25 @@ def _is_plain(factor: Factor, size: Size) -> bool:
     """Whether each dimension has a label of its own. An ndarray drops those of size 1 for free."""
     dropped = factor.labels.count(None) if factor.node.kind.encoding is None else 0
     return len(size.labels) == factor.node.ndim - dropped
+
+
+def form_of(tree: Tree, factors: Sequence[Reference]) -> tuple[Hashable, list[Label | None]]:
+    """What a tree computes, whatever its labels are; and those labels, in an order that equal forms agree on."""
+    numbers: dict[Label | None, int] = {None: 0}
+
+    def form(tree: Tree) -> Hashable:
+        if tree.factor is not None:
+            factor = factors[tree.factor]
+            return factor._replace(labels=tuple(numbers.setdefault(label, len(numbers)) for label in factor.labels))
+        parts = sorted(tree.parts, key=lambda part: part.arrays)
+        return *map(form, parts), frozenset(numbers[label] for label in tree.size.labels)
+
+    return form(tree), list(numbers)
+
+
+def repeats_in(summands: Sequence[Summand]) -> tuple[Repeats, float]:
+    """Also gives the cost of all summands, if each step runs once."""
+    steps = [(step, form_of(step, summand.factors)) for summand in summands for step in steps_in(summand.order)]
+    counts = Counter(form for _, (form, _) in steps)
+    repeats = {id(step): found for step, found in steps if counts[found[0]] > 1}
+    return repeats, sum({form: step.work for step, (form, _) in steps}.values())
