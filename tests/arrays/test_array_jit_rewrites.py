@@ -75,6 +75,7 @@ BY_ROWS = [
     "np.where((C := A @ B) > 1, C, 0) + A.T",
     "sa.asarray((C := Q @ K.T) * (C > 2))",
     "sa.tril(np.tanh(Q @ K.T))",
+    "sa.triu(C := Q @ K.T) * C.sum(1, keepdims=True)",
     "np.exp(-(Q @ Q.T)) @ y",
     "(Q @ K.T).argmax(1), np.tanh(Q @ K.T).T @ y",
     "np.cumsum(abs(y[:, None] - y), axis=1).min(1)",
@@ -93,16 +94,14 @@ def test_what_follows_a_product_runs_in_blocks_of_rows(line, format, rewriting_s
     [
         "sa.asarray((C := Q @ Q.T) * (C > 2))",
         "sa.asarray(np.triu(Q @ Q.T) > 1, 'coo'), y + 1",
-        "np.exp(2 * Q @ K.T - (y[:, None] + y)) @ y",
+        "np.exp(2 * Q @ K.T - (y[:, None] + y)).T @ y",
         "(C := (Q + 1) @ Q.T).argmax(1), np.tanh(C).sum(0), C.max(), np.maximum(C, A.T) * 2",
         "np.tanh(((Q @ Q.T).max(1)[:, None] * Q) @ K.T).sum(1)",
     ],
 )
 def test_blocks_of_a_dense_product_go_to_blas(line, rewriting_small_arrays, monkeypatch):
     blas = {"fewest_blas_terms": 0, "blas_block_rows": 2, "blas_block_cells": 0, "least_gain": 0.0, "step_cost": 1.0}
-    tune_host(
-        host().tuning._replace(**blas, blas_call_cost=0.0, dense_cell_cost=0.0, vector_gain=1.0)
-    )
+    tune_host(host().tuning._replace(**blas, blas_call_cost=0.0, dense_cell_cost=0.0, vector_gain=1.0))
     shapes, matmul = [], np.matmul
     arrays = small_arrays("csr") | {"Q": np.nan_to_num(small_arrays("csr")["Q"], posinf=1)}
     assert_as_eager(line, arrays)

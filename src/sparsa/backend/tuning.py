@@ -170,7 +170,7 @@ class Tuning(NamedTuple):
     most_fused_leaves: int = 96
     most_fused_sparse_operands: int = 6  # Past this, merging all at once costs more than merging in turn.
     largest_pushed_share: float = 0.125  # Unless it reads a product, a larger selection is not worth copying operands.
-    most_pushed_selections: int = 8  # Of one array. For more, it is formed.
+    most_pushed_selections: int = 8  # Of one array, or of each other. For more, it is formed.
     most_listed_cells_a_row: int = 4  # Up to here, copying a row and a column for each cell costs less than a product.
     most_cells_swept: int = 4096  # Up to here, visiting every cell of a filled operand costs less than splitting it.
     smallest_copied_by_a_kernel: int = 1 << 16

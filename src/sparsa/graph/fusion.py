@@ -41,6 +41,15 @@ def fuse(roots: Sequence[Node]) -> set[Node]:
     return sampled | sample(roots)
 
 
+def fold_views(roots: Sequence[Node]) -> None:
+    """Only lets each nest read in place of a view what that shows."""
+    for node in in_order(roots):
+        for number in reversed(range(len(node.operands)) if isinstance(node.op, IndexNest) else []):
+            operand = node.operands[number]
+            if isinstance(operand.op, IndexNest) and is_view(operand) and _is_transparent(operand):
+                _inline(node, number)
+
+
 def _forget(node: Node, reader: Node, readers: Readers) -> None:
     edges = [(node, reader)]
     while edges:
@@ -171,7 +180,8 @@ def _inline(consumer: Node, number: int) -> bool:
         for node, subscripts in zip(producer.operands, given) if other == number else [access]:
             read(node, subscripts)
     body = ex.rewrite(inner.body, inner_leaf)
-    if not producer.is_sparse and inner.combiner is None and any(node.is_sparse for node in producer.operands):
+    has_gaps = any(node.is_sparse for node in producer.operands) or _selects(inner.body)
+    if not producer.is_sparse and inner.combiner is None and has_gaps:
         body = ex.filled(body)
     fused = ex.rewrite(outer.body, outer_leaf)
     subscripts = tuple(own for _, own in accesses)
@@ -185,6 +195,10 @@ def _inline(consumer: Node, number: int) -> bool:
     consumer.operands = tuple(node for node, _ in accesses)
     consumer.op = IndexNest(subscripts, outer.result, fused, combiner)
     return True
+
+
+def _selects(body: Expression) -> bool:
+    return isinstance(body, ex.Select) or any(map(_selects, body.children))
 
 
 def _push_mask(consumer: Node, number: int, mask: int) -> bool:

@@ -98,7 +98,9 @@ class _Pushdown:
             is_composable = (
                 node in self._terms and not isinstance(node.op, Lookup) and node.is_sparse == source.is_sparse
             )
-            return is_composable and not is_read_whole and not any(own.then(x).lists_cells for x in subarrays)
+            composed = [own.then(subarray) for subarray in subarrays]
+            is_short = all(len(picks) <= self._tuning.most_pushed_selections for x in composed for picks in x.picks)
+            return is_composable and is_short and not is_read_whole and not any(x.lists_cells for x in composed)
         if not _is_open_nest(node) or (is_read_whole and not is_view(node)):
             return False
         for picks, places in subarrays:

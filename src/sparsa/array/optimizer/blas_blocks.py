@@ -17,12 +17,13 @@ from sparsa.array.sparse_array import make_array
 from sparsa.array.unoptimized import fields_of, input_node, key_of, run, with_fills
 from sparsa.backend.target import host
 from sparsa.formats.selectors import BlockRole, Selector
-from sparsa.graph.fusion import formed_whole
+from sparsa.graph.fusion import fold_views, formed_whole
 from sparsa.graph.nests import converted, expands, extents_of, is_sum
 from sparsa.graph.nodes import Node, copied, derived, in_order, readers_in
 from sparsa.graph.operations import Concatenate, Input
 from sparsa.graph.optimizer.choice import Optimizer
-from sparsa.graph.row_blocking import BlockBody, body_of, product_chains, results_of, row_dim, widest_row
+from sparsa.graph.row_blocking import BlockBody, body_of, widest_row
+from sparsa.graph.row_chains import product_chains, results_of, row_dim
 from sparsa.graph.segments import cut
 from sparsa.graph.selections import gathered
 
@@ -53,18 +54,21 @@ def _with_rows(node: Node, rows: int) -> tuple[int, ...]:
     return tuple(rows if dim == row_dim(node) else size for dim, size in enumerate(node.shape))
 
 
-def _block_loops(outputs: Sequence[Node], optimizer: Optimizer) -> list[BlockLoop]:
-    """Those of a graph, in an order in which they can run."""
-    tuning = host().tuning
+def _formed_products(outputs: Sequence[Node], optimizer: Optimizer) -> set[Node]:
+    """Those for BLAS that neither another order nor a mask could spare."""
     products = {reading.root for reading in optimizer.readings if _suits_blas(reading.root)}
     for reading in optimizer.readings:
-        # Another order may never form the product.
         products -= {x for x in reading.absorbed if math.prod(x.shape) > math.prod(reading.root.shape)}
     if not products:
-        return []
-    fused, readers, loops = copied(outputs), readers_in(outputs), []
+        return products
+    fused = copied(outputs)
     whole = formed_whole([fused[node] for node in outputs])
-    products = {node for node in products if fused[node] in whole}
+    return {node for node in products if fused[node] in whole}
+
+
+def _block_loops(outputs: Sequence[Node], products: set[Node]) -> list[BlockLoop]:
+    """Those of a graph, in an order in which they can run."""
+    tuning, readers, loops = host().tuning, readers_in(outputs), []
     for chain in product_chains(readers, lambda node: node in products or (expands(node) and not node.nest.combiner)):
         results = results_of(chain, readers)
         first = next((node for node in chain if node in products and node not in results), None)
@@ -113,8 +117,13 @@ class BlockStage(NamedTuple):
 
 def block_stages(outputs: Sequence[Node], optimizer: Optimizer) -> list[BlockStage]:
     """The stages of a graph that has block loops, and else none."""
+    if not (products := _formed_products(outputs, optimizer)):
+        return []
+    copies = copied(outputs)
+    outputs = [copies[node] for node in outputs]
+    fold_views(outputs)
+    loops, stages = _block_loops(outputs, {copies[node] for node in products}), []
     computed: dict[Node, Node] = {}
-    loops, stages = _block_loops(outputs, optimizer), []
     for loop in [*loops, None] if loops else []:
         wanted = outputs if loop is None else loop.arguments(BlockRole.WHOLE, BlockRole.CUT, BlockRole.REDUCED)
         # An output that is an input still takes a copy.
