@@ -169,3 +169,18 @@ def test_other_users_of_llvm_keep_its_defaults():
 def test_a_dump_is_a_program(dump):
     text = dict(sections(dump(3, lambda a: a[:, 1:4], sa.asarray(DENSE))))["IR from the front end"]
     assert "sparsa.gather" not in opt(text, "--sparsifier")
+
+
+def test_opt_refuses_a_bad_level_and_shows_all_for_a_huge_one(monkeypatch):
+    monkeypatch.setenv("SPARSA_DEBUG", "abc")
+    assert "must be a whole number" in invoke("opt", text=SHORT_MAIN).stderr
+    monkeypatch.setenv("SPARSA_DEBUG", "9" * 5000)
+    shown = invoke("opt", "--emit=asm", text=SHORT_MAIN).stderr
+    assert "optimized LLVM IR" in shown and "time of LLVM" in shown
+
+
+def test_a_threaded_object_verifies(monkeypatch, tmp_path):
+    monkeypatch.setenv("SPARSA_DEBUG", "3")
+    built = invoke("build", "-", "-o", tmp_path / "f.o", text=DENSE_TIMES_CSR)
+    assert built.exit_code == 0, built.stderr[-300:]
+    assert "sparsa.core.claim" in dict(sections(built.stderr))["IR with its C interface"]

@@ -9,7 +9,7 @@ from xdsl.ir import Block, Operation
 from sparsa.backend.llvm_types import parts_of
 from sparsa.backend.polling import RARELY, Polling, poll, polling_of
 from sparsa.backend.stack_guards import may_outgrow_worker
-from sparsa.backend.writer import FunctionWriter, StackGuard, Typed, flat_parts, lowers
+from sparsa.backend.writer import MOST_RETURNED_PARTS, RESULTS, FunctionWriter, StackGuard, Typed, flat_parts, lowers
 from sparsa.ir.attributes import located, text_of
 
 
@@ -208,7 +208,11 @@ def write_blocks(w: FunctionWriter, blocks: Sequence[Block]) -> None:
 
 @lowers("func.return")
 def _return(w: FunctionWriter, op: Operation) -> None:
-    w.do("ret " + " ".join(w.pack(w.typed(op.operands))))
+    results = w.typed(op.operands)
+    if len(results) > MOST_RETURNED_PARTS:
+        w.store_all(RESULTS, results)
+        results = []
+    w.do("ret " + " ".join(w.pack(results)))
 
 
 @lowers("cf.assert")

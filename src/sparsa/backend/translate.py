@@ -7,7 +7,7 @@ One that is marked `sparsa.entry` can be called from Python.
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 
 from sparsa.backend import calls, complex_numbers, derived_math, memory, raw, scalars, vectors
 from sparsa.backend.control import write_blocks
@@ -17,7 +17,14 @@ from sparsa.backend.llvm_types import aggregate, quoted
 from sparsa.backend.stack_guards import check_recursion, define_stack_guards
 from sparsa.backend.target import Target
 from sparsa.backend.views import define_global
-from sparsa.backend.writer import FunctionWriter, ModuleWriter, StackGuard, flat_parts
+from sparsa.backend.writer import (
+    MOST_RETURNED_PARTS,
+    RESULTS,
+    FunctionWriter,
+    ModuleWriter,
+    StackGuard,
+    flat_parts,
+)
 from sparsa.ir.attributes import attribute, text_of
 from sparsa.runtime.abi import ENTRY_PREFIX, LIBRARY_PREFIX
 
@@ -59,17 +66,32 @@ def _write_function(module: ModuleWriter, op: Operation) -> None:
     w.bind(block.args, [parameter for _, parameter in parameters])
     if "sparsa.recursive" in op.attributes:
         check_recursion(w, op)
-    write_blocks(w, list(op.regions[0].blocks))
+    is_long = sum(x.name == "func.call" for x in block.ops) > module.target.tuning.most_calls_in_registers
+    if is_long and "sparsa.setup" in op.attributes:
+        _write_spilling(w, block)
+    else:
+        write_blocks(w, list(op.regions[0].blocks))
     if "sparsa.native" not in op.attributes:
         parameters.insert(0, ("i64", "%context"))
+    returned = aggregate(outputs)
+    if len(outputs) > MOST_RETURNED_PARTS:
+        returned, parameters = "void", [*parameters, ("ptr", RESULTS)]
     is_exported = name.startswith(LIBRARY_PREFIX) and text_of(op, "sym_visibility") != "private"
     is_setup = "sparsa.setup" in op.attributes
     is_visible = is_exported or "sparsa.visible" in op.attributes
-    w.define(module.symbol(name), aggregate(outputs), parameters, "" if is_visible else "internal", is_setup)
+    w.define(module.symbol(name), returned, parameters, "" if is_visible else "internal", is_setup)
     if is_exported:
         module.exports.append(name)
     if "sparsa.entry" in op.attributes:
         _write_entry(module, name, inputs, outputs, is_setup)
+
+
+def _write_spilling(w: FunctionWriter, block: Block) -> None:
+    """Writes a body with its values on the stack. Register allocation takes the time of live values times calls."""
+    w.spill(block.args)
+    for op in block.ops:
+        w.write(op)
+        w.spill(op.results)
 
 
 def _write_entry(module: ModuleWriter, name: str, inputs: list[str], outputs: list[str], is_setup: bool) -> None:

@@ -24,6 +24,8 @@ class Tuning(NamedTuple):
 
     search: Search | None = None
     most_effort: int = 2  # LLVM's level of optimization.
+    most_inline_steps: int = 8  # A function with more kernels and moves calls a function for each.
+    most_calls_in_registers: int = 128  # An entry with more calls keeps its values on the stack.
     fewest_large_points: int = 20_000  # A static kernel with fewer is not worth compiling its faster forms.
 
     # Loop order: guesses of sizes that are not static, and steps for each update of the result.

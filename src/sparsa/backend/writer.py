@@ -1,7 +1,7 @@
 """Accumulates the text of an LLVM module and its functions."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp, VectorType
@@ -25,6 +25,10 @@ LOWERINGS: dict[str, Lowering] = {}
 OWN_PREFIX = "own."
 """What goes before the names that a module defines."""
 
+RESULTS = "%results"
+"""The last parameter of a function whose results go through memory."""
+MOST_RETURNED_PARTS = 64
+"""More results go through memory, as LLVM takes quadratic time over the fields of a returned struct."""
 _SLOT_ALIGNMENT = 64
 
 
@@ -119,6 +123,7 @@ class FunctionWriter:
         self.lines: list[str] = []
         self.label = "entry"
         self.values: dict[SSAValue, Parts] = {}
+        self._spilled: dict[SSAValue, str] = {}
         self.captures: list[Typed] = []
         self.callees: set[str] = set()
         self._slot_bytes = 0
@@ -139,19 +144,29 @@ class FunctionWriter:
         self.lines.append(f"{label}:")
         self.label = label
 
-    def stack_slot(self, llvm_type: str) -> str:
+    def stack_slot(self, llvm_type: str, alignment: int = _SLOT_ALIGNMENT) -> str:
         name = self.fresh()
-        self.prologue.append(f"  {name} = alloca {llvm_type}, align {_SLOT_ALIGNMENT}")
-        self._slot_bytes += most_bytes(llvm_type) + _SLOT_ALIGNMENT
+        self.prologue.append(f"  {name} = alloca {llvm_type}, align {alignment}")
+        self._slot_bytes += most_bytes(llvm_type) + alignment
         return name
 
     def parts(self, value: SSAValue) -> Parts:
+        if value in self._spilled:
+            return tuple(self.load_all(self._spilled[value], parts_of(value.type)))
         parts = self.values.get(value)
         if parts is None:
             assert self.enclosing is not None, "a value is used before its definition"
             outside = zip(parts_of(value.type), self.enclosing.parts(value))
             parts = self.values[value] = tuple(self._capture(type, part) for type, part in outside)
         return parts
+
+    def spill(self, values: Iterable[SSAValue]) -> None:
+        """Keeps those that are not constants on the stack from here on, and loads them again for each use."""
+        for value in values:
+            if any(part.startswith("%") for part in self.values[value]):
+                room = self._room(parts_of(value.type))
+                self.store_all(room, self.typed([value]))
+                self._spilled[value] = room
 
     def _capture(self, type: str, part: str) -> str:
         if not part.startswith("%"):
@@ -227,11 +242,35 @@ class FunctionWriter:
         self, name: str, results: Sequence[str], arguments: Sequence[Typed], can_fail: bool = True
     ) -> list[str]:
         """Calls a generated function, and gives up if the call has failed."""
-        returned = self.call(self.module.symbol(name), results, [("i64", "%context"), *arguments])
+        callee, given = self.module.symbol(name), [("i64", "%context"), *arguments]
+        if len(results) > MOST_RETURNED_PARTS:
+            room = self._room(results)
+            self.call(callee, [], [*given, ("ptr", room)])
+            returned = self.load_all(room, results)
+        else:
+            returned = self.call(callee, results, given)
         if can_fail:
             status = self.emit(f"load atomic i64, ptr {self.status_address()} monotonic, align 8")
             self.leave_unless(self.emit(f"icmp eq i64 {status}, 0"))
         return returned
+
+    def _room(self, parts: Sequence[str]) -> str:
+        return self.stack_slot(f"[{sum(map(most_bytes, parts))} x i8]", alignment=8)
+
+    def _places(self, room: str, parts: Sequence[str]) -> Iterator[str]:
+        for offset in itertools.accumulate(map(most_bytes, parts[:-1]), initial=0):
+            yield self.emit(f"getelementptr i8, ptr {room}, i64 {offset}")
+
+    def store_all(self, room: str, values: Sequence[Typed]) -> None:
+        """Writes values one after another into stack memory."""
+        for (type, value), place in zip(values, self._places(room, [type for type, _ in values])):
+            self.do(f"store {type} {value}, ptr {place}, align 1")
+
+    def load_all(self, room: str, parts: Sequence[str]) -> list[str]:
+        """Reads what `store_all` has written."""
+        return [
+            self.emit(f"load {type}, ptr {place}, align 1") for type, place in zip(parts, self._places(room, parts))
+        ]
 
     def status_address(self) -> str:
         return self.emit("inttoptr i64 %context to ptr")

@@ -27,11 +27,11 @@ class Detail(IntEnum):
 
 
 def level() -> int:
-    """The number in `SPARSA_DEBUG`, or 0."""
+    """The number in `SPARSA_DEBUG`, up to the highest level, or 0."""
     text = os.environ.get("SPARSA_DEBUG") or "0"
     if not text.isdecimal():
         raise ArgumentError(f"SPARSA_DEBUG must be a whole number, not {text!r}")
-    return int(text)
+    return int(min(float(text), max(Detail)))  # `int` refuses thousands of digits.
 
 
 def show(detail: Detail, title: str, text: Callable[[], str]) -> None:

@@ -19,6 +19,8 @@ from sparsa.runtime.linker import EntryResult, ObjectCode, link
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
+    from sparsa.compiler.pipeline import Describe
+
 type Source = Callable[[], tuple[ModuleOp, Mapping[str, tuple[EntryResult, ...]]]]
 """Builds a module, and describes the results of its entries."""
 
@@ -27,7 +29,9 @@ compiling = threading.RLock()
 os.register_at_fork(before=compiling.acquire, after_in_parent=compiling.release, after_in_child=compiling.release)
 
 
-def load_kernels(key: str, source: Source, options: Options, is_long: bool = False) -> dict[str, NativeFunction]:
+def load_kernels(
+    key: str, source: Source, options: Options, is_long: bool = False, describe: Describe | None = None
+) -> dict[str, NativeFunction]:
     """The entries of the module that `key` stands for. Callers keep them; this does not."""
 
     # The cache's keys cover this package's source and not that of a user's level type, so its kernels are not stored.
@@ -39,7 +43,7 @@ def load_kernels(key: str, source: Source, options: Options, is_long: bool = Fal
         with debug.timed("the front end"):
             module, entries = source()
         is_storable = not foreign or _level_types(module).isdisjoint(foreign.values())
-        return compile_module(module, entries, options, host()), is_storable
+        return compile_module(module, entries, options, host(), describe), is_storable
 
     with compiling:
         code = _cached(f"{key}\n{options}\n{sorted(foreign)}", compile_source, debug.Detail.GRAPH)

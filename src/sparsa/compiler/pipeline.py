@@ -6,6 +6,7 @@ front end  ->  lower  ->  a binding to Python or to C  ->  to_llvm  ->  to_machi
 from collections.abc import Callable, Mapping
 
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp
+from xdsl.ir import Operation
 
 from sparsa.backend import machine_code
 from sparsa.backend.machine_code import Effort
@@ -29,6 +30,9 @@ from sparsa.ir.attributes import integer_of
 from sparsa.ir.types import I64
 from sparsa.native.runtime_functions import define_runtime_functions
 from sparsa.runtime.linker import EntryResult, ObjectCode
+
+type Describe = Callable[[Operation, KernelPlans], str]
+"""Says what became of a module's first function, given that function as the last pass on tensors left it."""
 
 _EFFORT = "sparsa.effort"
 _CONTROL_FLOW = ("scf.", "cf.br", "affine.", "func.call")
@@ -85,17 +89,35 @@ def to_llvm(module: ModuleOp, target: Target) -> Translation:
 
 def to_machine_code(text: str, target: Target, effort: Effort) -> bytes:
     """The object file for this LLVM IR."""
-    debug.show(Detail.LLVM, "optimized LLVM IR", lambda: str(machine_code.optimize(text, target, effort)))
+    _show_optimized(text, target, effort)
     debug.show(Detail.ASSEMBLY, "assembly", lambda: machine_code.to_assembly(text, target, effort))
     with debug.timed("LLVM"):
         return machine_code.to_object(text, target, effort)
 
 
+def to_assembly(text: str, target: Target, effort: Effort) -> str:
+    """The code of `to_machine_code`, as text."""
+    _show_optimized(text, target, effort)
+    with debug.timed("LLVM"):
+        return machine_code.to_assembly(text, target, effort)
+
+
+def _show_optimized(text: str, target: Target, effort: Effort) -> None:
+    debug.show(Detail.LLVM, "optimized LLVM IR", lambda: str(machine_code.optimize(text, target, effort)))
+
+
 def compile_module(
-    module: ModuleOp, entries: Mapping[str, tuple[EntryResult, ...]], options: Options, target: Target
+    module: ModuleOp,
+    entries: Mapping[str, tuple[EntryResult, ...]],
+    options: Options,
+    target: Target,
+    describe: Describe | None = None,
 ) -> ObjectCode:
     """Compiles a module for Python to call. `entries` describes the results of the functions marked `sparsa.entry`."""
-    lower(module, options, target)
+    function = next(iter(module.ops), module)
+    plans = lower(module, options, target)
+    if describe is not None:
+        debug.show(Detail.PLANS, "kernels", lambda: describe(function, plans))
     run_pass(mark_setup, module)
     return _object_code(module, entries, target)
 

@@ -8,6 +8,9 @@ from sparsa.ir.attributes import attribute
 from sparsa.ir.builder import static_list
 from sparsa.ir.value import Value
 
+STEP = "step"
+"""The attribute with the number of the array that an op makes."""
+
 
 def array_op(
     name: str,

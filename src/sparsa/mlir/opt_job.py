@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 
-from sparsa.backend.machine_code import to_assembly
 from sparsa.backend.target import Target
-from sparsa.compiler.pipeline import bind_runtime, effort_of, to_llvm
+from sparsa.compiler import debug
+from sparsa.compiler.pipeline import bind_runtime, effort_of, to_assembly, to_llvm
 from sparsa.ir.diagnostics import showing_source
 from sparsa.ir.syntax import to_text
 from sparsa.mlir.parsing import parse
@@ -33,6 +33,7 @@ class OptJob:
 
     def output(self, text: str, filename: str) -> str:
         """What is printed for this program."""
+        debug.level()  # Refuses a bad value even if no pass runs.
         module, calls = parse(text, filename), list(self.calls)
         entry = self.entry or ("main" if "main" in defined_functions(module) else None)
         check_entry(module, entry, filename)

@@ -6,7 +6,7 @@ use is the last, and else makes another; a buffer with one reference can be writ
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -30,6 +30,7 @@ from sparsa.compiler.lowering.values import (
     references,
     unshared,
 )
+from sparsa.compiler.passes.stage_conversions import CONVERSION
 from sparsa.configuration import Options
 from sparsa.emit.storage import Storage, checked_product
 from sparsa.errors import CompileError
@@ -51,6 +52,13 @@ BODY_HANDLERS: dict[str, Callable[[FunctionLowering, Operation], Callable[[], No
 
 type KernelPlans = dict[Operation, Plan]
 """The plan that each kernel was emitted with, in the order of emission."""
+
+
+FUSED_WORK = {
+    "sparsa.ranked_generic": ", keeping only the top k of each fiber",
+    "sparsa.rounded_generic": ", rounding each value as it is stored",
+}
+"""What a fused kernel does besides its own work, for descriptions of its plan."""
 
 
 def handles(*names: str) -> Callable[[Handler], Handler]:
@@ -91,10 +99,14 @@ class ModuleLowering:
     """The names of the globals that hold constants, and of the functions that convert."""
     passings: dict[Operation, lifetimes.Passing] = field(default_factory=dict)
     plans: KernelPlans = field(default_factory=dict)
+    steps: dict[Hashable, tuple[Operation, Sequence[Lowered]]] = field(default_factory=dict)
+    """For each form of step that has a function, the first op of that form and its results within the function."""
 
     def record(self, kernel: Operation, plan: Plan) -> None:
         """Notes the plan that a kernel is emitted with, for `explain` and `SPARSA_DEBUG`."""
-        debug.show(debug.Detail.PLANS, located(kernel, f"plan of kernel {len(self.plans)}"), lambda: str(plan))
+        title = f"plan of kernel {len(self.plans)}{', a conversion' * (CONVERSION in kernel.attributes)}"
+        title += FUSED_WORK.get(kernel.name, "")
+        debug.show(debug.Detail.PLANS, located(kernel, title), lambda: str(plan))
         self.plans[kernel] = plan
 
     def passing_of(self, function: Operation) -> lifetimes.Passing:
@@ -116,7 +128,9 @@ class FunctionLowering:
     branch: Callable[[Operation], None]
     """Emits a `cf` op, in a function of several blocks."""
 
-    def __init__(self, shared: ModuleLowering) -> None:
+    def __init__(self, shared: ModuleLowering, overrides: Mapping[Operation, Handler] = {}) -> None:
+        self.overrides = overrides
+        """Handlers for single ops."""
         self.shared, self.options, self.outliner = shared, shared.options, shared.outliner
         self.convention = shared.convention
         self.values: dict[SSAValue, Lowered] = {}
@@ -229,7 +243,7 @@ class FunctionLowering:
         return lowered
 
     def _emit(self, op: Operation) -> Sequence[Lowered]:
-        if (handler := handler_of(op)) is not None:
+        if (handler := self.overrides.get(op) or handler_of(op)) is not None:
             return handler(self, op)
         if op.name == "arith.constant" and isinstance(literal := attribute(op, "value"), IntegerAttr):
             return [self.b.constant(literal.value.data, op.results[0].type)]

@@ -10,6 +10,7 @@ from sparsa.compiler.lowering.buffer_options import apply_buffer_options
 from sparsa.compiler.lowering.function import FunctionLowering, KernelPlans, ModuleLowering, unsupported
 from sparsa.compiler.lowering.opaque import Opaque
 from sparsa.compiler.lowering.outlining import Outliner
+from sparsa.compiler.lowering.shared_steps import is_step, lower_apart
 from sparsa.compiler.passes import rounding
 from sparsa.configuration import Options
 from sparsa.ir.attributes import text_of
@@ -31,7 +32,9 @@ def lower_storage(module: ModuleOp, options: Options, target: Target, convention
         elif op.name != "func.func":
             raise unsupported(op, "outside a function")
         elif op.regions[0].blocks:
-            FunctionLowering(shared).lower_function(op)
+            steps = list(filter(is_step, op.walk()))
+            is_long = len(steps) > target.tuning.most_inline_steps
+            FunctionLowering(shared, dict.fromkeys(steps, lower_apart) if is_long else {}).lower_function(op)
             assert lowered.last_op is not None
             lowered.last_op.location = op.location
     apply_buffer_options(module, options)

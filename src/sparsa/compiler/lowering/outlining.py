@@ -31,17 +31,22 @@ class Outliner:
         return name
 
     def call(
-        self, stem: str, key: Hashable, arguments: Sequence[Value], body: Callable[..., Sequence[Value] | None]
+        self,
+        stem: str,
+        key: Hashable,
+        arguments: Sequence[Value],
+        body: Callable[..., Sequence[Value] | None],
+        *marks: str,
     ) -> list[Value]:
         """Runs `body(b, *arguments)`, which may depend on `key` and on the arguments' types alone.
 
-        A body without results may call itself.
+        A body without results may call itself. `marks` are unit attributes of the function.
         """
         caller, inputs = arguments[0].b, tuple(argument.type for argument in arguments)
         if (stem, key, inputs) not in self._functions:
             name = self.fresh_name(stem)
             self._functions[stem, key, inputs] = name, ()
-            with function(self.module, name, inputs, visibility="private") as (b, parameters):
+            with function(self.module, name, inputs, *marks, visibility="private") as (b, parameters):
                 b.location = caller.location
                 results = body(b, *parameters) or ()
                 b.op("func.return", results)

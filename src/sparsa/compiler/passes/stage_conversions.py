@@ -26,6 +26,8 @@ from sparsa.planner.planner import choose_staging
 
 _HAS_FIXED_ORDER = "sparsa.fixed_order"
 """The kernel's inputs are in the order that its loops will take."""
+CONVERSION = "conversion"
+"""Marks the identity kernels that `copy_as` makes. It is no hint, so other kernels do not inherit it."""
 _STRATEGY = "sparsa.s2s_strategy"
 """A conversion's own `s2s-strategy`."""
 
@@ -63,7 +65,7 @@ def copy_as(source: Value, type: Attribute, hints: Mapping[str, Attribute]) -> V
     drops_zeros = types.encoding_of(source.type) is None and encoding is not None and not encoding.is_dense
     identity = AffineMap.identity(len(types.shape_of(type)))
     target = empty_like(source, type)
-    attributes = {**hints, _HAS_FIXED_ORDER: source.b.unit}
+    attributes = {**hints, _HAS_FIXED_ORDER: source.b.unit, CONVERSION: source.b.unit}
 
     def body(value: Value, previous: Value) -> Value:
         return cast(if_nonzero(value) if drops_zeros else value, previous.type)

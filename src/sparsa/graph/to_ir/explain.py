@@ -6,21 +6,18 @@ from dataclasses import dataclass
 from xdsl.ir import Block, Operation, SSAValue
 
 from sparsa.backend.target import host
-from sparsa.compiler.lowering.function import KernelPlans
+from sparsa.compiler.lowering.function import FUSED_WORK, KernelPlans
 from sparsa.compiler.pipeline import lower
 from sparsa.configuration import Options
 from sparsa.formats.selectors import BlockRole
 from sparsa.graph.printing import array_names, format_text, inner_names, program_text
 from sparsa.graph.program import ByRows, Program
-from sparsa.graph.to_ir.steps import STEP, build
+from sparsa.graph.to_ir.steps import build
 from sparsa.ir import types
+from sparsa.ir.array_ops import STEP
 from sparsa.ir.attributes import integer_of, terminator
+from sparsa.kernel.kernel import kernel_of
 from sparsa.kernel.plan import Plan
-
-_FUSED = {
-    "sparsa.ranked_generic": ", keeping only the top k of each fiber",
-    "sparsa.rounded_generic": ", rounding each value as it is stored",
-}
 
 
 def explain(program: Program, options: Options) -> str:
@@ -28,12 +25,18 @@ def explain(program: Program, options: Options) -> str:
     module, _ = build(program)
     # Lowering takes the function on tensors out of the module, and leaves it as the last pass saw it.
     (function,) = module.ops
-    plans, body, names = lower(module, options, host()), function.regions[0].block, array_names(program)
+    plans = lower(module, options, host())
+    return "\n".join([program_text(program), "kernels", kernels_text(program, function, plans)])
+
+
+def kernels_text(program: Program, function: Operation, plans: KernelPlans) -> str:
+    """The kernels and moves of a program's function, once it has been lowered with these plans."""
+    body, names = function.regions[0].block, array_names(program)
     listing = _Listing(plans, program, names, dict(zip(body.args, names)))
     lines = list(listing.block(body))
     # Some handlers convert by calling a kernel that is a function of its own.
     lines += [line for op in plans if not function.is_ancestor(op) for line in listing.kernel(op)]
-    return "\n".join([program_text(program), "kernels", *_indented(lines)])
+    return "\n".join(_indented(lines))
 
 
 def _indented(lines: Iterable[str]) -> list[str]:
@@ -73,12 +76,12 @@ class _Listing:
 
     def kernel(self, op: Operation) -> Iterator[str]:
         plan, title = self.plans[op], self._name(op)
-        inputs = plan.space.kernel.inputs
+        inputs = kernel_of(op).inputs  # Equal steps share the plan of the first.
         operands = [self.known.get(access.tensor, "a temporary") for access in inputs]
         if STEP not in op.attributes:
             source, result = (format_text(types.encoding_of(x.type)) for x in (inputs[0].tensor, op.results[0]))
             title += f", a conversion of {operands[0]} from {source} to {result}"
-        yield f"{title}: {plan.summary}{_FUSED.get(op.name, '')}"
+        yield f"{title}: {plan.summary}{FUSED_WORK.get(op.name, '')}"
         yield from _loops(plan, operands)
 
     def _name(self, op: Operation) -> str:

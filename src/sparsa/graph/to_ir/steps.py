@@ -14,7 +14,7 @@ from sparsa.graph.operations import Combiner, Concatenate, Empty, Gather, IndexN
 from sparsa.graph.program import ByRows, NthResult, Program, Step
 from sparsa.graph.to_ir import bodies
 from sparsa.ir import types
-from sparsa.ir.array_ops import array_op
+from sparsa.ir.array_ops import STEP, array_op
 from sparsa.ir.attributes import producer
 from sparsa.ir.builder import Builder, function, static_list
 from sparsa.ir.control_flow import segments
@@ -24,8 +24,6 @@ from sparsa.kernel.body import IN_ORDER
 from sparsa.runtime.linker import EntryResult
 
 ENTRY = "kernel"
-STEP = "step"
-"""The attribute with the number of the array that an op makes."""
 
 
 def tensor_type(kind: Kind) -> Attribute:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import llvmlite.binding as llvm
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Operation
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.backend.target import Target
 from sparsa.backend.translate import translate
@@ -55,6 +56,14 @@ def _mark_entries(module: ModuleOp) -> list[Prototype]:
     return signatures
 
 
+def _add_core(module: ModuleOp, target: Target) -> None:
+    """Comes last. Programs declare its functions without the context that they take, so the two verify only apart."""
+    core = ModuleOp([])
+    c_entry.define(core, target)
+    debug.inspect(core, "of the library core", debug.Detail.LIBRARIES)
+    Rewriter.inline_block(core.body.block, InsertPoint.at_end(module.body.block))
+
+
 def _with_libraries(module: ModuleOp, target: Target) -> llvm.ModuleRef:
     context, translation = llvm.create_context(), to_llvm(module, target)
     linked, needed = llvm.parse_assembly(translation.text, context), list(translation.libraries)
@@ -79,10 +88,10 @@ def build_standalone(module: ModuleOp, options: Options, target: Target) -> Stan
     for op in list(module.body.block.ops):
         if op.name == "func.func" and not op.regions[0].blocks and text_of(op, "sym_name") in imports:
             define_import(module, op)
-    c_entry.define(module, target)
     for signature in signatures:
         define_wrapper(module, signature)
     debug.inspect(module, "with its C interface")
+    _add_core(module, target)
     linked = _with_libraries(module, target)
     for symbol in (*linked.functions, *linked.global_variables):
         if not symbol.is_declaration and symbol.linkage == llvm.Linkage.external:
