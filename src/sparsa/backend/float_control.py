@@ -9,7 +9,7 @@ _MXCSR_CONTROL_BITS = 0xFFC0
 
 
 def define_float_control(module: ModuleWriter) -> None:
-    """The state is one word: MXCSR on x86, and FPCR on AArch64."""
+    """Defines those that the module calls. The state is one word: MXCSR on x86, and FPCR on AArch64."""
     getter, setter = module.symbol(GET_FLOAT_CONTROL), module.symbol(SET_FLOAT_CONTROL)
     if getter in module.declarations:
         w = FunctionWriter(module)

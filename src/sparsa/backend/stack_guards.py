@@ -19,7 +19,7 @@ _PYTHON_BYTES = 1 << 20
 
 
 def check_recursion(w: FunctionWriter, function: Operation) -> None:
-    """Measures from the context, which lies where the call began, or on another thread from the top of its stack."""
+    """Fails a recursion that is too deep, measured from the context or, on another thread, from its stack's top."""
     here = w.emit(f"ptrtoint ptr {w.stack_slot('i8')} to i64")
 
     def is_near(base: str) -> str:
@@ -43,7 +43,7 @@ def may_outgrow_worker(task: FunctionWriter, symbol: str) -> bool:
 
 
 def define_stack_guards(module: ModuleWriter) -> None:
-    """Comes last, when the frames of all functions are known."""
+    """Defines the guards. This comes last, when the frames of all functions are known."""
     for guard in module.stack_guards:
         w, words = FunctionWriter(module), [("i64", name) for name in ("%context", "%first", "%second")]
         body = w.emit(f"ptrtoint ptr {guard.body} to i64")

@@ -18,7 +18,7 @@ _SPARE_BYTES = 64
 
 
 def define_global(module: ModuleWriter, op: Operation) -> None:
-    """Even a constant one is writable, so that a stray store cannot crash."""
+    """Defines a global. Even a constant one is writable, so that a stray store cannot crash."""
     name, type, initial = module.symbol(text_of(op, "sym_name")), attribute(op, "type"), attribute(op, "initial_value")
     data = b""
     if is_literal(initial) and any((literal := literal_of(initial)).values.tobytes()):

@@ -92,7 +92,7 @@ class ModuleWriter:
         self._strings: dict[str, str] = {}
 
     def symbol(self, name: str) -> str:
-        """A program's own definitions get a prefix, so that none can shadow the C library's."""
+        """LLVM's name for it. A program's own definitions get a prefix, so that none can shadow the C library's."""
         op = self.symbols.get(name)
         is_own = op is not None and all(region.blocks for region in op.regions)
         prefix = OWN_PREFIX if is_own and not name.startswith(LIBRARY_PREFIX) else ""

@@ -19,7 +19,7 @@ from sparsa.runtime.linker import EntryResult, ObjectCode, link
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-    from sparsa.compiler.pipeline import Describe
+    from sparsa.compiler.pipeline import KernelDescriber
 
 type Source = Callable[[], tuple[ModuleOp, Mapping[str, tuple[EntryResult, ...]]]]
 """Builds a module, and describes the results of its entries."""
@@ -30,7 +30,7 @@ os.register_at_fork(before=compiling.acquire, after_in_parent=compiling.release,
 
 
 def load_kernels(
-    key: str, source: Source, options: Options, is_long: bool = False, describe: Describe | None = None
+    key: str, source: Source, options: Options, is_long: bool = False, describe: KernelDescriber | None = None
 ) -> dict[str, NativeFunction]:
     """The entries of the module that `key` stands for. Callers keep them; this does not."""
 

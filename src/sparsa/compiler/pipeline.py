@@ -31,7 +31,7 @@ from sparsa.ir.types import I64
 from sparsa.native.runtime_functions import define_runtime_functions
 from sparsa.runtime.linker import EntryResult, ObjectCode
 
-type Describe = Callable[[Operation, KernelPlans], str]
+type KernelDescriber = Callable[[Operation, KernelPlans], str]
 """Says what became of a module's first function, given that function as the last pass on tensors left it."""
 
 _EFFORT = "sparsa.effort"
@@ -111,7 +111,7 @@ def compile_module(
     entries: Mapping[str, tuple[EntryResult, ...]],
     options: Options,
     target: Target,
-    describe: Describe | None = None,
+    describe: KernelDescriber | None = None,
 ) -> ObjectCode:
     """Compiles a module for Python to call. `entries` describes the results of the functions marked `sparsa.entry`."""
     function = next(iter(module.ops), module)

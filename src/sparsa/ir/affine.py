@@ -13,7 +13,7 @@ from sparsa.ir.value import Value
 def evaluate(
     b: Builder, expression: AffineExpr, dims: Sequence[Value] | Mapping[int, Value], symbols: Sequence[Value] = ()
 ) -> Value:
-    """Divisions round as in MLIR, also for negative operands."""
+    """The value of an expression. Divisions round as in MLIR, also for negative operands."""
     if isinstance(expression, AffineDimExpr | AffineSymExpr):
         return (dims if isinstance(expression, AffineDimExpr) else symbols)[expression.position]
     if not isinstance(expression, AffineBinaryOpExpr):

@@ -45,7 +45,7 @@ def static_list(*entries: int | None) -> Attribute:
 
 @lru_cache(maxsize=4096)
 def _literal(text: str, type: Any) -> Attribute:
-    """Takes the number as text, because 0.0 and -0.0 are equal keys."""
+    """The attribute of a constant. It takes the number as text, because 0.0 and -0.0 are equal keys."""
     if types.is_complex(type):
         parts = (complex(text).real, complex(text).imag)
         return ArrayAttr([FloatAttr(part, type.element_type) for part in parts])
@@ -238,7 +238,7 @@ class Builder(ControlFlow):
         return self.value("vector.create_mask", (count,), types.vector(I1, lanes))
 
     def load_vector(self, buffer: Value, start: ValueLike, lanes: int, mask: Value | None = None) -> Value:
-        """Lanes outside `mask` are not read, and come out as zero."""
+        """Loads consecutive elements. Lanes outside `mask` are not read, and come out as zero."""
         type, address = types.vector(buffer.element_type, lanes), (buffer, self.operand(start))
         if mask is None:
             return self.value("vector.load", address, type)
@@ -255,7 +255,7 @@ class Builder(ControlFlow):
         self.op("vector.store", (value, buffer, start), attributes={"sparsa.streams": self.unit})
 
     def prefetch(self, buffer: Value, index: Value, is_write: bool = False) -> None:
-        """A hint, so `index` may lie anywhere."""
+        """Asks for an element to be cached. It is a hint, so `index` may lie anywhere."""
         hints = {"isWrite": BoolAttr.from_bool(is_write), "isDataCache": BoolAttr.from_bool(True)}
         self.op("memref.prefetch", (buffer, index), (), {**hints, "localityHint": IntegerAttr(3, types.I32)})
 

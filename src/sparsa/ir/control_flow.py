@@ -201,7 +201,7 @@ class ControlFlow:
 
     @contextmanager
     def when(self, condition: Value, is_rare: bool = False) -> Iterator[None]:
-        """`is_rare` keeps the body out of the way, and its values out of the registers."""
+        """Runs the body if `condition` holds. `is_rare` keeps it out of the way, and out of the registers."""
         if condition.constant == 1:
             yield
             return

@@ -67,7 +67,7 @@ class Declaration:
 
 @dataclass(frozen=True)
 class Definition:
-    """`format` is the custom syntax, in the notation of `syntax.formats`."""
+    """One op. `format` is its custom syntax, in the notation of `syntax.formats`."""
 
     name: str
     signature: str
@@ -123,7 +123,7 @@ class Definition:
 
     @cached_property
     def op_class(self) -> type[DefinedOp]:
-        """Made on first use, as a program needs few of the ops."""
+        """The op's xDSL class. It is made on first use, as a program needs few of the ops."""
         traits = OpTraits(lambda: (IsTerminator(),) if self.effect is Effect.TERMINATES else ())
         return type(self.name, (DefinedOp,), {"name": self.name, "definition": self, "traits": traits})
 

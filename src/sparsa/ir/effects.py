@@ -49,7 +49,7 @@ def role_of(op: Operation, number: int) -> Role:
 
 
 def buffer_use(op: Operation, number: int) -> BufferUse:
-    """Follows from the operand's role, except where regions decide."""
+    """What the op does with one operand. It follows from the operand's role, except where regions decide."""
     results, parent = tuple(op.results), op.parent_op()
     # Initial values come last among the operands, one for each result.
     tied = number - (len(op.operands) - len(results))

@@ -49,7 +49,7 @@ def parse_choice(parser: AttrParser, choices: tuple[str, ...]) -> str:
 
 
 class KeywordAttr(Data[str]):
-    """`data` is the keyword. Each enumeration is a subclass."""
+    """One keyword, which is its `data`. Each enumeration is a subclass."""
 
     choices: ClassVar[tuple[str, ...]]
 
@@ -81,12 +81,12 @@ def keyword_class(name: str) -> type[KeywordAttr]:
 
 @cache
 def keyword(name: str, word: str) -> KeywordAttr:
-    """For instance `keyword("vector.kind", "add")`."""
+    """The attribute of a keyword, such as `keyword("vector.kind", "add")`."""
     return keyword_class(name)(word)
 
 
 class FastMathAttr(FastMathAttrBase):
-    """`data` is a set of xDSL's `FastMathFlag`."""
+    """The liberties that a float op may take. `data` is a set of xDSL's `FastMathFlag`."""
 
     name = "arith.fastmath"
 

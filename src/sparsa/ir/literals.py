@@ -61,7 +61,7 @@ class SparseElementsAttr(PackedAttr):
 
 @dataclass(frozen=True)
 class Literal:
-    """`values` has the whole shape, or rank 0 for a splat, or one entry for each row of `coordinates`."""
+    """A literal's contents. `values` has the whole shape, rank 0 for a splat, or an entry a row of `coordinates`."""
 
     shape: tuple[int, ...]
     values: np.ndarray

@@ -18,7 +18,7 @@ from sparsa.ir.literals import is_literal
 
 @dataclass(frozen=True)
 class PropertyKind:
-    """`read` takes the parser; `write` takes the function that spells an attribute in full, and the attribute."""
+    """What a property may hold, and its syntax. `write` first takes the function that spells attributes in full."""
 
     description: str
     admits: Callable[[Any], bool]
@@ -134,13 +134,14 @@ _KINDS = {
 def unfit_property(op: Operation, definition: Definition) -> str | None:
     """What the op needs, if one of its properties is missing or of the wrong kind."""
     for name, entry in definition.properties.items():
-        kind = kind_named(entry.kind)
-        if not kind.admits(op.properties[name]) if name in op.properties else not entry.count:
+        kind, is_optional = kind_named(entry.kind), bool(entry.count)
+        fits = kind.admits(op.properties[name]) if name in op.properties else is_optional
+        if not fits:
             return f"needs {kind.description} as '{name}'"
     return None
 
 
 @cache
 def kind_named(name: str | None) -> PropertyKind:
-    """Each enumeration of `enums` is a kind too."""
+    """The kind that a definition names. Each enumeration of `enums` is a kind too."""
     return _KINDS.get(name or "any") or _keyword("arith.overflow" if name == "overflow" else name or "")

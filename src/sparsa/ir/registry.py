@@ -13,5 +13,5 @@ DEFINITIONS: dict[str, Definition] = {
 
 
 def op_class(name: str) -> type[Operation]:
-    """Its `create` takes operands and properties as in MLIR's generic form."""
+    """The op's class, whose `create` takes operands and properties as in MLIR's generic form."""
     return DEFINITIONS[name].op_class

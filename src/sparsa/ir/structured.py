@@ -47,7 +47,7 @@ def element_or_self(type: Attribute) -> Attribute:
 
 
 def rank_of(type: Attribute) -> int:
-    """A scalar has rank 0."""
+    """The rank of a tensor or memref. A scalar has rank 0."""
     return len(type.get_shape()) if isinstance(type, ShapedType) and type.name != "vector" else 0
 
 

@@ -32,7 +32,7 @@ def _predicate(name: str, is_integer: bool) -> dict[str, Attribute]:
 
 
 class Value:
-    """`constant` holds a scalar integer that is known now; operators fold it."""
+    """An SSA value and its builder. `constant` holds a scalar integer that is known now; operators fold it."""
 
     __slots__ = ("b", "constant", "ssa", "type")
 
@@ -127,7 +127,7 @@ class Value:
         return self.apply("arith.divf", other)
 
     def __floordiv__(self, other: ValueLike) -> Value:
-        """For operands that are not negative, as is `%`."""
+        """Divides operands that are not negative, as `%` does."""
         return self._arithmetic("divui", other, lambda x, y: x // y if y else 0, 1)
 
     def __mod__(self, other: ValueLike) -> Value:

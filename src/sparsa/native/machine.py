@@ -70,7 +70,7 @@ def c_call(b: Builder, callee: str | Value, *arguments: ValueLike, result: Attri
 
 
 def address_of(b: Builder, symbol: str, is_optional: bool = False) -> Value:
-    """An optional symbol that the C library lacks has the address 0."""
+    """The address of a function or global. That of an optional one is 0 if the C library lacks it."""
     attributes = {"symbol": StringAttr(symbol)} | ({"optional": b.unit} if is_optional else {})
     return b.value("native.address", (), INDEX, attributes=attributes)
 

@@ -34,7 +34,7 @@ class Decimal(NamedTuple):
 
 
 class TextCursor:
-    """The text ends with a newline, which stops every loop over a word or a line."""
+    """A place in the text. That ends with a newline, which stops every loop over a word or a line."""
 
     def __init__(self, text: Value) -> None:
         self.b, self.text, self.place = text.b, text, text.b.variable(0)

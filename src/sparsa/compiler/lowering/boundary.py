@@ -44,7 +44,7 @@ def fields_of(encoding: Encoding) -> list[SpecifierField]:
 
 
 def is_unranked(type: Attribute) -> bool:
-    """Such a value is a `Record` of two buffers: its sizes followed by its strides, and its elements."""
+    """Whether it has no rank. Such a value is a `Record` of two buffers: its sizes and strides, and its elements."""
     return isinstance(type, UnrankedTensorType | UnrankedMemRefType)
 
 
@@ -56,7 +56,7 @@ def known_sizes(sizes: Sequence[Value], type: Attribute) -> tuple[Value, ...]:
 
 
 def stored(encoding: Encoding, sizes: Sequence[Value], buffers: Sequence[Value], bounds: Sequence[Value]) -> Storage:
-    """`bounds` are those of a slice, and count only if the encoding is one's."""
+    """A tensor of these parts. `bounds` are those of a slice, and count only if the encoding is one's."""
     if encoding.slices:
         return SliceCopy(encoding, tuple(sizes), tuple(buffers), tuple(bounds))
     return Storage(encoding, tuple(sizes), tuple(buffers))
@@ -90,7 +90,7 @@ class Convention:
         return stored(encoding, known_sizes(parts, type), parts[count:], parts[encoding.rank : count])
 
     def flat_types(self, type: Attribute, is_open: bool = False) -> list[Attribute]:
-        """With `is_open`, a tensor is `Exclusive` or `Growing`."""
+        """The types of the parts. With `is_open`, a tensor is `Exclusive` or `Growing`."""
         if is_unranked(type):
             return [types.memref(types.INDEX), types.memref(types.element_of(type))]
         if isinstance(type, StorageSpecifierType) and not self.keeps_specifiers:

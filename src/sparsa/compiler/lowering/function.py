@@ -110,7 +110,7 @@ class ModuleLowering:
         self.plans[kernel] = plan
 
     def passing_of(self, function: Operation) -> lifetimes.Passing:
-        """Decided once, since lowering a function of several blocks changes it. Outside callers see no open tensors."""
+        """How a function passes tensors, decided before lowering changes it. Outside callers see no open ones."""
         if function not in self.passings:
             may_be_open = self.convention is PLAIN or text_of(function, "sym_name") in self._called
             self.passings[function] = lifetimes.passing_of(function, may_be_open)
@@ -122,7 +122,7 @@ class ModuleLowering:
 
 
 class FunctionLowering:
-    """`values` says what each value of the source has become."""
+    """Lowers one function. `values` says what each value of the source has become."""
 
     b: Builder
     branch: Callable[[Operation], None]
@@ -141,7 +141,7 @@ class FunctionLowering:
         self._temporaries: list[Lowered] = []
 
     def lower_function(self, op: Operation) -> None:
-        """The function gives its results away, and borrows its arguments unless it consumes them."""
+        """Emits the function. It gives its results away, and borrows its arguments unless it consumes them."""
         region, signature = op.regions[0], attribute(op, "function_type")
         consumed, opens, _ = self.shared.passing_of(op)
         inputs = [flat for slot in zip(signature.inputs, opens) for flat in self.boundary(op).flat_types(*slot)]

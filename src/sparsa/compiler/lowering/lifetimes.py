@@ -83,7 +83,7 @@ class Passing(NamedTuple):
 
 
 def passing_of(function: Operation, may_be_open: bool) -> Passing:
-    """A helper that inserts one entry takes and gives an open tensor."""
+    """How the function passes its tensors. A helper that inserts one entry takes and gives an open tensor."""
     signature, entry = attribute(function, "function_type"), function.regions[0].blocks.first
     consumed = list(map(is_consumed, entry.args)) if entry else [False] * len(signature.inputs)
     returns = _returned(function) if may_be_open else []

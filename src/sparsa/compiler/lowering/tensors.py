@@ -54,7 +54,7 @@ def pick(candidates: Sequence[Value], number: Value) -> Value:
 
 @handles("tensor.empty")
 def empty(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    """Zeros, where MLIR leaves the contents open. The dynamic sizes are the op's first operands."""
+    """A new tensor of zeros, where MLIR leaves the contents open. The dynamic sizes are the op's first operands."""
     type = op.results[0].type
     sizes = new_sizes(lowering, type, op.operands[: types.shape_of(type).count(None)])
     return [Uniform(sizes, lowering.b.constant(0, types.element_of(type)))]
@@ -75,7 +75,7 @@ def _splat(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 
 @handles("tensor.dim")
 def dim(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    """Of a ranked tensor, or of anything unranked."""
+    """One extent of a ranked tensor, or of anything unranked."""
     source, wanted = lowering.values[op.operands[0]], lowering.scalar(op.operands[1])
     if not isinstance(source, Record):
         return [pick(lowering.sizes(op.operands[0]), wanted)]

@@ -72,7 +72,7 @@ def references(lowered: Lowered) -> list[Value]:
 
 
 def unshared(buffer: Value) -> Value:
-    """Takes a reference. Reallocating copies the buffer only if there is another."""
+    """Takes a reference, and gives the only one. Reallocating copies the buffer only if there is another."""
     return buffer.b.realloc(buffer, buffer.length)
 
 

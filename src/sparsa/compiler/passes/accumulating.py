@@ -20,7 +20,7 @@ from sparsa.kernel.scalar_ops import addition_of, identity_of
 
 
 def accumulate_apart(op: Operation) -> None:
-    """Without a reduction, the planner reads the initial value like any other input."""
+    """Splits the kernel in two. Without a reduction, the planner reads the initial value like any other input."""
     if not kernel_of(op).reductions:
         return
     op = _with_pattern_as_input(op)

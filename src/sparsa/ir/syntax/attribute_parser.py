@@ -52,7 +52,7 @@ class _Lexer(MLIRLexer):
 
 
 class AttributeParser(Parser):
-    """Knows the dialects' attributes itself, so it loads none of xDSL's dialects."""
+    """Reads types and attributes. It knows those of the dialects itself, so it loads none of xDSL's dialects."""
 
     def __init__(self, text: str, filename: str) -> None:
         super().__init__(Context(), "", filename)
@@ -102,7 +102,7 @@ class AttributeParser(Parser):
             self._depths[kind] -= 1
 
     def require_shallow(self, expressions: Iterable[AffineExpr], start: int) -> None:
-        """For expressions that have been read from `start` on."""
+        """Fails if the expressions, which were read from `start` on, nest too deeply."""
         if not are_shallow(expressions):
             self.raise_error(TOO_DEEP, start)
 
@@ -117,7 +117,7 @@ class AttributeParser(Parser):
         return points
 
     def alias(self) -> None:
-        """The definition of one."""
+        """Reads the definition of an alias."""
         start, name = self.pos, self.upcoming
         if name in self.attribute_aliases:
             self.raise_error(f"redefinition of the alias '{name}'")

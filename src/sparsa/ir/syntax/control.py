@@ -77,7 +77,7 @@ def _write_function(p: OpPrinter, op: Operation) -> str:
 
 
 def read_loop_body(p: OpParser, draft: Draft, counter: Parser.UnresolvedArgument, carried: str) -> None:
-    """From `iter_args` on."""
+    """Reads a loop from `iter_args` on."""
     names, draft.operands[carried] = p.assignments() if p.accept("iter_args") else ([], [])
     draft.types[carried] = draft.types["results"] = p.arrow_types()
     counted = p.parse_type() if p.accept(":") else INDEX

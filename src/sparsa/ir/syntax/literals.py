@@ -127,7 +127,7 @@ class _Elements:
 
 
 def read_literal(keyword: str, text: str, start: int, end: int, type: Attribute) -> Attribute:
-    """`text[start:end]` is what `BODY` matched."""
+    """The attribute of a literal. `text[start:end]` is what `BODY` matched."""
     if not isinstance(type, ShapedType) or None in types.shape_of(type):
         raise LiteralError("a literal needs a ranked type with a static shape", end)
     shape, element = tuple(type.get_shape()), types.element_of(type)
@@ -176,7 +176,7 @@ def _sparse(indices: _Elements, entries: _Elements, type: Any) -> Attribute:
 
 
 def float_text(value: float, type: Any) -> str:
-    """Six decimals if they give the same number back, as in MLIR; NaN and infinity as their bits."""
+    """A float as MLIR writes it: six decimals if they give the same number back; NaN and infinity as their bits."""
     if not math.isfinite(value):
         return f"0x{type.pack((value,))[::-1].hex().upper()}"
     short = f"{value:.6e}"

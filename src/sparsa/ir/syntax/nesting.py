@@ -13,7 +13,7 @@ TOO_DEEP = f"regions, types, attributes and affine expressions may each nest at 
 
 
 def are_shallow(expressions: Iterable[AffineExpr]) -> bool:
-    """Each operator counts as a level, also in a long sum."""
+    """Whether they stay within the limit. Each operator counts as a level, also in a long sum."""
     level = list(expressions)
     for _ in range(DEEPEST_NESTING):
         level = [side for x in level if isinstance(x, AffineBinaryOpExpr) for side in (x.lhs, x.rhs)]

@@ -65,7 +65,7 @@ type OpReader = Callable[[OpParser, Draft], None]
 
 
 class OpParser(AttributeParser):
-    """`spellings` lists the older syntaxes that are tried where today's fails."""
+    """Reads a module. `spellings` lists the older syntaxes that are tried where today's fails."""
 
     def __init__(
         self, text: str, filename: str, readers: Mapping[str, OpReader], spellings: Mapping[str, Sequence[Definition]]

@@ -37,7 +37,7 @@ _SHORT_NAMES = {"builtin.module": "module", "func.return": "return", "func.call"
 
 
 def expression_text(expression: AffineExpr, is_factor: bool = False) -> str:
-    """With no more parentheses than precedence needs."""
+    """An affine expression, with no more parentheses than precedence needs."""
     if not isinstance(expression, AffineBinaryOpExpr):
         return str(expression)
     is_sum = expression.kind is AffineBinaryOpKind.Add
@@ -79,7 +79,7 @@ class _AttributePrinter(Printer):
 
 
 class OpPrinter:
-    """An op with neither a format nor a writer is written in generic syntax."""
+    """Writes ops. One with neither a format nor a writer is written in generic syntax."""
 
     def __init__(self, writers: Mapping[str, OpWriter], is_generic: bool) -> None:
         self._writers, self._is_generic = writers, is_generic
@@ -134,7 +134,7 @@ class OpPrinter:
         return "\n" + "  " * (self._depth + extra)
 
     def region(self, region: Region, shows_arguments: bool = True, shows_bare_end: bool = True) -> str:
-        """Without `shows_bare_end`, a terminator that carries nothing is left out."""
+        """A region in braces. Without `shows_bare_end`, a terminator that carries nothing is left out."""
         lines = ["{"]
         for block in region.blocks:
             if block is not region.blocks.first or (shows_arguments and (block.args or not block.first_op)):
@@ -161,7 +161,7 @@ class OpPrinter:
         return name if _IDENTIFIER.fullmatch(name) else self.attribute(StringAttr(name))
 
     def dictionary(self, entries: Mapping[str, Attribute]) -> str:
-        """Nothing if it is empty."""
+        """Attributes in braces, or nothing if there are none."""
         pairs = [
             self.identifier(name) + ("" if isinstance(value, UnitAttr) else f" = {self.attribute(value)}")
             for name, value in sorted(entries.items())
@@ -205,7 +205,7 @@ class OpPrinter:
         return f"({', '.join(f'{self._names[x]} = {self._names[y]}' for x, y in zip(arguments, values))})"
 
     def result_types(self, values: Sequence[SSAValue]) -> str:
-        """In parentheses unless there is just one."""
+        """The types of results, in parentheses unless there is just one."""
         return self.types(values) if len(values) == 1 else f"({self.types(values)})"
 
     def arrow(self, op: Operation) -> str:

@@ -27,7 +27,7 @@ def checks(*names: str) -> Callable[[OpCheck], OpCheck]:
 
 
 def require(condition: object, cause: str) -> None:
-    """`cause` continues the sentence that starts with the op's name."""
+    """Refuses the op unless `condition` holds. `cause` continues the sentence that starts with the op's name."""
     if not condition:
         raise MalformedOpError(cause)
 
@@ -73,10 +73,10 @@ def same_elements(*shaped: SSAValue) -> None:
 
 
 def rank(value: SSAValue | Value) -> int:
-    """Of a ranked tensor, memref or vector."""
+    """The rank of a ranked tensor, memref or vector."""
     return len(shape(value))
 
 
 def shape(value: SSAValue | Value) -> types.StaticShape:
-    """Of a ranked tensor, memref or vector."""
+    """The shape of a ranked tensor, memref or vector."""
     return types.shape_of(value.type)

@@ -7,7 +7,6 @@ from xdsl.ir.affine import AffineMap, AffineSet
 from sparsa.ir import types
 from sparsa.ir.attributes import (
     attribute,
-    constant_of,
     error_at,
     integer_of,
     integers_of,
@@ -116,9 +115,10 @@ def _for(op: Operation) -> None:
     same_types((x.type for x in initial), op.result_types, "initial values")
     counter = INDEX if is_affine else op.operands[0].type
     check_region(op.regions[0], [counter, *op.result_types], op.name.replace(".for", ".yield"), op.result_types)
-    step = integer_of(op, "step") if is_affine else constant_of(op.operands[2])
-    require(step is None or step > 0 or not is_affine, "needs a positive step")
-    for name in ("lowerBound", "upperBound") if is_affine else ():
+    if not is_affine:
+        return
+    require(integer_of(op, "step") > 0, "needs a positive step")
+    for name in ("lowerBound", "upperBound"):
         _applied(attribute(op, f"{name}Map").data, len(operand_groups(op)[f"{name}Operands"]))
         require(attribute(op, f"{name}Map").data.results, "needs a bound")
 

@@ -53,7 +53,7 @@ def _merged(tensor: Value, count: int) -> Value:
 
 
 def pack(b: Builder, op: Operation, values: Value, coordinates: Value) -> Sequence[Value]:
-    """Zeros at the end of a batch are padding."""
+    """Assembles a COO tensor. Zeros at the end of a batch are padding."""
     encoding, batches = _checked(op, op.results[0], values, coordinates)
     word, listed = types.integer(encoding.pos_width), _merged(values, batches + 1)
     each = size_of(values, batches)
@@ -77,7 +77,7 @@ def pack(b: Builder, op: Operation, values: Value, coordinates: Value) -> Sequen
 
 
 def unpack(b: Builder, op: Operation, tensor: Value) -> Sequence[Value]:
-    """Ends the tensor's life."""
+    """Takes a COO tensor apart, and ends its life."""
     encoding, batches = _checked(op, tensor, *op.results[:2])
     results = _unpack_batches(b, op, tensor, batches) if batches else _disassemble(b, op, tensor, encoding)
     b.op("bufferization.dealloc_tensor", [tensor])

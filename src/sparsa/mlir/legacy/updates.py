@@ -15,7 +15,7 @@ _LOOPS = ("scf.for", "scf.while")
 
 
 def thread_updates(updates: Sequence[Operation]) -> None:
-    """Each update is a `tensor.insert` or a `compress` whose result nothing uses yet."""
+    """Chains the updates. Each is a `tensor.insert` or a `compress` whose result nothing uses yet."""
     while updates:
         # Threading one tensor rebuilds loops, whose results may be the next tensor.
         tensor = _target(updates[0])

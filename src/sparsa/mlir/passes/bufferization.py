@@ -161,7 +161,7 @@ def insert_copies(module: ModuleOp, options: Options) -> None:
 
 
 def empty_to_alloc(module: ModuleOp) -> None:
-    """A sparse `tensor.empty` that is returned as it is stays, since an allocation may not be."""
+    """Makes each `tensor.empty` an allocation. A sparse one that is returned stays, since an allocation may not be."""
 
     def allocation(b: Builder, op: Operation) -> list[Value] | None:
         is_returned = any(use.operation.name == "func.return" for use in op.results[0].uses)

@@ -15,7 +15,7 @@ from sparsa.ir.value import Value
 
 
 def lower_gathers(module: ModuleOp) -> None:
-    """Of two slices that are scattered to one place, the later stays."""
+    """Rewrites both ops. Of two slices that are scattered to one place, the later stays."""
     rewrite(module, dict.fromkeys(("tensor.gather", "tensor.scatter"), _as_loops))
 
 

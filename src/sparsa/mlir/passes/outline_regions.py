@@ -15,7 +15,7 @@ from sparsa.ir.value import Value
 
 
 def outline_regions(module: ModuleOp) -> None:
-    """The values that a region takes from outside become arguments."""
+    """Outlines each such region. The values that it takes from outside become arguments."""
     rewrite(module, {"scf.execute_region": _outlined})
 
 

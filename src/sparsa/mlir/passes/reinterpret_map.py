@@ -25,7 +25,7 @@ from sparsa.kernel.kernel import is_empty
 
 
 def reinterpret_map(module: ModuleOp) -> None:
-    """A kernel stays as it is if its operands disagree on a block size, or a block may be partial."""
+    """Rewrites each kernel, unless its operands disagree on a block size, or a block may be partial."""
     rewrite(module, {"linalg.generic": _demapped})
 
 

@@ -48,7 +48,7 @@ def canonicalize(module: ModuleOp) -> None:
 
 
 def fold_integers(root: Operation) -> None:
-    """In a kernel this shows in what is stored: `x + 0` is as sparse as `x`."""
+    """Folds integer arithmetic. In a kernel this shows in what is stored: `x + 0` is as sparse as `x`."""
     rewrite(root, dict.fromkeys(_INTEGER_OPS, _integer_arithmetic))
 
 

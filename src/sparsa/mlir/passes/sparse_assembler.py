@@ -16,7 +16,7 @@ _C_INTERFACE = "llvm.emit_c_interface"
 
 
 def add_assemblers(module: ModuleOp, direct_out: bool = False) -> None:
-    """The caller supplies the arrays of sparse results too, unless `direct_out` returns the tensor's own buffers."""
+    """Wraps each function. The caller supplies the arrays of results too, unless `direct_out` returns their own."""
     for op in [op for op in module.ops if op.name == "func.func" and text_of(op, "sym_visibility") in ("", "public")]:
         signature = attribute(op, "function_type")
         if any(map(types.encoding_of, (*signature.inputs, *signature.outputs))):

@@ -44,7 +44,7 @@ from sparsa.planner.planner import choose_plan, choose_staging
 
 
 def sparsify(module: ModuleOp, options: Options, target: Target) -> None:
-    """As in MLIR, loops are scalar and serial unless an option says otherwise.
+    """Turns sparse kernels into loops. As in MLIR, those are scalar and serial unless an option says otherwise.
 
     A kernel stays as it is, for the lowering of storage, if its result has a batch level or cannot be put in order.
     """

@@ -20,7 +20,7 @@ from sparsa.ir.value import Value
 
 
 def split_results(module: ModuleOp) -> None:
-    """Results that depend on each other, as a maximum and its position do, get plain loops."""
+    """Splits each kernel. Results that depend on each other, as a maximum and its position do, get plain loops."""
     rewrite(module, {"linalg.generic": _split})
 
 

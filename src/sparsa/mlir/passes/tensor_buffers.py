@@ -32,7 +32,7 @@ def flat_view(buffer: Value, sizes: tuple[Value, ...]) -> Storage:
 
 
 def view_of(tensor: Value) -> Storage:
-    """For reading. A scalar counts as a tensor of rank 0."""
+    """The tensor's buffers, for reading. A scalar counts as a tensor of rank 0."""
     b, encoding = tensor.b, types.encoding_of(tensor.type)
     if not isinstance(tensor.type, TensorType):
         tensor = b.value("tensor.from_elements", [tensor], types.tensor(tensor.type, ()))

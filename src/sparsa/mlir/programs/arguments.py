@@ -21,6 +21,7 @@ from sparsa.graph.kind import kind_of
 from sparsa.mlir.programs.signatures import Slot
 from sparsa.runtime.dtypes import dtype_named
 
+_KIND_ORDER = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 _widened: dict[int, tuple[np.ndarray, ...]] = {}
 """By the id of a live array, its index buffers in 64 bits. Structure never changes, so they are made once."""
 
@@ -68,10 +69,7 @@ class Adapter:
     def _cast(self, values: np.ndarray) -> np.ndarray:
         """Floats may be rounded. Integers must keep their value, or their bits in a signless type of their width."""
         given, wanted = values.dtype, self.dtype
-        kinds = [
-            {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}.get("f" if x.name == "bfloat16" else x.kind, 4)
-            for x in (given, wanted)
-        ]
+        kinds = [_KIND_ORDER.get("f" if x.name == "bfloat16" else x.kind, 4) for x in (given, wanted)]
         if kinds[0] > max(kinds[1], 1):
             raise OperandTypeError(f"{self.what} has the dtype {given}, which does not convert to {self.slot.text}")
         result = values.astype(wanted)

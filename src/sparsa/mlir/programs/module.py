@@ -142,9 +142,8 @@ def reads_small_files(text: str) -> bool:
     if "getTensorFilename" not in text:
         return False
     paths = [path for name, path in os.environ.items() if re.fullmatch(r"TENSOR\d+", name)]
-    return all(
-        os.path.isfile(path) and os.path.getsize(path) <= host().tuning.largest_unoptimized_file for path in paths
-    )
+    largest = host().tuning.largest_unoptimized_file
+    return all(os.path.isfile(path) and os.path.getsize(path) <= largest for path in paths)
 
 
 @lru_cache(maxsize=MOST_MODULES_IN_MEMORY)

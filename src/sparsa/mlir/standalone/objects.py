@@ -76,7 +76,7 @@ def _with_libraries(module: ModuleOp, target: Target) -> llvm.ModuleRef:
 
 
 def build_standalone(module: ModuleOp, options: Options, target: Target) -> Standalone:
-    """Consumes `module`. Only the C interfaces are visible, so that several objects can be linked together."""
+    """Compiles `module`, and consumes it. Only the C interfaces are visible, so that objects can be linked together."""
     for op in module.walk():
         if op.name in ("sparse_tensor.new", "sparse_tensor.out") and POINTER in op.operand_types:
             raise error_at(op, f"'{op.name}' needs Python for its file; pass the tensor from C instead")
