@@ -100,7 +100,13 @@ def test_what_follows_a_product_runs_in_blocks_of_rows(line, format, rewriting_s
     ],
 )
 def test_blocks_of_a_dense_product_go_to_blas(line, rewriting_small_arrays, monkeypatch):
-    blas = {"fewest_blas_terms": 0, "blas_block_rows": 2, "blas_block_cells": 0, "least_gain": 0.0, "step_cost": 1.0}
+    blas = {
+        "threaded_blas_block_cells": 0,
+        "blas_block_rows": 2,
+        "blas_block_cells": 0,
+        "least_gain": 0.0,
+        "step_cost": 1.0,
+    }
     tune_host(host().tuning._replace(**blas, blas_call_cost=0.0, dense_cell_cost=0.0, vector_gain=1.0))
     shapes, matmul = [], np.matmul
     arrays = small_arrays("csr") | {"Q": np.nan_to_num(small_arrays("csr")["Q"], posinf=1)}

@@ -122,11 +122,9 @@ class Tuning(NamedTuple):
     most_row_block_growth: int = 8  # From one block to the next, since the rows so far may have been untypical.
     fewest_cells_by_rows: int = 1 << 20  # A smaller product is formed whole.
     least_expansion: float = 2.0  # A dense product is worth avoiding if it is this much larger than its operands.
-    fewest_blas_terms: int = (
-        24  # For each cell. A dense product with fewer gains less from BLAS than from small blocks.
-    )
     blas_block_rows: int = 128  # BLAS packs the other operand anew for each block.
     blas_block_cells: int = 1 << 20
+    threaded_blas_block_cells: int = 1 << 23  # The threads of BLAS spin for a while after each call, beside ours.
     whole_over_row_block: int = 8  # Each block pulls what is read whole through the cache again, so grows with that.
 
     # Layouts for `optimize`. Costs are rough cycles with float64: of a slice, and of a slot in it.

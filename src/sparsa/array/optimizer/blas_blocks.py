@@ -1,8 +1,8 @@
-"""Runs what follows a large dense product a block of rows at a time from Python, where each block can call BLAS.
+"""Runs a chain with a dense product a block of rows at a time from Python, where each block can call BLAS.
 
     for each block:  R[block] = threshold(Q[block] @ K.T)
 
-Compiled programs do the same for all other products, by `graph.row_blocking`.
+Compiled programs do the same for all other chains, by `graph.row_blocking`.
 """
 
 import math
@@ -18,14 +18,15 @@ from sparsa.array.unoptimized import fields_of, input_node, key_of, run, with_fi
 from sparsa.backend.target import host
 from sparsa.formats.selectors import BlockRole, Selector
 from sparsa.graph.fusion import fold_views, formed_whole
-from sparsa.graph.nests import converted, expands, extents_of, is_sum
+from sparsa.graph.nests import converted, expands, is_sum
 from sparsa.graph.nodes import Node, copied, derived, in_order, readers_in
-from sparsa.graph.operations import Concatenate, Input
+from sparsa.graph.operations import Concatenate, IndexNest, Input
 from sparsa.graph.optimizer.choice import Optimizer
 from sparsa.graph.row_blocking import BlockBody, body_of, widest_row
 from sparsa.graph.row_chains import product_chains, results_of, row_dim
 from sparsa.graph.segments import cut
 from sparsa.graph.selections import gathered
+from sparsa.runtime.threads import get_num_threads
 
 Compile = Callable[[Sequence[Node], Sequence[Node]], Runner]
 """Gives the runner for these inputs and outputs."""
@@ -54,34 +55,37 @@ def _with_rows(node: Node, rows: int) -> tuple[int, ...]:
     return tuple(rows if dim == row_dim(node) else size for dim, size in enumerate(node.shape))
 
 
-def _formed_products(outputs: Sequence[Node], optimizer: Optimizer) -> set[Node]:
-    """Those for BLAS that neither another order nor a mask could spare."""
-    products = {reading.root for reading in optimizer.readings if _suits_blas(reading.root)}
+def _large_arrays(outputs: Sequence[Node], optimizer: Optimizer) -> set[Node]:
+    """The dense ones that outgrow their operands, and that neither another order nor a mask could spare."""
+    fewest = host().tuning.fewest_cells_by_rows
+    large = {x for x in in_order(outputs) if not x.is_sparse and math.prod(x.shape) >= fewest and expands(x)}
     for reading in optimizer.readings:
-        products -= {x for x in reading.absorbed if math.prod(x.shape) > math.prod(reading.root.shape)}
-    if not products:
-        return products
-    fused = copied(outputs)
-    whole = formed_whole([fused[node] for node in outputs])
-    return {node for node in products if fused[node] in whole}
+        large -= {x for x in reading.absorbed if math.prod(x.shape) > math.prod(reading.root.shape)}
+    if products := {node for node in large if node.nest.combiner is not None}:
+        fused = copied(outputs)
+        whole = formed_whole([fused[node] for node in outputs])
+        large -= {node for node in products if fused[node] not in whole}
+    return large
 
 
-def _block_loops(outputs: Sequence[Node], products: set[Node]) -> list[BlockLoop]:
+def _block_loops(outputs: Sequence[Node], large: set[Node]) -> list[BlockLoop]:
     """Those of a graph, in an order in which they can run."""
     tuning, readers, loops = host().tuning, readers_in(outputs), []
-    for chain in product_chains(readers, lambda node: node in products or (expands(node) and not node.nest.combiner)):
-        results = results_of(chain, readers)
-        first = next((node for node in chain if node in products and node not in results), None)
-        block_rows = max(tuning.blas_block_rows, tuning.blas_block_cells // widest_row(chain))
-        if first and first.shape[0] > 2 * block_rows and not any(node.fill for node in results):
+    cells = tuning.blas_block_cells if get_num_threads() == 1 else tuning.threaded_blas_block_cells
+    for chain in product_chains(readers, large.__contains__):
+        results, first = results_of(chain, readers), next(iter(chain))
+        block_rows = max(tuning.blas_block_rows, cells // max(widest_row(chain), 1))
+        if first.shape[0] > 2 * block_rows and any(map(_suits_blas, chain)) and not any(x.fill for x in results):
             loops.append(BlockLoop(body_of(chain, results), results, first.shape[0], block_rows))
     return loops
 
 
 def _suits_blas(node: Node) -> bool:
-    is_dense = node.dtype.kind in "fc" and not any(array.is_sparse for array in (node, *node.operands))
-    terms = math.prod(size for loop, size in extents_of(node).items() if loop not in node.nest.result)
-    return is_dense and is_sum(node.nest.combiner) and expands(node) and terms >= host().tuning.fewest_blas_terms
+    """Whether it multiplies two dense matrices of floats."""
+    if not isinstance(node.op, IndexNest) or not is_sum(node.op.combiner) or node.dtype.kind not in "fc":
+        return False
+    is_dense = not any(array.is_sparse for array in (node, *node.operands))
+    return is_dense and node.ndim > 1 and sum(operand.ndim > 1 for operand in node.operands) > 1
 
 
 class Subgraph:
@@ -117,12 +121,12 @@ class BlockStage(NamedTuple):
 
 def block_stages(outputs: Sequence[Node], optimizer: Optimizer) -> list[BlockStage]:
     """The stages of a graph that has block loops, and else none."""
-    if not (products := _formed_products(outputs, optimizer)):
+    if not optimizer.readings or not (large := _large_arrays(outputs, optimizer)):
         return []
     copies = copied(outputs)
     outputs = [copies[node] for node in outputs]
     fold_views(outputs)
-    loops, stages = _block_loops(outputs, {copies[node] for node in products}), []
+    loops, stages = _block_loops(outputs, {copies[node] for node in large}), []
     computed: dict[Node, Node] = {}
     for loop in [*loops, None] if loops else []:
         wanted = outputs if loop is None else loop.arguments(BlockRole.WHOLE, BlockRole.CUT, BlockRole.REDUCED)
