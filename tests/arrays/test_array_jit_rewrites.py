@@ -1,5 +1,8 @@
 """Thresholds, masks and selections move into their producers: nothing large is formed, and no result changes."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from array_checks import assert_close, sample
@@ -116,6 +119,37 @@ def test_blocks_of_a_dense_product_go_to_blas(line, rewriting_small_arrays, monk
     )
     sa.jit(as_function(line, arrays))(**arrays)
     assert 0 < max(shapes) <= 2 * N
+
+
+def test_blocks_together_may_outgrow_narrow_positions(rewriting_small_arrays):
+    narrow = "(i, j) -> (i : dense, j : compressed), posWidth = 8"
+    arrays = {"Q": np.ones((N, 2)), "A": sa.asarray(np.ones((N, 2)), narrow)}
+    assert "by_rows" in assert_as_eager("(A @ A.T) > 1", arrays)
+    with pytest.raises(sa.SparsaError, match="posWidth"):
+        sa.jit(lambda Q: sa.asarray(Q @ Q.T > 1, narrow))(arrays["Q"])
+
+
+PEAK_MEMORY = """
+import resource, numpy as np, sparsa as sa
+sa.set_num_threads(2)
+n = 7000
+x = np.arange(n) / n
+# After many empty rows come n that all meet in one column.
+U = sa.from_coords([np.arange(n) + 10 * n, np.zeros(n, int)], x, (11 * n, 3), "csr")
+Q = np.repeat(x[:, None], 64, axis=1) / 8
+expected = sum(int((value * x > 0.99).sum()) for value in x)
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+for X in (U, Q):
+    assert sa.jit(lambda X: sa.asarray((C := X @ X.T) * (C > 0.99)).prune())(X).nnz == expected
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the unit of ru_maxrss differs")
+def test_a_thresholded_product_takes_a_fraction_of_its_memory():
+    kilobytes = subprocess.run([sys.executable, "-c", PEAK_MEMORY], capture_output=True, text=True, check=True).stdout
+    # The products have 590 and 390 MB, and this includes the compiler's memory.
+    assert int(kilobytes) < 250_000
 
 
 MASKED = [

@@ -120,6 +120,8 @@ class Tuning(NamedTuple):
     row_block_cells: int = 1 << 17
     fewest_block_rows: int = 16  # Enough to fill vectors and tiles that lie across the rows.
     most_row_block_growth: int = 8  # From one block to the next, since the rows so far may have been untypical.
+    fewest_row_blocks: float = 32.0  # Of a product, if its operands are large enough for the next line.
+    row_blocks_a_width: float = 4.0  # For each time that the operands' rows and entries cover the width of a workspace.
     fewest_cells_by_rows: int = 1 << 20  # A smaller product is formed whole.
     least_expansion: float = 2.0  # A dense product is worth avoiding if it is this much larger than its operands.
     blas_block_rows: int = 128  # BLAS packs the other operand anew for each block.

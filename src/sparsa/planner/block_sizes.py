@@ -12,8 +12,8 @@ from sparsa.ir.value import Value
 class BlockSizer:
     """Cuts rows into blocks whose largest temporary has about the same size.
 
-    A row weighs one, and one more for each entry that the operands have in it. The temporaries of each block tell how
-    much weight the next may take.
+    A block may take so many rows, and so many entries of its sparse operands. The temporaries of each block scale both
+    limits for the next.
     """
 
     def __init__(
@@ -30,30 +30,36 @@ class BlockSizer:
         self._entries = (threads * widest.max(tuning.row_block_entries)).max(shared).to_float()
         self._cells = (threads * tuning.row_block_cells).max(shared).to_float()
         self._fewest = threads.max(tuning.fewest_block_rows)
-        mean = self._weight(self._rows).to_float() / self._rows.max(1).to_float()
-        self._budget = b.variable(self._entries * (mean / widest.max(1).to_float()).min(1.0))
+        rows, entries = self._rows.max(1).to_float(), self._entries_before(self._rows).to_float()
+        # The first block must fit even if all its rows are full.
+        share = self._entries / (rows * widest.to_float()).max(rows + entries)
+        self._limits = [b.variable(total * share.min(1.0)) for total in (rows, entries)]
+        # Light rows may precede heavy ones, so there are several blocks wherever their workspaces cost little.
+        blocks = ((rows + entries) * tuning.row_blocks_a_width / widest.max(1).to_float()).min(tuning.fewest_row_blocks)
+        self._most_entries = b.select(widest > 0, (entries / blocks).max(self._limits[1].get()), entries)
 
-    def _weight(self, row: Value) -> Value:
-        """Of all the rows before this one."""
-        return sum((x.first_leaf(0, row) for x in self._sparse), row)
+    def _entries_before(self, row: Value) -> Value:
+        return sum((x.first_leaf(0, row) for x in self._sparse), self._b.constant(0))
 
     @contextmanager
     def each_block(self) -> Iterator[tuple[Value, Value]]:
         """Loops over the blocks' first rows and ends. The body must call `measure`."""
         b = self._b
-        first = b.variable(0)
-        with b.while_(lambda: first.get() < self._rows):
-            start = self._weight(first.get())
-            goal = start + self._budget.get().float_to_index()
-            end, last = b.variable((first.get() + self._fewest).min(self._rows)), b.variable(self._rows)
+        cursor = b.variable(0)
+        with b.while_(lambda: cursor.get() < self._rows):
+            first, (rows, entries) = cursor.get(), (limit.get() for limit in self._limits)
+            start = self._entries_before(first)
+            goal = start + entries.min(self._most_entries).float_to_index()
+            end = b.variable((first + self._fewest).min(self._rows))
+            last = b.variable((first + rows.float_to_index()).min(self._rows))
             with b.while_(lambda: end.get() < last.get(), polls=False):
                 middle = (end.get() + last.get() + 1) >> 1
-                fits = self._weight(middle) <= goal
+                fits = self._entries_before(middle) <= goal
                 end.set(b.select(fits, middle, end.get()))
                 last.set(b.select(fits, last.get(), middle - 1))
-            self._taken = (self._weight(end.get()) - start).to_float()
-            yield first.get(), end.get()
-            first.set(end.get())
+            self._taken = end.get() - first, self._entries_before(end.get()) - start
+            yield first, end.get()
+            cursor.set(end.get())
 
     def measure(self, temporaries: Sequence[Storage]) -> None:
         """Sizes the next block by the arrays that this one has made."""
@@ -61,4 +67,5 @@ class BlockSizer:
         for array in temporaries:
             room = self._cells if array.encoding.is_dense else self._entries
             growth = growth.min(room / array.values.length.max(1).to_float())
-        self._budget.set(self._taken * growth)
+        for limit, taken in zip(self._limits, self._taken):
+            limit.set((taken + 1).to_float() * growth)
