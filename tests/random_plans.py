@@ -13,6 +13,8 @@ THRESHOLDS = {
     "work_per_expanded_entry": [0.0, 1e9],
     "most_loops_permuted": [0],
     "search_ratio": [0.0, 1e9],
+    "lopsided_ratio": [0, 1, 2],
+    "most_loops_with_tables": [1],
     "gallop_distance": [1],
     "smallest_streamed": [1],
     "most_ops_unrolled": [0],

@@ -60,6 +60,8 @@ class Tuning(NamedTuple):
     # Merges and lookups
     gallop_distance: int = 8
     search_ratio: float = 4.0  # Without a table, a level is searched if it is this much longer than the one walked.
+    lopsided_ratio: int = 16  # Of two segments, one that is this much longer is searched, and neither walked nor tabled.
+    most_loops_with_tables: int = 2
     fewest_table_slots: int = 1 << 12
     most_table_slots: int = 1 << 22
     table_slots_an_entry: int = 128

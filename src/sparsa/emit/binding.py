@@ -161,13 +161,14 @@ class Binder:
         return scope.with_place(operand, place)
 
     def _index(self, scope: Scope, operand: int) -> Scope:
-        """Fills the table of a segment that the loops inside hold still."""
+        """Fills the table of a segment that comes up only once, and that the loops inside hold still."""
         place = scope.places[operand]
         table = self.tables.get((operand, place.depth))
         if table is None or place.indexed is not None:
             return scope
-        # A loop that comes next fills the table itself, with what it has not taken otherwise.
-        if self.space.levels[operand][place.depth].bare == next(x for x in self.plan.order if x not in scope.indices):
+        bound = [loop for loop in self.plan.order if loop in scope.indices]
+        is_next = self.space.levels[operand][place.depth].bare == self.plan.order[len(bound)]
+        if is_next or not self.space.loops_above(operand, place.depth).issuperset(bound):
             return scope
         return scope.with_place(operand, replace(place, indexed=table.fill(*self.segment(operand, place))))
 

@@ -139,6 +139,8 @@ class Merges:
 
     gallops: bool = False
     """Intersections skip ahead by searching, since their sides may differ much in length."""
+    picks_sides: bool = False
+    """A loop with tables compares its segments' lengths each time, and gallops instead where they differ much."""
     speculates: bool = False
     """The innermost loop runs its body without first asking whether it has a result."""
     shares_prefixes: bool = False
@@ -158,7 +160,7 @@ class Plan:
     searched: frozenset[tuple[int, int]] = frozenset()
     """Pairs of an input and a level that are looked up, though they could be walked."""
     indexed: frozenset[tuple[int, int]] = frozenset()
-    """Those of them that are looked up in a table of positions, filled as each segment comes up."""
+    """Those of them that are looked up in a table of positions, filled when another segment comes up."""
     collapsed: tuple[int, ...] = ()
     """The innermost loops, if the one around them steps through a list of entries and binds them too."""
     unrolls: Mapping[int, Unroll] = field(default_factory=dict)
@@ -178,6 +180,12 @@ class Plan:
     def innermost(self) -> int:
         """The depth of the last loop that steps by itself."""
         return len(self.order) - len(self.collapsed) - 1
+
+    @property
+    def may_be_large(self) -> bool:
+        """Whether the kernel is worth the forms that take longer to compile."""
+        points = self.space.static_points()
+        return points is None or points >= self.tuning.fewest_large_points
 
     @property
     def summary(self) -> str:

@@ -15,6 +15,9 @@ def choose_lookups(orders: OrderPlanner, order: Sequence[int]) -> tuple[Levels, 
     """
     space, kernel = orders.space, orders.kernel
     searched, indexed = set(), set()
+    # Each loop that picks its side at run time doubles the code inside it. Those further out just gallop.
+    meeting = [loop for loop in order if len(space.walkers(loop)) > 1]
+    with_tables = meeting if kernel.is_elementwise else meeting[-orders.tuning.most_loops_with_tables :]
     for depth, loop in enumerate(order):
         fan_outs = {operand: fan_outs[loop] for operand, fan_outs in orders.fan_outs.items() if loop in fan_outs}
         required = [operand for operand in fan_outs if space.is_required(operand)]
@@ -24,7 +27,7 @@ def choose_lookups(orders: OrderPlanner, order: Sequence[int]) -> tuple[Levels, 
         leader = min(required, key=lambda x: (-bound_at[x], fan_outs[x]))
         for operand in fan_outs.keys() - {leader}:
             level = space.walked[operand][loop]
-            if depth and not kernel.inputs[operand].encoding.has_runs(level):
+            if depth and loop in with_tables and not kernel.inputs[operand].encoding.has_runs(level):
                 indexed.add((operand, level))
             elif fan_outs[operand] > orders.tuning.search_ratio * fan_outs[leader]:
                 searched.add((operand, level))

@@ -10,6 +10,7 @@ def choose_merges(plan: Plan, is_large: bool) -> Merges:
     may_repeat = is_large and kernel.body.is_arithmetic
     return Merges(
         gallops=not kernel.is_elementwise,
+        picks_sides=not kernel.is_elementwise and plan.may_be_large,
         # Lookups mostly miss or mostly hit, so their branches are cheap.
         speculates=not plan.searched and _is_miss_cheap(plan),
         shares_prefixes=may_repeat and kernel.is_elementwise,

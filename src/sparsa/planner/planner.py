@@ -95,8 +95,9 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
     searched, indexed = choose_lookups(orders, plan.order)
     plan = replace(plan, searched=searched, indexed=indexed, threads=choose_threads(plan, options, target))
     if (inner := choose_inner_threads(plan, options)) is not None:
-        plan = replace(plan, threads=None, inner_threads=inner)
-    is_large = inner is None and (plan.threads is not None or (options.vl is None and _may_be_large(plan)))
+        # The threads would share one table.
+        plan = replace(plan, threads=None, inner_threads=inner, indexed=frozenset())
+    is_large = inner is None and (plan.threads is not None or (options.vl is None and plan.may_be_large))
     plan = replace(
         with_batches(plan) if is_large and is_concordant and plan.vectors is None else plan,
         output=with_sources(space, plan.order, plan.output),
@@ -110,17 +111,12 @@ def choose_plan(kernel: Kernel, options: Options, target: Target) -> Plan:
     return plan
 
 
-def _may_be_large(plan: Plan) -> bool:
-    points = plan.space.static_points()
-    return points is None or points >= plan.tuning.fewest_large_points
-
-
 def _with_inner_loops(plan: Plan, outputs: OutputPlanner, options: Options, target: Target, may_reshape: bool) -> Plan:
     """Collapses the innermost loops, or else vectorizes, tiles and unrolls them."""
     if may_reshape and (collapsed := choose_collapsed(plan.space, plan.order, plan.output)):
         return replace(plan, collapsed=collapsed)
     may_regroup = may_reshape and may_reassociate(plan.space.kernel, options)
-    jammed = jamming.jammable(plan) if may_regroup and _may_be_large(plan) else None
+    jammed = jamming.jammable(plan) if may_regroup and plan.may_be_large else None
 
     def reordered(plan: Plan) -> Plan:
         order = jamming.with_block_outside(plan.space, plan.order, jammed)

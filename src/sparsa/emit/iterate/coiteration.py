@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
 from sparsa.emit.binding import Binder
 from sparsa.emit.iterate.cursor import Cursor
@@ -50,14 +50,15 @@ class Loop:
         is_next = level < len(subscripts) and subscripts[level].bare == self.variable
         if not is_next or self.binder.inputs[operand].encoding.levels[level].type.full:
             return False
-        awaits_table = (operand, level) in self.binder.plan.indexed and self.scope.places[operand].indexed is None
-        return awaits_table or (operand, level) not in self.binder.plan.searched
+        return (operand, level) not in self.binder.plan.searched - self.binder.plan.indexed
 
     def _cursor(self, operand: int, window: Window | None) -> Cursor:
         place, storage = self.scope.places[operand], self.binder.inputs[operand]
         has_runs = place.depth < storage.encoding.sorted_depth and storage.encoding.has_runs(place.depth)
         if isinstance(ranks := place.position, Lanes):
             start, end = (storage.first_leaf(place.depth - 1, ranks.start + step) for step in (0, ranks.count))
+        elif place.indexed is not None:
+            start, end, _ = place.indexed
         else:
             start, end = self.binder.segment(operand, place)
         cursor = Cursor(storage, place.depth, start, end, has_runs and not self.collapsed, operand)
@@ -80,16 +81,20 @@ class Loop:
         return evaluate(self.binder.body.presence, flags)
 
     @property
+    def _required(self) -> list[Cursor]:
+        return [cursor for cursor in self.cursors if self.binder.space.is_required(cursor.operand)]
+
+    @property
     def _is_intersection(self) -> bool:
-        return all(self.binder.space.is_required(cursor.operand) for cursor in self.cursors)
+        return len(self._required) == len(self.cursors)
 
     def bound(self) -> Value:
         """No fewer than the iterations that have a result."""
         span = self.end - self.start
         if self.is_everywhere.constant == 1:
             return span
-        lengths = [cursor.length for cursor in self.cursors]
-        stored = reduce(Value.min if self._is_intersection else Value.__add__, lengths)
+        lengths = [cursor.length for cursor in self._required or self.cursors]
+        stored = reduce(Value.min if self._required else Value.__add__, lengths)
         return self.b.select(self.is_everywhere, span, stored)
 
     def keep_part(self, part: Value, parts: Value) -> None:
@@ -140,10 +145,44 @@ class Loop:
             merge = Merge(self.cursors)
             merge.share_prefix(self._visit)
             self.cursors = merge.rest()
-        self._fill_tables()
+        if any((cursor.operand, cursor.level) in plan.indexed for cursor in self.cursors):
+            self._look_up()
+        else:
+            self._coiterate()
+
+    def _look_up(self) -> None:
+        """Trades the cursors that have a table for lookups in it. With `picks_sides`, only if the lengths are alike.
+
+        if no segment to walk, or to enter in a table, is much longer than the shortest one that is required:
+            for p in segment:  q = table[crd[p]];  body(p, q)
+        else:
+            gallop through the required segments, and bisect the others
+        """
+        binder, picks_sides = self.binder, self.binder.plan.merges.picks_sides
+        shortest, is_balanced, tabled, walked = self.bound(), self.b.flag(True), self.scope, []
+        for cursor in self.cursors:
+            place, table = self.scope.places[cursor.operand], binder.tables.get((cursor.operand, cursor.level))
+            if table is None:
+                walked.append(cursor)
+                is_balanced &= cursor.length <= shortest * binder.tuning.lopsided_ratio if picks_sides else True
+            elif place.indexed is None and picks_sides:
+                filled, holds = table.fill_if_it_pays(cursor.start, cursor.end, shortest)
+                tabled = tabled.with_place(cursor.operand, replace(place, indexed=filled))
+                is_balanced &= holds
+            elif place.indexed is None:
+                tabled = tabled.with_place(cursor.operand, replace(place, indexed=table.fill(cursor.start, cursor.end)))
+
+        def run(scope: Scope, cursors: list[Cursor]) -> None:
+            self.scope, self.cursors = scope, cursors
+            self._coiterate()
+
+        self.b.branch(is_balanced, partial(run, tabled, walked), partial(run, self.scope, self._required))
+
+    def _coiterate(self) -> None:
+        plan = self.binder.plan
         if self.is_everywhere.constant == 1:
             self._count()
-        elif not is_sparse:
+        elif self.is_everywhere.constant is None:
             self._merge()
         elif len(self.cursors) == 1:
             self._walk(self.cursors[0])
@@ -153,14 +192,6 @@ class Loop:
             self._merge_two()
         else:
             self._merge()
-
-    def _fill_tables(self) -> None:
-        """Trades the cursors that are to be looked up for tables of what they have left."""
-        for cursor in [x for x in self.cursors if (x.operand, x.level) in self.binder.plan.indexed]:
-            indexed = self.binder.tables[cursor.operand, cursor.level].fill(cursor.start, cursor.end)
-            place = replace(self.scope.places[cursor.operand], indexed=indexed)
-            self.scope = self.scope.with_place(cursor.operand, place)
-            self.cursors = [other for other in self.cursors if other is not cursor]
 
     def _bound(self, coordinate: Index, places: Mapping[int, Place]) -> Scope:
         scope = self.scope.with_index(self.variable, coordinate)

@@ -31,16 +31,33 @@ class PositionTable:
         wanted = (storage.values.length * self.tuning.table_slots_an_entry).min(storage.level_size(level))
         self._widest = _mask_over(wanted.min(self.tuning.most_table_slots - 1))
         self.slots = self.b.alloc(types.I32 if 0 < storage.encoding.pos_width <= 32 else types.INDEX, self._widest + 1)
+        self._last = [self.b.variable(0) for _ in Filled._fields]
+        self._credit = self.b.variable(0)
+        """How many entries the searches since the last fill have paid for."""
 
     def fill(self, start: Value, end: Value) -> Filled:
-        mask = (
-            _mask_over((end - start) * self.tuning.table_slots_an_entry | (self.tuning.fewest_table_slots - 1))
-            & self._widest
-        )
+        slots = (end - start) * self.tuning.table_slots_an_entry
+        mask = _mask_over(slots | (self.tuning.fewest_table_slots - 1)) & self._widest
         with self.b.for_(start, end, polls=False) as position:
             slot = self.storage.coordinate(self.level, position) & mask
             self.slots[slot] = position.from_index(self.slots.element_type)
         return Filled(start, end, mask)
+
+    def fill_if_it_pays(self, start: Value, end: Value, lookups: Value) -> tuple[Filled, Value]:
+        """For segments that may come up again and again. Also gives whether the table holds this one.
+
+        A long one is searched, until the lookups since the last fill have paid for the next.
+        """
+        b, (last_start, last_end, mask) = self.b, self._last
+        holds = b.variable(last_start.get().eq(start) & last_end.get().eq(end))
+        with b.when(~holds.get()):
+            self._credit.add(lookups * self.tuning.lopsided_ratio)
+            with b.when(self._credit.get() >= end - start):
+                for variable, value in zip(self._last, self.fill(start, end)):
+                    variable.set(value)
+                self._credit.set(0)
+                holds.set(True)
+        return Filled(start, end, mask.get()), holds.get()
 
     def find(self, filled: Filled, coordinate: Value) -> tuple[Value, Value]:
         """The coordinate's position, and whether it has one."""
