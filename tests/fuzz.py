@@ -39,9 +39,10 @@ FAULTS = {
     "a masked tail is too long": ("emit/vector/strips", "rest = end - start", "rest = end - start + 1"),
     "a workspace stays dirty": (
         "emit/sinks/workspace",
-        "self.values[cell], self.fresh",
-        "self.values[cell], self.values[cell]",
+        "self.values[index], self.fresh",
+        "self.values[index], self.values[index]",
     ),
+    "a pool of blocks stays dirty": ("emit/sinks/block_rows", "count * self.cells), 0)", "count), 0)"),
     "chunks are joined unshifted": ("emit/sinks/assembly", "shift = base - start", "shift = 0"),
     "block edges are not masked": ("kernel/space", "is_bounded=is_ragged", "is_bounded=False"),
 }

@@ -10,6 +10,8 @@ from sparsa.backend.target import host, tune_host
 THRESHOLDS = {
     "longest_chunk": [16.0],
     "largest_static_workspace": [0],
+    "largest_expanded_block": [0],
+    "fewest_large_points": [0],
     "work_per_expanded_entry": [0.0, 1e9],
     "most_loops_permuted": [0],
     "search_ratio": [0.0, 1e9],

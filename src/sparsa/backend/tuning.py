@@ -50,6 +50,7 @@ class Tuning(NamedTuple):
 
     # Sinks
     largest_static_workspace: int = 1 << 16  # Up to this many elements, a workspace may span several levels.
+    largest_expanded_block: int = 256  # Cells. Larger blocks are listed, so that no workspace has many rows.
     work_per_expanded_entry: float = 1 / 64  # What a workspace that is used once must take in, to be worth clearing.
     largest_dense_extent: int = 1 << 31  # Past this, a static extent makes a kernel hypersparse.
     most_reserved: float = 2.0**26  # Entries. Untouched pages cost nothing, but address space is not endless.

@@ -10,6 +10,7 @@ from sparsa.emit.nest import Nest
 from sparsa.emit.parallel.placing import build_by_placing
 from sparsa.emit.parallel.private_buffers import build_by_appending, build_by_one_appender
 from sparsa.emit.sinks.append import open_append
+from sparsa.emit.sinks.block_rows import open_block_rows
 from sparsa.emit.sinks.collect import open_collect
 from sparsa.emit.sinks.expand import expand_privately, open_expand
 from sparsa.emit.sinks.scatter import build_by_scattering
@@ -55,7 +56,7 @@ def emit_kernel(
 def _expand(nest: Nest) -> Storage:
     if nest.plan.threads is not None and nest.plan.threads.is_private:
         return build_by_one_appender(nest, partial(expand_privately, nest))
-    return build_by_appending(nest, open_expand)
+    return build_by_appending(nest, open_block_rows if nest.plan.output.cuts_blocks else open_expand)
 
 
 def _collect_or_expand(nest: Nest) -> Storage:

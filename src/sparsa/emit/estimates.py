@@ -1,5 +1,6 @@
 """Run-time estimates of a kernel's size, from extents and entry counts. They only steer speed."""
 
+import math
 from collections.abc import Callable, Collection
 
 from sparsa.emit.nest import Nest
@@ -44,6 +45,10 @@ def result_entries(nest: Nest) -> Value:
     """A generous guess, as f64. Operands of an elementwise op may well have one pattern."""
     kernel = nest.kernel
     count = _points(nest, Value.min if kernel.is_elementwise else Value.__mul__)
+    if nest.plan.output.block_depth:
+        # All the terms along a block's reduction go to one cell.
+        space = nest.plan.space
+        count *= 1 / math.prod(space.static_extent(x) or 1 for x in space.block_loops if x not in space.result_loops)
     if not kernel.body.is_exact:
         count *= nest.plan.tuning.selected_share
     cells = product(nest.b, [nest.b.constant(1, F64), *(size.to_float() for size in nest.sizes)])

@@ -38,7 +38,11 @@ class Output:
     expands_from: float | None = None
     """With `COLLECT`, a dense workspace is used after all if there is this much work for each of its entries."""
     block_levels: int = 0
-    """With `EXPAND`, how many dense levels at the end the workspace takes in whole blocks."""
+    """How many dense levels at the end a workspace takes in whole blocks."""
+    block_depth: int = 0
+    """How many loops choose such a block, if those inside them stay within it. They store in place."""
+    cuts_blocks: bool = False
+    """With `EXPAND`, the blocks are the inputs' and not the result's, which takes them row by row."""
     sorts_buckets: bool = False
     """With `SCATTER`, a bucket's entries may arrive out of order or twice."""
     slab: int | None = None

@@ -8,6 +8,7 @@ loop that walks a sparse level walks it by its bare coordinate.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sparsa.formats.encoding import Level
 from sparsa.kernel.kernel import Access, Derived, Kernel, Subscript
@@ -21,6 +22,14 @@ class Extent:
     operand: int
     dim: int
     divisor: int = 1
+
+
+class Split(NamedTuple):
+    """A variable as `outer * size + inner`."""
+
+    outer: int
+    inner: int
+    size: int
 
 
 class Space:
@@ -37,8 +46,7 @@ class Space:
                     self.extents[variable] = Extent(operand, dim)
         self.loops = list(range(kernel.rank))
         self.derived = {quotient.variable: quotient for quotient in kernel.quotients}
-        self.splits: dict[int, tuple[int, int, int]] = {}
-        """For each split variable: its outer and inner variables, and the block size."""
+        self.splits: dict[int, Split] = {}
         self._count = kernel.rank + len(kernel.quotients)
         self._split_blocks()
         self.levels = [
@@ -153,7 +161,7 @@ class Space:
         is_ragged = block > 1 and (not self.kernel.hints.whole_blocks if size is None else size % block != 0)
         source = Subscript(((outer, block), (inner, 1)))
         self.derived[variable] = Derived(variable, source, is_bounded=is_ragged)
-        self.splits[variable] = (outer, inner, block)
+        self.splits[variable] = Split(outer, inner, block)
         position = self.loops.index(variable)
         self.loops[position : position + 1] = [outer, inner]
 
@@ -161,8 +169,8 @@ class Space:
         subscript = self.kernel.accesses[operand].subscripts[level.dim]
         if level.block:
             split = self.splits.get(subscript.bare) if subscript.bare is not None else None
-            if split is not None and split[2] == level.block:
-                return Subscript.of(split[0 if level.divisor else 1])
+            if split is not None and split.size == level.block:
+                return Subscript.of(split.outer if level.divisor else split.inner)
             variable = self._fresh()
             self.derived[variable] = Derived(variable, subscript, level.divisor or 1, level.modulus)
             return Subscript.of(variable)

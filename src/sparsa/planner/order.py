@@ -12,6 +12,7 @@ from sparsa.kernel.legality import why_illegal
 from sparsa.kernel.plan import Method, Output, Plan
 from sparsa.kernel.presence import evaluate
 from sparsa.kernel.space import Space
+from sparsa.planner.block_products import loops_within_blocks
 from sparsa.planner.output import OutputPlanner
 
 
@@ -23,6 +24,8 @@ class OrderPlanner:
         self.sparse, self.tuning = self.kernel.sparse_inputs, outputs.tuning
         self.loops_of = [space.loops_of(operand) for operand in range(len(space.levels))]
         self.extents = {variable: self._extent(variable) for variable in space.loops}
+        self.innermost = loops_within_blocks(space, outputs.cuts_blocks)
+        """The loops whose place is settled."""
         self.fan_outs = {
             operand: self._fan_outs(list(walked), self.kernel.inputs[operand].encoding.levels[0].type.full)
             for operand, walked in space.walked.items()
@@ -31,9 +34,20 @@ class OrderPlanner:
 
     def choose(self) -> tuple[int, ...]:
         """The cheapest legal order, or with many loops one that is found greedily."""
-        loops, sequence = self._natural_order(), self.space.sequence
+        loops = [loop for loop in self._natural_order() if loop not in self.innermost]
         if len(loops) <= self.tuning.most_loops_permuted:
-            return min(itertools.permutations(loops), key=self._merit)
+            orders = itertools.permutations(loops)
+        else:
+            orders = (self._greedy_order(loops), self._result_first(loops))
+        return (*min(orders, key=self._merit), *self.innermost)
+
+    def _result_first(self, loops: Sequence[int]) -> Sequence[int]:
+        """The order that appends. It pays only once it is complete, so a greedy search would not find it."""
+        spelled = [loop for subscript in self.space.levels[-1] for loop in self.space.spelling(subscript) or ()]
+        return [loop for loop in dict.fromkeys([*spelled, *loops]) if loop in loops]
+
+    def _greedy_order(self, loops: Sequence[int]) -> Sequence[int]:
+        sequence = self.space.sequence
         for depth in range(len(loops) - 1):
             rest = loops[depth:]
             loops = min(([*loops[:depth], x, *(y for y in rest if y != x)] for x in rest), key=self._merit)
@@ -42,8 +56,9 @@ class OrderPlanner:
 
     def _merit(self, order: Sequence[int]) -> tuple[bool, int, float]:
         """Whether the order is illegal, how many inputs it searches, and its cost. The least wins."""
+        order = (*order, *self.innermost)
         output, staged = self.outputs.choose(order)
-        plan, discordant = Plan(self.space, tuple(order), output, self.tuning), self.space.discordant(order)
+        plan, discordant = Plan(self.space, order, output, self.tuning), self.space.discordant(order)
         is_illegal = why_illegal(plan, self.may_convert) is not None
         searches = 0 if self.may_convert else len(discordant)
         if self.tuning.search is not None:
@@ -148,7 +163,8 @@ class OrderPlanner:
             Method.COLLECT: tuning.collect_cost,
         }
         if output.method in costs:
-            return updates * costs[output.method]
+            entries = visits[output.block_depth or output.cell_depth]
+            return entries * costs[output.method] + (updates * tuning.append_cost / gain if output.block_depth else 0.0)
         appending = visits[output.ordered_depth] * tuning.append_cost if output.method is Method.APPEND else 0.0
         # Once the innermost loop is tiled, only a reduction outside the result's other loops revisits.
         tiled = order[:-1] if gain > 1 else order

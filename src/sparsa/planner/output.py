@@ -13,6 +13,7 @@ from sparsa.kernel.kernel import Subscript
 from sparsa.kernel.plan import Method, Output
 from sparsa.kernel.presence import Stored, holds_without
 from sparsa.kernel.space import Space
+from sparsa.planner.block_products import has_rows_of_blocks
 from sparsa.planner.traversal import is_walked_whole, temporary_widths
 
 
@@ -25,6 +26,8 @@ class OutputPlanner:
         self.is_hypersparse = self.kernel.hints.hypersparse or any(
             (size or 0) > self.tuning.largest_dense_extent for size in self.kernel.output.shape
         )
+        self.cuts_blocks = not self.is_hypersparse and not self.unordered and has_rows_of_blocks(space)
+        """The result has no blocks, and may take those of a product a row at a time."""
 
     def choose(self, order: Sequence[int]) -> tuple[Output, Encoding | None]:
         """Also gives an encoding that it would be faster to build first and convert from."""
@@ -51,6 +54,8 @@ class OutputPlanner:
         output = replace(
             output, method=Method.COLLECT, ordered_levels=ordered_levels, ordered_depth=depths[ordered_levels]
         )
+        if in_blocks := self._in_rows_of_blocks(output, order) or self._in_whole_blocks(output, order, sparse_end):
+            return in_blocks, None
         if has_no_reduction and not output.ordered_depth and self._can_count():
             (buckets, own), *others = groups
             is_ready = self._takes_any_order(own.start) or self._is_sorted_in_buckets(own.start, outer)
@@ -68,6 +73,35 @@ class OutputPlanner:
         keeps_blocks = output.ordered_levels >= groups[-1][1].start and self._fits_block(False)
         block_levels = len(self.levels) - sparse_end if keeps_blocks else 0
         return replace(output, method=Method.EXPAND, block_levels=block_levels), None
+
+    def _in_rows_of_blocks(self, output: Output, order: Sequence[int]) -> Output | None:
+        if not self.cuts_blocks:
+            return None
+        *stacked, row, column = (self.space.spelling(subscript) or () for subscript in self.levels)
+        leading, depth = [*(loop for loops in stacked for loop in loops), row[0]], order.index(column[0]) + 1
+        if list(order[: len(leading)]) != leading or not {row[1], column[1]}.isdisjoint(order[:depth]):
+            return None
+        ordered = {"ordered_levels": len(leading), "ordered_depth": len(leading)}
+        return replace(output, method=Method.EXPAND, block_depth=depth, cuts_blocks=True, **ordered)
+
+    def _in_whole_blocks(self, output: Output, order: Sequence[int], sparse_end: int) -> Output | None:
+        """A workspace that looks each dense block up once, if the loops choose the block before they enter it."""
+        outer, inner = (
+            [order.index(loop) for subscript in levels for loop in self.space.loops_under(subscript)]
+            for levels in (self.levels[:sparse_end], self.levels[sparse_end:])
+        )
+        depth = 1 + max(outer, default=-1)
+        is_mergeable = self.kernel.is_associative or (output.is_once and self.kernel.body.previous is None)
+        if not inner or not output.ordered_depth < depth <= min(inner) or self.unordered:
+            return None
+        if not is_mergeable or not self._fits_block(False):
+            return None
+        output = replace(output, block_levels=len(self.levels) - sparse_end, block_depth=depth)
+        shape, levels = self.kernel.output.shape, self.encoding.levels
+        cells = math.prod(level.modulus or shape[level.dim] or math.inf for level in levels[sparse_end:])
+        is_one_group = output.ordered_levels >= level_groups(self.encoding)[-1][1].start
+        expands = is_one_group and cells <= self.tuning.largest_expanded_block and self._can_expand(output)
+        return replace(output, method=Method.EXPAND) if expands else output
 
     def _shared_pattern(self) -> int | None:
         """The input that has an entry exactly where the result gets one, stored the same way."""

@@ -12,7 +12,7 @@ from sparsa.kernel.kernel import Kernel
 from sparsa.kernel.legality import why_illegal
 from sparsa.kernel.plan import Method, Plan
 from sparsa.kernel.space import Space
-from sparsa.planner import jamming, traversal
+from sparsa.planner import block_products, jamming, traversal
 from sparsa.planner.flattening import flattened
 from sparsa.planner.lanes import may_reassociate
 from sparsa.planner.lookups import choose_lookups, lists_worth_indexing
@@ -38,22 +38,28 @@ class Staging:
 def choose_staging(kernel: Kernel, options: Options, may_convert: bool, tuning: Tuning) -> Staging:
     """The conversions that the kernel needs before it is planned. Ask again after making them, until none is left."""
     space, sparse = Space(kernel), kernel.sparse_inputs
+    if recut := block_products.common_blocks(space):
+        return Staging(recut)
     unfit = [x for x in sparse if traversal.needs_unblocking(space, x)] or [
         x for x in sparse if traversal.needs_sorting(space, x)
     ]
     if unfit:
-        return Staging({x: traversal.converted(kernel, x, kernel.inputs[x].encoding.dim_order) for x in unfit})
+        return Staging({x: traversal.converted(space, x, kernel.inputs[x].encoding.dim_order) for x in unfit})
     if not sparse and kernel.output.encoding.is_dense:
         return Staging()
+    in_blocks = None if OutputPlanner(space, options, tuning).cuts_blocks else block_products.result_in_blocks(space)
+    if in_blocks is not None:
+        space = Space(replace(kernel, output=replace(kernel.output, encoding=in_blocks)))
     # Another search could stage the copy that ends a staging, and so never end.
     outputs = OutputPlanner(space, options, tuning if may_convert else tuning._replace(search=None))
     orders = OrderPlanner(space, outputs, may_convert)
     order = orders.choose()
     if may_convert and (discordant := space.discordant(order)):
-        encodings = {x: traversal.converted(kernel, x, traversal.dims_in_order(space, x, order)) for x in discordant}
-        return Staging(encodings, fixes_order=True)
+        return Staging({x: _in_order(orders, x, order) for x in discordant}, fixes_order=True)
+    if in_blocks is not None or orders.innermost:
+        return Staging(result=in_blocks)
     if may_convert and (lists := lists_worth_indexing(orders, order)):
-        return Staging({x: traversal.converted(kernel, x, kernel.inputs[x].encoding.dim_order) for x in lists})
+        return Staging({x: traversal.converted(space, x, kernel.inputs[x].encoding.dim_order) for x in lists})
     output, staged = outputs.choose(order)
     if _is_conversion(kernel):
         source, result = kernel.inputs[0].encoding, kernel.output.encoding
@@ -61,12 +67,19 @@ def choose_staging(kernel: Kernel, options: Options, may_convert: bool, tuning: 
             listed = plain(coordinate_list(kernel.rank), source.dim_order).unsorted()
             return Staging(result=traversal.temporary_widths(kernel, kernel.inputs[0], listed))
         is_sorted_whole = output.method is Method.COLLECT and staged is None and not output.ordered_depth
-        if options.s2s_strategy == "direct" and is_sorted_whole and source.is_sorted:
+        if options.s2s_strategy == "direct" and is_sorted_whole and source.is_sorted and not output.block_depth:
             raise FormatError(
                 f"s2s-strategy=direct cannot convert {format_name(source)!r} to {format_name(result)!r} at this "
                 "size: it would need a counter for each coordinate of the first level; use auto or via-coo"
             )
     return Staging(result=staged)
+
+
+def _in_order(orders: OrderPlanner, operand: int, order: tuple[int, ...]) -> Encoding:
+    space = orders.space
+    if orders.innermost:
+        return block_products.input_in_blocks(space, operand, order)
+    return traversal.converted(space, operand, traversal.dims_in_order(space, operand, order))
 
 
 def _is_conversion(kernel: Kernel) -> bool:

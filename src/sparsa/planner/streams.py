@@ -28,7 +28,7 @@ def _sole_walker(space: Space, loop: int) -> tuple[int, int] | None:
 def choose_collapsed(space: Space, order: Sequence[int], output: Output) -> tuple[int, ...]:
     """The loops over a coordinate list's later levels, unless its runs would save updates of the result."""
     sparse = space.kernel.sparse_inputs
-    is_one_workspace = output.method is Method.EXPAND and not output.ordered_depth
+    is_one_workspace = output.method is Method.EXPAND and not output.ordered_depth and not output.block_depth
     if len(sparse) != 1 or not (is_one_workspace or output.method in (Method.DENSE, Method.SHARED, Method.SCATTER)):
         return ()
     levels = space.kernel.inputs[sparse[0]].encoding.levels

@@ -48,9 +48,15 @@ def temporary_widths(kernel: Kernel, access: Access, encoding: Encoding) -> Enco
     return replace(encoding, pos_width=pos_width, crd_width=32 if is_narrow else 64)
 
 
-def converted(kernel: Kernel, operand: int, dims: Sequence[int]) -> Encoding:
+def may_have_dense_root(space: Space, operand: int, dims: Sequence[int]) -> bool:
+    """Whether a copy of the input with its dimensions in this order can afford a dense first level."""
+    return len(dims) > 1 and not space.kernel.hints.hypersparse
+
+
+def converted(space: Space, operand: int, dims: Sequence[int]) -> Encoding:
     """A sorted encoding without blocks that stores the input's dimensions in this order."""
-    first = Compressed() if kernel.hints.hypersparse or len(dims) == 1 else Dense()
+    kernel = space.kernel
+    first = Dense() if may_have_dense_root(space, operand, dims) else Compressed()
     encoding = plain([first, *[Compressed()] * (len(dims) - 1)], dims)
     return temporary_widths(kernel, kernel.inputs[operand], encoding)
 

@@ -10,6 +10,7 @@ from sparsa.ir import types
 from sparsa.kernel.kernel import Subscript
 from sparsa.kernel.plan import Method, Output, Plan, Tail, Unroll, Vectors
 from sparsa.kernel.space import Space
+from sparsa.planner.block_products import multiplies_blocks
 from sparsa.planner.lanes import has_lanewise_body, lanes_for, may_reassociate
 from sparsa.planner.streams import can_batch
 
@@ -22,6 +23,7 @@ class VectorPlanner:
         """How many tiles are in registers at once."""
         self.space, self.kernel, self.options, self.target = space, space.kernel, options, target
         self.tuning = target.tuning
+        self.is_in_block_product = multiplies_blocks(space)
         self.lanes = lanes_for(self.kernel, options, target) if has_lanewise_body(self.kernel) else 0
         self.is_prescribed = options.vl is not None or isinstance(self.lanes, types.Scalable)
         """The user asked for vectors of one length, and gets MLIR's masks, gathers and scatters."""
@@ -145,7 +147,7 @@ class VectorPlanner:
             return walkers == [output.pattern]
         if walkers and output.method is Method.DENSE and (self.gathers or loop in self.space.levels[-1][-1].variables):
             return all(self.kernel.inputs[operand].encoding.is_sorted for operand in walkers)
-        is_in_block = output.method is Method.APPEND and output.ordered_depth < len(order)
+        is_in_block = output.block_depth > 0 or (output.method is Method.APPEND and output.ordered_depth < len(order))
         has_positions = is_in_block or output.method in (Method.DENSE, Method.SHARED)
         return has_positions and not walkers and self._is_consecutive(self.space.levels[-1], loop)
 
@@ -169,9 +171,9 @@ class VectorPlanner:
         if self.kernel.body.size > self.tuning.most_ops_unrolled:
             registers = (1,)
         if extent is not None and extent < lanes:
-            if extent < 2 or extent & (extent - 1):
+            if extent < 2 or (extent & (extent - 1) and not self.is_in_block_product):
                 return None
-            lanes = extent
+            lanes = 1 << extent.bit_length() - 1
         is_maskable = extent is None and all(types.bit_width(access.element) >= 32 for access in self.kernel.accesses)
         tail = Tail.MASKED if self.target.has_masked_memory and is_maskable else Tail.SCALAR
         widths = tuple(lanes * count for count in registers)

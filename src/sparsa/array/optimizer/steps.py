@@ -82,7 +82,7 @@ def contracted(step: Tree, parts: Sequence[Labelled], extents: Extents, arithmet
     if step.strategy is Strategy.BLAS:
         left, right = (x if x.is_dense else multiplied([x], tuple(x.stored_order), None, arithmetic) for x in parts)
         return _by_blas(left, right, kept, extents, arithmetic)
-    if step.strategy is Strategy.MATRICIZED:
+    if step.strategy is Strategy.MATRICIZED and not _have_matching_blocks(*parts):
         return _by_matricizing(step, parts[0], parts[1], extents, arithmetic)
     if len(parts) == 2 and not ordered[0].is_dense and ordered[1].is_dense and is_dense:
         return _with_one_vector_loop(ordered[0], ordered[1], labels, extents, arithmetic)
@@ -90,6 +90,16 @@ def contracted(step: Tree, parts: Sequence[Labelled], extents: Extents, arithmet
     sizes = [extents[label] for label in labels]
     format = None if is_dense else _format(sizes, len(step.size.sparse), step.size.entries)
     return multiplied(parts, labels, format, arithmetic)
+
+
+def _have_matching_blocks(left: Labelled, right: Labelled) -> bool:
+    """One nest multiplies such operands block by block, and matricizing would cut the blocks apart."""
+    first, second = (
+        {part.labels[x.dim]: x.modulus for x in part.array._kind.encoding.levels if x.modulus and x.type.full}
+        for part in (left, right)
+    )
+    shared = [label for label in left.labels if label in right.labels]
+    return all(first.get(x) == second.get(x) for x in shared) and any(x in first for x in shared)
 
 
 def _format(shape: Sequence[int], sparse: int, entries: float) -> Encoding:

@@ -7,14 +7,12 @@ for i:  reserve(bound of the next loop)
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sparsa.emit.nest import Compute, Nest, Sink
 from sparsa.emit.scope import Scope
 from sparsa.emit.sinks.appender import Appender
-from sparsa.emit.sinks.store import Store
-from sparsa.emit.storage import linearize
-from sparsa.emit.vector.lanes import Index
+from sparsa.emit.sinks.store import store_in_block
 from sparsa.ir.value import Value
 
 
@@ -43,15 +41,10 @@ class Append(Sink):
     def _block(self, scope: Scope) -> Iterator[Sink]:
         nest, appender, output = self.nest, self.appender, self.nest.plan.output
         last, block = len(appender.groups) - 1, slice(appender.assembly.block.start, None)
-        entry, has_any = appender.counts[last].get(), nest.b.variable(nest.b.flag(False))
-
-        def position(inner: Scope) -> Index:
-            return linearize(nest.indices(inner, block), nest.level_sizes[block], entry)
-
+        store, has_any = store_in_block(nest, appender.values, appender.counts[last].get(), block)
         if not output.covers:
             appender.clear_under_next(last)
-        start, blank = (self.fresh, nest.b.constant(0, self.fresh.type)) if output.is_once else (None, None)
-        yield Store(appender.values, position, start, has_any, blank=blank)
+        yield replace(store, start=self.fresh, blank=nest.b.constant(0, self.fresh.type)) if output.is_once else store
         appender.write(last, nest.coordinates(scope, slice(block.start)), has_any.get())
 
     def update(self, scope: Scope, compute: Compute) -> None:

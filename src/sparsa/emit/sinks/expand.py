@@ -5,6 +5,8 @@ The workspace spans the levels that the loops do not deliver in order.
     for i:
         for k, j:  values[j] += term;  if not filled[j]: filled[j] = 1; added[n++] = j
         for j in sorted(added):  append(i, j, values[j]);  values[j] = filled[j] = 0
+
+An entry may be a dense block. Loops that stay within one store into its values, and it is marked once.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +18,8 @@ from sparsa.emit.nest import Compute, Nest, Sink
 from sparsa.emit.parallel.partition import Partition
 from sparsa.emit.scope import Scope
 from sparsa.emit.sinks.appender import Appender
-from sparsa.emit.sinks.workspace import Expansion, Touch
+from sparsa.emit.sinks.store import store_in_block
+from sparsa.emit.sinks.workspace import Expansion, Marks, Touch
 from sparsa.emit.storage import checked_product, linearize
 from sparsa.ir.types import I8, INDEX, memref
 from sparsa.ir.value import Value
@@ -30,35 +33,32 @@ class Workspace:
         self.nest, self.indexed = nest, slice(output.ordered_levels, count - output.block_levels)
         self.block = slice(self.indexed.stop, count)
         self.size, self.cells = (checked_product(nest.b, nest.level_sizes[x]) for x in (self.indexed, self.block))
-        keys, groups, top = (((self.size >> shift) + 64) & -64 for shift in (0, 6, 12))
-        self._tiers = keys, keys + groups, keys + groups + top
-        """Where the marks of `sparsa.marks.order` start and end."""
+        self._marks = Marks(self.size)
 
     def open(self) -> Expansion:
-        return Expansion.empty(self.nest.evaluator.fresh(), self.size, self._tiers[-1], self.cells)
+        return self._marks.expansion(self.nest.evaluator.fresh(), self.cells)
+
+    def position(self, scope: Scope, levels: slice) -> Value:
+        nest = self.nest
+        position = linearize(nest.coordinates(scope, levels), nest.level_sizes[levels], nest.b.constant(0))
+        assert isinstance(position, Value)
+        return position
 
     def touch_of(self, scope: Scope, compute: Compute) -> Touch:
-        nest = self.nest
-        index, offset = (
-            linearize(nest.coordinates(scope, levels), nest.level_sizes[levels], nest.b.constant(0))
-            for levels in (self.indexed, self.block)
-        )
-        assert isinstance(index, Value) and isinstance(offset, Value)
-        return Touch(index, compute, offset)
+        return Touch(self.position(scope, self.indexed), compute, self.position(scope, self.block))
 
     def drain(self, expansion: Expansion, appender: Appender, known: Sequence[Value]) -> None:
         """Appends the entries in order, under these coordinates."""
         b, count = self.nest.b, expansion.count.get()
-        with b.when(count > 1):
-            b.call("sparsa.marks.order", (expansion.filled, *self._tiers[:2], expansion.added, count))
+        self._marks.sort(expansion)
         if not self.nest.plan.output.block_levels:
             with appender.entries(known, count) as push, expansion.drain() as index:
                 push([*known, *self._coordinates(index)], expansion.take(index), b.flag(False))
             return
         with appender.fiber(known, count), expansion.drain() as index:
-            first = appender.counts[-1].get() * self.cells
-            with b.for_(0, self.cells, polls=False) as offset:
-                appender.values[first + offset] = expansion.take(index, offset)
+            block = b.window(expansion.values, index * self.cells, self.cells)
+            b.copy(block, b.window(appender.values, appender.counts[-1].get() * self.cells, self.cells))
+            b.fill(block, expansion.fresh)
             appender.write(len(appender.groups) - 1, [*known, *self._coordinates(index)], b.flag(True))
 
     def _coordinates(self, index: Value) -> list[Value]:
@@ -80,6 +80,12 @@ class Expand(Sink):
     @contextmanager
     def enclose(self, scope: Scope, depth: int, bound: Callable[[], Value]) -> Iterator[Sink]:
         nest = self.workspace.nest
+        if depth == nest.plan.output.block_depth > 0:
+            index = self.workspace.position(scope, self.workspace.indexed)
+            store, has_any = store_in_block(nest, self.expansion.values, index, self.workspace.block)
+            yield store
+            self.expansion.mark(index, has_any.get())
+            return
         yield self
         if depth == nest.plan.output.ordered_depth and self.appender is not None:
             known = nest.coordinates(scope, slice(nest.plan.output.ordered_levels))

@@ -59,6 +59,16 @@ class Store(Sink):
             self.has_any.set(self.has_any.get() | present)
 
 
+def store_in_block(nest: Nest, values: Value, block: Value, levels: slice) -> tuple[Store, Variable]:
+    """Updates the cells of one block of `values`, which these levels span. The variable says whether any got a term."""
+
+    def position(scope: Scope) -> Index:
+        return linearize(nest.indices(scope, levels), nest.level_sizes[levels], block)
+
+    has_any = nest.b.variable(nest.b.flag(False))
+    return Store(values, position, None, has_any), has_any
+
+
 def build_in_place(nest: Nest, initial: Value | Storage, rounded_to: Attribute | None = None) -> Storage:
     """`initial` is a value for all entries, or a tensor that the result may overwrite.
 

@@ -44,24 +44,43 @@ class Expansion:
             self.values[cell] = b.select(present, value, before)
         with b.when(all_filled.eq(0)):
             for index, (_, present) in zip((touch.index for touch in touches), terms):
-                was_filled = self.filled[index]
-                self.filled[index] = b.select(present, 1, was_filled)
-                self.added[self.count.get()] = index
-                self.count.add(present & was_filled.eq(0))
+                self.mark(index, present)
+
+    def mark(self, index: Value, present: Value) -> None:
+        """Lists the entry, if it is present and new."""
+        was_filled = self.filled[index]
+        self.filled[index] = self.b.select(present, 1, was_filled)
+        self.added[self.count.get()] = index
+        self.count.add(present & was_filled.eq(0))
 
     @contextmanager
     def drain(self) -> Iterator[Value]:
-        """Loops over the indices in the order of `added`. The body must `take` each one's cells."""
+        """Loops over the indices in the order of `added`. The body must leave each one's cells `fresh`, as `take` does."""
         with self.b.for_(0, self.count.get()) as number:
             index = self.added[number]
             self.filled[index] = 0
             yield index
         self.count.set(0)
 
-    def take(self, index: Value, offset: ValueLike = 0) -> Value:
-        cell = index * self.cells + offset
-        value, self.values[cell] = self.values[cell], self.fresh
+    def take(self, index: Value) -> Value:
+        value, self.values[index] = self.values[index], self.fresh
         return value
 
     def release(self) -> None:
         self.b.dealloc(*self.buffers)
+
+
+class Marks:
+    """Lays out the `filled` buffer for `size` entries so that `sparsa.marks.order` can sort what was added."""
+
+    def __init__(self, size: Value) -> None:
+        keys, groups, top = (((size >> shift) + 64) & -64 for shift in (0, 6, 12))
+        self.size, self._tiers, self._end = size, (keys, keys + groups), keys + groups + top
+
+    def expansion(self, fresh: Value, cells: ValueLike = 1) -> Expansion:
+        return Expansion.empty(fresh, self.size, self._end, cells)
+
+    def sort(self, expansion: Expansion) -> None:
+        b, count = expansion.b, expansion.count.get()
+        with b.when(count > 1):
+            b.call("sparsa.marks.order", (expansion.filled, *self._tiers, expansion.added, count))
