@@ -16,6 +16,10 @@ EINSUMS = """
     ijk,k->ij ijk,j->ik ijk,kl->ijl ijk,jl,kl->il ijk,il,kl->jl ijk->kij ijk->ikj ijk->k ijk->ik iji->ji
     ijk,ijk->ijk ijk,kji->ij ijk,ikl->ijl ij,k->ikj ijk,ij->ijk iij,j->i
 """.split()
+BLOCK_PRODUCTS = """
+    ij,jk->ik ij,jk->ik ij,jk->ki ij,kj->ik ji,jk->ik ij,j->i ji,j->i ijk,jkl->il ijk,kl->ijl ijk,ikl->ijl
+    ij,jk,ik->ik ij,jk,kl->il i,j->ij
+""".split()
 EXTENTS = (0, 1, 2, 3, 5, 6, 7, 8, 12, 12, 13, 16, 37)
 DTYPES = "float64 float64 float64 float32 float32 int64 int32 int16 int8 uint64 uint16 uint8 complex128 complex64 bool"
 HALVES = [np.float16, ml_dtypes.bfloat16]
@@ -82,6 +86,15 @@ def random_encoding(rng, rank):
     return f"({', '.join(dims)}) -> ({', '.join(f'{x} : {y}' for x, y in zip(levels, types))}){widths}"
 
 
+def blocked_encoding(rng, sizes):
+    """Dense blocks of these sizes, under levels in any order. A dimension of size 0 is not split."""
+    dims = dict(zip("ijkl", sizes))
+    outer = [f"{x} floordiv {dims[x]}" if dims[x] else x for x in rng.permutation(list(dims))]
+    types = [*(pick(rng, ["dense", "compressed"]) for _ in outer[1:]), "compressed"]
+    inner = [f"{x} mod {dims[x]} : dense" for x in rng.permutation(list(dims)) if dims[x]]
+    return f"({', '.join(dims)}) -> ({', '.join([*(f'{x} : {y}' for x, y in zip(outer, types)), *inner])})"
+
+
 class Case:
     """Each `check_` method draws one kind of computation. `steps` says what it drew."""
 
@@ -89,13 +102,14 @@ class Case:
         self.rng = rng = np.random.default_rng(seed)
         self.extents = {letter: pick(rng, EXTENTS) for letter in "ijkl"}
         self.dtype, self.density = np.dtype(pick(rng, DTYPES.split())), pick(rng, [0.02, 0.2, 0.2, 0.7])
-        self.options = random_options(rng)
+        self.options, self.blocks = random_options(rng), None
         self.steps = [f"seed {seed} with {self.options}"]
 
     def operand(self, term, sparse_share=0.7, dtype=None):
         """Gives a dense array, and the same as an operand."""
         dense = random_dense(self.rng, [self.extents[letter] for letter in term], self.density, dtype or self.dtype)
         format = random_format(self.rng, len(term)) if self.rng.random() < sparse_share else None
+        format = self.blocked_format(term) if self.blocks else format
         self.steps.append(f"operand {term} of {dense.dtype}{list(dense.shape)} as {format}")
         if format is None:
             return dense, dense
@@ -107,6 +121,10 @@ class Case:
             array = sa.asarray(dense, format)
         assert_equals(array, dense, dense != 0)
         return dense, array
+
+    def blocked_format(self, term):
+        """Most operands agree on the size of a block."""
+        return blocked_encoding(self.rng, [self.blocks[x] * pick(self.rng, [1] * 11 + [2]) for x in term])
 
     def run(self, description, function, *operands, **keywords):
         self.steps.append(f"{description} with {keywords}")
@@ -145,6 +163,20 @@ class Case:
             # A pair that is contracted first may give dense levels, whose zeros then count as stored.
             may_split = len(terms) > 2 and set("".join(terms)) != set(result)
             np.testing.assert_array_equal(pattern_of(got) & (pattern | (not may_split)), pattern)
+
+    def check_block_product(self):
+        rng = self.rng
+        self.blocks = {letter: pick(rng, [0, 1, 2, 2, 2, 3, 3, 4, 4, 6, 9]) for letter in "ijkl"}
+        if rng.random() < 0.7:
+            self.extents = {x: (size or 2) * rng.integers(1, 5) for x, size in self.blocks.items()}
+        self.density = pick(rng, [0.01, 0.05, 0.3])
+        terms, result = (subscripts := pick(rng, BLOCK_PRODUCTS)).split("->")
+        dense, operands = zip(*map(self.operand, terms.split(",")))
+        format = pick(rng, [None, self.result_format(len(result)), self.blocked_format(result)])
+        got = self.run(subscripts, sa.einsum, subscripts, *operands, format=format)
+        assert_equals(got, np.einsum(subscripts, *dense))
+        if _is_sparse(got) and stores_only_entries(got) and len(operands) == 2:
+            np.testing.assert_array_equal(pattern_of(got), np.einsum(subscripts, *map(pattern_of, operands)))
 
     def check_semiring(self):
         name = pick(self.rng, list(SEMIRINGS))
@@ -233,6 +265,7 @@ def _edges(operand, dense):
 def check_random_kernel(seed):
     case = Case(seed)
     checks = [case.check_einsum] * 11 + [case.check_expression] * 5 + [case.check_conversion] * 3
+    checks += [case.check_block_product] * 2
     try:
         pick(case.rng, [*checks, case.check_semiring, case.check_any_levels, case.check_scrambled])()
     except Exception as error:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from support import assert_equals, random_dense
+from support import assert_equals, pattern_of, random_dense
 
 import sparsa as sa
 
@@ -131,3 +131,49 @@ def test_ell_checks_its_permutation(matrix):
     broken[1] ^= 1
     with pytest.raises(ValueError, match="each parent one lane"):
         sa.assemble([broken, words], values, shape=F.shape, format=F.format)
+
+
+@pytest.mark.parametrize("format", ["csr", "dcsr", "coo"])
+def test_masked_products_around_hubs(format):
+    half = random_matrix(3, (400, 400), 1500)
+    a = (half + half.T).toarray()
+    a[7] = a[:, 7] = 1
+    A, products = sa.asarray(a, format), a @ a
+    assert_equals(sa.matmul(A, A, mask=A), products * (a != 0), (products != 0) & (a != 0))
+    assert sa.einsum("ij,jk,ik->", A, A, A) == (products * a).sum()
+    assert_equals(sa.jit(lambda A: A * (A @ A.T))(A), a * products)
+
+
+def test_an_operand_that_may_be_absent_is_searched_where_it_is_long():
+    a, x = random_matrix(4, (300, 300), 3000).toarray(), np.zeros(300)
+    b, x[[5, 250]] = a[::-1], 2
+    got = sa.jit(lambda A, B, x: ((A + B) * x).sum(axis=1))(
+        sa.asarray(a, "csr"), sa.asarray(b, "csr"), sa.asarray(x, "coo")
+    )
+    assert_equals(got, (a + b) @ x)
+
+
+@pytest.mark.parametrize(
+    "left, right, size",
+    [((2, 2), (2, 2), 60), ((3, 5), (5, 6), 60), ((4, 6), (4, 6), 60), ((4, 4), (4, 4), 61), ((20, 20), (20, 20), 100)],
+)
+def test_a_product_of_blocks_stores_every_cell_that_two_blocks_give(left, right, size):
+    rng = np.random.default_rng(5)
+    a, b = (random_dense(rng, (size, size), 0.3 / (rows * columns)) for rows, columns in (left, right))
+    A, B = sa.asarray(a, sa.bsr(*left)), sa.asarray(b, sa.bsr(*right))
+    for got, expected, other in ((A @ B, a @ b, pattern_of(B)), (A @ A.T, a @ a.T, pattern_of(A).T)):
+        assert got.format == "csr"
+        assert_equals(got, expected)
+        np.testing.assert_array_equal(pattern_of(got), pattern_of(A) @ other)
+    assert_equals(sa.matmul(A, B, format=sa.bsr(left[0], right[1])), a @ b)
+
+
+def test_a_contraction_of_tensors_in_blocks():
+    rng, dims = np.random.default_rng(6), "abcd"
+    levels = [*(f"{x} floordiv 3 : compressed" for x in dims), *(f"{x} mod 3 : dense" for x in dims)]
+    x, y = (random_dense(rng, (9,) * 4, 0.003) for _ in range(2))
+    X, Y = (sa.asarray(z, f"({', '.join(dims)}) -> ({', '.join(levels)})") for z in (x, y))
+    got = sa.einsum("abcd,cdij->abij", X, Y)
+    assert got.format == "csf"
+    assert_equals(got, np.tensordot(x, y))
+    np.testing.assert_array_equal(pattern_of(got), np.tensordot(pattern_of(X), pattern_of(Y)))

@@ -16,13 +16,19 @@ from sparsa.formats.names import format_name, resolve_format
 from sparsa.kernel.kernel import Hints, kernel_of
 from sparsa.kernel.legality import why_illegal
 from sparsa.kernel.plan import Method, Tail, Threads
+from sparsa.kernel.space import Space
 from sparsa.mlir.parsing import parse
+from sparsa.planner.cross_products import CrossProducts
 from sparsa.planner.planner import choose_plan, choose_staging
 
 AVX2 = Target("x86_64-unknown-linux-gnu", "", "+avx2", Tuning())
 ELL = "(i, j) -> (i : dense, j : ell[8])"
 UNORDERED = "(i, j) -> (i : compressed(nonunique, nonordered), j : singleton(nonordered))"
 CCD = "(i, j, k) -> (i : compressed, j : compressed, k : dense)"
+BLOCKS_OF_RANK_4 = (
+    "(i, j, k, l) -> (i floordiv 6 : dense, j floordiv 6 : compressed, k floordiv 6 : compressed, "
+    "l floordiv 6 : compressed, i mod 6 : dense, j mod 6 : dense, k mod 6 : dense, l mod 6 : dense)"
+)
 
 
 def kernel(subscripts, *formats, join="mulf", combine="addf", extent="?", element="f64"):
@@ -111,7 +117,7 @@ def test_a_sum_of_matrices_is_merged_and_appended():
 
 def test_an_input_is_converted_only_where_the_orders_conflict():
     assert conversions(kernel("ij,ij->ij", "csr", "csc", "csr", join="addf")) == {1: "csr"}
-    assert conversions(kernel("ij,kj->ik", "csr", "csr", "csr")) == {1: "csc"}
+    assert conversions(replace(kernel("ij,kj->ik", "csr", "csr", "csr"), hints=Hints(narrow=True))) == {1: "csc"}
     assert conversions(kernel("ij,ji->ij", "csr", "csc", "csr")) == {}
 
 
@@ -120,6 +126,65 @@ def test_a_walk_over_blocks_is_shared_by_the_rows_of_a_block():
     _, row_in_block, _ = plan.space.splits[0]
     assert plan.unrolls[row_in_block].is_whole and plan.unrolls[row_in_block].factor == 4
     assert plan.vectors.keeps_lanes
+
+
+def staged(subscripts, *formats, whole_blocks=False, **keywords):
+    """The kernel once its inputs are converted, with the encoding that its result is built in."""
+    planned, may_convert = (
+        replace(kernel(subscripts, *formats, **keywords), hints=Hints(whole_blocks=whole_blocks)),
+        True,
+    )
+    while (staging := choose_staging(planned, Options(), may_convert, AVX2.tuning)).inputs:
+        inputs = (replace(x, encoding=staging.inputs.get(n, x.encoding)) for n, x in enumerate(planned.inputs))
+        planned, may_convert = replace(planned, inputs=tuple(inputs)), may_convert and not staging.fixes_order
+    return replace(planned, output=replace(planned.output, encoding=staging.result or planned.output.encoding))
+
+
+def test_only_a_segment_that_can_come_up_again_has_its_side_picked_at_run_time():
+    triangles = plan_of(kernel("ij,jk,ik->", "csr", "csr", "csr", None))
+    assert triangles.merges.picks_sides and triangles.indexed
+    assert not plan_of(kernel("ij,ij->ij", "csr", "csr", "csr")).merges.picks_sides
+    assert len(plan_of(kernel("ijklm,jklm->i", "csf", "csf", None)).indexed) == AVX2.tuning.most_loops_with_tables
+
+
+@pytest.mark.parametrize("extent", ["?", 41_000, 10**9])
+@pytest.mark.parametrize("format", ["csf", "coo"])
+@pytest.mark.parametrize("subscripts", ["ijk,ljk->il", "ijk,ilk->jl", "ij,kj->ik", "ijk,jkl->il", "ijkl,mjkl->im"])
+def test_no_fiber_is_tried_against_every_fiber_of_the_other_input(subscripts, format, extent):
+    plan = plan_of(staged(subscripts, format, format, "dcsr", extent=extent))
+    order = ["ijklm"[loop] for loop in plan.order]
+    assert order[-1] in subscripts.partition("->")[2] and not plan.space.discordant(plan.order)
+
+
+def test_a_third_input_may_tie_two_others_together():
+    def crossings(subscripts, *formats):
+        return CrossProducts(Space(kernel(subscripts, *formats)), 32).count((0, 1, 2))
+
+    assert crossings("ik,jk->ij", "csr", "csr", "csr") == 1
+    assert crossings("ik,jk,ij->ij", "csr", "csr", "csr", "csr") == 0
+    assert crossings("ik,jk->ij", "csr", None, None) == 0
+
+
+def test_a_converted_input_gets_a_dense_level_only_for_an_extent_that_is_known_to_be_modest():
+    assert conversions(kernel("ij,kj->ik", "dcsr", "dcsr", "dcsr", extent=41_000)) == {1: "csc"}
+    assert conversions(kernel("ij,kj->ik", "dcsr", "dcsr", "dcsr", extent=10**9)) == {1: "dcsc"}
+    assert conversions(kernel("ij,kj->ik", "csr", "csr", "csr")) == {1: "dcsc"}
+
+
+@pytest.mark.parametrize(
+    "subscripts, left, right, result",
+    [
+        ("ij,jk->ik", sa.bsr(4, 4), sa.bsr(4, 4), "csr"),
+        ("ij,jk->ik", sa.bsr(2, 8), sa.bsr(8, 3), sa.bsr(2, 3)),
+        ("ij,jk->ik", sa.bsr(4, 6), sa.bsr(4, 6), "csr"),
+        ("ij,kj->ik", sa.bsr(64, 64), sa.bsr(64, 64), "csr"),
+        ("ijkl,klmn->ijmn", BLOCKS_OF_RANK_4, BLOCKS_OF_RANK_4, "csf"),
+    ],
+)
+def test_a_product_of_blocks_looks_each_block_up_once_and_fills_it_in_vectors(subscripts, left, right, result):
+    plan = plan_of(staged(subscripts, left, right, result, whole_blocks=True))
+    assert set(plan.order[plan.output.block_depth :]) == set(plan.space.block_loops)
+    assert plan.vectors.variable in plan.space.block_loops and plan.threads
 
 
 def test_work_on_the_values_alone_is_one_dense_loop():

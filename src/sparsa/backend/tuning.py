@@ -40,19 +40,21 @@ class Tuning(NamedTuple):
     expand_cost: float = 3.0
     scatter_cost: float = 6.0
     collect_cost: float = 25.0
+    whole_collect_cost: float = 30.0  # With no level in order, one thread sorts all the terms at once.
     staged_cost: float = 15.0
     revisit_cost: float = 0.2
     stride_cost: float = 2.0
     vector_gain: float = 4.0
     reread_factor: float = 1.5  # A dense loop may be short, which as the outermost leaves threads idle.
     inverted_block_factor: float = 3.0  # A loop within a block, outside that over the blocks, rereads them all.
+    longest_crossed: int = 32  # Up to this static extent, each fiber of one input may be tried against all of another.
     most_loops_permuted: int = 4
 
     # Sinks
     largest_static_workspace: int = 1 << 16  # Up to this many elements, a workspace may span several levels.
     largest_expanded_block: int = 256  # Cells. Larger blocks are listed, so that no workspace has many rows.
     work_per_expanded_entry: float = 1 / 64  # What a workspace that is used once must take in, to be worth clearing.
-    largest_dense_extent: int = 1 << 31  # Past this, a static extent makes a kernel hypersparse.
+    largest_dense_extent: int = 1 << 26  # Past this, a static extent makes a kernel hypersparse.
     most_reserved: float = 2.0**26  # Entries. Untouched pages cost nothing, but address space is not endless.
     selected_share: float = 0.125  # Of the entries that a body may drop, those that room is reserved for.
     rearranged_headroom: float = 1.1
@@ -61,7 +63,9 @@ class Tuning(NamedTuple):
     # Merges and lookups
     gallop_distance: int = 8
     search_ratio: float = 4.0  # Without a table, a level is searched if it is this much longer than the one walked.
-    lopsided_ratio: int = 16  # Of two segments, one that is this much longer is searched, and neither walked nor tabled.
+    lopsided_ratio: int = (
+        16  # Of two segments, one that is this much longer is searched, and neither walked nor tabled.
+    )
     most_loops_with_tables: int = 2
     fewest_table_slots: int = 1 << 12
     most_table_slots: int = 1 << 22

@@ -10,23 +10,24 @@ from sparsa.ir.value import Value
 from sparsa.kernel.presence import evaluate
 
 
-def _points(nest: Nest, intersect: Callable[[Value, Value], Value], ignored: Collection[int] = ()) -> Value:
-    """How many points of the iteration space have a result, were the `ignored` inputs dense."""
+def _points(nest: Nest, intersect: Callable[[Value, Value], Value], filled: Collection[int] = ()) -> Value:
+    """How many points of the iteration space have a result, were the last fibers of the `filled` inputs dense."""
     b, one = nest.b, nest.b.constant(1, F64)
     densities = []
     for operand, storage in enumerate(nest.inputs):
-        if storage.encoding.is_dense or operand in ignored:
+        if storage.encoding.is_dense:
             densities.append(one)
             continue
         cells = product(b, (size.to_float() for size in storage.sizes))
-        densities.append(storage.values.length.to_float() / cells.max(1.0))
+        density = storage.values.length.to_float() / cells.max(1.0)
+        densities.append((density * storage.level_size(-1).to_float()).min(1.0) if operand in filled else density)
     density = evaluate(nest.kernel.body.presence, densities, lambda _: one, intersect, Value.__add__)
     return product(b, [density, *(nest.binder.extents[variable].to_float() for variable in nest.plan.order)])
 
 
 def points(nest: Nest) -> Value:
     """Roughly how many times the innermost loop goes round, as f64."""
-    # An input whose last level is looked up saves no iterations.
+    # An input whose last level is looked up saves iterations only where it has no fiber.
     looked_up = {x for x, level in nest.plan.searched if level == len(nest.inputs[x].encoding.levels) - 1}
     return _points(nest, Value.__mul__, looked_up)
 

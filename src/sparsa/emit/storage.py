@@ -37,7 +37,7 @@ def buffer_types(encoding: Encoding, element: Attribute) -> list[Attribute]:
     return [*indices, types.memref(element)]
 
 
-class _Words:
+class _Indices:
     """Every `stride`th element of a buffer, as indices."""
 
     def __init__(self, buffer: Value, stride: int = 1, offset: int = 0) -> None:
@@ -48,10 +48,10 @@ class _Words:
 
 
 @dataclass(frozen=True)
-class _VectorWords:
+class _VectorIndices:
     """The same for each lane. With `is_narrow`, they stay in 32 bits if they have no more."""
 
-    words: _Words
+    words: _Indices
     is_narrow: bool
 
     def __getitem__(self, slots: Lanes) -> Value:
@@ -87,9 +87,9 @@ class Storage:
     def level_size(self, level: int) -> Value:
         return self.b.operand(self.encoding.levels[level].size(self.sizes))
 
-    def positions(self, level: int) -> _Words | None:
+    def positions(self, level: int) -> _Indices | None:
         field = layout_of(self.encoding).positions.get(level)
-        return None if field is None else _Words(self.buffers[field])
+        return None if field is None else _Indices(self.buffers[field])
 
     def segment(self, level: int, parent: Value, parent_end: Value) -> tuple[Value, Value]:
         level_type = self.encoding.levels[level].type
@@ -108,11 +108,11 @@ class Storage:
         """How many values are in use, gaps included."""
         return self.first_leaf(-1, self.b.constant(1)) if self.encoding.is_contiguous else self.values.length
 
-    def words(self, level: int) -> _Words:
+    def words(self, level: int) -> _Indices:
         """The level's part of its coordinates buffer."""
         layout = layout_of(self.encoding)
         field, offset = layout.coordinates[level]
-        return _Words(self.buffers[field], layout.fields[field].stride, offset)
+        return _Indices(self.buffers[field], layout.fields[field].stride, offset)
 
     def coordinate(self, level: int, position: Value) -> Value:
         return self.encoding.levels[level].type.coordinate(self.words(level), position)
@@ -120,7 +120,7 @@ class Storage:
     def coordinates(self, level: int, positions: Lanes, vectors: Vectors) -> Lanes:
         if not vectors.gathers:
             return replace(positions, each=tuple(self.coordinate(level, p) for p in positions.listed()))
-        words = _VectorWords(self.words(level), vectors.has_narrow_offsets)
+        words = _VectorIndices(self.words(level), vectors.has_narrow_offsets)
         offsets = self.encoding.levels[level].type.coordinate(words, positions)
         return replace(positions, start=self.b.constant(0), offsets=offsets)
 

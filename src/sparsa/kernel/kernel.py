@@ -89,6 +89,11 @@ class Hints:
     narrow: bool = False
     """Every extent is below 2^31."""
 
+    @property
+    def are_given(self) -> bool:
+        """Whether a front end has looked at the sizes. If not, any extent may far exceed the entries."""
+        return self != Hints()
+
 
 @dataclass(frozen=True)
 class Kernel:

@@ -24,7 +24,7 @@ class Extent:
     divisor: int = 1
 
 
-class Split(NamedTuple):
+class Blocking(NamedTuple):
     """A variable as `outer * size + inner`."""
 
     outer: int
@@ -46,7 +46,7 @@ class Space:
                     self.extents[variable] = Extent(operand, dim)
         self.loops = list(range(kernel.rank))
         self.derived = {quotient.variable: quotient for quotient in kernel.quotients}
-        self.splits: dict[int, Split] = {}
+        self.splits: dict[int, Blocking] = {}
         self._count = kernel.rank + len(kernel.quotients)
         self._split_blocks()
         self.levels = [
@@ -101,6 +101,11 @@ class Space:
     def loops_above(self, operand: int, level: int) -> set[int]:
         """The loops that must enclose a walk over the level."""
         return set().union(*map(self.loops_under, self.levels[operand][:level]))
+
+    def choosing_loops(self, operand: int) -> set[int]:
+        """The loops that decide whether a sparse input has an entry: all but those within its dense blocks."""
+        walked = self.walked[operand]
+        return set(walked).union(*(self.loops_above(operand, level) for level in walked.values()))
 
     def discordant(self, order: Sequence[int]) -> list[int]:
         """The inputs that this order of the loops cannot walk level by level."""
@@ -161,7 +166,7 @@ class Space:
         is_ragged = block > 1 and (not self.kernel.hints.whole_blocks if size is None else size % block != 0)
         source = Subscript(((outer, block), (inner, 1)))
         self.derived[variable] = Derived(variable, source, is_bounded=is_ragged)
-        self.splits[variable] = Split(outer, inner, block)
+        self.splits[variable] = Blocking(outer, inner, block)
         position = self.loops.index(variable)
         self.loops[position : position + 1] = [outer, inner]
 

@@ -10,6 +10,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sparsa.backend.tuning import Tuning
 from sparsa.formats.encoding import Encoding, Level
 from sparsa.formats.levels.compressed import Compressed
 from sparsa.formats.levels.dense import Dense
@@ -31,12 +32,7 @@ def multiplies_blocks(space: Space) -> bool:
         return False
     if not _has_own_loops(kernel.output) or space.result_loops.isdisjoint(space.block_loops):
         return False
-    choosing = {
-        loop
-        for operand, levels in space.walked.items()
-        for walk, level in levels.items()
-        for loop in (walk, *space.loops_above(operand, level))
-    }
+    choosing = set().union(*map(space.choosing_loops, kernel.sparse_inputs))
     is_plain = all(_has_own_loops(kernel.inputs[operand]) for operand in kernel.sparse_inputs)
     return is_plain and choosing == set(space.loops) - set(space.block_loops)
 
@@ -98,12 +94,12 @@ def common_blocks(space: Space) -> dict[int, Encoding]:
     return {x: temporary_widths(kernel, inputs[x], encodings[x]) for x in changed}
 
 
-def input_in_blocks(space: Space, operand: int, order: Sequence[int]) -> Encoding:
+def input_in_blocks(space: Space, operand: int, order: Sequence[int], tuning: Tuning) -> Encoding:
     """The input with its blocks, and the cells within them, in the order of the loops."""
     access, outer = space.kernel.inputs[operand], [loop for loop in order if loop not in space.block_loops]
     loops = [space.splits.get(x.bare, (x.bare,))[0] for x in access.subscripts if x.bare is not None]
     dims = sorted(range(len(loops)), key=lambda dim: outer.index(loops[dim]))
-    has_dense_root = may_have_dense_root(space, operand, dims)
+    has_dense_root = may_have_dense_root(space, operand, dims, tuning)
     return _blocked(space, access, dims, dims_in_order(space, operand, order), has_dense_root)
 
 

@@ -13,7 +13,9 @@ from sparsa.kernel.plan import Method, Output, Plan
 from sparsa.kernel.presence import evaluate
 from sparsa.kernel.space import Space
 from sparsa.planner.block_products import loops_within_blocks
+from sparsa.planner.cross_products import CrossProducts
 from sparsa.planner.output import OutputPlanner
+from sparsa.planner.traversal import dims_in_order, may_have_dense_root
 
 
 class OrderPlanner:
@@ -24,6 +26,7 @@ class OrderPlanner:
         self.sparse, self.tuning = self.kernel.sparse_inputs, outputs.tuning
         self.loops_of = [space.loops_of(operand) for operand in range(len(space.levels))]
         self.extents = {variable: self._extent(variable) for variable in space.loops}
+        self.crossings = CrossProducts(space, self.tuning.longest_crossed)
         self.innermost = loops_within_blocks(space, outputs.cuts_blocks)
         """The loops whose place is settled."""
         self.fan_outs = {
@@ -38,12 +41,12 @@ class OrderPlanner:
         if len(loops) <= self.tuning.most_loops_permuted:
             orders = itertools.permutations(loops)
         else:
-            orders = (self._greedy_order(loops), self._result_first(loops))
+            orders = [self._greedy_order(loops), *(self._following(operand, loops) for operand in (-1, *self.sparse))]
         return (*min(orders, key=self._merit), *self.innermost)
 
-    def _result_first(self, loops: Sequence[int]) -> Sequence[int]:
-        """The order that appends. It pays only once it is complete, so a greedy search would not find it."""
-        spelled = [loop for subscript in self.space.levels[-1] for loop in self.space.spelling(subscript) or ()]
+    def _following(self, operand: int, loops: Sequence[int]) -> Sequence[int]:
+        """The order of one operand's levels first. That may pay only once complete, which a greedy search misses."""
+        spelled = [loop for subscript in self.space.levels[operand] for loop in self.space.spelling(subscript) or ()]
         return [loop for loop in dict.fromkeys([*spelled, *loops]) if loop in loops]
 
     def _greedy_order(self, loops: Sequence[int]) -> Sequence[int]:
@@ -54,16 +57,17 @@ class OrderPlanner:
         is_illegal, *_ = self._merit(loops)
         return (*(x for x in loops if x not in sequence), *sequence) if is_illegal else tuple(loops)
 
-    def _merit(self, order: Sequence[int]) -> tuple[bool, int, float]:
-        """Whether the order is illegal, how many inputs it searches, and its cost. The least wins."""
+    def _merit(self, order: Sequence[int]) -> tuple[bool, int, int, float]:
+        """Whether the order is illegal, how many inputs it searches and crosses, and its cost. The least wins."""
         order = (*order, *self.innermost)
         output, staged = self.outputs.choose(order)
         plan, discordant = Plan(self.space, order, output, self.tuning), self.space.discordant(order)
         is_illegal = why_illegal(plan, self.may_convert) is not None
         searches = 0 if self.may_convert else len(discordant)
         if self.tuning.search is not None:
-            return is_illegal, 0, self.tuning.search.order_cost(plan, searches > 0)
-        return is_illegal, searches, self._cost(order, discordant, output, is_staged=staged is not None)
+            return is_illegal, 0, 0, self.tuning.search.order_cost(plan, searches > 0)
+        cost = self._cost(order, discordant, output, is_staged=staged is not None)
+        return is_illegal, searches, self.crossings.count(order), cost
 
     def _natural_order(self) -> list[int]:
         """The order of the sparse operands' levels as far as they agree, and then the rest."""
@@ -96,13 +100,16 @@ class OrderPlanner:
     def _converted_fan_outs(self, operand: int, order: Sequence[int]) -> dict[int, float]:
         """A conversion leaves as many entries as there were."""
         loops = [loop for loop in order if loop in self.loops_of[operand]]
-        has_dense_root = not self.kernel.hints.hypersparse
+        has_dense_root = may_have_dense_root(
+            self.space, operand, dims_in_order(self.space, operand, order), self.tuning
+        )
         fan_outs = self._fan_outs(loops[has_dense_root:], has_dense_root)
-        entries = math.prod(fan_outs.get(loop, self.extents[loop]) for loop in loops)
-        if fan_outs:
-            fan_outs[max(reversed(fan_outs), key=self.extents.__getitem__)] *= max(
-                1.0, self._entries(operand) / entries
-            )
+        missing = self._entries(operand) / math.prod(fan_outs.get(loop, self.extents[loop]) for loop in loops)
+        # Entries spread over the outer levels until those fill up, and only then crowd the last.
+        for loop, fan_out in fan_outs.items():
+            room = math.inf if loop == loops[-1] else 0.5 * self.extents[loop] / fan_out
+            growth = max(1.0, min(missing, room))
+            fan_outs[loop], missing = fan_out * growth, missing / growth
         return fan_outs
 
     def _cost(self, order: Sequence[int], discordant: Sequence[int], output: Output, is_staged: bool) -> float:
@@ -160,11 +167,12 @@ class OrderPlanner:
         costs = {
             Method.EXPAND: tuning.expand_cost,
             Method.SCATTER: tuning.scatter_cost,
-            Method.COLLECT: tuning.collect_cost,
+            Method.COLLECT: tuning.collect_cost if output.ordered_depth else tuning.whole_collect_cost,
         }
         if output.method in costs:
             entries = visits[output.block_depth or output.cell_depth]
-            return entries * costs[output.method] + (updates * tuning.append_cost / gain if output.block_depth else 0.0)
+            each = costs[Method.EXPAND if output.expands_from is not None and output.ordered_depth else output.method]
+            return entries * each + (updates * tuning.append_cost / gain if output.block_depth else 0.0)
         appending = visits[output.ordered_depth] * tuning.append_cost if output.method is Method.APPEND else 0.0
         # Once the innermost loop is tiled, only a reduction outside the result's other loops revisits.
         tiled = order[:-1] if gain > 1 else order

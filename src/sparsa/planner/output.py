@@ -68,7 +68,9 @@ class OutputPlanner:
             return output, None
         follows_a_vector = any(len(self.kernel.inputs[x].shape) == 1 for x in self.kernel.sparse_inputs)
         is_mergeable = self.kernel.body.combiner is not None and self.kernel.output.shape[-1] is None
-        if follows_a_vector and is_mergeable and not output.ordered_depth:
+        # Nothing has looked at the sizes, and a result without dense levels suggests that they may be vast.
+        may_be_vast = not self.kernel.hints.are_given and not any(x.type.full for x in self.encoding.levels)
+        if is_mergeable and (may_be_vast and self.kernel.is_associative if output.ordered_depth else follows_a_vector):
             return replace(output, expands_from=self.tuning.work_per_expanded_entry), None
         keeps_blocks = output.ordered_levels >= groups[-1][1].start and self._fits_block(False)
         block_levels = len(self.levels) - sparse_end if keeps_blocks else 0

@@ -44,7 +44,7 @@ def choose_staging(kernel: Kernel, options: Options, may_convert: bool, tuning: 
         x for x in sparse if traversal.needs_sorting(space, x)
     ]
     if unfit:
-        return Staging({x: traversal.converted(space, x, kernel.inputs[x].encoding.dim_order) for x in unfit})
+        return Staging({x: traversal.converted(space, x, kernel.inputs[x].encoding.dim_order, tuning) for x in unfit})
     if not sparse and kernel.output.encoding.is_dense:
         return Staging()
     in_blocks = None if OutputPlanner(space, options, tuning).cuts_blocks else block_products.result_in_blocks(space)
@@ -59,7 +59,7 @@ def choose_staging(kernel: Kernel, options: Options, may_convert: bool, tuning: 
     if in_blocks is not None or orders.innermost:
         return Staging(result=in_blocks)
     if may_convert and (lists := lists_worth_indexing(orders, order)):
-        return Staging({x: traversal.converted(space, x, kernel.inputs[x].encoding.dim_order) for x in lists})
+        return Staging({x: traversal.converted(space, x, kernel.inputs[x].encoding.dim_order, tuning) for x in lists})
     output, staged = outputs.choose(order)
     if _is_conversion(kernel):
         source, result = kernel.inputs[0].encoding, kernel.output.encoding
@@ -78,8 +78,8 @@ def choose_staging(kernel: Kernel, options: Options, may_convert: bool, tuning: 
 def _in_order(orders: OrderPlanner, operand: int, order: tuple[int, ...]) -> Encoding:
     space = orders.space
     if orders.innermost:
-        return block_products.input_in_blocks(space, operand, order)
-    return traversal.converted(space, operand, traversal.dims_in_order(space, operand, order))
+        return block_products.input_in_blocks(space, operand, order, orders.tuning)
+    return traversal.converted(space, operand, traversal.dims_in_order(space, operand, order), orders.tuning)
 
 
 def _is_conversion(kernel: Kernel) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sparsa.backend.tuning import Tuning
 from sparsa.formats.encoding import Encoding, plain
 from sparsa.formats.levels.compressed import Compressed
 from sparsa.formats.levels.dense import Dense
@@ -48,15 +49,25 @@ def temporary_widths(kernel: Kernel, access: Access, encoding: Encoding) -> Enco
     return replace(encoding, pos_width=pos_width, crd_width=32 if is_narrow else 64)
 
 
-def may_have_dense_root(space: Space, operand: int, dims: Sequence[int]) -> bool:
+def may_have_dense_root(space: Space, operand: int, dims: Sequence[int], tuning: Tuning) -> bool:
     """Whether a copy of the input with its dimensions in this order can afford a dense first level."""
-    return len(dims) > 1 and not space.kernel.hints.hypersparse
+    kernel, own = space.kernel, space.kernel.inputs[operand]
+    if len(dims) == 1 or kernel.hints.hypersparse:
+        return False
+    size, subscript = own.shape[dims[0]], own.subscripts[dims[0]]
+    is_short = size is not None and size <= tuning.smallest_hypersparse_extent
+    is_paid_for = any(
+        level.type.full and not level.modulus and access.subscripts[level.dim] == subscript
+        for access in kernel.accesses
+        for level in access.encoding.levels
+    )
+    return kernel.hints.are_given or is_short or is_paid_for
 
 
-def converted(space: Space, operand: int, dims: Sequence[int]) -> Encoding:
+def converted(space: Space, operand: int, dims: Sequence[int], tuning: Tuning) -> Encoding:
     """A sorted encoding without blocks that stores the input's dimensions in this order."""
     kernel = space.kernel
-    first = Dense() if may_have_dense_root(space, operand, dims) else Compressed()
+    first = Dense() if may_have_dense_root(space, operand, dims, tuning) else Compressed()
     encoding = plain([first, *[Compressed()] * (len(dims) - 1)], dims)
     return temporary_widths(kernel, kernel.inputs[operand], encoding)
 

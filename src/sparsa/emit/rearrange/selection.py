@@ -54,7 +54,7 @@ class Choice(NamedTuple):
         return lowest, lowest + self.reach
 
 
-class _Visit(NamedTuple):
+class _Standpoint(NamedTuple):
     """Where a walk stands. An entry's `numbers` count the chosen coordinates before its own."""
 
     span: Span
@@ -102,9 +102,9 @@ class Selection:
 
         The source's levels must be sorted, and those within blocks must come last.
         """
-        self._descend(level, _Visit(parent, known, known, self.b.flag(True)))
+        self._descend(level, _Standpoint(parent, known, known, self.b.flag(True)))
 
-    def _descend(self, level: int, parent: _Visit) -> None:
+    def _descend(self, level: int, parent: _Standpoint) -> None:
         b, source, rank = self.b, self.source, len(self.choices)
         end, bound, loop = self._loop(level, parent)
         if end < rank:
@@ -121,7 +121,7 @@ class Selection:
                     span = b.select(is_kept, span[0], 0), span[1]
             put(self.relocate(visit.numbers), source.values[span[0]], is_kept)
 
-    def _loop(self, level: int, parent: _Visit) -> tuple[int, Value, AbstractContextManager[_Visit]]:
+    def _loop(self, level: int, parent: _Standpoint) -> tuple[int, Value, AbstractContextManager[_Standpoint]]:
         """The level after those that one loop crosses, a bound on its visits, and the loop."""
         own = self.levels[level]
         choice, block = self.choices[own.dim], own.divisor or 1
@@ -146,7 +146,7 @@ class Selection:
         return range(level, end if keeps_order else level + 1)
 
     @contextmanager
-    def _by_number(self, level: int, parent: _Visit) -> Iterator[_Visit]:
+    def _by_number(self, level: int, parent: _Standpoint) -> Iterator[_Standpoint]:
         """Loops over the chosen coordinates, and looks each up."""
         b, own = self.b, self.levels[level]
         choice = self.choices[own.dim]
@@ -161,7 +161,7 @@ class Selection:
             with b.when(b.flag(True) if own.type.full else first < end):
                 span = first, first + 1 if own.type.full else end
                 coordinates, numbers = {**parent.coordinates, own.dim: coordinate}, {**parent.numbers, own.dim: number}
-                yield _Visit(span, coordinates, numbers, b.flag(True))
+                yield _Standpoint(span, coordinates, numbers, b.flag(True))
 
     def _prefetch(self, index: Value) -> None:
         """Fetches a listed row ahead of its turn. `index` has not been checked yet."""
@@ -171,7 +171,7 @@ class Selection:
             self.b.prefetch(buffer, source.first_leaf(0, row))
 
     @contextmanager
-    def _by_position(self, crossed: range, parent: _Visit, cursor: Cursor) -> Iterator[_Visit]:
+    def _by_position(self, crossed: range, parent: _Standpoint, cursor: Cursor) -> Iterator[_Standpoint]:
         """Loops over the stored coordinates, and asks of each whether it is chosen."""
         b, source = self.b, self.source
         coordinates, numbers = dict(parent.coordinates), dict(parent.numbers)
@@ -191,7 +191,7 @@ class Selection:
                 if choice.selector is Selector.POINT:
                     # Few entries pass, so a branch costs less than a write that is not counted.
                     loops.enter_context(b.when(is_chosen))
-            yield _Visit(span, coordinates, numbers, is_chosen)
+            yield _Standpoint(span, coordinates, numbers, is_chosen)
 
     def _number(self, dim: int, coordinate: Value, is_chosen: Value, is_in_reach: bool) -> tuple[Value, Value]:
         """How many chosen coordinates precede this one, and whether the entry is still chosen."""

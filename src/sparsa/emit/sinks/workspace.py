@@ -55,7 +55,7 @@ class Expansion:
 
     @contextmanager
     def drain(self) -> Iterator[Value]:
-        """Loops over the indices in the order of `added`. The body must leave each one's cells `fresh`, as `take` does."""
+        """Loops over the indices in the order of `added`. The body must reset each one's cells, as `take` does."""
         with self.b.for_(0, self.count.get()) as number:
             index = self.added[number]
             self.filled[index] = 0
