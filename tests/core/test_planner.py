@@ -184,7 +184,7 @@ def test_a_converted_input_gets_a_dense_level_only_for_an_extent_that_is_known_t
 def test_a_product_of_blocks_looks_each_block_up_once_and_fills_it_in_vectors(subscripts, left, right, result):
     plan = plan_of(staged(subscripts, left, right, result, whole_blocks=True))
     assert set(plan.order[plan.output.block_depth :]) == set(plan.space.block_loops)
-    assert plan.vectors.variable in plan.space.block_loops and plan.threads
+    assert plan.vectors.variable in plan.space.block_loops and plan.threads and plan.output.ordered_depth
 
 
 def test_work_on_the_values_alone_is_one_dense_loop():
@@ -229,7 +229,7 @@ def test_an_illegal_plan_is_told_what_it_lacks():
 
 def test_a_reduction_that_is_not_associative_keeps_its_order():
     fold = kernel("ij->", "csc", None, combine="divf")
-    assert conversions(fold) == {0: "csr"}
+    assert conversions(fold) == {0: "dcsr"}
     plan = plan_of(kernel("ij,j->", "csc", None, None, combine="divf"))
     assert plan.order == (0, 1)
     assert "not associative" in why_illegal(replace(plan, order=(1, 0)))

@@ -28,7 +28,7 @@ class OrderPlanner:
         self.extents = {variable: self._extent(variable) for variable in space.loops}
         self.crossings = CrossProducts(space, self.tuning.longest_crossed)
         self.innermost = loops_within_blocks(space, outputs.cuts_blocks)
-        """The loops whose place is settled."""
+        """The loops within the blocks of a product, which stay inside all others."""
         self.fan_outs = {
             operand: self._fan_outs(list(walked), self.kernel.inputs[operand].encoding.levels[0].type.full)
             for operand, walked in space.walked.items()
@@ -40,9 +40,19 @@ class OrderPlanner:
         loops = [loop for loop in self._natural_order() if loop not in self.innermost]
         if len(loops) <= self.tuning.most_loops_permuted:
             orders = itertools.permutations(loops)
+        elif len(self.sparse) < 2 and not self.kernel.output.is_sparse:
+            orders = [self._greedy_order(loops)]
         else:
             orders = [self._greedy_order(loops), *(self._following(operand, loops) for operand in (-1, *self.sparse))]
-        return (*min(orders, key=self._merit), *self.innermost)
+        return self._into_blocks(min(orders, key=self._merit))
+
+    def _into_blocks(self, outer: Sequence[int]) -> tuple[int, ...]:
+        """Adds the loops within blocks. A reduction goes last if a block would else be read across its rows."""
+        order = (*outer, *self.innermost)
+        as_stored = set(self.sparse).difference(self.space.discordant(order))
+        if not self.innermost or not any(self._is_strided(operand, order[-1]) for operand in as_stored):
+            return order
+        return (*outer, *sorted(self.innermost, key=lambda loop: loop not in self.space.result_loops))
 
     def _following(self, operand: int, loops: Sequence[int]) -> Sequence[int]:
         """The order of one operand's levels first. That may pay only once complete, which a greedy search misses."""
@@ -103,11 +113,12 @@ class OrderPlanner:
         has_dense_root = may_have_dense_root(
             self.space, operand, dims_in_order(self.space, operand, order), self.tuning
         )
-        fan_outs = self._fan_outs(loops[has_dense_root:], has_dense_root)
+        walked = [loop for loop in loops if loop not in self.innermost][has_dense_root:]
+        fan_outs = self._fan_outs(walked, has_dense_root)
         missing = self._entries(operand) / math.prod(fan_outs.get(loop, self.extents[loop]) for loop in loops)
         # Entries spread over the outer levels until those fill up, and only then crowd the last.
         for loop, fan_out in fan_outs.items():
-            room = math.inf if loop == loops[-1] else 0.5 * self.extents[loop] / fan_out
+            room = math.inf if loop == walked[-1] else 0.5 * self.extents[loop] / fan_out
             growth = max(1.0, min(missing, room))
             fan_outs[loop], missing = fan_out * growth, missing / growth
         return fan_outs
@@ -170,9 +181,12 @@ class OrderPlanner:
             Method.COLLECT: tuning.collect_cost if output.ordered_depth else tuning.whole_collect_cost,
         }
         if output.method in costs:
-            entries = visits[output.block_depth or output.cell_depth]
             each = costs[Method.EXPAND if output.expands_from is not None and output.ordered_depth else output.method]
-            return entries * each + (updates * tuning.append_cost / gain if output.block_depth else 0.0)
+            if not output.block_depth:
+                return updates * each
+            # Blocks that wait for the whole nest to end leave the cache.
+            each_cell = tuning.append_cost / gain if output.ordered_depth else tuning.scatter_cost
+            return visits[output.block_depth] * each + updates * each_cell
         appending = visits[output.ordered_depth] * tuning.append_cost if output.method is Method.APPEND else 0.0
         # Once the innermost loop is tiled, only a reduction outside the result's other loops revisits.
         tiled = order[:-1] if gain > 1 else order

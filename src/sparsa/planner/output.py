@@ -79,7 +79,7 @@ class OutputPlanner:
     def _in_rows_of_blocks(self, output: Output, order: Sequence[int]) -> Output | None:
         if not self.cuts_blocks:
             return None
-        *stacked, row, column = (self.space.spelling(subscript) or () for subscript in self.levels)
+        *stacked, row, column = (self.space.spelling(subscript) or [] for subscript in self.levels)
         leading, depth = [*(loop for loops in stacked for loop in loops), row[0]], order.index(column[0]) + 1
         if list(order[: len(leading)]) != leading or not {row[1], column[1]}.isdisjoint(order[:depth]):
             return None
