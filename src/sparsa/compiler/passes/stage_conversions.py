@@ -38,7 +38,7 @@ def stage_conversions(module: ModuleOp, options: Options, target: Target, keeps_
     waiting = [op for op in module.walk() if op.name in names]
     while waiting:
         op = waiting.pop()
-        waiting += _expand(op) if op.name == "sparse_tensor.convert" else _stage(op, options, target)
+        waiting += _expand(op) if op.name == "sparse_tensor.convert" else _stage(op, options, target, keeps_converts)
 
 
 def hints_of(op: Operation) -> dict[str, Attribute]:
@@ -91,7 +91,7 @@ def _expand(convert: Operation) -> list[Operation]:
     return [] if result is source else [defining_op(result.ssa)]
 
 
-def _stage(op: Operation, options: Options, target: Target) -> list[Operation]:
+def _stage(op: Operation, options: Options, target: Target, keeps_converts: bool) -> list[Operation]:
     """Gives the kernels that are new or have changed."""
     kernel = kernel_of(op)
     try:
@@ -106,10 +106,16 @@ def _stage(op: Operation, options: Options, target: Target) -> list[Operation]:
     for number, encoding in staging.inputs.items():
         tensor = kernel.inputs[number].tensor
         with building_before(op) as b:
-            copies.append(copy_as(Value(b, tensor), encoded(tensor.type, encoding), hints_of(op)))
+            source, type = Value(b, tensor), encoded(tensor.type, encoding)
+            # A `convert` op looks at the sizes as it runs, and sorts where an extent far exceeds the entries.
+            if keeps_converts and not kernel.hints.are_given and not encoding.levels[0].type.full:
+                copies.append(b.value("sparse_tensor.convert", [source], type, attributes=hints_of(op)))
+            else:
+                copies.append(copy_as(source, type, hints_of(op)))
         for position in positions_of(kernel, number):
             op.operands[position] = copies[-1].ssa
-    return [op, *(defining_op(copy.ssa) for copy in copies)] if copies else []
+    kernels = [made for copy in copies if (made := defining_op(copy.ssa)).name == "linalg.generic"]
+    return [op, *kernels] if copies else []
 
 
 def _stage_result(op: Operation, encoding: Encoding) -> list[Operation]:

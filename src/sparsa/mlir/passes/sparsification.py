@@ -129,6 +129,7 @@ def _dense_result(b: Builder, plan: Plan) -> Value:
 def _planners(kernel: Kernel, options: Options, target: Target) -> tuple[OutputPlanner, OrderPlanner]:
     outputs = OutputPlanner(Space(kernel), options, target.tuning)
     outputs.pattern = None  # A tensor cannot be made from another's index buffers here.
+    outputs.cuts_blocks = False  # Nor can `tensor.insert` take a row of blocks.
     return outputs, OrderPlanner(outputs.space, outputs, may_convert=False)
 
 
