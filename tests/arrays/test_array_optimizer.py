@@ -31,7 +31,7 @@ NEVER = {"least_gain": 1e30, "most_effort": 0}
 
 def planned_work(function, *arguments):
     """The estimated work of each step of the contractions."""
-    return list(map(float, re.findall(r"work (\S+),", sa.jit(function).explain(*arguments))))
+    return list(map(float, re.findall(r"[tx], work (\S+),", sa.jit(function).explain(*arguments))))
 
 
 def arrow(n):

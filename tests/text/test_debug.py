@@ -64,6 +64,10 @@ def test_each_level_adds_to_the_last_although_the_kernel_is_on_disk(dump):
         assert [addition for addition in additions if addition in text] == additions[:level]
 
 
+def test_the_plans_list_moves_as_explain_does(dump):
+    assert "gather, walking" in dump(2, lambda a: a[:, 3:5], sa.asarray(DENSE))
+
+
 def test_a_level_that_is_no_number_is_refused(dump):
     with pytest.raises(sa.SparsaError, match="SPARSA_DEBUG must be a whole number, not 'yes'"):
         dump("yes", np.negative, sa.asarray(DENSE))

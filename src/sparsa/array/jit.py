@@ -17,6 +17,7 @@ from sparsa.array.tracing.reachability import Reach
 from sparsa.array.tracing.trace import Trace, active
 from sparsa.array.tracing.tracer import Tracer
 from sparsa.array.tracing.writes import materialized
+from sparsa.array.unoptimized import Fields
 from sparsa.errors import OperandTypeError
 from sparsa.graph.nodes import in_order
 
@@ -138,7 +139,7 @@ class _Call:
 
         texts = []
 
-        def observe(segment: Segment, fields: tuple[object, ...]) -> None:
+        def observe(segment: Segment, fields: Fields) -> None:
             if any(node.ndim for node in in_order(segment.graph)):
                 texts.append(explained(segment.inputs, segment.graph, fields))
 

@@ -23,8 +23,8 @@ type Runner = Callable[..., Result]
 MOST_KERNELS_IN_MEMORY = 2048
 
 
-def planned(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, Arguments]:
-    """The fused program, which gives each output and then its fill value if it has one."""
+def fused(outputs: Sequence[Node]) -> list[Node]:
+    """The roots of the graph that a program computes: each output, and then its fill value if it has one."""
     roots = [part for node in outputs for part in (_own(node), node.fill) if part is not None]
     if any(isinstance(operand.op, IndexNest) for node in in_order(roots) for operand in node.operands):
         with compiling:
@@ -34,7 +34,7 @@ def planned(inputs: Sequence[Node], outputs: Sequence[Node]) -> tuple[Program, A
         roots = [copies[root] for root in roots]
         fuse(roots)
         tile(roots)
-    return program_of(inputs, roots)
+    return roots
 
 
 def _own(node: Node) -> Node:
@@ -46,7 +46,7 @@ def _own(node: Node) -> Node:
 
 
 def runner_for(inputs: Sequence[Node], outputs: Sequence[Node]) -> Runner:
-    return _runner(*planned(inputs, outputs), outputs, current())
+    return _runner(*program_of(inputs, fused(outputs)), outputs, current())
 
 
 @lru_cache(maxsize=MOST_KERNELS_IN_MEMORY)
@@ -58,8 +58,13 @@ def _kernel(program: Program, options: Options) -> Runner:
         debug.show(debug.Detail.GRAPH, "graph", lambda: program_text(program))
         return build(program)
 
+    def describe(function: Any, plans: Any) -> str:
+        from sparsa.graph.to_ir.explain import kernels_text
+
+        return kernels_text(program, function, plans)
+
     is_long = any(isinstance(step.op, IndexNest) and set(step.sizes) - {None} for step in program.steps)
-    (kernel,) = load_kernels(repr(program), source, options, is_long).values()
+    (kernel,) = load_kernels(repr(program), source, options, is_long, describe).values()
     return kernel
 
 

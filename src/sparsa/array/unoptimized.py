@@ -13,6 +13,9 @@ from sparsa.graph.kind import kind_of
 from sparsa.graph.nodes import Node
 from sparsa.graph.operations import Input
 
+type Fields = tuple[np.ndarray | int, ...]
+"""A kernel's arguments: the sizes and buffers of each input in turn."""
+
 _repeats: dict[tuple[Hashable, ...], Runner] = {}
 
 

@@ -6,30 +6,27 @@ Compiled programs do the same for all other chains, by `graph.row_blocking`.
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from sparsa.array.runners import Runner
-from sparsa.array.sparse_array import make_array
-from sparsa.array.unoptimized import fields_of, input_node, key_of, run, with_fills
+from sparsa.array.annotations import Result
+from sparsa.array.optimizer.stages import Compile, HostTask, Subgraph
+from sparsa.array.unoptimized import run
 from sparsa.backend.target import host
 from sparsa.formats.selectors import BlockRole, Selector
 from sparsa.graph.fusion import fold_views, formed_whole
 from sparsa.graph.nests import converted, expands, is_sum
 from sparsa.graph.nodes import Node, copied, derived, in_order, readers_in
-from sparsa.graph.operations import Concatenate, IndexNest, Input
+from sparsa.graph.operations import Concatenate, IndexNest
 from sparsa.graph.optimizer.choice import Optimizer
 from sparsa.graph.row_blocking import BlockBody, body_of, widest_row
 from sparsa.graph.row_chains import product_chains, results_of, row_dim
-from sparsa.graph.segments import cut
 from sparsa.graph.selections import gathered
 from sparsa.runtime.threads import get_num_threads
-
-Compile = Callable[[Sequence[Node], Sequence[Node]], Runner]
-"""Gives the runner for these inputs and outputs."""
 
 
 class BlockLoop(NamedTuple):
@@ -38,8 +35,9 @@ class BlockLoop(NamedTuple):
     rows: int
     block_rows: int
 
-    def arguments(self, *roles: BlockRole) -> list[Node]:
-        return [node for node, role in self.body.arguments if role in roles]
+    def task(self, compile: Compile) -> HostTask:
+        operands = [node for node, role in self.body.arguments if role != BlockRole.STACKED]
+        return HostTask(operands, self.results, partial(_run, self, cache(self.graph), compile))
 
     def graph(self, rows: int) -> Subgraph:
         """For a block of this many rows."""
@@ -68,7 +66,7 @@ def _large_arrays(outputs: Sequence[Node], optimizer: Optimizer) -> set[Node]:
     return large
 
 
-def _block_loops(outputs: Sequence[Node], large: set[Node]) -> list[BlockLoop]:
+def _loops_of(outputs: Sequence[Node], large: set[Node]) -> list[BlockLoop]:
     """Those of a graph, in an order in which they can run."""
     tuning, readers, loops = host().tuning, readers_in(outputs), []
     cells = tuning.blas_block_cells if get_num_threads() == 1 else tuning.threaded_blas_block_cells
@@ -88,114 +86,38 @@ def _suits_blas(node: Node) -> bool:
     return is_dense and node.ndim > 1 and sum(operand.ndim > 1 for operand in node.operands) > 1
 
 
-class Subgraph:
-    """A part of a graph. The arrays that it gets may be of other kinds than were foreseen, as with wider indices."""
-
-    def __init__(self, inputs: Sequence[Node], outputs: Sequence[Node]) -> None:
-        self.inputs, self.outputs = inputs, outputs
-        self._runners: dict[tuple[Hashable, ...], Runner] = {}
-
-    def run(self, compile: Compile, arrays: Sequence[Any]) -> list[Any]:
-        if not self.outputs:
-            return []
-        arrays = [np.asarray(array) if isinstance(array, np.generic) else array for array in arrays]
-        key = tuple(map(key_of, arrays))
-        if key not in self._runners:
-            inputs = list(map(input_node, arrays))
-            copies = copied(self.outputs, dict(zip(self.inputs, inputs)))
-            self._runners[key] = compile(with_fills(inputs), [copies[node] for node in self.outputs])
-        results = self._runners[key](*(field for array in arrays for field in fields_of(array)))
-        return results if len(self.outputs) > 1 else [results]
-
-
-class BlockStage(NamedTuple):
-    """A program, and then the loop that reads its results. The last stage has none."""
-
-    program: Subgraph
-    holders: list[Node]
-    """The inputs by which later stages read the program's outputs, and then the loop's."""
-    loop: BlockLoop | None
-    operands: list[Node]
-    """The inputs that hold the loop's arguments, or else the outputs."""
-
-
-def block_stages(outputs: Sequence[Node], optimizer: Optimizer) -> list[BlockStage]:
-    """The stages of a graph that has block loops, and else none."""
+def block_loops(outputs: Sequence[Node], optimizer: Optimizer) -> tuple[list[Node], list[BlockLoop]]:
+    """The outputs of a copy of the graph, and its block loops, if it has any."""
     if not optimizer.readings or not (large := _large_arrays(outputs, optimizer)):
-        return []
+        return list(outputs), []
     copies = copied(outputs)
-    outputs = [copies[node] for node in outputs]
-    fold_views(outputs)
-    loops, stages = _block_loops(outputs, {copies[node] for node in large}), []
-    computed: dict[Node, Node] = {}
-    for loop in [*loops, None] if loops else []:
-        wanted = outputs if loop is None else loop.arguments(BlockRole.WHOLE, BlockRole.CUT, BlockRole.REDUCED)
-        # An output that is an input still takes a copy.
-        missing = {x: None for x in wanted if x not in computed and (loop is None or not x.is_input)}
-        segment = cut(list(missing), () if loop is None else outputs, computed)
-        holders = {x: Node(Input(), (), x.shape, x.kind) for x in (*segment.outputs, *(loop.results if loop else ()))}
-        computed |= holders
-        program = Subgraph(segment.inputs, segment.graph)
-        stages.append(BlockStage(program, list(holders.values()), loop, [computed.get(x, x) for x in wanted]))
-    return stages
+    roots = [copies[node] for node in outputs]
+    fold_views(roots)
+    return roots, _loops_of(roots, {copies[node] for node in large})
 
 
-def block_sections(stages: Sequence[BlockStage], text: Callable[[Subgraph], str]) -> Iterator[str]:
-    """The stages for `explain`, given the text of a program."""
-    for program, _, loop, _ in stages:
-        if program.outputs:
-            yield text(program)
-        if loop is not None:
-            block = text(loop.graph(loop.block_rows))
-            yield f"for each block of {loop.block_rows} rows, with dense products by BLAS\n{block}"
+def _run(
+    loop: BlockLoop, graph_for: Callable[[int], Subgraph], compile: Compile, operands: list[Result]
+) -> list[Result]:
+    roles = [role for _, role in loop.body.arguments if role != BlockRole.STACKED]
+    arguments, totals = list(operands), [number for number, role in enumerate(roles) if role == BlockRole.REDUCED]
+    is_stacked = [part in loop.body.with_rows for part in loop.body.parts]
+    results: list[Result] = [[] if x.is_sparse else np.empty(x.shape, x.dtype) for x in loop.results]
+    for first in range(0, loop.rows, loop.block_rows):
+        rows = min(loop.block_rows, loop.rows - first)
+        arrays = [_rows_of(x, first, rows) if role == BlockRole.CUT else x for x, role in zip(arguments, roles)]
+        slots = iter(totals)
+        for number, part in enumerate(graph_for(rows).run(compile, arrays)):
+            if not is_stacked[number]:
+                results[number] = arguments[next(slots)] = part
+            elif loop.results[number].is_sparse:
+                results[number].append(part)
+            else:
+                results[number][first : first + rows] = part
+    return [_joined(x, node) if node.is_sparse else x for x, node in zip(results, loop.results)]
 
 
-class InBlocks:
-    """Runs a graph that has block loops. `places` says where each input's fields are among the arguments."""
-
-    def __init__(self, places: Mapping[Node, slice], stages: Sequence[BlockStage], compile: Compile) -> None:
-        self._places, self._stages, self._compile = places, stages, compile
-        self._last = {x: stage for stage in self._stages for x in (*stage.program.inputs, *stage.operands)}
-        self._blocks: dict[tuple[int, int], Subgraph] = {}
-
-    def __call__(self, *fields: Any) -> Any:
-        values = {
-            node: fields[place.start] if node.kind.encoding is None else make_array(node.kind, fields[place])
-            for node, place in self._places.items()
-        }
-        operands = []
-        for stage in self._stages:
-            values.update(
-                zip(stage.holders, stage.program.run(self._compile, [values[x] for x in stage.program.inputs]))
-            )
-            operands = [values[node] for node in stage.operands]
-            values = {node: array for node, array in values.items() if self._last.get(node, stage) is not stage}
-            if stage.loop is not None:
-                values.update(zip(stage.holders[-len(stage.loop.results) :], self._run(stage.loop, operands)))
-                operands.clear()
-        return operands[0] if len(operands) == 1 else operands
-
-    def _run(self, loop: BlockLoop, operands: Sequence[Any]) -> list[Any]:
-        roles = [role for _, role in loop.body.arguments if role != BlockRole.STACKED]
-        arguments, totals = list(operands), [number for number, role in enumerate(roles) if role == BlockRole.REDUCED]
-        is_stacked = [part in loop.body.with_rows for part in loop.body.parts]
-        results: list[Any] = [[] if x.is_sparse else np.empty(x.shape, x.dtype) for x in loop.results]
-        for first in range(0, loop.rows, loop.block_rows):
-            rows = min(loop.block_rows, loop.rows - first)
-            block = self._blocks.get((id(loop), rows)) or self._blocks.setdefault((id(loop), rows), loop.graph(rows))
-            arrays = [_rows_of(x, first, rows) if role == BlockRole.CUT else x for x, role in zip(arguments, roles)]
-            slots = iter(totals)
-            for number, part in enumerate(block.run(self._compile, arrays)):
-                if not is_stacked[number]:
-                    results[number] = arguments[next(slots)] = part
-                elif loop.results[number].is_sparse:
-                    results[number].append(part)
-                else:
-                    results[number][first : first + rows] = part
-        return [_joined(x, node) if node.is_sparse else x for x, node in zip(results, loop.results)]
-
-
-def _rows_of(array: Any, first: int, rows: int) -> Any:
+def _rows_of(array: Result, first: int, rows: int) -> Result:
     if isinstance(array, np.ndarray):
         return array[first : first + rows]
     return run(_describe_rows, rows, array, np.tile([first, 1], len(array.shape)))
@@ -206,7 +128,7 @@ def _describe_rows(rows: int, node: Node, bounds: Node) -> Node:
     return gathered(node, selectors, _with_rows(node, rows), bounds)
 
 
-def _joined(parts: list[Any], result: Node) -> Any:
+def _joined(parts: list[Result], result: Node) -> Result:
     """Joins a few at a time, so that their number compiles nothing new."""
     count = host().tuning.most_joined_at_once
     while len(parts) > count:

@@ -18,7 +18,7 @@ from sparsa.array.annotations import ArrayLike, Operand, Result
 from sparsa.array.execution import Describe, as_operand, compile_graph
 from sparsa.array.sparse_array import SparseArray
 from sparsa.array.tracing.traced import Replay, Traced
-from sparsa.array.unoptimized import input_node, key_of
+from sparsa.array.unoptimized import Fields, input_node, key_of
 from sparsa.compiler.loading import compiling
 from sparsa.configuration import chosen
 from sparsa.errors import OperandTypeError
@@ -44,7 +44,7 @@ class Trace:
         self.is_open = True
         self.has_matrices = False
         self.inputs: dict[Node, Result] = {}
-        self.observer: Callable[[Segment, tuple[object, ...]], None] | None = None
+        self.observer: Callable[[Segment, Fields], None] | None = None
         """Is told of each program before it runs."""
         self.unwritten: dict[int, Traced] = {}
         """The tracers whose memory still lacks their value."""
@@ -176,7 +176,7 @@ class Trace:
             segment = self.known.setdefault(key, cut(roots, live, self._computed))
         return segment
 
-    def fields_for(self, segment: Segment) -> tuple[object, ...]:
+    def fields_for(self, segment: Segment) -> Fields:
         fields = ()
         for node in segment.inputs:
             array = self.inputs[node]

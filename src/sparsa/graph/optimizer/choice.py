@@ -16,15 +16,15 @@ from sparsa.graph.fusion import formed_whole
 from sparsa.graph.nests import is_sum
 from sparsa.graph.nodes import Node, copied, in_order, readers_in
 from sparsa.graph.operations import IndexNest
-from sparsa.graph.optimizer.costs import CostModel, is_regular
-from sparsa.graph.optimizer.estimates import Statistics, cells, dense_size, size_of, summed
+from sparsa.graph.optimizer.costs import CostModel
+from sparsa.graph.optimizer.estimates import Statistics, cells, size_of
 from sparsa.graph.optimizer.ordering import loses_pattern, steps_in
 from sparsa.graph.optimizer.polynomials import Polynomial
 from sparsa.graph.optimizer.propagation import Propagation
 from sparsa.graph.optimizer.summands import Contraction, Summand, repeats_in, summands_of
 
 
-class _Candidate(NamedTuple):
+class _Replacement(NamedTuple):
     saving: float
     reading: Polynomial
     contraction: Contraction
@@ -103,10 +103,18 @@ class Optimizer:
     def optimized(self, statistics: Mapping[Node, Statistics]) -> list[Node]:
         """The roots of a copy of the graph, given the statistics of the `sources`."""
         known = Propagation(statistics)
-        best: dict[Node, _Candidate] = {}
+        best: dict[Node, _Replacement] = {}
         gone: set[Node] = set()
+        searched: set[Node] = set()
         for root, readings in itertools.groupby(self.readings, attrgetter("root")):
-            if root in gone or not (choices := [x for reading in readings if (x := self._candidate(reading, known))]):
+            if root in gone:
+                continue
+            # A long chain is searched in windows that do not overlap.
+            readings = [
+                x for x in readings if root not in searched or len(x.absorbed) <= self._tuning.most_factors_searched
+            ]
+            searched.update(node for reading in readings for node in reading.absorbed)
+            if not (choices := [x for reading in readings if (x := self._replacement(reading, known))]):
                 continue
             best[root] = max(choices, key=attrgetter("saving"))
             absorbed = best[root].reading.absorbed
@@ -125,20 +133,12 @@ class Optimizer:
         for node in reversed(in_order([root], lambda node: [x for x in node.operands if x in own])):
             for operand in own.intersection(node.operands):
                 shares[operand] = shares.get(operand, 0.0) + shares[node] / len(self._fused_readers[operand])
-            extents, sizes = known.operands_of(node)
-            model = CostModel(extents, self._tuning, may_densify=False, has_blas=False)
-            work, points = model.nest(sizes)
             if len(node.operands) > self._tuning.most_operands_in_one_nest and node.nest.combiner is not None:
                 return math.inf
-            if not is_regular(sizes):
-                # The planner may have to try the fibers of one operand against those of another.
-                work = max(work, math.prod(size.entries for size in sizes if size.sparse))
-            kept = frozenset(loop for loop in node.nest.result if loop is not None)
-            result = summed(points, kept, extents) if node.is_sparse else dense_size(kept, extents)
-            total += shares[node] * (work + model.stored(result, sizes)[0])
+            total += shares[node] * known.cost_of(node, self._tuning)
         return total
 
-    def _candidate(self, reading: Polynomial, known: Propagation) -> _Candidate | None:
+    def _replacement(self, reading: Polynomial, known: Propagation) -> _Replacement | None:
         """The best plan, if it is clearly better than the order as written."""
         tuning, root, extents, terms = self._tuning, reading.root, reading.extents, reading.terms
         written = math.inf if reading.path is not None else self._cost_as_written(reading, known)
@@ -161,7 +161,7 @@ class Optimizer:
             model = CostModel(extents, tuning._replace(most_operands_in_one_nest=2), True, has_blas=False)
             in_pairs = cache(partial(summands_of, reading, sizes, model))
         contraction = Contraction(summands, repeats, reading.result, extents, dtype, not self._is_cautious, in_pairs)
-        return _Candidate(written - cost, reading, contraction)
+        return _Replacement(written - cost, reading, contraction)
 
     def _can_keep_pattern(self, reading: Polynomial, summand: Summand) -> bool:
         """Whether the steps can tell where the product has entries."""

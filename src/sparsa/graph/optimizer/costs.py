@@ -46,6 +46,10 @@ class CostModel:
             # A factor that brings no new loop only filters, which takes a look at each point so far.
             joins = [joined(points, factor, extents) for factor in waiting]
             best = min(range(len(joins)), key=lambda number: joins[number].entries)
+            new = joins[best].labels - points.labels
+            if new and sum(new <= factor.labels <= joins[best].labels for factor in waiting) > 1:
+                # Two fibers are intersected at the pace of the shorter, so a hub adds nothing.
+                joins[best] = joined(points._replace(skews={}), waiting[best], extents)
             cost += tuning.sparse_point_cost * max(points.entries, joins[best].entries)
             points = joins[best]
             del waiting[best]

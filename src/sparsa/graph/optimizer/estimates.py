@@ -27,7 +27,8 @@ class Size(NamedTuple):
 
 
 def cells(labels: Iterable[Label], extents: Extents) -> float:
-    return math.prod([float(extents[label]) for label in labels])
+    """At least 1, and small enough that a product or quotient of two such numbers is finite."""
+    return min(math.prod([float(extents[label] or 1) for label in labels]), 1e150)
 
 
 def dense_size(labels: frozenset[Label], extents: Extents) -> Size:

@@ -4,10 +4,13 @@ import math
 from collections.abc import Mapping
 from functools import reduce
 
+from sparsa.backend.tuning import Tuning
 from sparsa.graph import expressions as ex
 from sparsa.graph.nodes import Node, in_order
 from sparsa.graph.operations import IndexNest
+from sparsa.graph.optimizer.costs import CostModel, is_regular
 from sparsa.graph.optimizer.estimates import Extents, Size, Statistics, dense_size, joined, size_of, summed
+from sparsa.graph.optimizer.summands import Contraction
 
 
 class Propagation:
@@ -22,6 +25,23 @@ class Propagation:
             for node in in_order([root], lambda x: [y for y in x.operands if y.is_sparse and y not in self._known]):
                 self._known[node] = self._estimate(node)
         return self._known.get(root) if root.is_sparse else None
+
+    def assume(self, node: Node, statistics: Statistics | None) -> None:
+        """Gives an input these statistics."""
+        if statistics is not None:
+            self._known[node] = statistics
+
+    def cost_of(self, node: Node, tuning: Tuning) -> float:
+        """Of running a nest as it is written."""
+        extents, sizes = self.operands_of(node)
+        model = CostModel(extents, tuning, may_densify=False, has_blas=False)
+        work, points = model.nest(sizes)
+        if not is_regular(sizes):
+            # The planner may have to try the fibers of one operand against those of another.
+            work = max(work, math.prod(size.entries for size in sizes if size.sparse))
+        kept = frozenset(loop for loop in node.nest.result if loop is not None)
+        result = summed(points, kept, extents) if node.is_sparse else dense_size(kept, extents)
+        return work + model.stored(result, sizes)[0]
 
     def operands_of(self, node: Node) -> tuple[Extents, list[Size]]:
         """The extents of a nest's loops, and sizes whose product has an entry wherever the nest has a point."""
@@ -46,6 +66,8 @@ class Propagation:
             points = reduce(lambda x, y: joined(x, y, extents), sizes, dense_size(frozenset(), extents))
             size = summed(points, frozenset(loop for loop in node.op.result if loop is not None), extents)
             return Statistics(max(size.entries, 1.0), tuple(size.skews.get(loop, 0.0) for loop in node.op.result))  # pyright: ignore
+        if isinstance(node.op, Contraction):
+            return Statistics(max(node.op.summands[0].order.size.entries, 1.0), (0.0,) * node.ndim)
         # Moves keep their sources' density, and joins the sum of their entries.
         sources = [(x, self._known[x].entries) for x in node.operands if x.is_sparse]
         entries = sum(count * min(1.0, math.prod(node.shape) / max(math.prod(x.shape), 1)) for x, count in sources)
