@@ -30,6 +30,8 @@ THRESHOLDS = {
     "sampled_segments": [2],
     "sampled_coordinates": [1],
     "most_ranked_marks": [1],
+    "most_inline_steps": [0],
+    "most_calls_in_registers": [0],
     "sort_grain": [8],
     "least_gain": [0.0, 1e99],
 }

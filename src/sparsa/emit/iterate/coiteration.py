@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 
 from sparsa.emit.binding import Binder
 from sparsa.emit.iterate.cursor import Cursor
@@ -153,10 +153,10 @@ class Loop:
     def _look_up(self) -> None:
         """Trades the cursors that have a table for lookups in it. With `picks_sides`, only if the lengths are alike.
 
-        if no segment to walk, or to enter in a table, is much longer than the shortest one that is required:
-            for p in segment:  q = table[crd[p]];  body(p, q)
-        else:
+        if a segment to walk, or to enter in a table, is much longer than the shortest one that is required:
             gallop through the required segments, and bisect the others
+        else:
+            for p in segment:  q = table[crd[p]];  body(p, q)
         """
         binder, picks_sides = self.binder, self.binder.plan.merges.picks_sides
         shortest, is_balanced, tabled, walked = self.bound(), self.b.flag(True), self.scope, []
@@ -172,11 +172,14 @@ class Loop:
             elif place.indexed is None:
                 tabled = tabled.with_place(cursor.operand, replace(place, indexed=table.fill(cursor.start, cursor.end)))
 
-        def run(scope: Scope, cursors: list[Cursor]) -> None:
-            self.scope, self.cursors = scope, cursors
-            self._coiterate()
-
-        self.b.branch(is_balanced, partial(run, tabled, walked), partial(run, self.scope, self._required))
+        if is_balanced.constant != 1:
+            with self.b.when(~is_balanced, is_rare=True):
+                self.cursors = self._required
+                self._coiterate()
+        # An empty range in place of an `else` leaves the usual loop its registers.
+        self.scope = tabled
+        self.cursors = [replace(x, end=self.b.select(is_balanced, x.end, x.start)) for x in walked]
+        self._coiterate()
 
     def _coiterate(self) -> None:
         plan = self.binder.plan
