@@ -40,7 +40,7 @@ def buffer_types(encoding: Encoding, element: Attribute) -> list[Attribute]:
 class _Indices:
     """Every `stride`th element of a buffer, as indices."""
 
-    def __init__(self, buffer: Value, stride: int = 1, offset: int = 0) -> None:
+    def __init__(self, buffer: Value, stride: int = 1, offset: ValueLike = 0) -> None:
         self.buffer, self.stride, self.offset = buffer, stride, offset
 
     def __getitem__(self, slot: ValueLike) -> Value:
@@ -116,6 +116,14 @@ class Storage:
 
     def coordinate(self, level: int, position: Value) -> Value:
         return self.encoding.levels[level].type.coordinate(self.words(level), position)
+
+    def coordinate_if(self, level: int, position: Value, is_there: Value) -> Value:
+        """The coordinate, or an arbitrary one if there is no such position. The buffer may even be empty."""
+        words, position = self.words(level), self.b.select(is_there, position, 0)
+        if words.stride > 1:
+            # Where levels share a buffer, only the first one's coordinate 0 can always be read.
+            words = _Indices(words.buffer, words.stride, self.b.select(is_there, self.b.operand(words.offset), 0))
+        return self.encoding.levels[level].type.coordinate(words, position)
 
     def coordinates(self, level: int, positions: Lanes, vectors: Vectors) -> Lanes:
         if not vectors.gathers:

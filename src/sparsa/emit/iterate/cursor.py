@@ -66,6 +66,12 @@ class Cursor:
     def coordinate(self, position: Value) -> Value:
         return self.storage.coordinate(self.level, position) if self.origin is None else position - self.origin
 
+    def coordinate_if(self, position: Value, is_there: Value) -> Value:
+        """As `coordinate`, but arbitrary unless the position `is_there`."""
+        if self.origin is not None:
+            return position - self.origin
+        return self.storage.coordinate_if(self.level, position, is_there)
+
     def after(self, position: Value, coordinate: Value, is_there: Value) -> Value:
         """The position that follows `coordinate` if `is_there`, and else `position`."""
         if not self.has_runs:
@@ -86,7 +92,7 @@ class Cursor:
         """Bisects for a coordinate. Gives its position, whether it is there, and the end of its run if it has one."""
         position = self.storage.seek(self.level, self.start, self.end, coordinate)
         is_inside = position < self.end
-        present = is_inside & self.coordinate(self.storage.b.select(is_inside, position, 0)).eq(coordinate)
+        present = is_inside & self.coordinate_if(position, is_inside).eq(coordinate)
         run_end = self.storage.seek(self.level, position, self.end, coordinate + 1) if self.has_runs else None
         return position, present, run_end
 

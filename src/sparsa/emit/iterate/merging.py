@@ -33,7 +33,7 @@ class Merge:
     def heads(self) -> list[Value]:
         """Each cursor's next coordinate, or one past all if it has none."""
         b, remains = self.b, [(x, x.start < x.end) for x in self.rest()]
-        return [b.select(flag, x.coordinate(b.select(flag, x.start, 0)), _EXHAUSTED) for x, flag in remains]
+        return [b.select(flag, x.coordinate_if(x.start, flag), _EXHAUSTED) for x, flag in remains]
 
     @contextmanager
     def union(self) -> Iterator[tuple[Value, list[Span]]]:
