@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -147,3 +151,12 @@ def test_optimize_changes_the_layout_alone(matrix, level):
         assert_equals(array.sum(axis=0), source.sum(axis=0))
         assert (array.asformat("csr").to_scipy() != source).nnz == 0
         assert (array + A).nnz == A.nnz
+
+
+def test_an_empty_list_whose_levels_share_a_buffer_is_not_read():
+    code = """
+import numpy as np, sparsa as sa
+empty = sa.asarray(np.zeros((3, 4)), "(i, j) -> (i : compressed(nonunique), j : singleton)")
+assert (empty + np.ones((3, 4))).sum() == 12
+"""
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"SPARSA_CHECK": "1"}, check=True)
