@@ -75,7 +75,7 @@ def test_private_indices_are_summed_first():
 def test_tensors_meet_as_matrices():
     T = sa.random((3000, 5, 3000), nnz=6000, rng=0)
     matrix = T.reshape(3000, -1).asformat("csr").to_scipy()
-    assert "a sparse matrix product" in sa.jit(lambda T: sa.einsum("ijk,ljk->il", T, T)).explain(T)
+    assert "a product of sparse matrices" in sa.jit(lambda T: sa.einsum("ijk,ljk->il", T, T)).explain(T)
     assert abs(sa.einsum("ijk,ljk->il", T, T).to_scipy() - matrix @ matrix.T).max() < 1e-12
 
 

@@ -44,9 +44,6 @@ class Accumulation:
         return IN_ORDER in self.op.attributes
 
 
-Combiner = Accumulation
-
-
 @dataclass(frozen=True)
 class Body:
     """The scalar body of a kernel, and what the planner and the emitter need to know of it."""

@@ -14,7 +14,7 @@ from sparsa.ir.generic import empty_like, generic, generic_properties, semiring_
 from sparsa.ir.scalar_table import SCALAR_OPS, Rule
 from sparsa.ir.structured import indexing_maps, iterator_types
 from sparsa.ir.value import Value
-from sparsa.kernel.body import Combiner, analyze
+from sparsa.kernel.body import Accumulation, analyze
 from sparsa.kernel.kernel import kernel_of
 from sparsa.kernel.scalar_ops import addition_of, identity_of
 
@@ -68,7 +68,7 @@ def _with_pattern_as_input(op: Operation) -> Operation:
     return wider
 
 
-def _start_from_identity(combiner: Combiner) -> None:
+def _start_from_identity(combiner: Accumulation) -> None:
     """An entry of an empty output starts as zero, which a product or a minimum would take for a term."""
     op, name = combiner.op, combiner.merge
     assert name is not None
@@ -80,7 +80,7 @@ def _start_from_identity(combiner: Combiner) -> None:
     replace(op, b.results(reduction))
 
 
-def _united(combiner: Combiner, initial: Value, partial: Value) -> Value:
+def _united(combiner: Accumulation, initial: Value, partial: Value) -> Value:
     """Where there is no initial entry, a plain op meets a zero and a custom reduction nothing."""
     b, name = initial.b, combiner.merge
     properties, alone = {"left_identity": b.unit}, Region()

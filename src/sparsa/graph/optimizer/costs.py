@@ -14,7 +14,7 @@ LARGEST_MERGED_EXTENT = 2.0**62
 class Strategy(Enum):
     NEST = "one loop nest"
     BLAS = "a dense matrix product"
-    MATRICIZED = "a sparse matrix product"
+    MATRICIZED = "a product of sparse matrices or blocks"
 
 
 class Price(NamedTuple):
