@@ -1,12 +1,16 @@
 """Evaluates a `Contraction`, and checks that its order did the result no harm."""
 
 from collections.abc import Hashable, Sequence
+from functools import partial
+from operator import methodcaller
 
 import numpy as np
 
-from sparsa.array.optimizer.steps import Arithmetic, Labelled, contracted, multiplied
+from sparsa.array.optimizer.schedule import Schedule, Slot
+from sparsa.array.optimizer.steps import Arithmetic, Labelled, Steps
 from sparsa.array.sparse_array import SparseArray
 from sparsa.configuration import options
+from sparsa.formats.encoding import Encoding
 from sparsa.graph.nodes import Node
 from sparsa.graph.optimizer import double_double
 from sparsa.graph.optimizer.costs import Strategy
@@ -17,84 +21,143 @@ MOST_CANCELLED_IN_DOUBLE, MOST_CANCELLED_IN_SINGLE = 2.0**12, 2.0**26
 """How much larger than both its own cell and the mean cell a term may be, by the precision of the result."""
 
 
+type Array = np.ndarray | SparseArray
+type Sources = tuple[tuple[Slot, Encoding | None], ...]
+"""Where each operand is first found, as one array may come as several, and how it is stored."""
+
+
 class Doubt(Exception):
     """The order as written might give another result."""
 
 
-def evaluate_contraction(node: Node, operands: Sequence[np.ndarray | SparseArray]) -> np.ndarray | SparseArray:
-    """Raises `Doubt` rather than give inf, NaN or a cancelled difference that the written order might not."""
-    op = node.op
-    assert isinstance(op, Contraction)
-    with np.errstate(all="ignore"):
-        result = _sparse_result(node, op, operands) if node.is_sparse else _dense_result(node, op, operands)
+class _Cancellation(Exception):
+    """Terms have cancelled, and left too few digits."""
+
+
+class Evaluator:
+    """Computes one contraction from its operands.
+
+    It raises `Doubt` rather than give inf, NaN or a cancelled difference that the written order might not.
+    """
+
+    def __init__(self, node: Node) -> None:
+        assert isinstance(node.op, Contraction)
+        self._node, self._op = node, node.op
+        self._schedules: dict[Hashable, Schedule] = {}
+
+    @np.errstate(all="ignore")
+    def __call__(self, operands: Sequence[Array]) -> list[Array]:
+        node, op = self._node, self._op
+        try:
+            result = self._schedule(operands, in_pairs=False)(operands)
+        except _Cancellation:
+            if op.in_pairs is None:
+                raise Doubt from None
+            with options(reassociate_fp_reductions=False):
+                result = self._schedule(operands, in_pairs=True)(operands)
         values = result if isinstance(result, np.ndarray) else result._fields[-1]
         if op.is_checked and op.dtype.kind in "fc" and not np.isfinite(np.add.reduce(values, None, op.dtype)):
             raise Doubt
-    return result if node.ndim else result[()]
+        return [result if node.ndim else result[()]]
+
+    def _schedule(self, operands: Sequence[Array], in_pairs: bool) -> Schedule:
+        names = [id(x) if isinstance(x, np.ndarray) else (id(x._fields[-1]), x._signature) for x in operands]
+        firsts = tuple(map(names.index, names))
+        kinds = tuple([None if isinstance(x, np.ndarray) else x._kind for x in operands])
+        if (schedule := self._schedules.get((firsts, kinds, in_pairs))) is None:
+            sources = tuple((first, kind and kind.encoding) for first, kind in zip(firsts, kinds))
+            scheduler = _Scheduler(self._node, self._op, sources, in_pairs)
+            schedule = self._schedules[firsts, kinds, in_pairs] = scheduler.schedule
+        return schedule
 
 
-class _Steps:
-    """Runs the steps of a contraction's summands. One that repeats an earlier one, under other labels, runs once."""
+class _Scheduler:
+    """Schedules a contraction's summands. A step that repeats an earlier one, under other labels, runs once."""
 
-    def __init__(
-        self, op: Contraction, operands: Sequence[np.ndarray | SparseArray], arithmetic: Arithmetic, keeps_pattern: bool
-    ) -> None:
-        self._op, self._arithmetic, self._keeps_pattern = op, arithmetic, keeps_pattern
-        self._done: dict[Hashable, tuple[np.ndarray | SparseArray, list[int]]] = {}
-        # One array may have come as several operands.
-        same: dict[Hashable, np.ndarray | SparseArray] = {}
-        self._operands = [
-            x if isinstance(x, np.ndarray) else same.setdefault((id(x._fields[-1]), x._signature), x) for x in operands
-        ]
+    def __init__(self, node: Node, op: Contraction, sources: Sources, in_pairs: bool) -> None:
+        self._node, self._op, self._sources = node, op, sources
+        self.schedule = Schedule(len(sources))
+        arithmetic = Arithmetic(double_double.DTYPE, is_double_double=True) if in_pairs else Arithmetic(op.dtype)
+        self._steps = Steps(self.schedule, op.extents, arithmetic)
+        self._done: dict[Hashable, tuple[Labelled, list[int]]] = {}
+        if node.is_sparse:
+            self._add_sparse_product()
+        else:
+            total = self._sum_in_pairs() if in_pairs else self._sum()
+            self.schedule.add(partial(_whole, node.shape, node.dtype), total)
 
-    def value(self, tree: Tree, factors: Sequence[Reference]) -> Labelled:
+    def _add_sparse_product(self) -> None:
+        node, op, ((_, factors, last),) = self._node, self._op, self._op.summands
+        is_direct = last.strategy is Strategy.NEST and op.dtype == node.dtype
+        parts = [self._value(tree, factors) for tree in (last.parts if is_direct else [last])]
+        steps = Steps(self.schedule, op.extents, Arithmetic(node.dtype))
+        steps.multiplied(parts, op.result, node.fixed or node.encoding.with_widths(0, 0))
+
+    def _sum(self) -> Slot:
+        op, terms = self._op, []
+        for summand in op.summands:
+            term = self._term(summand)
+            if summand.coefficient != 1:
+                term = self.schedule.add(partial(np.multiply, _in_dtype(summand.coefficient, op.dtype)), term)
+            terms.append(term)
+        limit = MOST_CANCELLED_IN_DOUBLE if self._node.dtype == op.dtype else MOST_CANCELLED_IN_SINGLE
+        return terms[0] if len(terms) == 1 else self.schedule.add(partial(_checked_sum, limit), *terms)
+
+    def _sum_in_pairs(self) -> Slot:
+        """With twice the digits."""
+        op, add, term_label = self._op, self.schedule.add, -1
+        assert op.in_pairs is not None
+        summands = op.in_pairs()
+        coefficients = add(partial(np.array, [float(summand.coefficient) for summand in summands]))
+        terms = add(lambda *terms: np.stack(np.broadcast_arrays(*terms)), *map(self._term, summands))
+        factors = Labelled(coefficients, (term_label,)), Labelled(terms, (term_label, *op.result))
+        return add(_without_noise, coefficients, terms, self._steps.multiplied(factors, op.result).slot)
+
+    def _term(self, summand: Summand) -> Slot:
+        """An ndarray that broadcasts to the result."""
+        value, result = self._value(summand.order, summand.factors), self._op.result
+        if not value.is_dense:
+            value = self._steps.multiplied([value], tuple(label for label in result if label in value.labels))
+        return self._steps.arranged(value, result)
+
+    def _value(self, tree: Tree, factors: Sequence[Reference]) -> Labelled:
         if tree.factor is not None:
             return self._factor(factors[tree.factor])
         form, labels = self._op.repeats.get(id(tree), (None, []))
         if form in self._done:
-            array, numbers = self._done[form]
-            return Labelled(array, tuple(labels[number] for number in numbers))
-        parts = [self.value(part, factors) for part in tree.parts]
-        result = contracted(tree, parts, self._op.extents, self._arithmetic)
-        if self._keeps_pattern and loses_pattern(tree) and not result.array.any():
-            raise Doubt
+            value, numbers = self._done[form]
+            return value._replace(labels=tuple(labels[number] for number in numbers))
+        value = self._steps.contracted(tree, [self._value(part, factors) for part in tree.parts])
+        if self._node.is_sparse and loses_pattern(tree):
+            self.schedule.add(_doubt_zeros, value.slot)
         if form is not None:
-            self._done[form] = result.array, list(map(labels.index, result.labels))
-        return result
+            self._done[form] = value, list(map(labels.index, value.labels))
+        return value
 
     def _factor(self, factor: Reference) -> Labelled:
-        array, labels = self._operands[factor.operand], factor.labels
-        if not isinstance(array, np.ndarray):
-            return Labelled(array, labels)
+        (slot, encoding), labels = self._sources[factor.operand], factor.labels
+        if encoding is not None:
+            return Labelled(slot, labels, encoding)
         if None in labels:
-            array = array.reshape([size for size, label in zip(array.shape, labels) if label is not None])
-            labels = tuple(label for label in labels if label is not None)
-        return Labelled(np.asarray(1 / array.astype(self._op.dtype)) if factor.is_divisor else array, labels)
-
-    def dense_value(self, summand: Summand) -> Labelled:
-        value = self.value(summand.order, summand.factors)
-        labels = tuple(label for label in self._op.result if label in value.labels)
-        return value if value.is_dense else multiplied([value], labels, None, self._arithmetic)
+            axes = tuple(axis for axis, label in enumerate(labels) if label is None)
+            slot = self.schedule.add(methodcaller("squeeze", axes), slot)
+        if factor.is_divisor:
+            slot = self.schedule.add(partial(_reciprocal, self._op.dtype), slot)
+        return Labelled(slot, tuple(label for label in labels if label is not None))
 
 
-def _sparse_result(node: Node, op: Contraction, operands: Sequence[np.ndarray | SparseArray]) -> SparseArray:
-    ((_, factors, last),), steps = op.summands, _Steps(op, operands, Arithmetic(op.dtype), keeps_pattern=True)
-    is_direct = last.strategy is Strategy.NEST and op.dtype == node.dtype
-    parts = [steps.value(tree, factors) for tree in (last.parts if is_direct else [last])]
-    return multiplied(parts, op.result, node.fixed or node.encoding.with_widths(0, 0), Arithmetic(node.dtype)).array
+def _reciprocal(dtype: np.dtype, divisor: np.ndarray) -> np.ndarray:
+    return np.asarray(1 / divisor.astype(dtype))
 
 
-def _dense_result(node: Node, op: Contraction, operands: Sequence[np.ndarray | SparseArray]) -> np.ndarray:
-    steps, terms = _Steps(op, operands, Arithmetic(op.dtype), keeps_pattern=False), []
-    for summand in op.summands:
-        cells = steps.dense_value(summand).arranged(op.result)
-        terms.append(cells if summand.coefficient == 1 else cells * _in_dtype(summand.coefficient, op.dtype))
-    total = np.asarray(sum(terms[1:], terms[0]))
-    if len(terms) > 1 and op.dtype.kind in "fc" and _has_cancelled(terms, total, node.dtype):
-        if op.in_pairs is None:
-            raise Doubt
-        total = _with_twice_the_digits(op, op.in_pairs(), operands)
-    return total.astype(node.dtype, copy=False) if total.shape == node.shape else np.full(node.shape, total, node.dtype)
+def _doubt_zeros(temporary: np.ndarray) -> None:
+    """All zeros may mean that the sparse operands had no entry in common, and then the result has none."""
+    if not temporary.any():
+        raise Doubt
+
+
+def _whole(shape: tuple[int, ...], dtype: np.dtype, total: np.ndarray) -> np.ndarray:
+    return np.asarray(total, dtype) if total.shape == shape else np.full(shape, total, dtype)
 
 
 def _in_dtype(count: int, dtype: np.dtype) -> np.ndarray:
@@ -102,22 +165,18 @@ def _in_dtype(count: int, dtype: np.dtype) -> np.ndarray:
     return np.array(count % 2**64, np.uint64).astype(dtype) if dtype.kind in "iu" else np.array(float(count), dtype)
 
 
-def _has_cancelled(terms: Sequence[np.ndarray], total: np.ndarray, wanted: np.dtype) -> bool:
-    limit = MOST_CANCELLED_IN_DOUBLE if wanted == total.dtype else MOST_CANCELLED_IN_SINGLE
-    sizes = np.abs(total)
-    bounds = limit * np.maximum(sizes, sizes.mean())
-    return any((np.abs(term) > bounds).any() for term in terms)
+def _checked_sum(limit: float, *terms: np.ndarray) -> np.ndarray:
+    total = sum(terms[1:], terms[0])
+    if total.dtype.kind in "fc" and total.size:
+        sizes = np.abs(total)
+        mean = np.add.reduce(sizes, None) / total.size
+        for term in map(np.abs, terms):
+            if term.max() > limit * mean and (term > limit * np.maximum(sizes, mean)).any():
+                raise _Cancellation
+    return total
 
 
-def _with_twice_the_digits(
-    op: Contraction, summands: Sequence[Summand], operands: Sequence[np.ndarray | SparseArray]
-) -> np.ndarray:
-    arithmetic = Arithmetic(double_double.DTYPE, is_double_double=True)
-    steps, term_label = _Steps(op, operands, arithmetic, keeps_pattern=False), -1
-    coefficients = Labelled(np.array([float(summand.coefficient) for summand in summands]), (term_label,))
-    with options(reassociate_fp_reductions=False):
-        terms = np.stack(np.broadcast_arrays(*(steps.dense_value(x).arranged(op.result) for x in summands)))
-        total = multiplied([coefficients, Labelled(terms, (term_label, *op.result))], op.result, None, arithmetic)
-    # What is left of an exact fit is noise, which must not make a sum of squares negative.
-    noise = 2**10 * double_double.EPSILON * np.tensordot(np.abs(coefficients.array), np.abs(terms), 1)
-    return np.where(np.abs(total.array.real) < noise, 0.0, total.array.real)
+def _without_noise(coefficients: np.ndarray, terms: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """What is left of an exact fit is noise, which must not make a sum of squares negative."""
+    noise = 2**10 * double_double.EPSILON * np.tensordot(np.abs(coefficients), np.abs(terms), 1)
+    return np.where(np.abs(np.real(total)) < noise, 0.0, np.real(total))

@@ -1,13 +1,13 @@
 """Chooses a graph's plan by the statistics of each call."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from sparsa.array.annotations import Result
 from sparsa.array.optimizer.blas_blocks import block_loops
-from sparsa.array.optimizer.contractions import Doubt, evaluate_contraction
+from sparsa.array.optimizer.contractions import Doubt, Evaluator
 from sparsa.array.optimizer.stages import HostTask, Stage, Staged, places_of, stages_of
 from sparsa.array.optimizer.statistics import statistics_of
 from sparsa.array.runners import Runner, runner_for
@@ -44,7 +44,7 @@ class Plans:
         """What a call with these fields runs."""
         roots = self._optimizer.optimized({x[0]: own for x, own in zip(self._sources, self._statistics(fields))})
         contractions = [node for node in in_order(roots) if isinstance(node.op, Contraction)]
-        return stages_of(roots, [HostTask(x.operands, [x], partial(_contracted, x)) for x in contractions])
+        return stages_of(roots, [HostTask(x.operands, [x], Evaluator(x)) for x in contractions])
 
     def __call__(self, *fields: np.ndarray | int) -> Result:
         key = self._statistics(fields)
@@ -65,7 +65,3 @@ class Plans:
     @cached_property
     def _cautious(self) -> Runner:
         return Plans(self._inputs, self._outputs, Optimizer(self._outputs, host().tuning, is_cautious=True))
-
-
-def _contracted(node: Node, operands: list[Result]) -> list[Result]:
-    return [evaluate_contraction(node, operands)]
