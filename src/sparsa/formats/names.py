@@ -83,7 +83,7 @@ def format_name(encoding: Encoding) -> str:
     if rank == 2 and encoding.is_blocked:
         blocks = [level.modulus for level in encoding.levels if level.modulus]
         names += [bsr(*blocks)] if len(blocks) == 2 else []
-        names += [":".join(map(str, lvl.type.parameters)) for lvl in encoding.levels if lvl.type.parameters]
+        names += [":".join(map(str, lvl.type.parameters)) for lvl in encoding.levels if lvl.type.parameters[1:]]
     for name in (*names, *_ANY_RANK_FORMATS):
         if _resolve(name, rank) == encoding:
             return name

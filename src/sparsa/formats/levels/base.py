@@ -101,6 +101,10 @@ class LevelType:
         """Consumes the buffers of a compressed level and returns this level's."""
         raise NotImplementedError
 
+    def under(self, above: LevelType) -> LevelType:
+        """What the keyword means just below this level, for one that has two meanings."""
+        return self
+
     def misplacement(self, above: LevelType | None, is_last: bool, block: int | None) -> str | None:
         """Why the level cannot stand where it does, if it cannot. `block` is its `mod` extent."""
         return None
