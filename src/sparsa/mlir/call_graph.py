@@ -15,7 +15,8 @@ def functions_of(module: ModuleOp) -> dict[str, Operation]:
     return {text_of(op, "sym_name"): op for op in module.ops if op.name == "func.func"}
 
 
-def _callees(function: Operation) -> list[str]:
+def callees(function: Operation) -> list[str]:
+    """The name in each of its calls."""
     return [text_of(op, "callee") for op in function.walk() if op.name == "func.call"]
 
 
@@ -25,13 +26,13 @@ def reachable(functions: Mapping[str, Operation], roots: Iterable[str]) -> dict[
     while waiting:
         if (name := waiting.pop()) not in found:
             found[name] = functions[name]
-            waiting += _callees(found[name])
+            waiting += callees(found[name])
     return found
 
 
 def recursive(functions: Mapping[str, Operation]) -> set[str]:
     """The functions from which calls may go on without end."""
-    sorter, remaining = TopologicalSorter({name: _callees(op) for name, op in functions.items()}), set(functions)
+    sorter, remaining = TopologicalSorter({name: callees(op) for name, op in functions.items()}), set(functions)
     with suppress(CycleError):
         sorter.prepare()
     while finite := sorter.get_ready():

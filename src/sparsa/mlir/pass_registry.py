@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute, Operation
 
 from sparsa.backend.target import Target
 from sparsa.compiler import debug
@@ -13,7 +14,10 @@ from sparsa.compiler.lowering.boundary import PLAIN, Convention
 from sparsa.compiler.pipeline import lower
 from sparsa.configuration import DEFAULTS, Options
 from sparsa.errors import ArgumentError
+from sparsa.ir.attributes import attribute
 from sparsa.mlir.lowering.specifiers import WithSpecifier
+from sparsa.mlir.opt_passes.hoisting import hoist_invariants
+from sparsa.mlir.opt_passes.inlining import inline_calls, remove_unused_symbols
 from sparsa.mlir.passes import bufferization, post_sparsification, simplify
 from sparsa.mlir.passes.buffer_rewrite import sparse_buffer_rewrite
 from sparsa.mlir.passes.fuse_elementwise import fuse_elementwise
@@ -28,8 +32,26 @@ from sparsa.mlir.passes.structs import storage_specifier_to_llvm
 from sparsa.mlir.pipeline import prepare
 
 _FLAG_OFF, _FLAG_ON = ("false", "true"), ("true", "false")
+_ANY_VALUE = ("",)
 _TRUTHS = {"": "true", "1": "true", "0": "false"}
 _EMIT_STRATEGY = {"sparse-emit-strategy": ("functional", "sparse-iterator", "debug-interface")}
+_LAYOUTS = ("identity-layout-map", "infer-layout-map", "fully-dynamic-layout-map")
+_COPY_INSERTION: Mapping[str, tuple[str, ...]] = dict.fromkeys(
+    ("bufferize-function-boundaries", "allow-return-allocs-from-loops", "must-infer-memory-space"), _FLAG_OFF
+)
+_OLD_COPY_INSERTION = ("allow-return-allocs", "test-bufferization-analysis-only")
+_ONE_SHOT = {
+    **_COPY_INSERTION,
+    **dict.fromkeys(("test-analysis-only", "copy-before-write", "allow-unknown-ops", "allow-return-allocs"), _FLAG_OFF),
+    **dict.fromkeys(("function-boundary-type-conversion", "unknown-type-conversion"), _LAYOUTS),
+    **dict.fromkeys(("analysis-heuristic", "analysis-fuzzer-seed", "buffer-alignment"), _ANY_VALUE),
+    "check-parallel-regions": _FLAG_ON,
+}
+_INLINE = {"default-pipeline": ("canonicalize", ""), "inlining-threshold": _ANY_VALUE, "max-iterations": _ANY_VALUE}
+_CANONICALIZE = {
+    **dict.fromkeys(("max-iterations", "max-num-rewrites", "region-simplify"), _ANY_VALUE),
+    **dict.fromkeys(("top-down", "test-convergence"), _FLAG_OFF),
+}
 
 
 @dataclass(frozen=True)
@@ -59,8 +81,8 @@ class Pass:
     settings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
-def _plain(summary: str, run: Callable[[ModuleOp], None]) -> Pass:
-    return Pass(summary, lambda module, call, target: run(module))
+def _plain(summary: str, run: Callable[[ModuleOp], None], ignored: Mapping[str, tuple[str, ...]] = {}) -> Pass:
+    return Pass(summary, lambda module, call, target: run(module), ignored)
 
 
 def _configured(summary: str, run: Callable[[ModuleOp, Options], None]) -> Pass:
@@ -88,6 +110,39 @@ def _copy_insertion(module: ModuleOp, options: Options) -> None:
         bufferization.annotate(module, options)
     else:
         bufferization.insert_copies(module, options)
+
+
+def _analysis_options(call: PassCall) -> Options:
+    """Today's MLIR lets any function return what it allocates."""
+    are_bufferized = call.settings["bufferize-function-boundaries"] == "true"
+    return replace(call.options, allow_return_allocs=True, bufferize_function_boundaries=are_bufferized)
+
+
+def _test_copy_insertion(module: ModuleOp, call: PassCall, target: Target) -> None:
+    bufferization.insert_copies(module, _analysis_options(call))
+    for op in module.walk():
+        op.attributes.pop("bufferization.escape", None)
+
+
+def _one_shot_bufferize(module: ModuleOp, call: PassCall, target: Target) -> None:
+    if call.settings["test-analysis-only"] == "true":
+        bufferization.annotate(module, _analysis_options(call))
+    elif any(type.name.endswith("tensor") for op in module.walk() for type in _types_in(op)):
+        _sparsifier(module, call, target)
+
+
+def _types_in(op: Operation) -> Sequence[Attribute]:
+    signature = attribute(op, "function_type") if op.name == "func.func" else None
+    return (*signature.inputs, *signature.outputs) if signature else op.result_types
+
+
+def _inline(module: ModuleOp, call: PassCall, target: Target) -> None:
+    threshold = call.settings["inlining-threshold"]
+    if threshold not in ("", "-1") and not threshold.isdecimal():
+        raise ArgumentError(f"the option 'inlining-threshold' cannot be {threshold!r}; it is a percentage")
+    inline_calls(module, int(threshold) if threshold.isdecimal() else None)
+    if call.settings["default-pipeline"]:
+        simplify.canonicalize(module)
 
 
 def _reinterpret_map(module: ModuleOp, call: PassCall, target: Target) -> None:
@@ -120,6 +175,8 @@ PASSES = {
     ),
     "empty-tensor-to-alloc-tensor": _plain("tensor.empty becomes alloc_tensor.", bufferization.empty_to_alloc),
     "tensor-copy-insertion": _configured("Copies what a write would clobber, and marks escapes.", _copy_insertion),
+    "test-tensor-copy-insertion": Pass("The same, without marks.", _test_copy_insertion, _COPY_INSERTION),
+    "one-shot-bufferize": Pass("Lowers the tensors that are left to buffers.", _one_shot_bufferize, _ONE_SHOT),
     "sparse-reinterpret-map": Pass(
         "Kernels see level coordinates only.",
         _reinterpret_map,
@@ -147,12 +204,14 @@ PASSES = {
         {"direct-out": _FLAG_OFF},
     ),
     "lower-affine": _plain("The affine and index dialects become arith and scf.", lower_affine),
-    "canonicalize": _plain("Folds constants and removes unused ops.", simplify.canonicalize),
+    "inline": Pass("Calls become the bodies of their functions.", _inline, _INLINE),
+    "symbol-dce": _plain("Removes unused private functions and globals.", remove_unused_symbols),
+    "loop-invariant-code-motion": _plain("Moves what a loop does not change before it.", hoist_invariants),
+    "canonicalize": _plain("Folds constants and removes unused ops.", simplify.canonicalize, _CANONICALIZE),
     "cse": _plain("Removes repeated ops.", simplify.eliminate_common),
 }
 _OLD_NAMES = {
     "sparse-compiler": "sparsifier",
-    "test-tensor-copy-insertion": "tensor-copy-insertion",
     "sparse-tensor-rewrite": "post-sparsification-rewrite",
     "linalg-init-tensor-to-alloc-tensor": "empty-tensor-to-alloc-tensor",
 }
@@ -170,11 +229,13 @@ def pass_named(spelled: str) -> str:
 
 
 def _call(name: str, given: Mapping[str, str]) -> PassCall:
+    if name == "test-tensor-copy-insertion" and not given.keys().isdisjoint(_OLD_COPY_INSERTION):
+        name = "tensor-copy-insertion"  # In 2023, both names meant that pass.
     choices, settings = PASSES[name].settings, {}
     for key, valid in choices.items():
         value = given.get(key, valid[0])
-        settings[key] = _TRUTHS.get(value, value) if "true" in valid else value
-        if settings[key] not in valid:
+        settings[key] = _TRUTHS.get(value, value.lower()) if "true" in valid else value
+        if valid != _ANY_VALUE and settings[key] not in valid:
             raise ArgumentError(f"the option {key!r} cannot be {value!r}; the valid values are: {', '.join(valid)}")
     shared = {key: value for key, value in given.items() if key not in choices}
     try:
