@@ -52,7 +52,7 @@ def test_aliases_that_double_are_refused():
         ("!t = tensor<4xdouble>", "expected an element type"),
         ("!t = tensor<4xtf32>", "1:15: error: the floating-point types"),
         ("!t = memref<4xf32, affine_map<(i) -> (i mod 2)>>", "expected a strided layout"),
-        ("#r = dense_resource<blob> : tensor<2xf32>", "'dense_resource' is not supported"),
+        ("#r = dense_resource<blob> : vector<2xf32>", "does not hold the resource 'blob'"),
     ],
 )
 def test_a_common_slip_is_named(text, message):

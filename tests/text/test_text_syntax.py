@@ -156,7 +156,12 @@ ERRORS = [
     ("%0 = sparse_tensor.concatenate %a, %a {dimension = 0 : index} : !A, !A to !A", "sparse_", "add up"),
     ("%0 = linalg.matvec ins(%a, %a : !A, !A) outs(%a : !A) -> !A", "linalg", "1 subscripts for operand #1"),
     ("%0 = linalg.conv_2d ins(%a, %a : !A, !A) outs(%a : !A) -> !A", "linalg", "at least 7, but found 4"),
-    ("%0 = bufferization.alloc_tensor() : !A return %0 : !A ^unused:", "buff", "should not escape"),
+    (
+        "%i = index.constant 0 %0 = bufferization.alloc_tensor() : !A %1 = tensor.insert %x into %0[%i, %i] : !A "
+        "return %1 : !A ^unused:",
+        "buff",
+        "should not escape",
+    ),
     ("return %x : f64 ^unused:", "return", "needs operands of the types"),
     ("call @g() : () -> ()", "call", "'g' does not reference a valid function"),
 ]

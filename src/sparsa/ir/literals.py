@@ -59,6 +59,27 @@ class SparseElementsAttr(PackedAttr):
     name = "sparse"
 
 
+class MissingResourceAttr(Data[tuple[str, Any]]):
+    """The name and type of a `dense_resource` whose bytes the file leaves out. It can be printed, but not compiled."""
+
+    name = "dense_resource"
+
+    @property
+    def type(self) -> Any:
+        """The type of the whole literal."""
+        return self.data[1]
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> tuple[str, Any]:
+        parser.raise_error("expected a literal")
+
+    def print_parameter(self, printer: Printer) -> None:
+        with printer.in_angle_brackets():
+            printer.print_identifier_or_string_literal(self.data[0])
+        printer.print_string(" : ")
+        printer.print_attribute(self.type)
+
+
 @dataclass(frozen=True)
 class Literal:
     """A literal's contents. `values` has the whole shape, rank 0 for a splat, or an entry a row of `coordinates`."""

@@ -13,7 +13,7 @@ from xdsl.ir import Attribute, Operation, TypedAttribute
 from sparsa.ir import enums, types
 from sparsa.ir.definition import Definition
 from sparsa.ir.encoding_attr import EncodingAttr
-from sparsa.ir.literals import is_literal
+from sparsa.ir.literals import MissingResourceAttr, is_literal
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,9 @@ _KINDS = {
     "encoding": _instance("a sparse tensor encoding", EncodingAttr),
     "symbol": _instance("a symbol", SymbolRefAttr),
     "typed": PropertyKind("a number or a literal", lambda x: isinstance(x, TypedAttribute) or is_literal(x)),
+    "constant": PropertyKind(
+        "a number or a literal", lambda x: isinstance(x, TypedAttribute | MissingResourceAttr) or is_literal(x)
+    ),
     "bool": _flag("false", "true"),
     "access": _flag("read", "write"),
     "cache": _flag("instr", "data"),

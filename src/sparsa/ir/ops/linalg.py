@@ -58,6 +58,13 @@ OPS = [
     ),
     *define("linalg.yield", "values*", "{{ $values attr : type($values) || attr }}", Effect.TERMINATES),
     *define("linalg.index", "#dim:i64 -> result=index", "$dim attr : type($result)"),
+    *define(
+        "linalg.softmax",
+        "input:shaped!reads output:shaped!overwrites #dimension:i64 -> result?=output",
+        """attr dimension ( $dimension ) ins ( $input : type($input) ) outs ( $output : type($output) )
+        {{ -> type($result) }}""",
+        _NESTS,
+    ),
     *define("linalg.map", f"inputs*:shaped outputs:shaped {_RESULTS}", None, _NESTS),
     *define("linalg.reduce", f"operands*:shaped #dimensions:list {_RESULTS}", None, _NESTS),
     *define("linalg.transpose", f"inputs:shaped outputs:shaped #permutation:list {_RESULTS}", None, _NESTS),

@@ -1,4 +1,4 @@
-"""The memref dialect."""
+"""The memref dialect, and the globals of ml_program."""
 
 from sparsa.ir.definition import Effect, define
 from sparsa.ir.ops.tensors import CAST_FORM, COLLAPSE_FORM, DIM_FORM, EXPAND, EXPAND_FORM, SLICE, SLICE_FORM
@@ -6,6 +6,7 @@ from sparsa.ir.ops.tensors import CAST_FORM, COLLAPSE_FORM, DIM_FORM, EXPAND, EX
 ACCESS = "#nontemporal?:bool #alignment?:i64"
 
 _TRANSPOSE_FORM = "$in $permutation attr : type($in) to type($result)"
+_GLOBAL_LOAD, _GLOBAL_LOAD_FORM = "#global:symbol -> result", "$global : type($result) attr"
 
 OPS = [
     *define(
@@ -103,4 +104,15 @@ OPS = [
         Effect.ANY,
     ),
     *define("memref.get_global", "#name:symbol -> result:memref", "$name : type($result) attr"),
+    *define(
+        "ml_program.global",
+        "#sym_name:string #sym_visibility?:string #type:any #is_mutable?:unit #value?:constant",
+        None,
+        Effect.ANY,
+    ),
+    *define("ml_program.global_load", _GLOBAL_LOAD, _GLOBAL_LOAD_FORM, Effect.READS),
+    *define("ml_program.global_load_const", _GLOBAL_LOAD, _GLOBAL_LOAD_FORM),
+    *define(
+        "ml_program.global_store", "#global:symbol value!reads", "$global = $value : type($value) attr", Effect.ANY
+    ),
 ]

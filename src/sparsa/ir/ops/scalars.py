@@ -9,7 +9,7 @@ _WRAP, _WRAP_FORM = "#overflowFlags:overflow", "{{ overflow $overflowFlags }} at
 _RESULT, _CAST = ": type($result)", ": type($in) to type($out)"
 
 _FORMS: dict[str, tuple[str, str | None]] = {
-    "constant": ("#value:typed -> result", None),
+    "constant": ("#value:constant -> result", None),
     "select": ("condition:flags true_value=result!views false_value=result!views -> result", None),
     "bits": ("in -> out", f"$in attr {_CAST}"),
     # Floats

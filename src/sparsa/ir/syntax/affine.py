@@ -5,7 +5,7 @@ from functools import partial
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, IntegerAttr
 from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineExpr, AffineMap
-from xdsl.parser import AffineParser, UnresolvedOperand
+from xdsl.parser import UnresolvedOperand
 
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute
@@ -14,6 +14,7 @@ from sparsa.ir.literals import dense_attribute
 from sparsa.ir.syntax.control import read_branches, read_loop_body
 from sparsa.ir.syntax.parser import Draft, OpParser, OpReader
 from sparsa.ir.syntax.printer import OpPrinter, OpWriter, spaced
+from sparsa.ir.syntax.semi_affine import SemiAffineParser
 from sparsa.ir.types import INDEX
 
 
@@ -65,7 +66,7 @@ class _Expressions:
 
     def read(self) -> None:
         start = self._p.pos
-        self._results.append(AffineParser(self._p._parser_state)._parse_affine_expr(self._leaf))
+        self._results.append(SemiAffineParser(self._p._parser_state)._parse_affine_expr(self._leaf))
         self._p.require_shallow(self._results[-1:], start)
 
     def read_group(self, keyword: str) -> int:

@@ -2,10 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import AffineMapAttr, FloatAttr, IntegerAttr, LocationAttr, MemRefType, UnknownLoc
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    FloatAttr,
+    IntegerAttr,
+    LocationAttr,
+    MemRefType,
+    TensorType,
+    UnknownLoc,
+)
 from xdsl.ir import Attribute, Data, TypeAttribute
 from xdsl.ir.affine import AffineExpr, AffineMap, AffineSet
 from xdsl.parser import Parser, ParserState
@@ -20,6 +29,8 @@ from sparsa.ir import enums, opaque_types, types
 from sparsa.ir.encoding_attr import EncodingAttr
 from sparsa.ir.syntax.literals import BODY, LiteralError, read_literal
 from sparsa.ir.syntax.nesting import DEEPEST_NESTING, MOST_PARTS, TOO_DEEP, are_shallow, measure
+from sparsa.ir.syntax.resources import METADATA, find_resources, read_resource
+from sparsa.ir.syntax.semi_affine import SemiAffineParser
 from sparsa.ir.syntax.supported_types import problem_with, with_strides
 
 _CLASSES: dict[str, type[Data[Any]]] = {
@@ -38,6 +49,7 @@ _SCALARS: dict[str, Any] = {
     "index": types.INDEX,
     **{"i1": types.I1, "i8": types.I8, "i32": types.I32, "i64": types.I64, "f32": types.F32, "f64": types.F64},
 }
+_LITERALS = ("dense", "sparse", "dense_resource")
 _SIMPLE_TYPE = re.compile(r"(?:tensor|memref|vector|complex)<[^<>\n]*>")
 _ENCODING_BODY = re.compile(r"<\s*\{(?:[^{}/]++|//[^\n]*+|\{[^{}]*+\})*+\}\s*>")
 
@@ -107,12 +119,12 @@ class AttributeParser(Parser):
             self.raise_error(TOO_DEEP, start)
 
     def parse_affine_map(self) -> AffineMap:
-        start, indexing = self.pos, super().parse_affine_map()
+        start, indexing = self.pos, SemiAffineParser(self._parser_state).parse_affine_map()
         self.require_shallow(indexing.results, start)
         return indexing
 
     def parse_affine_set(self) -> AffineSet:
-        start, points = self.pos, super().parse_affine_set()
+        start, points = self.pos, SemiAffineParser(self._parser_state).parse_affine_set()
         self.require_shallow((side for x in points.constraints for side in (x.lhs, x.rhs)), start)
         return points
 
@@ -139,7 +151,7 @@ class AttributeParser(Parser):
         type = self.nested("type", super().parse_optional_type)
         if isinstance(type, MemRefType) and isinstance(type.layout, AffineMapAttr):
             type = with_strides(type, type.layout.data) or self.raise_error("expected a strided layout", start)
-        if type is not None and (problem := problem_with(type)):
+        if type is not None and (problem := problem_with(type) or _mistyped_value(type)):
             self.raise_error(problem, start)
         if match and type is not None:
             self._types[spelling] = type
@@ -158,15 +170,15 @@ class AttributeParser(Parser):
         return UnknownLoc()
 
     def parse_optional_attribute(self) -> Attribute | None:
-        if self.upcoming in ("dense_resource", "opaque"):
-            self.raise_error(f"'{self.upcoming}' is not supported; write the elements as dense<...>")
-        if self.upcoming in ("dense", "sparse"):
+        if self.upcoming == "opaque":
+            self.raise_error("'opaque' is not supported; write the elements as dense<...>")
+        if self.upcoming in _LITERALS:
             return self.literal()
         return self.nested("attribute", super().parse_optional_attribute)
 
     def literal(self, type: Attribute | None = None) -> Attribute:
-        """A `dense<>` or `sparse<>` literal. Its type follows it unless it is given."""
-        keyword = enums.parse_choice(self, ("dense", "sparse"))
+        """A `dense<>`, `sparse<>` or `dense_resource<>` literal. Its type follows it unless it is given."""
+        start, keyword = self.pos, enums.parse_choice(self, _LITERALS)
         body = BODY.match(self.text, self.pos + 1) if self.upcoming == "<" else None
         if body is None:
             self.raise_error("expected the elements between '<' and '>'")
@@ -175,9 +187,21 @@ class AttributeParser(Parser):
             self.require(":")
             type = self.parse_type()
         try:
-            return read_literal(keyword, self.text, body.start(), body.end(), type)
+            if keyword != "dense_resource":
+                return read_literal(keyword, self.text, body.start(), body.end(), type)
+            name = body[0][:-1].strip().strip('"')
+            return read_resource(name, self.text, self._resources.get(name), type, start)
         except LiteralError as error:
             self.raise_error(*error.args)
+
+    @cached_property
+    def _resources(self) -> dict[str, slice]:
+        return find_resources(self.text)
+
+    def skip_metadata(self) -> None:
+        """Steps over `{-# ... #-}`. Literals have already looked up what they need there."""
+        section = METADATA.match(self.text, self.pos) or self.raise_error("this section does not end in '#-}'")
+        self._resume_from(section.end())
 
     def _parse_dialect_type_or_attribute_body(
         self, attr_name: str, is_type: bool, is_opaque: bool, starting_opaque_pos: int | None
@@ -216,10 +240,25 @@ class AttributeParser(Parser):
 
 def number_in(text: str) -> complex | None:
     """The number that the text of an attribute, such as an encoding's `explicitVal`, stands for."""
+    return _typed_number(text)[0]
+
+
+def _typed_number(text: str) -> tuple[complex | None, str]:
+    """The number, and its type as text."""
     try:
-        if parts := re.match(r"#complex\.number<\s*:\s*\w+\s+([^,]+),([^>]+)>", text):
-            return complex(float(parts[1]), float(parts[2]))
+        if parts := re.match(r"#complex\.number<\s*:\s*(\w+)\s+([^,]+),([^>]+)>", text):
+            return complex(float(parts[2]), float(parts[3])), f"complex<{parts[1]}>"
         found = AttributeParser(text, "").parse_attribute()
     except ParseError, DiagnosticException, ValueError:
+        return None, ""
+    return (found.value.data, str(found.type)) if isinstance(found, IntegerAttr | FloatAttr) else (None, "")
+
+
+def _mistyped_value(type: Attribute) -> str | None:
+    """Which value in a tensor's encoding does not have the type of its elements, if any."""
+    if not isinstance(type, TensorType) or (encoding := types.encoding_of(type)) is None:
         return None
-    return found.value.data if isinstance(found, IntegerAttr | FloatAttr) else None
+    for kind, text in (("explicit", encoding.explicit_value), ("implicit", encoding.implicit_value)):
+        if text and (found := _typed_number(text)[1]) != (element := str(type.element_type)):
+            return f"{kind} value type mismatch between encoding and tensor element type: '{found}' != '{element}'"
+    return None

@@ -5,6 +5,7 @@ from xdsl.ir import Operation
 
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, text_of
+from sparsa.ir.enums import parse_choice
 from sparsa.ir.literals import is_literal
 from sparsa.ir.syntax.literals import literal_text
 from sparsa.ir.syntax.parser import Draft, OpParser, OpReader
@@ -66,13 +67,38 @@ def _write_global(p: OpPrinter, op: Operation) -> str:
     )
 
 
+def _read_program_global(p: OpParser, draft: Draft) -> None:
+    draft.attributes["sym_visibility"] = StringAttr(parse_choice(p, ("public", "private", "nested")))
+    if p.accept("mutable"):
+        draft.attributes["is_mutable"] = UnitAttr()
+    draft.attributes["sym_name"] = p.parse_symbol_name()
+    if p.accept("("):
+        draft.attributes["value"] = p.parse_attribute()
+        p.require(")")
+    p.require(":")
+    draft.attributes["type"] = p.parse_type()
+    draft.attributes.update(p.parse_optional_attr_dict())
+
+
+def _write_program_global(p: OpPrinter, op: Operation) -> str:
+    value = f"({p.attribute(attribute(op, 'value'))})" if "value" in op.properties else ""
+    return spaced(
+        text_of(op, "sym_visibility") or "public",
+        "mutable" * ("is_mutable" in op.properties),
+        f"@{p.identifier(text_of(op, 'sym_name'))}{value} : {p.attribute(attribute(op, 'type'))}",
+        p.attributes(op, op.properties),
+    )
+
+
 READERS: dict[str, OpReader] = {
     "arith.constant": _read_constant,
     "arith.select": _read_select,
     "memref.global": _read_global,
+    "ml_program.global": _read_program_global,
 }
 WRITERS: dict[str, OpWriter] = {
     "arith.constant": _write_constant,
     "arith.select": _write_select,
     "memref.global": _write_global,
+    "ml_program.global": _write_program_global,
 }

@@ -100,6 +100,8 @@ class OpParser(AttributeParser):
         while self.upcoming:
             if self.upcoming[0] in "#!":
                 self.alias()
+            elif self.upcoming == "{-#":
+                self.skip_metadata()
             elif (op := self.parse_optional_operation()) is not None:
                 ops.append(op)
             else:
@@ -171,8 +173,8 @@ class OpParser(AttributeParser):
                     self._readers[definition.name](self, draft)
                 else:
                     self.raise_error(f"'{spelled}' has no custom syntax", start)
-                if self.upcoming == ",":
-                    self.raise_error(f"unexpected ',' after the end of '{spelled}'")
+                if self.upcoming in (",", "to"):
+                    self.raise_error(f"unexpected '{self.upcoming}' after the end of '{spelled}'")
             except ParseError as error:
                 errors.append(error)
                 self._resume_from(resume)

@@ -24,7 +24,7 @@ from sparsa.ir.attributes import static_entries
 from sparsa.ir.definition import SEGMENTS
 from sparsa.ir.encoding_attr import EncodingAttr
 from sparsa.ir.enums import KeywordAttr
-from sparsa.ir.literals import PackedAttr
+from sparsa.ir.literals import MissingResourceAttr, PackedAttr
 from sparsa.ir.registry import DEFINITIONS
 from sparsa.ir.syntax.formats import write_format
 from sparsa.ir.syntax.literals import float_text, literal_text
@@ -69,6 +69,9 @@ class _AttributePrinter(Printer):
         elif isinstance(attribute, PackedAttr | DenseIntOrFPElementsAttr):
             self.print_string(f"{literal_text(attribute)} : ")
             self.print_attribute(attribute.type)
+        elif isinstance(attribute, MissingResourceAttr):
+            self.print_string(attribute.name)
+            attribute.print_parameter(self)
         elif isinstance(attribute, ArrayAttr) and all(getattr(x, "type", None) == types.I64 for x in attribute.data):
             self.print_string(str([x.value.data for x in attribute.data]))
         else:

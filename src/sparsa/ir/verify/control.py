@@ -1,7 +1,7 @@
 """Checks of functions, loops and branches."""
 
-from xdsl.dialects.builtin import DictionaryAttr
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import DictionaryAttr, TensorType
+from xdsl.ir import Operation, TypeAttribute
 from xdsl.ir.affine import AffineMap, AffineSet
 
 from sparsa.ir import types
@@ -16,13 +16,19 @@ from sparsa.ir.attributes import (
     text_of,
 )
 from sparsa.ir.enums import ATOMIC_KINDS, atomic_op
-from sparsa.ir.literals import is_literal, literal_of
+from sparsa.ir.literals import MissingResourceAttr, is_literal, literal_of
 from sparsa.ir.structured import MalformedOpError
 from sparsa.ir.type_rules import is_float
 from sparsa.ir.types import I1, INDEX
-from sparsa.ir.verify.checks import check_region, checks, rank, require, same_types
+from sparsa.ir.verify.checks import agree, check_region, checks, rank, require, same_types
 
-_SYMBOLS = ("func.func", "memref.global")
+_SYMBOLS = ("func.func", "memref.global", "ml_program.global")
+_REFERENCES = {
+    "func.call": ("callee", "func.func"),
+    "memref.get_global": ("name", "memref.global"),
+    **{f"ml_program.global_{name}": ("global", "ml_program.global") for name in ("load", "load_const", "store")},
+}
+"""For each op that names a symbol: its property, and the op that must define the symbol."""
 
 
 @checks("builtin.module")
@@ -33,18 +39,22 @@ def _module(module: Operation) -> None:
         if op.name in _SYMBOLS and symbols.setdefault(text_of(op, "sym_name"), op) is not op:
             raise error_at(op, f"redefinition of symbol named '{text_of(op, 'sym_name')}'")
     for op in (x for child in module.regions[0].block.ops if child.name != module.name for x in child.walk()):
-        if op.name in ("func.call", "memref.get_global") and (problem := _misuse(op, symbols)):
+        if op.name in _REFERENCES and (problem := _misuse(op, symbols)):
             raise error_at(op, f"'{op.name}' op {problem}")
 
 
 def _misuse(op: Operation, symbols: dict[str, Operation]) -> str | None:
-    is_call = op.name == "func.call"
-    name = text_of(op, "callee" if is_call else "name")
+    key, definer = _REFERENCES[op.name]
+    name, is_call, is_store = text_of(op, key), op.name == "func.call", op.name.endswith("store")
     target = symbols.get(name)
-    if target is None or (target.name == "func.func") != is_call:
+    if target is None or target.name != definer:
         return f"'{name}' does not reference a valid {'function' if is_call else 'global'}"
+    if is_store and "is_mutable" not in target.properties:
+        return f"cannot store to the immutable global '{name}'"
+    if op.name.endswith("load_const") and "is_mutable" in target.properties:
+        return f"cannot load the mutable global '{name}' as a constant"
     type = attribute(target, "function_type" if is_call else "type")
-    expected = (type.inputs.data, type.outputs.data) if is_call else ((), (type,))
+    expected = (type.inputs.data, type.outputs.data) if is_call else ((type,), ()) if is_store else ((), (type,))
     return None if (op.operand_types, op.result_types) == expected else f"does not match the type of '{name}', {type}"
 
 
@@ -62,7 +72,23 @@ def _global(op: Operation) -> None:
     if is_literal(initial):
         same_types([initial.type], [types.tensor(type.element_type, types.shape_of(type))], "an initial value")
     else:
+        require(not isinstance(initial, MissingResourceAttr), "needs a resource that the file does not hold")
         require(initial is None or initial.name == "unit", "needs a literal as its initial value")
+
+
+@checks("ml_program.global")
+def _program_global(op: Operation) -> None:
+    type, value = attribute(op, "type"), attribute(op, "value")
+    require(isinstance(type, TypeAttribute), "needs a type as 'type'")
+    require(value is not None or "is_mutable" in op.properties, "immutable global must have an initial value")
+    given = getattr(value, "type", type)
+    is_refined = (
+        isinstance(given, TensorType)
+        and isinstance(type, TensorType)
+        and given.element_type == type.element_type
+        and agree(types.shape_of(given), types.shape_of(type))
+    )
+    require(given == type or is_refined, f"needs an initial value of the type {type}, but has {given}")
 
 
 @checks("func.func")

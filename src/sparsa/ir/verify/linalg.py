@@ -5,7 +5,8 @@ from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineDimExpr
 
 from sparsa.ir.attributes import integer_of
 from sparsa.ir.structured import STRUCTURED, element_or_self, indexing_maps, inputs_and_outputs, iterator_types, rank_of
-from sparsa.ir.verify.checks import check_region, checks, require, same_types, shape
+from sparsa.ir.type_rules import is_float
+from sparsa.ir.verify.checks import agree, check_region, checks, rank, require, same_elements, same_types, shape
 
 _MOST_LOOPS = 32
 _LINEAR = (AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul)
@@ -57,6 +58,17 @@ def _check_extents(op: Operation, extents: list[int | None]) -> None:
             elif 0 not in extents:
                 require(min(ends) >= 0, f"has a negative subscript in {where}")
                 require(max(ends) < extent, f"inferred {where} to be at least {max(ends) + 1}, but found {extent}")
+
+
+@checks("linalg.softmax")
+def _softmax(op: Operation) -> None:
+    source, output = op.operands
+    require(source.type.name == output.type.name != "vector", "needs either two tensors or two memrefs")
+    require(len(op.results) == (output.type.name == "tensor"), "needs a result if, and only if, it works on tensors")
+    require(agree(shape(source), shape(output)), "incompatible output shape")
+    require(0 <= integer_of(op, "dimension") < rank(source), "incorrect dimension specified")
+    same_elements(source, output)
+    require(is_float(element_or_self(source.type)), "needs floating-point elements")
 
 
 @checks("linalg.index")

@@ -254,13 +254,15 @@ def _iterate(op: Operation) -> None:
 
 @checks("bufferization.alloc_tensor")
 def _finished(op: Operation) -> None:
+    """A new sparse tensor may be returned as it is. One with insertions needs a `load` first."""
     is_new = types.encoding_of(op.results[0].type) is not None and not operand_groups(op)["copy"]
     unfinished = list(op.results) if is_new else []
     seen = set(unfinished)
     while unfinished:
-        for user in (use.operation for use in unfinished.pop().uses):
+        tensor = unfinished.pop()
+        for user in (use.operation for use in tensor.uses):
             require(
-                user.name != "func.return",
+                user.name != "func.return" or tensor.owner is op,
                 "sparse tensor allocation should not escape function; finish it with sparse_tensor.load",
             )
             if user.name in ("tensor.insert", "sparse_tensor.compress") and user.results[0] not in seen:

@@ -104,17 +104,21 @@ def _level_buffer(b: Builder, op: Operation, tensor: Value, *given: Value) -> Se
     return same(b, op, name, [tensor], level=IntegerAttr(level or 0, types.INDEX))
 
 
+_ALGORITHM = "#algorithm:sparse_tensor.SparseTensorSortAlgorithm"
 _SORT = "n=index xy:memref ys*:memref #nx?:index #ny?:index #perm_map?:map"
 _SORT_FORM = "$n , $xy {{ jointly $ys }} attr : type($xy) {{ jointly type($ys) }}"
 
 
 @spelling("sparse_tensor.sort_coo sparse_tensor.sort", f"{_SORT} #stable?:unit", f"$stable {_SORT_FORM}")
-@spelling(
-    "sparse_tensor.sort_coo", f"{_SORT} #algorithm:sparse_tensor.SparseTensorSortAlgorithm", f"$algorithm {_SORT_FORM}"
-)
+@spelling("sparse_tensor.sort_coo", f"{_SORT} {_ALGORITHM}", f"$algorithm {_SORT_FORM}")
 def _sort(b: Builder, op: Operation, *operands: Value) -> Sequence[Value]:
     keys = integer_of(op, "nx") if "nx" in op.properties else 1
     return same(b, op, "sparse_tensor.sort", operands, **_sort_properties(op, keys))
+
+
+def add_sort_order(sort: Operation) -> None:
+    """An old `sort` by one buffer reads as today's, but for the `perm_map`."""
+    sort.properties.setdefault("perm_map", AffineMapAttr(AffineMap.identity(1)))
 
 
 def _sort_properties(op: Operation, keys: int) -> dict[str, Attribute]:
@@ -127,11 +131,12 @@ def _sort_properties(op: Operation, keys: int) -> dict[str, Attribute]:
     }
 
 
-@spelling(
-    "sparse_tensor.sort",
-    "n=index xs*:memref ys*:memref #stable?:unit",
-    "$stable $n , $xs {{ jointly $ys }} attr : type($xs) {{ jointly type($ys) }}",
-)
+_SORT_BY = "n=index xs*:memref ys*:memref"
+_SORT_BY_FORM = "$n , $xs {{ jointly $ys }} attr : type($xs) {{ jointly type($ys) }}"
+
+
+@spelling("sparse_tensor.sort", f"{_SORT_BY} {_ALGORITHM}", f"$algorithm {_SORT_BY_FORM}")
+@spelling("sparse_tensor.sort", f"{_SORT_BY} #stable?:unit", f"$stable {_SORT_BY_FORM}")
 def _sort_by_several(b: Builder, op: Operation, count: Value, *buffers: Value) -> Sequence[Value]:
     """Each key had a buffer of its own. They are sorted along with a copy that interleaves them."""
     keys = buffers[: attribute(op, SEGMENTS).get_values()[1]]

@@ -11,11 +11,11 @@ from sparsa.ir.attributes import defining_op, error_at, text_of
 from sparsa.ir.registry import op_class
 from sparsa.ir.structured import MalformedOpError
 from sparsa.ir.verify import check_form
-from sparsa.mlir.legacy import sparse, standard
+from sparsa.mlir.legacy import sparse, specifiers, standard
 from sparsa.mlir.legacy.spellings import SPELLINGS, UPGRADES
 from sparsa.mlir.legacy.updates import thread_updates
 
-__all__ = ["SPELLINGS", "sparse", "standard", "upgrade"]
+__all__ = ["SPELLINGS", "sparse", "specifiers", "standard", "upgrade"]
 
 _OLD_MARKS = ("bufferization.escape", "__inplace_operands_attr__", "__inplace_results_attr__", "linalg.buffer_layout")
 
@@ -28,6 +28,8 @@ def upgrade(module: ModuleOp) -> None:
         _rename_printer(op)
         if op.name == "scf.parallel":
             _join_reductions(op)
+        if op.name == "sparse_tensor.sort":
+            sparse.add_sort_order(op)
         if op.name not in UPGRADES:
             continue
         definition, rule = UPGRADES[op.name]

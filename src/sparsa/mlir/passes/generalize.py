@@ -1,5 +1,6 @@
 """Turns named linalg ops, and elementwise ops on tensors, into `linalg.generic`."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import ModuleOp, TensorType
@@ -8,19 +9,33 @@ from xdsl.ir.affine import AffineMap
 
 from sparsa.compiler.passes.rewriting import Rewrite, rewrite, values_of
 from sparsa.ir import types
+from sparsa.ir.attributes import integer_of
 from sparsa.ir.builder import Builder
-from sparsa.ir.generic import empty_like, generic, generic_properties
+from sparsa.ir.generic import converted, empty, empty_like, generic, generic_properties, size_of
 from sparsa.ir.scalar_table import SCALAR_OPS
-from sparsa.ir.structured import STRUCTURED, cast, implied_region, indexing_maps, inputs_and_outputs, iterator_types
+from sparsa.ir.structured import (
+    STRUCTURED,
+    cast,
+    implied_region,
+    indexing_maps,
+    inputs_and_outputs,
+    iterator_types,
+    projection,
+)
 from sparsa.ir.value import Value
+from sparsa.mlir.passes.tensor_buffers import buffer_of
 
 _NAMED = STRUCTURED - {"linalg.generic"}
 _ELEMENTWISE = [x for x in SCALAR_OPS if not x.startswith("complex.") and x != "arith.constant"]
 
 
 def generalize(module: ModuleOp, keeps_fills: bool = False, only: Callable[[Operation], bool] = lambda _: True) -> None:
-    """Rewrites the named ops that `only` picks. With `keeps_fills`, a fill stays one, and only its cast moves out."""
+    """Rewrites each softmax, and the other named ops that `only` picks.
+
+    With `keeps_fills`, a fill stays one, and only its cast moves out.
+    """
     rules: dict[str, Rewrite] = dict.fromkeys(_NAMED, lambda b, op: _generalized(b, op) if only(op) else None)
+    rules["linalg.softmax"] = _softmax
     rewrite(module, rules | ({"linalg.fill": _plain_fill} if keeps_fills else {}))
 
 
@@ -41,6 +56,32 @@ def _plain_fill(b: Builder, op: Operation) -> None:
         op.operands[0] = cast(Value(b, op.operands[0]), element.type).ssa
         op.detach_region(0).drop_all_references()
         op.add_region(implied_region(op))
+
+
+def _softmax(b: Builder, op: Operation) -> Sequence[Value]:
+    """`exp(x - max(x)) / sum(exp(x - max(x)))`. The zeros of a sparse input count, so all of it is dense."""
+    source, output = values_of(b, op.operands)
+    element, shape, axis = source.element_type, types.shape_of(source.type), integer_of(op, "dimension")
+    dense = types.tensor(element, shape)
+    scores = converted(source, None) if op.results else b.value("bufferization.to_tensor", [source], dense)
+    kept = [dim for dim in range(len(shape)) if dim != axis]
+    whole, part = AffineMap.identity(len(shape)), projection(len(shape), kept)
+
+    def reduced(tensor: Value, name: str, initial: float) -> Value:
+        totals = empty(b, types.tensor(element, tuple(shape[x] for x in kept)), lambda x: size_of(scores, kept[x]))
+        totals = generic([totals], [AffineMap.identity(len(kept))], lambda _: b.constant(initial, element))
+        return generic([tensor, totals], [whole, part], lambda x, total: total.apply(name, x))
+
+    peaks, maps = reduced(scores, "arith.maxnumf", -math.inf), [whole, part, whole]
+    weights = generic([scores, peaks, empty_like(scores)], maps, lambda x, peak, _: (x - peak).apply("math.exp"))
+    operands = [weights, reduced(weights, "arith.addf", 0.0), empty_like(scores)]
+    result = generic(operands, maps, lambda x, total, _: x.apply("arith.divf", total))
+    if not op.results:
+        b.op("memref.copy", [buffer_of(result), output])
+        return []
+    if types.shape_of(output.type) != shape:
+        result = b.value("tensor.cast", [result], types.tensor(element, types.shape_of(output.type)))
+    return [converted(result, types.encoding_of(output.type))]
 
 
 def _mapped(b: Builder, op: Operation) -> Sequence[Value] | None:
