@@ -73,7 +73,9 @@ def _softmax(b: Builder, op: Operation) -> Sequence[Value]:
         return generic([tensor, totals], [whole, part], lambda x, total: total.apply(name, x))
 
     peaks, maps = reduced(scores, "arith.maxnumf", -math.inf), [whole, part, whole]
-    weights = generic([scores, peaks, empty_like(scores)], maps, lambda x, peak, _: (x - peak).apply("math.exp"))
+    weights = generic(
+        [scores, peaks, empty_like(scores)], maps, lambda x, peak, _: b.value("math.exp", [x - peak], element)
+    )
     operands = [weights, reduced(weights, "arith.addf", 0.0), empty_like(scores)]
     result = generic(operands, maps, lambda x, total, _: x.apply("arith.divf", total))
     if not op.results:
