@@ -1,4 +1,4 @@
-"""The types that only dialects define: LLVM's, storage specifiers, iteration spaces and iterators."""
+"""What only dialects define: LLVM's types and attributes, storage specifiers, iteration spaces and iterators."""
 
 from typing import NamedTuple
 
@@ -26,6 +26,19 @@ class PointerType(Data[None], TypeAttribute):
 
 
 POINTER = PointerType(None)
+
+
+class AnnotationAttr(Data[str]):
+    """An attribute that Sparsa only carries along, such as a data layout. `data` is its text after the `#`."""
+
+    name = "annotation"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> str:
+        raise NotImplementedError("`syntax.attribute_parser` reads annotations")
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"#{self.data}")
 
 
 def _parse_encoding(parser: AttrParser) -> Encoding:

@@ -7,13 +7,13 @@ from sparsa.ir.diagnostics import showing_source
 from sparsa.ir.syntax import READERS
 from sparsa.ir.syntax.parser import OpParser
 from sparsa.ir.verify import verify
-from sparsa.mlir.legacy.encodings import is_old_encoding, read_old_encoding
+from sparsa.mlir.legacy.encodings import is_old_encoding, read_old_encoding, read_renamed_levels
 from sparsa.mlir.legacy.upgrading import SPELLINGS, upgrade
 
 
 class _AnySpellingParser(OpParser):
     def older_encoding(self, body: str) -> Encoding | None:
-        return read_old_encoding(self) if is_old_encoding(body) else None
+        return read_old_encoding(self) if is_old_encoding(body) else read_renamed_levels(self, body)
 
 
 def parse(text: str, filename: str = "<string>") -> ModuleOp:

@@ -49,6 +49,8 @@ _SCALARS: dict[str, Any] = {
     "index": types.INDEX,
     **{"i1": types.I1, "i8": types.I8, "i32": types.I32, "i64": types.I64, "f32": types.F32, "f64": types.F64},
 }
+_ANNOTATING_DIALECTS = ("dlti", "llvm")
+"""Their attributes tell later stages about the target, and never change what a program computes here."""
 _LITERALS = ("dense", "sparse", "dense_resource")
 _SIMPLE_TYPE = re.compile(r"(?:tensor|memref|vector|complex)<[^<>\n]*>")
 _ENCODING_BODY = re.compile(r"<\s*\{(?:[^{}/]++|//[^\n]*+|\{[^{}]*+\})*+\}\s*>")
@@ -88,6 +90,10 @@ class AttributeParser(Parser):
         for token in tokens:
             if not self.accept(token):
                 self.raise_error(f"expected '{token}'")
+
+    def skip(self, count: int) -> None:
+        """Steps over this many characters, from the start of the next token on."""
+        self._resume_from(self.pos + count)
 
     def separated[T](self, item: Callable[[], T]) -> list[T]:
         """One or more items with commas between them."""
@@ -201,18 +207,27 @@ class AttributeParser(Parser):
     def skip_metadata(self) -> None:
         """Steps over `{-# ... #-}`. Literals have already looked up what they need there."""
         section = METADATA.match(self.text, self.pos) or self.raise_error("this section does not end in '#-}'")
-        self._resume_from(section.end())
+        self.skip(len(section[0]))
 
     def _parse_dialect_type_or_attribute_body(
         self, attr_name: str, is_type: bool, is_opaque: bool, starting_opaque_pos: int | None
     ) -> Any:
         if attr_name == EncodingAttr.name and not is_type:
             return self._encoding()
+        if not is_type and starting_opaque_pos is None and attr_name.partition(".")[0] in _ANNOTATING_DIALECTS:
+            return self._annotation(attr_name)
         kind = enums.keyword_class(attr_name) if attr_name in enums.KEYWORDS else _CLASSES.get(attr_name)
         if kind is None or issubclass(kind, TypeAttribute) != is_type:
             name = f"type '!{attr_name}'" if is_type else f"attribute '#{attr_name}'"
             self.raise_error(f"the {name} is not supported", max(self.text.rfind(attr_name, 0, self.pos) - 1, 0))
         return kind.new(kind.parse_parameter(self))
+
+    def _annotation(self, name: str) -> Attribute:
+        start = self.pos
+        if self.upcoming != "<":
+            return opaque_types.AnnotationAttr(name)
+        self._resume_from((end := self._raw_scan_balanced(start + 1)) + 1)
+        return opaque_types.AnnotationAttr(name + self.text[start : end + 1])
 
     def older_encoding(self, body: str) -> Encoding | None:
         """Reads the encoding ahead, in a subclass that knows the older spelling of its `body`."""

@@ -25,6 +25,7 @@ from sparsa.ir.definition import SEGMENTS
 from sparsa.ir.encoding_attr import EncodingAttr
 from sparsa.ir.enums import KeywordAttr
 from sparsa.ir.literals import MissingResourceAttr, PackedAttr
+from sparsa.ir.opaque_types import AnnotationAttr
 from sparsa.ir.registry import DEFINITIONS
 from sparsa.ir.syntax.formats import write_format
 from sparsa.ir.syntax.literals import float_text, literal_text
@@ -69,6 +70,8 @@ class _AttributePrinter(Printer):
         elif isinstance(attribute, PackedAttr | DenseIntOrFPElementsAttr):
             self.print_string(f"{literal_text(attribute)} : ")
             self.print_attribute(attribute.type)
+        elif isinstance(attribute, AnnotationAttr):
+            attribute.print_parameter(self)
         elif isinstance(attribute, MissingResourceAttr):
             self.print_string(attribute.name)
             attribute.print_parameter(self)

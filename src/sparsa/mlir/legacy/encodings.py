@@ -20,12 +20,37 @@ _FIELDS = {
     **dict.fromkeys(("indexBitWidth", "crdWidth"), "crdWidth"),
     **dict.fromkeys(("slice", "dimSlices"), "slices"),
 }
-_LEVEL = re.compile(r"(dense|compressed|singleton)([-_]hi)?([-_]nu)?([-_]no)?")
+_LEVEL = re.compile(r"(dense|compressed|loose_compressed|singleton)([-_]hi)?([-_]nu)?([-_]no)?")
+_RENAMED = {
+    r":\s*block2_4\b": ": structured[2, 4]",
+    r":\s*compressed\(([\w\s,]*?),?\s*\bhigh\b\s*\)": r": loose_compressed(\1)",
+    r":\s*compressed\(\s*high\s*,": ": loose_compressed(",
+}
+"""The level types that the first maps had."""
 
 
 def is_old_encoding(body: str) -> bool:
     """Whether the attribute's text lists its level types apart from its map."""
     return re.search(r"\b(dimLevelType|lvlTypes)\s*=", re.sub(r"//.*", "", body)) is not None
+
+
+def read_renamed_levels(parser: AttributeParser, body: str) -> Encoding | None:
+    """Reads an encoding that has one map, if that has level types under their old names."""
+    text = body
+    for old, new in _RENAMED.items():
+        text = re.sub(old, new, text)
+    if text == body:
+        return None
+    start = parser.pos
+    parser.skip(len(body))
+    return _parsed(parser, text[1:-1], start)
+
+
+def _parsed(parser: AttributeParser, respelled: str, start: int) -> Encoding:
+    try:
+        return parse_encoding(respelled)
+    except EncodingSyntaxError as error:
+        parser.raise_error(error.cause, start)
 
 
 def _level(parser: AttributeParser) -> str:
@@ -75,7 +100,5 @@ def read_old_encoding(parser: AttributeParser) -> Encoding:
     if len(stored) != len(levels) or len(slices) not in (0, len(dims)):
         parser.raise_error("the level types, the ordering and the slices of an encoding must agree in number", start)
     declared = ", ".join(dim + bounds for dim, bounds in zip(dims, slices or [""] * len(dims)))
-    try:
-        return parse_encoding(f"map = ({declared}) -> ({', '.join(map(' : '.join, zip(stored, levels)))}){widths}")
-    except EncodingSyntaxError as error:
-        parser.raise_error(error.cause, start)
+    listed = ", ".join(map(" : ".join, zip(stored, levels)))
+    return _parsed(parser, f"map = ({declared}) -> ({listed}){widths}", start)

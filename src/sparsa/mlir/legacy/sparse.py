@@ -48,6 +48,27 @@ def _assemble(b: Builder, op: Operation, values: Value, *levels: Value) -> Seque
     return same(b, op, "sparse_tensor.assemble", [*levels, values])
 
 
+_OUTS = "tensor:sparse out_values:tensor out_levels*:tensor -> values:tensor levels*:tensor"
+_OUTS_FORM = """$tensor : type($tensor) outs ( $out_values , $out_levels : type($out_values) , type($out_levels) )
+    attr -> type($values) ,"""
+
+
+@spelling("sparse_tensor.unpack", _OUTS, f"{_OUTS_FORM} type($levels)")
+@spelling(
+    "sparse_tensor.unpack sparse_tensor.disassemble",
+    f"{_OUTS} count:length lengths*:length",
+    f"{_OUTS_FORM} ( type($levels) ) , type($count) , ( type($lengths) )",
+)
+def _disassemble(b: Builder, op: Operation, tensor: Value, values: Value, *levels: Value) -> Sequence[Value]:
+    """The values and their count came before the levels and theirs. At first there were no counts."""
+    size, given = len(levels) + 1, list(op.result_types)
+    require(len(given) in (size, 2 * size), "needs a result for each buffer")
+    buffers, counts = given[:size], given[size:] or [types.INDEX] * size
+    today = [*buffers[1:], buffers[0], *counts[1:], counts[0]]
+    results = b.results(b.op("sparse_tensor.disassemble", [tensor, *levels, values], today))
+    return [results[size - 1], *results[: size - 1], results[-1], *results[size:-1]][: len(given)]
+
+
 @spelling("sparse_tensor.init", "sizes*=index -> result:sparse", "[ $sizes ] attr : type($result)")
 def _init(b: Builder, op: Operation, *sizes: Value) -> Sequence[Value]:
     require(len(sizes) == rank(op.results[0]), "needs one size for each dimension")

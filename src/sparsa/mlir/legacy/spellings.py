@@ -41,6 +41,11 @@ def spelling(names: str, signature: str, format: str) -> Callable[[Upgrade], Upg
     return register
 
 
+def old_name(op: Operation) -> str:
+    """The name under which an old op was written."""
+    return op.name.split()[0]
+
+
 def same(b: Builder, op: Operation, name: str, operands: Sequence[Value], **properties: Attribute) -> list[Value]:
     """An op with the results of the old one."""
     return b.results(b.op(name, operands, op.result_types, properties))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr
 from xdsl.ir import Operation
 
 from sparsa.ir import types
@@ -14,10 +15,10 @@ from sparsa.ir.definition import Definition
 from sparsa.ir.enums import keyword, keyword_class
 from sparsa.ir.generic import size_of
 from sparsa.ir.registry import DEFINITIONS
-from sparsa.ir.structured import cast, implied_region
+from sparsa.ir.structured import cast, implied_region, projection
 from sparsa.ir.value import Value
 from sparsa.ir.verify.checks import rank, require
-from sparsa.mlir.legacy.spellings import SPELLINGS, same, spelling
+from sparsa.mlir.legacy.spellings import SPELLINGS, old_name, same, spelling
 
 
 @spelling(
@@ -28,9 +29,18 @@ def _init_tensor(b: Builder, op: Operation, *sizes: Value) -> Sequence[Value]:
     return same(b, op, "tensor.empty", sizes)
 
 
-@spelling("bufferization.to_memref", "tensor:any_tensor -> buffer:any_memref", "$tensor attr : type($buffer)")
+@spelling(
+    "bufferization.to_memref",
+    "tensor:any_tensor #read_only?:unit -> buffer:any_memref",
+    "$tensor $read_only attr : type($buffer)",
+)
 def _to_memref(b: Builder, op: Operation, tensor: Value) -> Sequence[Value]:
-    return same(b, op, "bufferization.to_buffer", [tensor])
+    return same(b, op, "bufferization.to_buffer", [tensor], **op.properties)
+
+
+@spelling("memref.tensor_store", "tensor=tensor(buffer) buffer:memref", "$tensor , $buffer attr : type($buffer)")
+def _tensor_store(b: Builder, op: Operation, tensor: Value, buffer: Value) -> Sequence[Value]:
+    return same(b, op, "bufferization.materialize_in_destination", [tensor, buffer], writable=b.unit)
 
 
 SPELLINGS["bufferization.to_tensor"] = [
@@ -65,9 +75,37 @@ def _fill(b: Builder, op: Operation, *operands: Value) -> Sequence[Value]:
     return b.results(fill)
 
 
+_MATMULS = {
+    "matmul_transpose_a": "km kn mn",
+    "matmul_transpose_b": "mk nk mn",
+    "matmul_unsigned": "mk kn mn",
+    "batch_matmul_transpose_a": "bkm bkn bmn",
+    "batch_matmul_transpose_b": "bmk bnk bmn",
+}
+
+
 @spelling(
-    "tensor.expand_shape",
-    "src:tensor #reassociation:groups -> result:tensor",
+    " ".join(f"linalg.{name}" for name in _MATMULS),
+    "left:shaped right:shaped output:shaped #cast?:linalg.type_fn -> result?",
+    """attr ins ( $left , $right : type($left) , type($right) ) outs ( $output : type($output) )
+    {{ -> type($result) }}""",
+)
+def _matmul(b: Builder, op: Operation, *operands: Value) -> Sequence[Value]:
+    """Today's ops take the subscripts and the cast as properties."""
+    name = old_name(op).removeprefix("linalg.")
+    today, loops = ("linalg.batch_matmul", "bmnk") if name.startswith("batch") else ("linalg.matmul", "mnk")
+    maps = [projection(len(loops), [loops.index(x) for x in letters]) for letters in _MATMULS[name].split()]
+    properties = {**op.properties, **segments(2, 1), "indexing_maps": ArrayAttr(map(AffineMapAttr, maps))}
+    if name.endswith("unsigned"):
+        properties["cast"] = keyword("linalg.type_fn", "cast_unsigned")
+    product = b.op(today, operands, op.result_types, properties)
+    product.add_region(implied_region(product))
+    return b.results(product)
+
+
+@spelling(
+    "tensor.expand_shape memref.expand_shape",
+    "src:shaped #reassociation:groups -> result:shaped",
     "$src $reassociation attr : type($src) into type($result)",
 )
 def _expand_shape(b: Builder, op: Operation, source: Value) -> Sequence[Value]:
@@ -78,7 +116,7 @@ def _expand_shape(b: Builder, op: Operation, source: Value) -> Sequence[Value]:
         if None in extents:
             sizes.append(size_of(source, dim) // math.prod(extent or 1 for extent in extents))
     properties = {**op.properties, "static_output_shape": static_list(*shape)}
-    return same(b, op, "tensor.expand_shape", [source, *sizes], **properties)
+    return same(b, op, old_name(op), [source, *sizes], **properties)
 
 
 @spelling(

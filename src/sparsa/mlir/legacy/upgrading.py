@@ -12,7 +12,7 @@ from sparsa.ir.registry import op_class
 from sparsa.ir.structured import MalformedOpError
 from sparsa.ir.verify import check_form
 from sparsa.mlir.legacy import sparse, specifiers, standard
-from sparsa.mlir.legacy.spellings import SPELLINGS, UPGRADES
+from sparsa.mlir.legacy.spellings import SPELLINGS, UPGRADES, old_name
 from sparsa.mlir.legacy.updates import thread_updates
 
 __all__ = ["SPELLINGS", "sparse", "specifiers", "standard", "upgrade"]
@@ -38,7 +38,7 @@ def upgrade(module: ModuleOp) -> None:
             with building_before(op) as b:
                 results = rule(b, op, *values_of(b, op.operands))
         except MalformedOpError as error:
-            raise error_at(op, f"'{op.name.split()[0]}' op {error}") from None
+            raise error_at(op, f"'{old_name(op)}' op {error}") from None
         updates += [defining_op(x.ssa) for x in results[len(op.results) :]]
         replace(op, results[: len(op.results)])
     thread_updates(updates)

@@ -1,11 +1,11 @@
-"""Rewrites the affine, index and ub dialects, and scf's rarer ops, with arith and plain loops and branches."""
+"""Rewrites the affine, index and ub dialects, and a few rare ops of others, with arith, loops and branches."""
 
 import itertools
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial, reduce
 
-from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.dialects.builtin import IntegerType, ModuleOp, TensorType
 from xdsl.ir import Operation, Region, SSAValue
 from xdsl.ir.affine import AffineConstraintKind as Relation
 
@@ -171,6 +171,17 @@ def _poison(b: Builder, op: Operation) -> Sequence[Value] | None:
     return [b.constant(0, type)] if types.is_integer(type) or types.is_complex(type) or is_float(type) else None
 
 
+def _change_of_sign(b: Builder, op: Operation) -> Sequence[Value] | None:
+    """StableHLO's lowering casts tensors of unsigned integers to signless ones and back in this way."""
+    listed = (*op.operand_types, *op.result_types)
+    if (len(op.operands), len(op.results)) != (1, 1) or not all(isinstance(x, TensorType) for x in listed):
+        return None
+    if not all(isinstance(types.element_of(x), IntegerType) for x in listed):
+        return None
+    forms = {(types.shape_of(x), types.encoding_of(x), types.bit_width(types.element_of(x))) for x in listed}
+    return [b.value("tensor.bitcast", values_of(b, op.operands), listed[1])] if len(forms) == 1 else None
+
+
 _RULES: dict[str, Rewrite] = {
     **dict.fromkeys(("affine.apply", "affine.min", "affine.max"), _extreme),
     **dict.fromkeys(("affine.load", "affine.store"), _access),
@@ -186,4 +197,5 @@ _RULES: dict[str, Rewrite] = {
     "scf.forall": _forall,
     "scf.index_switch": _switch,
     "ub.poison": _poison,
+    "builtin.unrealized_conversion_cast": _change_of_sign,
 }
