@@ -138,6 +138,8 @@ class OutputPlanner:
             return False
         if any(variable not in space.loops and variable not in space.splits for variable in variables):
             return False
+        if not all(space.loops_under(self.levels[level]) <= set(loops) for level in levels):
+            return False
         sparse_levels = [
             (operand, under)
             for operand in kernel.sparse_inputs
