@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
-from xdsl.dialects.builtin import VectorType
+from xdsl.dialects.builtin import IntegerType, Signedness, VectorType
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from sparsa.compiler.lowering import tensors
@@ -37,11 +37,29 @@ def _position(b: Builder, indices: Sequence[Value], type: VectorType) -> Value:
     return position
 
 
+def _in_memory(element: Attribute) -> Attribute:
+    """The type that holds an element in a buffer. A vector packs an integer of an odd width, and a buffer pads it."""
+    if not isinstance(element, IntegerType):
+        return element
+    return IntegerType(max(8, 1 << (element.bitwidth - 1).bit_length()), element.signedness.data)
+
+
+def _widened(value: Value) -> Value:
+    element = types.scalar_of(value.type)
+    if _in_memory(element) == element:
+        return value
+    is_unsigned = isinstance(element, IntegerType) and element.signedness.data is Signedness.UNSIGNED
+    return value.convert("arith.extui" if is_unsigned or element == types.I1 else "arith.extsi", _in_memory(element))
+
+
+def _narrowed(value: Value, element: Attribute) -> Value:
+    return value if _in_memory(element) == element else value.convert("arith.trunci", element)
+
+
 def _room(lowering: FunctionLowering, type: VectorType) -> Value:
-    """A buffer for a vector, until the current op ends. An i1 is a bit in a vector, so it is kept as i8."""
+    """A buffer for a vector, until the current op ends."""
     b, count = lowering.b, math.prod(type.get_shape())
-    element = types.I8 if type.element_type == types.I1 else type.element_type
-    room = local_buffer(lowering, types.memref(element, (count,)))
+    room = local_buffer(lowering, types.memref(_in_memory(type.element_type), (count,)))
     return lowering.temporary(b.reshape(room, [b.constant(count)], (None,)))
 
 
@@ -57,7 +75,7 @@ def spilled(lowering: FunctionLowering, vector: SSAValue) -> Value:
     assert isinstance(vector.type, VectorType)
     room, flat = _room(lowering, vector.type), lowering.scalar(vector)
     flat = _shaped(flat, types.vector(flat.element_type, flat.lanes or 1))
-    b.store_vector(room, 0, flat.convert("arith.extui", types.I8) if flat.element_type == types.I1 else flat)
+    b.store_vector(room, 0, _widened(flat))
     return room
 
 
@@ -65,13 +83,8 @@ def reader(lowering: FunctionLowering, source: SSAValue) -> ElementAt:
     """Gives access to the elements of a vector. A scalar counts as rank 0."""
     if not isinstance(type := source.type, VectorType):
         return lambda _: lowering.scalar(source)
-    buffer, is_mask = spilled(lowering, source), type.element_type == types.I1
-
-    def read(indices: Sequence[Value]) -> Value:
-        element = buffer[_position(lowering.b, indices, type)]
-        return element.ne(0) if is_mask else element
-
-    return read
+    buffer = spilled(lowering, source)
+    return lambda indices: _narrowed(buffer[_position(lowering.b, indices, type)], type.element_type)
 
 
 def mask_reader(lowering: FunctionLowering, op: Operation, mask: SSAValue, shape: Sequence[int | None]) -> ElementAt:
@@ -86,14 +99,13 @@ def generated(lowering: FunctionLowering, op: Operation, element_at: ElementAt, 
     b, result = lowering.b, op.results[number]
     if not isinstance(result.type, VectorType):
         return [element_at([])]
-    room, is_mask = _room(lowering, result.type), result.type.element_type == types.I1
+    room = _room(lowering, result.type)
     with each_index(extents(b, result.type)) as indices:
-        element = element_at(indices)
-        room[_position(b, indices, result.type)] = element.convert("arith.extui", types.I8) if is_mask else element
+        room[_position(b, indices, result.type)] = _widened(element_at(indices))
     if all(use.operation.name == "vector.print" for use in result.uses):
         return [Record((b.share(room),))]
     flat = b.load_vector(room, 0, math.prod(result.type.get_shape()))
-    return [_shaped(flat.ne(0) if is_mask else flat, result.type)]
+    return [_shaped(_narrowed(flat, result.type.element_type), result.type)]
 
 
 def _leading(lowering: FunctionLowering, op: Operation, whole: SSAValue) -> list[Value]:
