@@ -21,6 +21,7 @@ import fuzz_workers
 import numpy as np
 import random_kernels
 import random_plans
+from programs import random_bodies
 from programs.mlir_reference import HAS_MLIR, run_with_mlir, without_addresses
 from programs.random_programs import random_program
 
@@ -28,8 +29,9 @@ import sparsa as sa
 import sparsa.mlir.programs
 from sparsa.compiler import disk_cache, loading
 
-BATCH = 25
-"""The last seed of each batch is an MLIR program."""
+ORACLES = ["NumPy"] * 22 + ["dense"] * 2 + ["MLIR"]
+"""What each seed of a batch is compared with. "dense" is the same MLIR program on dense tensors."""
+BATCH = len(ORACLES)
 SECONDS_BETWEEN_REPORTS = 60
 
 # For each fault: a file of the emitter, a piece of it, and what to plant in its place.
@@ -56,18 +58,30 @@ def mlir_may_add_zeros(text):
     )
 
 
+def options_for(seed):
+    return random_kernels.random_options(np.random.default_rng(seed)) | {"enable_runtime_library": seed % 4 == 0}
+
+
+def printed_by(text, seed):
+    with tempfile.TemporaryFile("w+") as printed, sa.options(**options_for(seed)) as chosen:
+        os.dup2(printed.fileno(), 1)
+        sparsa.mlir.programs.load(text, f"seed {seed}", chosen, "main")["main"]()
+        printed.seek(0)
+        return without_addresses(printed.read())
+
+
+def check_random_body(seed):
+    sparse, dense = random_bodies.random_twins(seed)
+    random_bodies.assert_same_numbers(printed_by(sparse, seed), printed_by(dense, seed), sparse)
+
+
 def check_random_program(seed, prints_structure=True):
     """Gives whether MLIR could run it."""
     text = random_program(seed, prints_structure)
     expected = run_with_mlir(text) if HAS_MLIR else None
     if expected is None:
         return False
-    options = random_kernels.random_options(np.random.default_rng(seed)) | {"enable_runtime_library": seed % 4 == 0}
-    with tempfile.TemporaryFile("w+") as printed, sa.options(**options) as chosen:
-        os.dup2(printed.fileno(), 1)
-        sparsa.mlir.programs.load(text, f"seed {seed}", chosen, "main")["main"]()
-        printed.seek(0)
-        actual = without_addresses(printed.read())
+    actual, options = printed_by(text, seed), options_for(seed)
     if actual != expected and prints_structure and mlir_may_add_zeros(text):
         # `binary` tells a stored zero from an absent entry, so then the values differ too.
         return "sparse_tensor.binary" not in text and check_random_program(seed, prints_structure=False)
@@ -86,10 +100,12 @@ def run_batch(first, seeds):
     disk_cache.store = record
     steering = random_plans.steer(first // BATCH)
     for seed in seeds:
-        leaks, oracle, failure = loading.caller().leaks, "NumPy" if seed % BATCH < BATCH - 1 else "MLIR", None
+        leaks, oracle, failure = loading.caller().leaks, ORACLES[seed % BATCH], None
         try:
             if oracle == "NumPy":
                 random_kernels.check_random_kernel(seed)
+            elif oracle == "dense":
+                check_random_body(seed)
             elif not check_random_program(seed):
                 oracle = "nothing"
             assert loading.caller().leaks == leaks, "buffers were left behind"
@@ -106,7 +122,8 @@ def fuzz(seeds, wanted, seconds, jobs, stops_at_failure):
     def report():
         print(
             f"{time.monotonic() - start:.0f} s: {len(distinct)} distinct kernels; {totals['NumPy']} cases against "
-            f"NumPy, {totals['MLIR']} against MLIR, {totals['nothing']} not compared; {totals['failures']} failures",
+            f"NumPy, {totals['MLIR']} against MLIR, {totals['dense']} against dense tensors, "
+            f"{totals['nothing']} not compared; {totals['failures']} failures",
             flush=True,
         )
 

@@ -10,7 +10,7 @@ SHAPES = """
 """.split()
 
 
-def _encoding(rng, rank):
+def random_encoding(rng, rank):
     dims = [f"d{dim}" for dim in range(rank)]
     order = dims if rng.random() < 0.75 else rng.sample(dims, rank)
     kinds = [rng.choice(["dense", "compressed", "compressed"]) for _ in dims]
@@ -27,7 +27,7 @@ def _encoding(rng, rank):
     return f", #sparse_tensor.encoding<{{map = ({', '.join(dims)}) -> ({levels}){widths}}}>"
 
 
-def _tensor(indices, element, encoding=""):
+def tensor_type(indices, element, encoding=""):
     return f"tensor<{''.join(f'{SIZES[index]}x' for index in indices)}{element}{encoding}>"
 
 
@@ -75,10 +75,11 @@ def random_program(seed, prints_structure=True):
     inputs, (element, suffix) = inputs.split(","), rng.choice([("f64", ".0"), ("f32", ".0"), ("i32", "")])
     loops = sorted(set("".join(inputs)))
     given = [
-        _tensor(x, element, _encoding(rng, len(x)) if not n or rng.random() < 0.7 else "") for n, x in enumerate(inputs)
+        tensor_type(x, element, random_encoding(rng, len(x)) if not n or rng.random() < 0.7 else "")
+        for n, x in enumerate(inputs)
     ]
     is_sparse = bool(output) and rng.random() < 0.7
-    result = _tensor(output, element, _encoding(rng, len(output)) if is_sparse else "")
+    result = tensor_type(output, element, random_encoding(rng, len(output)) if is_sparse else "")
     maps = ", ".join(f"affine_map<({', '.join(loops)}) -> ({', '.join(x)})>" for x in (*inputs, output))
     iterators = ", ".join('"parallel"' if loop in output else '"reduction"' for loop in loops)
     operands = ", ".join(f"%s{number}" for number in range(len(inputs)))
@@ -96,7 +97,7 @@ def random_program(seed, prints_structure=True):
         "func.func @main() {",
     ]
     for number, (indices, type) in enumerate(zip(inputs, given)):
-        dense = _tensor(indices, element)
+        dense = tensor_type(indices, element)
         lines.append(f"%d{number} = arith.constant dense<{_literal(rng, indices, suffix)}> : {dense}")
         lines.append(f"%s{number} = sparse_tensor.convert %d{number} : {dense} to {type}")
     lines.append(f"%r = call @kernel({operands}) : ({', '.join(given)}) -> {result}")
@@ -104,7 +105,7 @@ def random_program(seed, prints_structure=True):
         lines.append(f"sparse_tensor.print %r : {result}")
     else:
         if is_sparse:
-            sparse, result = result, _tensor(output, element)
+            sparse, result = result, tensor_type(output, element)
             lines[-1] = lines[-1].replace("%r =", "%stored =")
             lines.append(f"%r = sparse_tensor.convert %stored : {sparse} to {result}")
         vector, origin = result.replace("tensor", "vector"), ", ".join(["%c0"] * len(output))

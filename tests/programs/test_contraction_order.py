@@ -64,3 +64,13 @@ def test_a_hub_costs_its_entries_and_an_absent_zero_annihilates():
     assert function(arrow, arrow, np.ones(n), np.zeros(n))[:2].tolist() == [2 * n - 1, n]
     A, B = sa.asarray([[np.inf, 1.0]]), sa.asarray([[0, 0], [1.0, 2.0]])
     assert function(A, B, np.ones(2), np.zeros(1)).tolist() == [3]
+
+
+def test_a_splat_is_a_factor_like_any_other():
+    n, vector = 300_000, "tensor<?xf64>"
+    splat = f"%c0 = arith.constant 0 : index %n = tensor.dim %t3, %c0 : {vector} %t2 = tensor.splat %s[%n] : {vector}"
+    text = contraction("ij,jk,k->i", [CSR, CSR, None]).replace(f"%t2: {vector}", "%s: f64")
+    line, zeros = np.arange(n), np.zeros(n, int)
+    arrow = sa.from_coords([np.r_[line, zeros[1:]], np.r_[zeros, line[1:]]], 1.0, (n, n), "csr")
+    result = sa.compile(text.replace("%r =", f"{splat} %r =")).f(arrow, arrow, 2.0, np.zeros(n))
+    assert result[:2].tolist() == [4 * n - 2, 2 * n]

@@ -162,6 +162,13 @@ def is_empty(tensor: SSAValue) -> bool:
     return op.name == "tensor.empty" or (op.name == "bufferization.alloc_tensor" and not is_copy)
 
 
+def allows_duplicates(encoding: Encoding | None) -> bool:
+    """Whether a tensor in this encoding may store one cell several times. The cell then holds the sum."""
+    if encoding is None:
+        return False
+    return any(not (level.type.unique or encoding.has_runs(number)) for number, level in enumerate(encoding.levels))
+
+
 def kernel_of(generic: Operation) -> Kernel:
     """Takes a generic with one result. Operands that the body ignores still give extents."""
     maps = [entry.data for entry in attribute(generic, "indexing_maps")]

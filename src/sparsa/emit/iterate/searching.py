@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from sparsa.emit.iterate.cursor import Cursor, Span, holds_entry, root
 from sparsa.emit.iterate.walking import each_entry
 from sparsa.emit.storage import Storage, linearize
+from sparsa.ir import types
 from sparsa.ir.value import Value, ValueLike
+from sparsa.kernel.scalar_ops import addition_of
 
 
 def locate(source: Storage, level: int, parent: Span, coordinate: Value) -> Span:
@@ -34,15 +36,22 @@ def dense_position(storage: Storage, dims: Sequence[Value]) -> Value:
     return position
 
 
+def plus_duplicate(total: Value, value: Value) -> Value:
+    """Adds one more entry of a cell to its total, which starts as zero. A lone -0.0 keeps its sign."""
+    total, value = total.b.unify(total, value)
+    return total.b.select(total.ne(0), total.apply(addition_of(types.scalar_of(total.type)), value), value)
+
+
 def value_at(storage: Storage, dims: Sequence[Value], fill: ValueLike = 0) -> Value:
-    """The element at these coordinates, or `fill` if it is not stored. Of duplicates, the last counts."""
+    """The element at these coordinates, or `fill` if it is not stored. Duplicates add up."""
     b, encoding = storage.b, storage.encoding
     if encoding.is_dense:
         return storage.values[dense_position(storage, dims)]
     if not encoding.is_sorted:
-        found = b.variable(fill, storage.values.element_type)
+        found, total = (b.variable(start, storage.values.element_type) for start in (fill, 0))
         with each_entry(storage, {dim: (index, index + 1) for dim, index in enumerate(dims)}) as entry:
-            found.set(entry.value)
+            total.set(plus_duplicate(total.get(), entry.value))
+            found.set(total.get())
         return found.get()
     span = root(b)
     for level, coordinate in enumerate(encoding.level_coordinates(dims)):

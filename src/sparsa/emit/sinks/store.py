@@ -10,6 +10,7 @@ from functools import partial
 from xdsl.ir import Attribute
 
 from sparsa.emit.iterate.coiteration import part_of
+from sparsa.emit.iterate.searching import plus_duplicate
 from sparsa.emit.nest import Compute, Nest, Sink
 from sparsa.emit.parallel.partition import Partition
 from sparsa.emit.scope import Scope
@@ -20,6 +21,7 @@ from sparsa.emit.vector.strips import strips
 from sparsa.ir import types
 from sparsa.ir.control_flow import Variable
 from sparsa.ir.value import Value
+from sparsa.kernel.kernel import allows_duplicates
 from sparsa.kernel.plan import Method
 
 
@@ -36,6 +38,8 @@ class Store(Sink):
     """What an entry that nothing contributes to holds, if not what it started from."""
     sums: bool = False
     """Loops add into each entry, and so give back its start if they find nothing."""
+    adds_duplicates: bool = False
+    """A value for an entry that has one already comes from a duplicate in an input."""
 
     @property
     def overwrites(self) -> bool:
@@ -46,6 +50,8 @@ class Store(Sink):
         previous = lanes.load(self.values, position) if self.start is None else self.start
         value, present = compute(previous)
         b = value.b
+        if self.adds_duplicates and self.start is None:
+            value = plus_duplicate(previous, value)
         if not self.sums or self.start is None:
             value = b.select(present, value, previous if self.blank is None else self.blank)
         value = _rounded(value, self.values.element_type)
@@ -66,7 +72,13 @@ def store_in_block(nest: Nest, values: Value, block: Value, levels: slice) -> tu
         return linearize(nest.indices(scope, levels), nest.level_sizes[levels], block)
 
     has_any = nest.b.variable(nest.b.flag(False))
-    return Store(values, position, None, has_any), has_any
+    return Store(values, position, None, has_any, adds_duplicates=_meets_duplicates(nest)), has_any
+
+
+def _meets_duplicates(nest: Nest) -> bool:
+    kernel = nest.kernel
+    is_plain_write = nest.evaluator.merges_duplicates and kernel.body.previous is None
+    return is_plain_write and any(allows_duplicates(access.encoding) for access in kernel.inputs)
 
 
 def build_in_place(nest: Nest, initial: Value | Storage, rounded_to: Attribute | None = None) -> Storage:
@@ -107,7 +119,8 @@ def build_in_place(nest: Nest, initial: Value | Storage, rounded_to: Attribute |
             if fills_slabs and fill is not None:
                 (first, end), each = partition.slab(chunk.window), product(b, nest.level_sizes[1:])
                 b.fill(b.window(values, first * each, (end - first) * each), fill)
-            sink = Store(values, position, start if output.is_once else None, streams=streams, sums=sums)
+            once, adds = start if output.is_once else None, _meets_duplicates(nest)
+            sink = Store(values, position, once, streams=streams, sums=sums, adds_duplicates=adds)
             nest.run(sink, chunk.window)
     partition.release()
     return Storage(nest.encoding, nest.sizes, (*indices, values))

@@ -7,7 +7,7 @@ from xdsl.ir import Operation, SSAValue
 
 from sparsa.compiler.lowering import lifetimes, tensors
 from sparsa.compiler.lowering.boundary import is_unranked
-from sparsa.compiler.lowering.converting import convert
+from sparsa.compiler.lowering.converting import convert, list_encoding
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered, Record, Uniform, duplicate, exclusive
 from sparsa.emit.iterate.searching import dense_position, value_at
@@ -17,6 +17,7 @@ from sparsa.formats.encoding import row_major
 from sparsa.ir import types
 from sparsa.ir.attributes import operand_groups
 from sparsa.ir.generic import sizes_of
+from sparsa.kernel.kernel import allows_duplicates
 from sparsa.mlir.lowering.constants import from_literal, sparse_literal
 from sparsa.mlir.lowering.memrefs import check_same_sizes, erase_rank, restore_rank
 from sparsa.mlir.lowering.views import as_memref, check_indices, copy_of
@@ -33,6 +34,20 @@ def taken_dense(lowering: FunctionLowering, op: Operation, tensor: SSAValue) -> 
     if types.encoding_of(tensor.type) is None:
         return lowering.take(tensor, op)
     return convert(lowering, op, lowering.borrow(tensor), None)
+
+
+def borrowed_dense(lowering: FunctionLowering, op: Operation, tensor: SSAValue) -> Storage:
+    """The tensor in row-major form, until the current op ends."""
+    if types.encoding_of(tensor.type) is None:
+        return lowering.borrow(tensor)
+    return lowering.temporary(taken_dense(lowering, op, tensor))
+
+
+def _summed(lowering: FunctionLowering, op: Operation, source: Storage) -> Storage:
+    """Borrows a tensor, and lends one without duplicates, for a cast, which must see their sums."""
+    if not allows_duplicates(source.encoding):
+        return source
+    return lowering.temporary(convert(lowering, op, source, list_encoding(source.encoding.dim_order, is_sorted=True)))
 
 
 @handles("tensor.from_elements")
@@ -62,7 +77,7 @@ def _extract(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 
 @handles("tensor.cast", "sparse_tensor.convert", "sparse_tensor.reorder_coo")
 def _cast(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    (operand,), type = op.operands, op.results[0].type
+    operand, type = op.operands[0], op.results[0].type
     held, wanted, source = types.encoding_of(operand.type), types.encoding_of(type), lowering.values[operand]
     if isinstance(source, Record):
         record = lowering.take_any(operand, op)
@@ -77,8 +92,11 @@ def _cast(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     sizes = tensors.checked_sizes(lowering.sizes(operand), type)
     if held is None and wanted is not None and (literal := sparse_literal(operand)) is not None:
         result = from_literal(lowering, op, literal, types.element_of(operand.type), wanted)
-    elif held != wanted or types.element_of(operand.type) != types.element_of(type):
-        result = convert(lowering, op, lowering.borrow(operand), wanted, held is not None, types.element_of(type))
+    elif types.element_of(operand.type) != types.element_of(type):
+        summed = _summed(lowering, op, lowering.borrow(operand))
+        result = convert(lowering, op, summed, wanted, held is not None, types.element_of(type))
+    elif held != wanted:
+        result = convert(lowering, op, lowering.borrow(operand), wanted, held is not None)
     elif isinstance(source, Uniform):
         return [Uniform(sizes, source.value)]
     else:
@@ -91,11 +109,13 @@ def _bitcast(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     b, type = lowering.b, op.results[0].type
     if is_unranked(type) or is_unranked(op.operands[0].type):
         raise unsupported(op, "on unranked tensors")
-    source = lowering.borrow(op.operands[0])
+    source = _summed(lowering, op, lowering.borrow(op.operands[0]))
     values = b.alloc(types.element_of(type), source.values.length)
     with b.for_(0, values.length) as position:
         values[position] = source.values[position].convert("arith.bitcast", values.element_type)
-    return [Storage(source.encoding, source.sizes, (*map(b.share, source.buffers[:-1]), values))]
+    sizes = tensors.checked_sizes(source.sizes, type)
+    result = lowering.temporary(Storage(source.encoding, sizes, (*map(b.share, source.buffers[:-1]), values)))
+    return [convert(lowering, op, result, types.encoding_of(type), types.encoding_of(op.operands[0].type) is not None)]
 
 
 @handles("bufferization.alloc_tensor")
@@ -115,8 +135,10 @@ def _to_tensor(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 @handles("bufferization.to_buffer")
 def _to_buffer(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     b, (tensor,), type = lowering.b, op.operands, op.results[0].type
-    if is_unranked(type):
+    if is_unranked(tensor.type):
         return [lowering.take_any(tensor, op)]
+    if is_unranked(type):
+        return [erase_rank(as_memref(taken_dense(lowering, op, tensor)))]
     storage = taken_dense(lowering, op, tensor)
     storage = exclusive(storage) if lifetimes.is_written(op.results[0]) else storage
     memref = b.reshape(storage.values, storage.sizes, types.shape_of(type))
@@ -128,7 +150,7 @@ def _materialize(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]
     source, target = op.operands
     if op.results:
         check_same_sizes(op, lowering.sizes(source), lowering.sizes(target))
-        return [lowering.take_any(source, op)]
+        return _cast(lowering, op)
     check_same_sizes(op, lowering.sizes(source), sizes_of(lowering.scalar(target)))
-    lowering.b.copy(as_memref(lowering.borrow(source)), lowering.scalar(target))
+    lowering.b.copy(as_memref(borrowed_dense(lowering, op, source)), lowering.scalar(target))
     return []

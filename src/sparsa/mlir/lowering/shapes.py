@@ -15,7 +15,7 @@ from sparsa.compiler.lowering.boundary import is_unranked, stored
 from sparsa.compiler.lowering.converting import convert, list_encoding, listing
 from sparsa.compiler.lowering.function import FunctionLowering, handles, unsupported
 from sparsa.compiler.lowering.values import Lowered
-from sparsa.emit.iterate.searching import dense_position
+from sparsa.emit.iterate.searching import dense_position, plus_duplicate
 from sparsa.emit.iterate.walking import each_entry, each_index
 from sparsa.emit.rearrange import moves
 from sparsa.emit.rearrange.destination import Destination, EntryWriter
@@ -27,20 +27,15 @@ from sparsa.formats.selectors import Selector
 from sparsa.ir import types
 from sparsa.ir.attributes import integer_of, reassociation_of, terminator
 from sparsa.ir.value import Value
+from sparsa.kernel.kernel import allows_duplicates
 from sparsa.kernel.scalar_ops import is_literal_zero
-from sparsa.mlir.lowering.dense import encoded, taken_dense
+from sparsa.mlir.lowering.dense import borrowed_dense, encoded, taken_dense
 from sparsa.mlir.lowering.memrefs import check_same_sizes
 from sparsa.mlir.lowering.views import Box, as_memref, copy_of
 
 
 def _is_sparse(*tensors: SSAValue) -> bool:
     return all(types.encoding_of(tensor.type) is not None for tensor in tensors)
-
-
-def _dense(lowering: FunctionLowering, op: Operation, tensor: SSAValue) -> Storage:
-    """The tensor in row-major form, borrowed."""
-    storage = lowering.borrow(tensor)
-    return lowering.temporary(convert(lowering, op, storage, None)) if _is_sparse(tensor) else storage
 
 
 def _order_of(encoding: Encoding | None) -> tuple[int, ...] | None:
@@ -82,7 +77,9 @@ def _put(source: Storage, target: Storage, offsets: Sequence[Value]) -> None:
         b.copy(as_memref(source), Box(offsets, source.sizes, [b.constant(1)] * len(offsets)).view(as_memref(target)))
         return
     with each_entry(source) as entry:
-        target.values[dense_position(target, [x + y for x, y in zip(entry.dims, offsets)])] = entry.value
+        position = dense_position(target, [x + y for x, y in zip(entry.dims, offsets)])
+        adds = allows_duplicates(source.encoding)
+        target.values[position] = plus_duplicate(target.values[position], entry.value) if adds else entry.value
 
 
 @handles("tensor.extract_slice")
@@ -91,7 +88,7 @@ def _extract_slice(lowering: FunctionLowering, op: Operation) -> Sequence[Lowere
     box, kept, encoding = Box.of(lowering, op, source.sizes), kept_dims(op, type), types.encoding_of(type)
     sizes = tuple(box.sizes[dim] for dim in kept)
     if not _is_sparse(op.operands[0]) or not kept:
-        copy = copy_of(lowering, box.view(as_memref(_dense(lowering, op, op.operands[0]))))
+        copy = copy_of(lowering, box.view(as_memref(borrowed_dense(lowering, op, op.operands[0]))))
         return [encoded(lowering, op, replace(copy, encoding=row_major(len(kept)), sizes=sizes))]
     _check_strides(box)
     choices = [
@@ -111,7 +108,7 @@ def _insert_slice(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered
     box, kept = Box.of(lowering, op, lowering.sizes(whole)), kept_dims(op, part.type)
     check_same_sizes(op, lowering.sizes(part), [box.sizes[dim] for dim in kept])
     if not _is_sparse(whole):
-        source, target = _dense(lowering, op, part), lowering.take_writable(whole, op)
+        source, target = borrowed_dense(lowering, op, part), lowering.take_writable(whole, op)
         b.copy(as_memref(source, box.sizes), box.view(as_memref(target)))
         return [target]
     source, target = lowering.borrow(part), lowering.borrow(whole)
@@ -179,7 +176,7 @@ def _regrouped(
     """The result's sizes, and the pairs of runs of old and new dimensions that hold the same elements."""
     b, rank = lowering.b, len(types.shape_of(op.results[0].type))
     if op.name == "tensor.reshape":
-        shape = lowering.borrow(op.operands[1]).values
+        shape = borrowed_dense(lowering, op, op.operands[1]).values
         return [shape[dim].to_index() for dim in range(rank)], [(range(len(old)), range(rank))]
     groups = reassociation_of(op)
     if op.name == "tensor.collapse_shape":

@@ -11,13 +11,13 @@ from collections.abc import Sequence
 from functools import reduce
 
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.rewriter import InsertPoint
 
 from sparsa.backend.target import host
 from sparsa.backend.tuning import Tuning
-from sparsa.compiler.passes.rewriting import building_at, replace
+from sparsa.compiler.passes.rewriting import building_at, replace, values_of
 from sparsa.configuration import Options
 from sparsa.formats.encoding import plain
 from sparsa.formats.levels.compressed import Compressed
@@ -35,24 +35,30 @@ type _Subscripted = tuple[Value, Sequence[int]]
 
 def order_contractions(module: ModuleOp, options: Options) -> None:
     """Only kernels with a dense result are split, since MLIR shows which zeros a sparse one stores."""
-    for op in [op for op in module.walk() if op.name == "linalg.generic" and len(op.operands) > 3 and op.results]:
+    for op in [op for op in module.walk() if op.name == "linalg.generic" and len(op.operands) > 2 and op.results]:
         if _is_sum_of_products(op, options) and (order := _better_order(kernel_of(op), host().tuning)) is not None:
             _split(op, kernel_of(op), order)
 
 
+def _scales(op: Operation) -> list[SSAValue]:
+    """The scalars that the body takes from outside, such as the value of an operand that was a splat."""
+    return [x for inner in op.regions[0].block.ops for x in inner.operands if not op.is_ancestor(x.owner)]
+
+
 def _is_sum_of_products(op: Operation, options: Options) -> bool:
-    """Whether the body adds the product of all inputs to a dense result, and its subscripts are distinct loops."""
+    """Whether the body adds the product of all inputs and scales to a dense result, under distinct loops."""
     bodies = [("arith.muli", "arith.addi"), *[("arith.mulf", "arith.addf")] * options.reassociate_fp_reductions]
     names, inputs = [inner.name for inner in op.regions[0].block.ops], len(op.operands) - 1
-    if not any(names == [*[multiply] * (inputs - 1), add, "linalg.yield"] for multiply, add in bodies):
+    factors = inputs + len(_scales(op))
+    if factors < 3 or not any(names == [*[multiply] * (factors - 1), add, "linalg.yield"] for multiply, add in bodies):
         return False
     if any(operand.type.name != "tensor" for operand in op.operands):
         return False
-    kernel = kernel_of(op)
+    kernel, (*products, _, _) = kernel_of(op), op.regions[0].block.ops
     loops = [[subscript.bare for subscript in access.subscripts] for access in kernel.accesses]
     are_plain = not kernel.quotients and all(None not in own and len(set(own)) == len(own) for own in loops)
     are_read = {loop for own in loops[:-1] for loop in own} == set(range(kernel.rank))
-    is_product = sorted(kernel.factors) == list(range(inputs))
+    is_product = sorted(kernel.factors) == list(range(inputs)) and all(x.results[0].uses for x in products)
     return are_plain and are_read and is_product and bool(kernel.sparse_inputs) and not kernel.output.is_sparse
 
 
@@ -87,7 +93,7 @@ def _split(op: Operation, kernel: Kernel, order: Tree) -> None:
             parts = list(map(value_of, tree.parts))
             return _contracted(parts, _temporary(tree, parts))
 
-        result, _ = _contracted(list(map(value_of, order.parts)), output)
+        result, _ = _contracted(list(map(value_of, order.parts)), output, values_of(b, _scales(op)))
     replace(op, [result])
 
 
@@ -107,14 +113,14 @@ def _temporary(step: Tree, parts: Sequence[_Subscripted]) -> _Subscripted:
     return tensor, loops
 
 
-def _contracted(parts: Sequence[_Subscripted], output: _Subscripted) -> _Subscripted:
-    """Adds the product of the parts to the output."""
+def _contracted(parts: Sequence[_Subscripted], output: _Subscripted, scales: Sequence[Value] = ()) -> _Subscripted:
+    """Adds the product of the parts and scales to the output."""
     numbers = {loop: number for number, loop in enumerate(sorted({loop for _, own in parts for loop in own}))}
     accesses = [*parts, output]
     maps = [AffineMap(len(numbers), 0, tuple(AffineExpr.dimension(numbers[x]) for x in own)) for _, own in accesses]
 
     def body(*values: Value) -> Value:
-        product = reduce(operator.mul, values[:-1])
+        product = reduce(operator.mul, [*values[:-1], *scales])
         return product if len(output[1]) == len(numbers) and types.encoding_of(output[0].type) else values[-1] + product
 
     return generic.generic([tensor for tensor, _ in accesses], maps, body), output[1]

@@ -20,12 +20,16 @@ from sparsa.ir.effects import effects_of
 from sparsa.ir.generic import generic_properties
 from sparsa.ir.structured import indexing_maps, inputs_and_outputs, iterator_types
 from sparsa.ir.value import Value
+from sparsa.mlir.passes.fold_constants import fold_constants
+from sparsa.mlir.semantics.buffer_stores import is_stored_into
+from sparsa.mlir.semantics.dense_values import has_semiring_ops, may_skip_zeros
 
 _BLIND_TO_ZEROS = ("arith.addf", "arith.addi", "arith.ori", "arith.xori", "complex.add", "sparse_tensor.reduce")
 
 
 def fuse_elementwise(module: ModuleOp) -> None:
-    """Fuses until nothing more can be."""
+    """Folds constant operands, and fuses until nothing more can be."""
+    fold_constants(module)
     for op in [op for op in module.walk() if op.name == "linalg.generic"]:
         while (number := _fusable_input(op)) is not None:
             op = _fuse(op, number)
@@ -34,7 +38,9 @@ def fuse_elementwise(module: ModuleOp) -> None:
 def private_producer(tensor: SSAValue) -> Operation | None:
     """The kernel that computes this tensor and nothing else, for one user. That user may absorb it."""
     kernel = producer(tensor, "linalg.generic")
-    return kernel if kernel is not None and len(kernel.results) == 1 and tensor.has_one_use() else None
+    if kernel is None or len(kernel.results) != 1 or not tensor.has_one_use():
+        return None
+    return None if any(map(is_stored_into, kernel.operands)) else kernel
 
 
 def _fusable_input(op: Operation) -> int | None:
@@ -76,6 +82,8 @@ def _can_fuse(op: Operation, number: int) -> bool:
 def _keeps_meaning(op: Operation, source: Operation) -> bool:
     """The zeros of a dense intermediate become absent entries, which a product or a minimum would skip."""
     has_sparse_input = any(types.encoding_of(x.type) for x in source.operands[:-1])
+    if has_semiring_ops(source) and not has_semiring_ops(op) and not may_skip_zeros(op):
+        return False
     if "reduction" not in iterator_types(op) or not has_sparse_input:
         return True
     return all(producer(x, *_BLIND_TO_ZEROS) for x in terminator(op.regions[0].block).operands)

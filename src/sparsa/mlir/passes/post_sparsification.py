@@ -21,6 +21,7 @@ from sparsa.ir.enums import keyword
 from sparsa.ir.generic import empty, generic, size_of
 from sparsa.ir.literals import SparseElementsAttr
 from sparsa.ir.value import Value
+from sparsa.kernel.kernel import allows_duplicates
 
 
 def stage_sparse_ops(module: ModuleOp, options: Options) -> None:
@@ -79,7 +80,7 @@ def _inserted(b: Builder, op: Operation) -> Sequence[Value] | None:
     axis, encoding = integer_of(op, "dimension") if len(sources) > 1 else 0, types.encoding_of(type)
     encodings = [types.encoding_of(x.type) for x in sources]
     # Insertion takes each coordinate once, and blocks would interleave with the next input's.
-    is_plain = all(x is None or (x.levels[-1].type.unique and not (sources[1:] and x.is_blocked)) for x in encodings)
+    is_plain = all(x is None or not (allows_duplicates(x) or (sources[1:] and x.is_blocked)) for x in encodings)
     is_ordered = all(_arrives_in_order(x.type, type) for x in sources) and (
         len(sources) == 1 or encoding is None or encoding.levels[0].dim == axis
     )

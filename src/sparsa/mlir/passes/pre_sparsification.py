@@ -93,8 +93,10 @@ def _convert_in_producer(b: Builder, op: Operation) -> Sequence[Value] | None:
 
 def _is_product(value: SSAValue, kernel: Operation) -> bool:
     block = kernel.regions[0].block
+    if not kernel.is_ancestor(value.owner):
+        return True
     if factors := producer(value, *_PRODUCTS):
-        return factors.parent is block and all(_is_product(x, kernel) for x in factors.operands)
+        return all(_is_product(x, kernel) for x in factors.operands)
     return value in block.args[:-1]
 
 
@@ -129,7 +131,7 @@ def _sample_inside_sum(b: Builder, op: Operation) -> Sequence[Value] | None:
         *inputs, weight, total = arguments
         mapping = dict[SSAValue, SSAValue](zip(inner.args, (x.ssa for x in (*inputs, total))))
         copy_ops(b, [x for x in inner.ops if x.name in _PRODUCTS], mapping)
-        return total + Value(b, mapping[term]) * weight
+        return total + Value(b, mapping.get(term, term)) * weight
 
     if types.has_sparse_level(op.results[0].type) or source.operands[-1].type != op.results[0].type:
         output = op.operands[-1]

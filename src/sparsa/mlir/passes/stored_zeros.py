@@ -13,16 +13,19 @@ from sparsa.ir.syntax.attribute_parser import number_in
 from sparsa.ir.value import Value
 from sparsa.kernel.kernel import is_empty
 from sparsa.mlir.passes.simplify import fold_integers
-
-_EXTREMES = tuple(f"arith.{end}{kind}" for end in ("min", "max") for kind in ("imumf", "numf", "si", "ui"))
+from sparsa.mlir.semantics.dense_values import keep_dense_values
+from sparsa.mlir.semantics.duplicates import sum_duplicates
 
 
 def spell_out_zeros(module: ModuleOp) -> None:
     """Makes explicit what a kernel sees of stored and absent entries, and where it stores no zeros."""
     for op in [op for op in module.walk() if op.name == "linalg.generic" and len(op.results) == 1]:
         fold_integers(op)
+        keep_dense_values(op)
         _use_explicit_values(op)
-        (_reduce_over_zeros if "reduction" in iterator_types(op) else _store_only_nonzeros)(op)
+        sum_duplicates(op)
+        if "reduction" not in iterator_types(op):
+            _store_only_nonzeros(op)
 
 
 def _use_explicit_values(op: Operation) -> None:
@@ -39,27 +42,6 @@ def _use_explicit_values(op: Operation) -> None:
             regions = [semiring_region(b, [argument.type], lambda _, value=value: value), Region()]
             known = b.op("sparse_tensor.unary", [Value(b, argument)], [argument.type], regions=regions)
         argument.replace_uses_with_if(known.results[0], uses.__contains__)
-
-
-def _reduce_over_zeros(op: Operation) -> None:
-    """A product, a minimum or the like must meet the zeros that are not stored."""
-    block = op.regions[0].block
-    combiner = producer(terminator(block).operands[0], *_EXTREMES, "arith.mulf", "arith.muli", "arith.andi")
-    has_sparse_input = any(map(types.has_sparse_level, op.operand_types[:-1]))
-    if combiner is None or list(combiner.operands).count(block.args[-1]) != 1 or not has_sparse_input:
-        return
-    number = 1 - list(combiner.operands).index(block.args[-1])
-    term = combiner.operands[number]
-    # MLIR runs any other product over the stored entries, and refuses any other minimum or maximum.
-    is_direct = len(block.args) == 2 and term is block.args[0]
-    if any(x.dialect_name() == "sparse_tensor" for x in block.ops) or not (is_direct or combiner.name in _EXTREMES):
-        return
-    with building_before(op) as b:
-        zero = b.constant(0, term.type)
-    with building_before(combiner) as b:
-        regions = [semiring_region(b, [term.type], lambda x: x), semiring_region(b, [], lambda: zero)]
-        everywhere = b.op("sparse_tensor.unary", [Value(b, term)], [term.type], regions=regions)
-    combiner.operands[number] = everywhere.results[0]
 
 
 def _store_only_nonzeros(op: Operation) -> None:
