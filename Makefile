@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench bench-more bench-plans bench-wide fuzz fuzz-programs soak
+.PHONY: demo test test-plain lint bench bench-more bench-plans bench-wide fuzz fuzz-programs soak
 
 $(VENV)/.ready-%: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -15,6 +15,9 @@ demo: $(VENV)/.ready-scipy
 
 test: $(VENV)/.ready-test
 	$(BIN)/python -m pytest -q -n auto
+
+test-plain: $(VENV)/.ready-test
+	SPARSA_TEST_ALL=1 $(BIN)/python -m pytest -q -n auto tests/programs/test_plain_output.py
 
 lint: $(VENV)/.ready-lint $(VENV)/.ready-test
 	$(BIN)/ruff check .

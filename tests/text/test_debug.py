@@ -139,7 +139,8 @@ def test_opt_build_and_compile_run_the_same_passes(dump, monkeypatch, tmp_path):
     printed = invoke("opt", "--sparsifier", text=DENSE_TIMES_CSR)
     built = invoke("build", "-", "-o", tmp_path / "f.o", text=DENSE_TIMES_CSR)
     assert passes(printed.stderr) == passes(built.stderr) == passes(compiled)
-    function = printed.stdout[printed.stdout.index("@f(") :].partition("\n  }\n")[0]
+    lowered = dict(sections(printed.stderr))["IR after lower_storage"]
+    function = lowered[lowered.index("@f(") :].partition("\n  }\n")[0]
     assert function in dict(sections(compiled))["IR after lower_storage"]
 
 

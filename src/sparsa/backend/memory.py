@@ -19,6 +19,9 @@ MANUAL = "sparsa.manual"
 Such a buffer has a bit set in its reference count from `alloc` until the first `dealloc`.
 """
 
+READ_UNWRITTEN = "sparsa.read_unwritten"
+"""Marks an allocation that is read before it is written, by code that is right whatever it holds."""
+
 _MANUAL_BIT = 1 << 40
 _ZERO_BITS = {"0", "false", "0x0000000000000000", "0xH0000", "0xR0000"}
 

@@ -15,6 +15,7 @@ from sparsa.backend.translate import Translation, translate
 from sparsa.compiler import debug
 from sparsa.compiler.debug import Detail, run_pass
 from sparsa.compiler.lowering.boundary import PLAIN, Convention
+from sparsa.compiler.lowering.buffer_options import drop_unwanted_releases
 from sparsa.compiler.lowering.function import KernelPlans
 from sparsa.compiler.lowering.module import lower_storage
 from sparsa.compiler.lowering.ranking import fuse_ranking
@@ -74,6 +75,7 @@ def _scalar_and_serial(options: Options) -> Options:
 
 def bind_runtime(module: ModuleOp) -> None:
     """Completes a lowered module with the runtime functions that it calls, and the checks of `SPARSA_CHECK`."""
+    drop_unwanted_releases(module)
     if IS_CHECKED:
         run_pass(check_bounds, module)
     run_pass(define_runtime_functions, module)

@@ -8,7 +8,9 @@ from xdsl.dialects.builtin import ModuleOp, UnitAttr
 
 from sparsa.backend.target import Target
 from sparsa.compiler import debug
+from sparsa.compiler.lowering.module import COUNTS_REFERENCES
 from sparsa.compiler.pipeline import bind_runtime, effort_of, to_assembly, to_llvm
+from sparsa.compiler.plain.binding import bind_plain, complete_loops
 from sparsa.ir.diagnostics import showing_source
 from sparsa.ir.syntax import to_text
 from sparsa.mlir.parsing import parse
@@ -40,13 +42,19 @@ class OptJob:
         if self.emit != "mlir" and not any(call.name in _WHOLE_PIPELINE for call in calls):
             calls.append(PassCall("sparsifier", combined(calls), {}))
         with showing_source(text, filename):
+            written = set(module.walk())
             for call in calls:
                 if self.dumps_before:
                     self._dump(f"Before {call.name}", module)
                 replace(call, entry=entry, has_small_files=reads_small_files(text)).run(module, self.target)
+                if self.emit == "mlir" and COUNTS_REFERENCES in module.attributes:
+                    bind_plain(module)
                 if self.dumps_after:
                     self._dump(f"After {call.name}", module)
-            return to_text(module, self.is_generic) if self.emit == "mlir" else self._translated(module)
+            if self.emit != "mlir":
+                return self._translated(module)
+            complete_loops(module, written)
+            return to_text(module, self.is_generic)
 
     def _dump(self, moment: str, module: ModuleOp) -> None:
         print(f"// -----// IR Dump {moment} //----- //\n{to_text(module, self.is_generic)}", file=sys.stderr)

@@ -18,6 +18,7 @@ from sparsa.mlir.passes.fuse_elementwise import fuse_elementwise
 from sparsa.mlir.passes.generalize import elementwise_to_linalg, generalize
 from sparsa.mlir.passes.lower_affine import lower_affine
 from sparsa.mlir.passes.lower_gathers import lower_gathers
+from sparsa.mlir.passes.lower_globals import lower_globals
 from sparsa.mlir.passes.lower_iteration import lower_iteration
 from sparsa.mlir.passes.outline_regions import outline_regions
 from sparsa.mlir.passes.pre_sparsification import pre_sparsification_rewrite
@@ -37,6 +38,7 @@ def prepare(module: ModuleOp, options: Options, entry: str | None = None, has_sm
     """
     debug.inspect(module, "as parsed", debug.Detail.GRAPH)
     run_pass(inline_nested_modules, module)
+    run_pass(lower_globals, module)
     run_pass(restart_reductions, module)
     run_pass(lower_structs, module)
     run_pass(outline_regions, module)

@@ -7,6 +7,7 @@ to wake. A caller that finds the pool busy runs all its tasks itself, with the s
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from typing import Protocol
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -14,7 +15,7 @@ from sparsa.backend.float_control import GET_FLOAT_CONTROL, SET_FLOAT_CONTROL
 from sparsa.backend.tuning import Tuning
 from sparsa.ir.builder import Builder
 from sparsa.ir.types import I32, INDEX
-from sparsa.ir.value import Value
+from sparsa.ir.value import Value, ValueLike
 from sparsa.native.machine import Words, c_call, c_function, global_words, host_words, returns
 from sparsa.native.threads import spawn
 from sparsa.runtime.abi import Context, Host
@@ -149,21 +150,35 @@ def _define_parallel(module: ModuleOp, tuning: Tuning) -> None:
             pool.publish(Pool.BUSY, 0)
 
 
-def _define_claim(module: ModuleOp) -> None:
-    """`claim(cursors, task, tasks, chunks a task, victims)` gives the next chunk, or -1.
+class Counters(Protocol):
+    """Numbered words that tasks count with."""
 
-    A task takes its own chunks in order, and then those of the `victims - 1` tasks after it.
+    def observe(self, word: ValueLike) -> Value: ...
+
+    def fetch_add(self, word: ValueLike, amount: ValueLike) -> Value: ...
+
+
+def next_chunk(cursors: Counters, task: Value, tasks: Value, share: Value, victims: Value) -> Value:
+    """A chunk that no task has yet, or -1.
+
+    A task takes its own `share` of chunks in order, and then those of the `victims - 1` tasks after it.
     """
-    with c_function(module, "sparsa.core.claim", 8, public=True) as (b, arguments):
-        call, _, data, _, task, tasks, share, victims = arguments
-        cursors, chunk, tried = Words(data), b.variable(-1, INDEX), b.variable(0)
-        with b.while_(lambda: (chunk.get() < 0) & (tried.get() < victims)):
-            victim = task + tried.get()
-            victim = b.select(victim < tasks, victim, victim - tasks)
-            with b.when(cursors.observe(victim * CURSOR_STRIDE) < share):
-                taken = cursors.fetch_add(victim * CURSOR_STRIDE, 1)
-                chunk.set(b.select(taken < share, victim * share + taken, -1))
-            tried.add(1)
+    b = task.b
+    chunk, tried = b.variable(-1, INDEX), b.variable(0)
+    with b.while_(lambda: (chunk.get() < 0) & (tried.get() < victims)):
+        victim = task + tried.get()
+        victim = b.select(victim < tasks, victim, victim - tasks)
+        with b.when(cursors.observe(victim * CURSOR_STRIDE) < share):
+            taken = cursors.fetch_add(victim * CURSOR_STRIDE, 1)
+            chunk.set(b.select(taken < share, victim * share + taken, -1))
+        tried.add(1)
+    return chunk.get()
+
+
+def _define_claim(module: ModuleOp) -> None:
+    """`claim` is `next_chunk` for a memref of cursors. It also polls."""
+    with c_function(module, "sparsa.core.claim", 8, public=True) as (b, (call, _, data, _, *arguments)):
+        chunk = next_chunk(Words(data), *arguments)
         with b.when(Words(Words(call)[Context.ALARM]).observe(0).ne(0)):
             c_call(b, "sparsa.core.poll", call, result=None)
-        returns(chunk.get())
+        returns(chunk)

@@ -24,6 +24,8 @@ from sparsa.native.machine import WORD, Words, c_call, c_string, global_words, s
 type RuntimeBody = Callable[..., Sequence[Value] | None]
 """Takes the builder and the arguments, with pointers and one-dimensional memrefs as words, and gives such results."""
 
+PRINT_ADDRESS = "printAddress"
+
 _BODIES: list[tuple[str, str, RuntimeBody]] = []
 _MEMREF_WORDS = 3
 _TWISTER_WORDS, _TWISTER_SHIFT, _LOW_BITS = 624, 397, 0xFFFFFFFF
@@ -111,7 +113,7 @@ def _file_request(b: Builder, path: Value, _: Value, request: Value, __: Value) 
     return [c_call(b, _host(b)[0], path, request).ne(0)]
 
 
-@_defines("printAddress", "w ->")
+@_defines(PRINT_ADDRESS, "w ->")
 def _print_address(b: Builder, address: Value) -> None:
     unpunctuated = {"punctuation": keyword("vector.punctuation", "no_punctuation")}
     b.op("vector.print", _recast(b, [address], [POINTER]), (), unpunctuated)

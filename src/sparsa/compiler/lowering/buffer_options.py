@@ -1,6 +1,6 @@
 """`create-sparse-deallocs` and `enable-buffer-initialization`, applied to code over buffers."""
 
-from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.builtin import MemRefType, ModuleOp, UnitAttr
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -10,17 +10,28 @@ from sparsa.configuration import Options
 from sparsa.ir import types
 from sparsa.ir.value import Value
 
+_WITHOUT_RELEASES = "sparsa.without_releases"
+
+
+def leaves_frees_to_others(options: Options) -> bool:
+    """Whether the compiler is to free nothing."""
+    return not (options.create_sparse_deallocs or options.enable_runtime_library)
+
 
 def apply_buffer_options(module: ModuleOp, options: Options) -> None:
-    """Drops releases and clears buffers, as the options say. The program's own `memref.dealloc`s always stay."""
-    keeps_deallocs = options.create_sparse_deallocs or options.enable_runtime_library
-    if keeps_deallocs and not options.enable_buffer_initialization:
-        return
-    for op in list(module.walk()):
-        if op.name == "memref.dealloc" and not keeps_deallocs and MANUAL not in op.attributes:
-            Rewriter.erase_op(op)
-        elif op.name in ("memref.alloc", "memref.realloc") and options.enable_buffer_initialization:
+    """Clears buffers if the options say so. Unwanted releases stay until the binding, as they tell who owns what."""
+    if leaves_frees_to_others(options):
+        module.attributes[_WITHOUT_RELEASES] = UnitAttr()
+    if options.enable_buffer_initialization:
+        for op in [op for op in module.walk() if op.name in ("memref.alloc", "memref.realloc")]:
             fill_new_room(op)
+
+
+def drop_unwanted_releases(module: ModuleOp) -> None:
+    """Carries out `create-sparse-deallocs=false`. The program's own `memref.dealloc`s always stay."""
+    if module.attributes.pop(_WITHOUT_RELEASES, None) is not None:
+        for op in [op for op in module.walk() if op.name == "memref.dealloc" and MANUAL not in op.attributes]:
+            Rewriter.erase_op(op)
 
 
 def fill_new_room(op: Operation, integer: int = 0, other: float = 0) -> None:

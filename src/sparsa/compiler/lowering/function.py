@@ -37,7 +37,7 @@ from sparsa.errors import CompileError
 from sparsa.formats.encoding import Encoding, row_major
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, error_at, located, text_of
-from sparsa.ir.builder import Builder, function
+from sparsa.ir.builder import Builder, function, static_list
 from sparsa.ir.value import Value, ValueLike
 from sparsa.kernel.plan import Plan
 from sparsa.kernel.scalar_ops import is_arithmetic
@@ -53,6 +53,8 @@ BODY_HANDLERS: dict[str, Callable[[FunctionLowering, Operation], Callable[[], No
 type KernelPlans = dict[Operation, Plan]
 """The plan that each kernel was emitted with, in the order of emission."""
 
+PROGRAM_MEMREFS = "sparsa.program_memrefs"
+"""Lists the arguments of a lowered function that were memrefs before, and so are the program's to free."""
 
 FUSED_WORK = {
     "sparsa.ranked_generic": ", keeping only the top k of each fiber",
@@ -152,11 +154,17 @@ class FunctionLowering:
             for argument, is_open, is_consumed in zip(entry.args, opens, consumed):
                 lowered = self.boundary(op).unflatten(remaining, argument.type, is_open)
                 self.define(argument, lowered, is_consumed)
+            given = [references(self.values[x])[-1] for x in entry.args if x.type.name.endswith("memref")]
             if len(region.blocks) == 1:
                 self.leave(self.lower_block(entry), op)
-                return
-            finish = BODY_HANDLERS[op.name](self, op)
-        finish()
+                finish = None
+            else:
+                finish = BODY_HANDLERS[op.name](self, op)
+        if finish is not None:
+            finish()
+        if numbers := [number for number, part in enumerate(parts) if any(part is x for x in given)]:
+            assert self.shared.module.body.block.last_op is not None
+            self.shared.module.body.block.last_op.attributes[PROGRAM_MEMREFS] = static_list(*numbers)
 
     def leave(self, results: Sequence[Lowered], function: Operation) -> None:
         """Returns from the function."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation
 
+from sparsa.compiler.lowering.buffer_options import leaves_frees_to_others
 from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.values import Lowered, Uniform
 from sparsa.compiler.passes.stage_conversions import options_for
@@ -17,8 +18,11 @@ from sparsa.planner.planner import choose_plan
 
 @handles("linalg.generic")
 def _generic(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
-    kernel = kernel_of(op)
-    plan = choose_plan(kernel, options_for(op, lowering.options), lowering.shared.target)
+    kernel, options = kernel_of(op), options_for(op, lowering.options)
+    if kernel.output.is_sparse and leaves_frees_to_others(options):
+        # Tasks hand their buffers over in a table, where no deallocation pass can follow them.
+        options = options.updated({"parallelization_strategy": "none"})
+    plan = choose_plan(kernel, options, lowering.shared.target)
     lowering.shared.record(op, plan)
     inputs = [lowering.borrow(access.tensor) for access in kernel.inputs]
     sizes = lowering.sizes(kernel.output.tensor)

@@ -1,6 +1,6 @@
 """Lowers tensors to buffers and kernels to loops, in one walk over each function."""
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Block, Region
 
 from sparsa.backend.target import Target
@@ -17,6 +17,8 @@ from sparsa.ir.attributes import text_of
 
 HANDLER_MODULES = (control, cumulative, kernels, ranking, rearranging, rounding, row_blocks, tensors)
 """Importing one registers what it `handles`."""
+COUNTS_REFERENCES = "sparsa.counts_references"
+"""Marks a module whose references are all in sight, as memrefs that are shared and released."""
 
 
 def lower_storage(module: ModuleOp, options: Options, target: Target, convention: Convention) -> KernelPlans:
@@ -37,5 +39,10 @@ def lower_storage(module: ModuleOp, options: Options, target: Target, convention
             FunctionLowering(shared, dict.fromkeys(steps, lower_apart) if is_long else {}).lower_function(op)
             assert lowered.last_op is not None
             lowered.last_op.location = op.location
+    for op in lowered.ops:
+        if op.name == "func.func" and not op.regions[0].blocks and (declared := symbols.get(text_of(op, "sym_name"))):
+            op.attributes.update(declared.attributes)
+    if not options.enable_runtime_library:
+        module.attributes[COUNTS_REFERENCES] = UnitAttr()
     apply_buffer_options(module, options)
     return shared.plans

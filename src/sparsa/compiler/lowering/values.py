@@ -6,7 +6,11 @@ from xdsl.dialects.builtin import MemRefType
 
 from sparsa.emit.storage import Storage
 from sparsa.formats.encoding import Encoding
+from sparsa.ir.attributes import defining_op
 from sparsa.ir.value import Value
+
+ALIASES = "sparsa.aliases"
+"""Marks the share of a program's memref, which unlike that of a tensor sees what is later stored in its source."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,10 @@ def duplicate(lowered: Lowered) -> Lowered:
         return replace(lowered, state=tuple(map(again, lowered.state)))
     if isinstance(lowered, Record):
         return Record(tuple(map(again, lowered.fields)))
-    return again(lowered) if isinstance(lowered, Value) else lowered
+    if isinstance(lowered, Value) and references(lowered):
+        lowered = again(lowered)
+        defining_op(lowered.ssa).attributes[ALIASES] = lowered.b.unit
+    return lowered
 
 
 def exclusive(storage: Storage) -> Exclusive:

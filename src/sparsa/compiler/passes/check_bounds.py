@@ -2,7 +2,7 @@
 
     %x = memref.load %a[%i]    =>    cf.assert %i < dim(%a);  %x = memref.load %a[%i]
 
-The first element of an empty buffer may be read, as `Storage` promises.
+Only the loads that `stand_in_loads` knows may read the first element of an empty buffer.
 """
 
 import math
@@ -12,6 +12,7 @@ from xdsl.ir import Operation
 
 from sparsa.compiler.lowering.buffer_options import fill_new_room
 from sparsa.compiler.passes.rewriting import building_before, mixed
+from sparsa.compiler.passes.stand_in_loads import is_stand_in
 from sparsa.errors import ExecutionError
 from sparsa.ir import types
 from sparsa.ir.attributes import static_entries
@@ -49,7 +50,7 @@ def _access_is_inside(op: Operation, operands: list[Value]) -> Value:
     number, mask, offsets = _ACCESSES[op.name]
     b, sizes, data = operands[0].b, sizes_of(operands[number]), (op.results or op.operands)[-1 if mask else 0]
     indices = operands[number + 1 : number + 1 + len(sizes)]
-    if op.name == "memref.load" and len(sizes) == 1:
+    if is_stand_in(op):
         sizes = [sizes[0].max(1)]
     if op.name.startswith("vector.") and (lanes := types.lanes_of(data.type)) and indices:
         indices[-1] += b.lane_numbers(lanes) if offsets is None else operands[offsets].to_index()

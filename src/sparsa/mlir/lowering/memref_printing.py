@@ -13,6 +13,7 @@ from sparsa.ir.value import Value
 from sparsa.mlir.lowering.memrefs import erase_rank
 from sparsa.mlir.lowering.printing import show
 from sparsa.mlir.lowering.views import as_memref
+from sparsa.native.runtime_functions import PRINT_ADDRESS
 
 MEMREF_PRINTER = re.compile(r"(?:_mlir_ciface_)?printMemref(\d+d)?(Shape)?(?:[IFC]\d+|BF16|Ind)")
 
@@ -25,7 +26,7 @@ def _repeat(b: Builder, count: Value, text: str) -> None:
 def _show_memref(with_elements: bool, b: Builder, layout: Value, data: Value) -> None:
     rank = layout.length >> 1
     show(b, "Memref base@ = ")
-    b.call("printAddress", (b.value("memref.extract_aligned_pointer_as_index", (data,), types.INDEX),))
+    b.call(PRINT_ADDRESS, (b.value("memref.extract_aligned_pointer_as_index", (data,), types.INDEX),))
     show(b, " rank = ", rank, " offset = 0")
     for name, first in (("sizes", b.constant(0)), ("strides", rank)):
         show(b, f" {name} = [")

@@ -161,12 +161,9 @@ def insert_copies(module: ModuleOp, options: Options) -> None:
 
 
 def empty_to_alloc(module: ModuleOp) -> None:
-    """Makes each `tensor.empty` an allocation. A sparse one that is returned stays, since an allocation may not be."""
+    """Makes each `tensor.empty` an allocation."""
 
-    def allocation(b: Builder, op: Operation) -> list[Value] | None:
-        is_returned = any(use.operation.name == "func.return" for use in op.results[0].uses)
-        if is_returned and types.encoding_of(op.results[0].type):
-            return None
+    def allocation(b: Builder, op: Operation) -> list[Value]:
         groups = segments(len(op.operands), 0, 0)
         return [b.value("bufferization.alloc_tensor", values_of(b, op.operands), op.results[0].type, groups)]
 
