@@ -25,6 +25,7 @@ from sparsa.mlir.passes.pre_sparsification import pre_sparsification_rewrite
 from sparsa.mlir.passes.restart_reductions import restart_reductions
 from sparsa.mlir.passes.split_results import split_results
 from sparsa.mlir.passes.structs import lower_structs
+from sparsa.mlir.semantics.buffer_stores import check_buffer_stores
 from sparsa.mlir.short_runs import is_short
 
 __all__ = ["check_entry", "defined_functions", "handlers", "inline_nested_modules", "prepare"]
@@ -38,6 +39,7 @@ def prepare(module: ModuleOp, options: Options, entry: str | None = None, has_sm
     """
     debug.inspect(module, "as parsed", debug.Detail.GRAPH)
     run_pass(inline_nested_modules, module)
+    run_pass(check_buffer_stores, module)
     run_pass(lower_globals, module)
     run_pass(restart_reductions, module)
     run_pass(lower_structs, module)

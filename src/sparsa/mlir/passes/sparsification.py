@@ -28,7 +28,7 @@ from sparsa.ir.control_flow import Variable
 from sparsa.ir.generic import allocated_like, converted, empty, sizes_of
 from sparsa.ir.types import I1, INDEX
 from sparsa.ir.value import Value
-from sparsa.kernel.kernel import Kernel, kernel_of
+from sparsa.kernel.kernel import Kernel, is_empty, kernel_of
 from sparsa.kernel.plan import Method, Output, Plan
 from sparsa.kernel.scalar_ops import addition_of
 from sparsa.kernel.space import Space
@@ -85,6 +85,9 @@ class _Around:
 def _sparsified(b: Builder, op: Operation, options: Options, target: Target) -> Sequence[Value] | None:
     if len(op.results) != 1 or not _is_sparse_kernel(op) or not has_plain_buffers(op.results[0].type):
         return None
+    encoding, output = types.encoding_of(op.results[0].type), op.regions[0].block.args[-1]
+    if encoding is not None and encoding.is_dense and output.uses and not is_empty(op.operands[-1]):
+        return None  # Insertions would start from zeros.
     kernel = _with_suitable_inputs(op, options, target)
     if types.encoding_of(op.results[0].type) is None:
         return [_dense_result(b, choose_plan(kernel, options, target))]
