@@ -46,6 +46,38 @@ module attributes {dlti.dl_spec = #dlti.dl_spec<index = 64 : i32>} {
     assert [x.tolist() for x in module.f()] == [[1.5, -2], [False, True], [1.5, -2]]
 
 
+def test_globals_keep_their_values_between_calls():
+    module = reprinted(
+        """
+ml_program.global private mutable @seed(dense<5> : tensor<i64>) : tensor<i64>
+ml_program.global private mutable @calls(1 : i32) : i32
+ml_program.global private @w(dense_resource<torch.w> : tensor<2xf32>) : tensor<?xf32>
+ml_program.global private @unused(dense_resource<__elided__> : tensor<2xf32>) : tensor<2xf32>
+func.func @f() -> (tensor<i64>, i32, tensor<?xf32>) {
+  %seed = ml_program.global_load @seed : tensor<i64>
+  %next = arith.muli %seed, %seed : tensor<i64>
+  ml_program.global_store @seed = %next : tensor<i64>
+  %calls = ml_program.global_load @calls : i32
+  %more = arith.addi %calls, %calls : i32
+  ml_program.global_store @calls = %more : i32
+  %w = ml_program.global_load_const @w : tensor<?xf32>
+  return %seed, %calls, %w : tensor<i64>, i32, tensor<?xf32>
+}"""
+        + RESOURCES
+    )
+    assert [[x.tolist() for x in module.f()] for _ in range(2)] == [[5, 1, [1.5, -2]], [25, 2, [1.5, -2]]]
+
+
+def test_an_elided_resource_is_printed_but_not_compiled():
+    text = """func.func @f() -> tensor<2xf32> {
+  %w = arith.constant dense_resource<__elided__> : tensor<2xf32>
+  return %w : tensor<2xf32>
+}"""
+    assert "dense_resource<__elided__> : tensor<2xf32>" in opt(text, "--sparsification", "--canonicalize")
+    with pytest.raises(CompileError, match=":2:8: error: the file does not hold the resource '__elided__'"):
+        sa.compile(text)
+
+
 def test_softmax_counts_the_zeros_of_a_sparse_input():
     module = reprinted(
         CSR
