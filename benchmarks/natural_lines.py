@@ -1,13 +1,14 @@
 """Lines as a user of each field writes them, beside the best form that we could write by hand in SciPy and NumPy.
 
-Each line runs under `sa.jit`, with the operands that it names as arguments. By hand, a sparse tensor is a matrix of
-SciPy's or a list of entries, prepared outside the timing.
+A line of several operations runs under `sa.jit`, with the operands that it names as arguments. By hand, a sparse
+tensor is a matrix of SciPy's or a list of entries, prepared outside the timing.
 """
 
 import json
 import os
 import re
 import sys
+import warnings
 from functools import cache
 from pathlib import Path
 
@@ -216,7 +217,9 @@ def operands():
 
 def calls(line, by_hand, ours, theirs):
     names = [name for name in ours if re.search(rf"(?<![\w.'])\b{name}\b", re.sub("'.*'", "", line))]
-    function, arguments = sa.jit(eval(f"lambda {', '.join(names)}: {line}")), [ours[name] for name in names]
+    function, arguments = eval(f"lambda {', '.join(names)}: {line}"), [ours[name] for name in names]
+    if not re.fullmatch(r"(np\.einsum|sa\.matmul)\([^()]*\)", line):
+        function = sa.jit(function)
     return lambda: function(*arguments), eval(f"lambda: {by_hand}", globals() | theirs)
 
 
@@ -260,4 +263,5 @@ def measure(what, chosen):
 
 if __name__ == "__main__":
     sa.set_num_threads(1)
+    warnings.filterwarnings("ignore", ".*fork", DeprecationWarning)  # The other threads are idle.
     print(json.dumps(list(measure(*sys.argv[1:]))))
