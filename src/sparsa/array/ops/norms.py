@@ -20,7 +20,7 @@ def _describe_norm(parameters: tuple[float | str | None, Axes, bool], node: Node
     over, sizes = Over(axes, keepdims), describe_ufunc(np.absolute, in_dtype(node, mean_dtype(node.dtype)))
     dtype = sizes.dtype
     if order is None or order == ("fro" if len(axes) == 2 else 2):
-        squares = describe_ufunc(np.square, in_dtype(sizes, FLOAT64))
+        squares = describe_ufunc(np.square, in_dtype(sizes if node.dtype.kind == "c" else node, FLOAT64))
         return in_dtype(describe_ufunc(np.sqrt, reduced(squares, over, "add", FLOAT64)), dtype)
     if len(axes) == 2 and order in (1, -1, np.inf, -np.inf):
         sums = reduced(sizes, Over((axes[order not in (1, -1)],), True), "add", FLOAT64)

@@ -136,8 +136,8 @@ def _variance(takes_root: bool, node: Node, over: Over, dtype: np.dtype | None, 
 
     def distance(value: Expression, mean: Expression) -> Expression:
         gap = ex.apply("subtract", ex.cast(value, mean.dtype), mean)
-        parts = ("real", "imag") if gap.dtype.kind == "c" else ("real",)
-        squares = [ex.apply("square", ex.Ufunc(FLOAT64, part, (gap,))) for part in parts]
+        parts = [ex.Ufunc(FLOAT64, part, (gap,)) for part in ("real", "imag")] if gap.dtype.kind == "c" else [gap]
+        squares = [ex.apply("square", part) for part in parts]
         square = ex.apply("add", *squares) if len(squares) > 1 else squares[0]
         return ex.where(ex.test("isnan", value), ex.zero(FLOAT64), square) if skips_nan else square
 

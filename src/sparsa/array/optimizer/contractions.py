@@ -1,7 +1,8 @@
 """Evaluates a `Contraction`, and checks that its order did the result no harm."""
 
+import math
 from collections.abc import Hashable, Sequence
-from functools import partial
+from functools import cache, partial
 from operator import methodcaller
 
 import numpy as np
@@ -15,10 +16,12 @@ from sparsa.graph.nodes import Node
 from sparsa.graph.optimizer import double_double
 from sparsa.graph.optimizer.costs import Strategy
 from sparsa.graph.optimizer.ordering import Tree, loses_pattern
-from sparsa.graph.optimizer.summands import Contraction, Reference, Summand
+from sparsa.graph.optimizer.summands import Bound, Contraction, Reference, Summand
 
 MOST_CANCELLED_IN_DOUBLE, MOST_CANCELLED_IN_SINGLE = 2.0**12, 2.0**26
-"""How much larger than both its own cell and the mean cell a term may be, by the precision of the result."""
+"""How much larger than the result a term may be, by the precision of the result."""
+CHANCE_CANCELLING = 2.0**16
+"""How much more a cell of a result with both signs may cancel, as some of them are near zero by chance."""
 
 
 type Array = np.ndarray | SparseArray
@@ -48,6 +51,8 @@ class Evaluator:
     @np.errstate(all="ignore")
     def __call__(self, operands: Sequence[Array]) -> list[Array]:
         node, op = self._node, self._op
+        if op.bounds and _may_wrap(op.bounds, operands):
+            raise Doubt
         try:
             result = self._schedule(operands, in_pairs=False)(operands)
         except _Cancellation:
@@ -55,8 +60,7 @@ class Evaluator:
                 raise Doubt from None
             with options(reassociate_fp_reductions=False):
                 result = self._schedule(operands, in_pairs=True)(operands)
-        values = result if isinstance(result, np.ndarray) else result._fields[-1]
-        if op.is_checked and op.dtype.kind in "fc" and not np.isfinite(np.add.reduce(values, None, op.dtype)):
+        if op.is_checked and op.dtype.kind in "fc" and not np.isfinite(np.add.reduce(_values(result), None, op.dtype)):
             raise Doubt
         return [result if node.ndim else result[()]]
 
@@ -88,10 +92,15 @@ class _Scheduler:
 
     def _add_sparse_product(self) -> None:
         node, op, ((_, factors, last),) = self._node, self._op, self._op.summands
-        is_direct = last.strategy is Strategy.NEST and op.dtype == node.dtype
-        parts = [self._value(tree, factors) for tree in (last.parts if is_direct else [last])]
         steps = Steps(self.schedule, op.extents, Arithmetic(node.dtype))
-        steps.multiplied(parts, op.result, node.fixed or node.encoding.with_widths(0, 0))
+        format = node.fixed or node.encoding.with_widths(0, 0)
+        if op.pattern is not None:
+            pattern = self._value(op.pattern.order, op.pattern.factors, keeps_pattern=True)
+            steps.at(pattern, self._value(last, factors), op.result, format)
+            return
+        is_direct = last.strategy is Strategy.NEST and op.dtype == node.dtype
+        parts = [self._value(tree, factors, keeps_pattern=True) for tree in (last.parts if is_direct else [last])]
+        steps.multiplied(parts, op.result, format)
 
     def _sum(self) -> Slot:
         op, terms = self._op, []
@@ -101,7 +110,9 @@ class _Scheduler:
                 term = self.schedule.add(partial(np.multiply, _in_dtype(summand.coefficient, op.dtype)), term)
             terms.append(term)
         limit = MOST_CANCELLED_IN_DOUBLE if self._node.dtype == op.dtype else MOST_CANCELLED_IN_SINGLE
-        return terms[0] if len(terms) == 1 else self.schedule.add(partial(_checked_sum, limit), *terms)
+        if len(terms) == 1:
+            return terms[0]
+        return self.schedule.add(partial(_checked_sum, limit, op.multiplies_sums), *terms)
 
     def _sum_in_pairs(self) -> Slot:
         """With twice the digits."""
@@ -120,15 +131,15 @@ class _Scheduler:
             value = self._steps.multiplied([value], tuple(label for label in result if label in value.labels))
         return self._steps.arranged(value, result)
 
-    def _value(self, tree: Tree, factors: Sequence[Reference]) -> Labelled:
+    def _value(self, tree: Tree, factors: Sequence[Reference], keeps_pattern: bool = False) -> Labelled:
         if tree.factor is not None:
             return self._factor(factors[tree.factor])
         form, labels = self._op.repeats.get(id(tree), (None, []))
         if form in self._done:
             value, numbers = self._done[form]
             return value._replace(labels=tuple(labels[number] for number in numbers))
-        value = self._steps.contracted(tree, [self._value(part, factors) for part in tree.parts])
-        if self._node.is_sparse and loses_pattern(tree):
+        value = self._steps.contracted(tree, [self._value(part, factors, keeps_pattern) for part in tree.parts])
+        if keeps_pattern and loses_pattern(tree):
             self.schedule.add(_doubt_zeros, value.slot)
         if form is not None:
             self._done[form] = value, list(map(labels.index, value.labels))
@@ -136,6 +147,8 @@ class _Scheduler:
 
     def _factor(self, factor: Reference) -> Labelled:
         (slot, encoding), labels = self._sources[factor.operand], factor.labels
+        if factor.is_conjugated:
+            slot = self._steps.conjugated(slot) if encoding else self.schedule.add(partial(np.conj, out=...), slot)
         if encoding is not None:
             return Labelled(slot, labels, encoding)
         if None in labels:
@@ -144,6 +157,19 @@ class _Scheduler:
         if factor.is_divisor:
             slot = self.schedule.add(partial(_reciprocal, self._op.dtype), slot)
         return Labelled(slot, tuple(label for label in labels if label is not None))
+
+
+def _values(array: Array) -> np.ndarray:
+    return array if isinstance(array, np.ndarray) else array._fields[-1]
+
+
+def _may_wrap(bounds: Sequence[Bound], operands: Sequence[Array]) -> bool:
+    @cache
+    def largest(number: int) -> int:
+        values = _values(operands[number])
+        return max(int(values.max(initial=0)), -int(values.min(initial=0)))
+
+    return any(sum(n * math.prod(map(largest, own)) for n, own in x.terms) > x.largest for x in bounds)
 
 
 def _reciprocal(dtype: np.dtype, divisor: np.ndarray) -> np.ndarray:
@@ -165,14 +191,25 @@ def _in_dtype(count: int, dtype: np.dtype) -> np.ndarray:
     return np.array(count % 2**64, np.uint64).astype(dtype) if dtype.kind in "iu" else np.array(float(count), dtype)
 
 
-def _checked_sum(limit: float, *terms: np.ndarray) -> np.ndarray:
+def _checked_sum(limit: float, multiplies_sums: bool, *terms: np.ndarray) -> np.ndarray:
+    """Multiplying one sum out errs no more than rounding its parts does, so a cell may go by the mean one.
+
+    Multiplying two out loses twice the digits, and could make a sum of squares negative. Then each cell must be sound.
+    """
     total = sum(terms[1:], terms[0])
-    if total.dtype.kind in "fc" and total.size:
-        sizes = np.abs(total)
-        mean = np.add.reduce(sizes, None) / total.size
-        for term in map(np.abs, terms):
-            if term.max() > limit * mean and (term > limit * np.maximum(sizes, mean)).any():
-                raise _Cancellation
+    if total.dtype.kind not in "fc" or not total.size:
+        return total
+    sizes = np.abs(total)
+    mean = np.add.reduce(sizes, None) / total.size
+    if not multiplies_sums:
+        scales = np.maximum(sizes, mean)
+    elif total.dtype.kind == "c" or total.min() < -mean / limit:
+        scales = np.clip(mean, sizes, CHANCE_CANCELLING * sizes)
+    else:
+        scales = sizes
+    bounds = limit * scales
+    if any((np.abs(term) > bounds).any() for term in terms):
+        raise _Cancellation
     return total
 
 

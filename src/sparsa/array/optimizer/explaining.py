@@ -72,13 +72,13 @@ def _lines(node: Node) -> Iterator[str]:
     assert isinstance(op, Contraction)
     for number, operand in enumerate(node.operands):
         yield f"f{number} : {'sparse' if operand.is_sparse else 'dense'} {operand.dtype}, shape {operand.shape}"
-    for summand in op.summands:
+    for summand in (*op.summands, *filter(None, [op.pattern])):
 
         def name_of(tree: Tree, factors: Sequence[Reference] = summand.factors) -> str:
             if tree.factor is None:
                 return _indexed(names.setdefault(id(tree), f"s{len(names)}"), sorted(tree.size.labels))
-            operand, labels, is_divisor = factors[tree.factor]
-            return _indexed(f"{'1/' * is_divisor}f{operand}", labels)
+            operand, labels, is_divisor, is_conjugated = factors[tree.factor]
+            return _indexed(f"{'1/' * is_divisor}{'conj ' * is_conjugated}f{operand}", labels)
 
         for step in steps_in(summand.order):
             size = f"{step.size.entries:.2g} {'entries' if step.size.sparse else 'cells'}"
@@ -88,4 +88,4 @@ def _lines(node: Node) -> Iterator[str]:
             done.setdefault(form, name)
             yield f"{name} = {product}  : {how}"
         terms.append(f"{summand.coefficient} * " * (summand.coefficient != 1) + name_of(summand.order))
-    yield f"{_indexed('result', op.result)} = {' + '.join(terms)}"
+    yield f"{_indexed('result', op.result)} = {(' at ' if op.pattern else ' + ').join(terms)}"

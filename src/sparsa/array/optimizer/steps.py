@@ -84,6 +84,14 @@ class Steps:
         product = self._add(partial(run, _describe_nest, (reads, labels, format, self._arithmetic)), *slots)
         return Labelled(product if labels or format else self._add(np.asarray, product), labels, format)
 
+    def at(self, pattern: Labelled, values: Labelled, labels: Subscripts, format: Encoding) -> Slot:
+        """The values where the pattern has entries."""
+        parameters = pattern.labels, values.labels, labels, format, self._arithmetic.dtype
+        return self._add(partial(run, _describe_at, parameters), pattern.slot, values.slot)
+
+    def conjugated(self, slot: Slot) -> Slot:
+        return self._add(partial(run, _describe_conjugate, None), slot)
+
     def arranged(self, dense: Labelled, labels: Subscripts) -> Slot:
         """A view with these labels. It has size 1 along those that the array lacks."""
         axes, slot = [dense.labels.index(label) for label in labels if label in dense.labels], dense.slot
@@ -163,6 +171,20 @@ def _describe_nest(parameters: tuple[Reads, Subscripts, Encoding | None, Arithme
         return loops.finish(product, result, double_double.addition(), format=format or row_major(len(result)))
     product = reduce(lambda left, right: ex.apply("multiply", left, right), entries)
     return loops.finish(product, result, format=format or row_major(len(result)))
+
+
+def _describe_at(
+    parameters: tuple[Subscripts, Subscripts, Subscripts, Encoding, np.dtype], pattern: Node, values: Node
+) -> Node:
+    (outer, own, result, format, dtype), loops = parameters, Loops()
+    body = ex.at(loops.stored(pattern, outer), ex.cast(loops.stored(values, own), dtype))
+    return loops.finish(body, result, format=format)
+
+
+def _describe_conjugate(_: None, node: Node) -> Node:
+    loops = Loops()
+    entry = loops.stored(node)
+    return loops.finish(ex.at(entry, ex.apply("conjugate", ex.filled(entry))), format=node.kind.encoding)
 
 
 def _have_matching_blocks(left: Labelled, right: Labelled) -> bool:

@@ -21,7 +21,7 @@ from sparsa.graph.optimizer.estimates import Statistics, cells, size_of
 from sparsa.graph.optimizer.ordering import loses_pattern, steps_in
 from sparsa.graph.optimizer.polynomials import Polynomial
 from sparsa.graph.optimizer.propagation import Propagation
-from sparsa.graph.optimizer.summands import Contraction, Summand, repeats_in, summands_of
+from sparsa.graph.optimizer.summands import Contraction, Summand, bounds_of, pattern_of, repeats_in, summands_of
 
 
 class _Replacement(NamedTuple):
@@ -63,8 +63,11 @@ class Optimizer:
         if not self._is_cautious and node.path is None:
             readings.append(Polynomial(node, is_temporary))
             # A sum at the top gains nothing from being multiplied out.
-            is_product = isinstance(node.nest.body, ex.Cast | ex.Load) or node.nest.combiner is not None
-            if is_product and not node.is_sparse:
+            body = node.nest.body
+            is_sum_at_top = (
+                node.nest.combiner is None and isinstance(body, ex.Ufunc) and body.name in ("add", "subtract")
+            )
+            if not is_sum_at_top and not node.is_sparse:
                 expanded = [Polynomial(node, may_absorb, distributes=True) for may_absorb in (is_alone, is_temporary)]
                 readings += [reading for reading in expanded if len(reading.terms) > 1]
         distinct = {frozenset(reading.absorbed): reading for reading in readings}
@@ -149,19 +152,34 @@ class Optimizer:
         # Terms may cancel, which takes digits to spare.
         is_inexact, keeps_pattern = reading.dtype.kind in "fc", root.is_sparse or self._is_cautious
         dtype = np.result_type(reading.dtype, np.float64) if is_inexact and len(terms) > 1 else reading.dtype
-        summands = summands_of(reading, sizes, CostModel(extents, tuning, not keeps_pattern, has_blas=is_inexact))
+        model, pattern = CostModel(extents, tuning, not keeps_pattern, has_blas=is_inexact), None
+        summands = summands_of(reading, sizes, model)
         repeats, cost = repeats_in(summands)
+        if self._may_find_pattern_apart(reading):
+            free = summands_of(reading, sizes, CostModel(extents, tuning, may_densify=True, has_blas=is_inexact))
+            alone, (free_repeats, free_cost) = pattern_of(reading, sizes[0], model), repeats_in(free)
+            free_cost += alone.order.cost + summands[0].order.size.entries * tuning.sparse_point_cost
+            if free_cost * tuning.least_gain < cost:
+                summands, repeats, cost, pattern = free, free_repeats, free_cost, alone
         cost += tuning.step_cost
         cost += 0 if root.is_sparse else len(terms) * math.prod(root.shape) * tuning.dense_cell_cost
         if cost * tuning.least_gain > written or (keeps_pattern and not self._can_keep_pattern(reading, summands[0])):
             return None
         in_pairs = None
-        has_divisor = any(factor.is_divisor for term in terms for factor in term.factors)
-        if dtype == np.float64 and not has_divisor and cost * tuning.double_double_cost < written:
+        if dtype == np.float64 and cost * tuning.double_double_cost < written:
             model = CostModel(extents, tuning._replace(most_operands_in_one_nest=2), True, has_blas=False)
             in_pairs = cache(partial(summands_of, reading, sizes, model))
-        contraction = Contraction(summands, repeats, reading.result, extents, dtype, not self._is_cautious, in_pairs)
+        checks = not self._is_cautious, in_pairs, reading.multiplies_sums, bounds_of(reading)
+        contraction = Contraction(summands, repeats, reading.result, extents, dtype, *checks, pattern)
         return _Replacement(written - cost, reading, contraction)
+
+    def _may_find_pattern_apart(self, reading: Polynomial) -> bool:
+        """Whether a sparse result has dense factors, which have no say in where its entries are."""
+        if not reading.root.is_sparse or self._is_cautious or reading.path is not None:
+            return False
+        arrays = [x for x in reading.terms[0].factors if x.node.ndim]
+        sparse = {label for x in arrays if x.node.is_sparse for label in x.labels} - {None}
+        return not sparse.isdisjoint(reading.result) and not all(x.node.is_sparse for x in arrays)
 
     def _can_keep_pattern(self, reading: Polynomial, summand: Summand) -> bool:
         """Whether the steps can tell where the product has entries."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import Expression
-from sparsa.graph.nests import accumulator, is_sum
+from sparsa.graph.nests import accumulator, expands, is_sum
 from sparsa.graph.nodes import Node
 from sparsa.graph.operations import IndexNest, Subscripts, loops_in
 from sparsa.graph.optimizer.estimates import Label
@@ -25,6 +25,7 @@ class Factor(NamedTuple):
     node: Node
     labels: Subscripts
     is_divisor: bool = False
+    is_conjugated: bool = False
 
 
 class Monomial(NamedTuple):
@@ -32,6 +33,13 @@ class Monomial(NamedTuple):
     factors: tuple[Factor, ...]
     summed: frozenset[Label]
     """A label that no factor has just repeats the product."""
+
+
+class Widening(NamedTuple):
+    """Integers that are computed in `dtype` and then cast. They may be computed in the wider one if none wraps."""
+
+    terms: list[Monomial]
+    dtype: np.dtype
 
 
 class _NotPolynomial(Exception):
@@ -50,6 +58,10 @@ class Polynomial:
         self._may_absorb, self._distributes, self._visits = may_absorb, distributes, 0
         self.extents: dict[Label, int] = {}
         self.absorbed: dict[Node, None] = {}
+        self.widenings: list[Widening] = []
+        self.multiplies_sums = False
+        """Whether it multiplies two sums out, after which cancelling costs more digits than in the written order."""
+        self._squared: Node | None = None
         self.result = tuple(None if x is None else self._label(n) for x, n in zip(root.nest.result, root.shape))
         self.terms = self._of_nest(root, self.result) or []
         self.operands = tuple({factor.node: None for term in self.terms for factor in term.factors})
@@ -79,11 +91,11 @@ class Polynomial:
         factors = [
             Factor(x, tuple(renamed.get(loop) for loop in own)) for x, own in zip(node.operands, nest.subscripts)
         ]
-        before = dict(self.absorbed)
+        before = dict(self.absorbed), list(self.widenings)
         try:
             terms = self._of_expression(nest.body, node, factors)
         except _NotPolynomial:
-            self.absorbed = before
+            self.absorbed, self.widenings = before
             return None
         self.absorbed[node] = None
         return [term._replace(summed=term.summed | (summed - {None})) for term in terms]
@@ -101,17 +113,23 @@ class Polynomial:
                     return terms(inner)
             case ex.Cast(operand=ex.Load(operand=number) as inner):
                 if np.can_cast(inner.dtype, body.dtype):
-                    return _as_term(factors[number])
+                    return self._widened(factors[number], reader)
+            case ex.Cast(operand=ex.FilledIn(value=inner, fill=ex.Number(digits="0"))) if self._distributes:
+                return terms(ex.Cast(body.dtype, inner))
             case ex.Cast(operand=ex.Cast(operand=inner) as middle) if np.can_cast(inner.dtype, middle.dtype):
                 return terms(ex.Cast(body.dtype, inner))
             case ex.Ufunc(name="multiply", arguments=(left, right)):
-                return _product(terms(left), terms(right))
+                return self._product(terms(left), terms(right))
             case ex.Ufunc(name="square", arguments=(base,)):
-                return _product(terms(base), terms(base))
+                return self._product(*(self._of_base(base, reader, factors) for _ in range(2)))
+            case ex.Ufunc(name="absolute", arguments=(value,)) if reader is self._squared:
+                return terms(value)
+            case ex.Ufunc(name="conjugate", arguments=(value,)):
+                return [term._replace(factors=tuple(map(_conjugated, term.factors))) for term in terms(value)]
             case ex.Ufunc(name="negative", arguments=(value,)) if not self.root.is_sparse:
                 return [term._replace(sign=-term.sign) for term in terms(value)]
-            case ex.Ufunc(name="divide", arguments=(value, divisor)) if factor := _reciprocal(divisor, factors):
-                return _product(terms(value), _as_term(factor))
+            case ex.Ufunc(name="divide", arguments=(value, divisor)):
+                return self._product(terms(value), self._reciprocal(divisor, reader, factors))
             case ex.At(guard=ex.Load() as guard, value=value) if (bare := _without_fill(value, guard)) is not None:
                 return terms(bare)
             case ex.At(guard=guard, value=value) if self._is_zero_without(guard, value):
@@ -122,6 +140,50 @@ class Polynomial:
                 sign = 1 if name == "add" else -1
                 return _limited([*terms(left), *(term._replace(sign=sign * term.sign) for term in terms(right))])
         raise _NotPolynomial
+
+    def _of_base(self, base: Expression, reader: Node, factors: Sequence[Factor]) -> list[Monomial]:
+        """What is squared, for which an absolute value is the value."""
+        load = base.value if isinstance(base, ex.FilledIn) else base
+        if not isinstance(load, ex.Load) or not _is_magnitude(node := factors[load.operand].node):
+            return self._of_expression(base, reader, factors)
+        outer, self._squared = self._squared, node
+        try:
+            return self._of_expression(base, reader, factors)
+        finally:
+            self._squared = outer
+
+    def _opened_if(self, is_usable: Callable[[list[Monomial]], bool], factor: Factor, reader: Node) -> list[Monomial]:
+        before = dict(self.absorbed), list(self.widenings)
+        if is_usable(terms := self._of_operand(factor, reader)):
+            return terms
+        self.absorbed, self.widenings = before
+        return _as_term(factor)
+
+    def _widened(self, factor: Factor, reader: Node) -> list[Monomial]:
+        """An operand that is cast to a dtype with other arithmetic."""
+        dtype = factor.node.dtype
+        if dtype.kind not in "iu" or not _has_sum(factor.node):
+            return _as_term(factor)
+        terms = self._opened_if(lambda terms: dtype.kind == "i" or all(x.sign > 0 for x in terms), factor, reader)
+        if any(term.summed or len(term.factors) > 1 for term in terms) or len(terms) > 1 or terms[0].sign < 0:
+            self.widenings.append(Widening(terms, dtype))
+        return terms
+
+    def _reciprocal(self, divisor: Expression, reader: Node, factors: Sequence[Factor]) -> list[Monomial]:
+        """The term that stands for dividing by this, if it is a dense array or an outer product of some."""
+        if isinstance(divisor, ex.Cast) and np.can_cast(divisor.operand.dtype, divisor.dtype):
+            divisor = divisor.operand
+        if not isinstance(divisor, ex.Load) or (factor := factors[divisor.operand]).node.kind.encoding is not None:
+            raise _NotPolynomial
+        may_open = expands(factor.node) and factor.node.dtype.kind in "fc"
+        (term,) = self._opened_if(_is_dense_product, factor, reader) if may_open else _as_term(factor)
+        return [term._replace(factors=tuple(x._replace(is_divisor=not x.is_divisor) for x in term.factors))]
+
+    def _product(self, left: list[Monomial], right: list[Monomial]) -> list[Monomial]:
+        self.multiplies_sums |= len(left) > 1 and len(right) > 1
+        return _limited(
+            [Monomial(x.sign * y.sign, x.factors + y.factors, x.summed | y.summed) for x in left for y in right]
+        )
 
     def _is_zero_without(self, guard: Expression, value: Expression) -> bool:
         """Whether the guard only says that the value's own operands are present, as in `A + B`."""
@@ -152,13 +214,28 @@ def _as_term(factor: Factor) -> list[Monomial]:
     return [Monomial(1, (factor,), frozenset())]
 
 
-def _reciprocal(divisor: Expression, factors: Sequence[Factor]) -> Factor | None:
-    """The factor that stands for dividing by this, if it is a dense array."""
-    if isinstance(divisor, ex.Cast) and np.can_cast(divisor.operand.dtype, divisor.dtype):
-        divisor = divisor.operand
-    if not isinstance(divisor, ex.Load) or factors[divisor.operand].node.kind.encoding is not None:
-        return None
-    return factors[divisor.operand]._replace(is_divisor=True)
+def _conjugated(factor: Factor) -> Factor:
+    return factor._replace(is_conjugated=factor.node.dtype.kind == "c" and not factor.is_conjugated)
+
+
+def _has_sum(node: Node) -> bool:
+    """Whether the array is a sum, or a view of one."""
+    while _is_view(node):
+        node = node.operands[0]
+    return isinstance(node.op, IndexNest) and node.op.combiner is not None
+
+
+def _is_dense_product(terms: Sequence[Monomial]) -> bool:
+    return len(terms) == 1 and not terms[0].summed and not any(x.node.kind.encoding for x in terms[0].factors)
+
+
+def _is_magnitude(node: Node) -> bool:
+    """Whether the array is the absolute value of a real one."""
+    if not isinstance(node.op, IndexNest) or node.op.combiner is not None or len(node.operands) != 1:
+        return False
+    load = ex.Load(node.dtype, 0)
+    forms = ex.apply("absolute", load), ex.apply("absolute", ex.filled(load))
+    return node.dtype.kind == "f" and node.op.body in (*forms, ex.at(load, forms[1]))
 
 
 def _without_fill(value: Expression, guard: ex.Load) -> Expression | None:
@@ -168,7 +245,7 @@ def _without_fill(value: Expression, guard: ex.Load) -> Expression | None:
             return guard
         case ex.Cast(dtype, inner):
             return (bare := _without_fill(inner, guard)) and ex.Cast(dtype, bare)
-        case ex.Ufunc(dtype, "divide" | "square" | "negative" as name, (first, *others)):
+        case ex.Ufunc(dtype, "divide" | "square" | "negative" | "conjugate" as name, (first, *others)):
             return (bare := _without_fill(first, guard)) and ex.Ufunc(dtype, name, (bare, *others))
     return None
 
@@ -189,12 +266,6 @@ def _is_union(guard: Expression) -> bool:
 
 def _loads(value: Expression) -> set[ex.Leaf]:
     return {leaf for leaf in ex.leaves(value) if isinstance(leaf, ex.Load)}
-
-
-def _product(left: list[Monomial], right: list[Monomial]) -> list[Monomial]:
-    return _limited(
-        [Monomial(x.sign * y.sign, x.factors + y.factors, x.summed | y.summed) for x in left for y in right]
-    )
 
 
 def _limited(terms: list[Monomial]) -> list[Monomial]:

@@ -15,17 +15,26 @@ from sparsa.graph.optimizer.polynomials import Factor, Monomial, Polynomial
 
 
 class Reference(NamedTuple):
-    """A factor of a summand: one of the contraction's operands, or its reciprocal."""
+    """A factor of a summand: one of the contraction's operands, or its reciprocal or conjugate."""
 
     operand: int
     labels: Subscripts
     is_divisor: bool
+    is_conjugated: bool
 
 
 class Summand(NamedTuple):
     coefficient: int
     factors: tuple[Reference, ...]
     order: Tree
+
+
+class Bound(NamedTuple):
+    """An integer temporary that is never formed, and so must not have wrapped around."""
+
+    terms: tuple[tuple[int, tuple[int, ...]], ...]
+    """For each, how many products it adds, and of which operands."""
+    largest: int
 
 
 type Repeats = dict[int, tuple[Hashable, list[Label | None]]]
@@ -45,6 +54,10 @@ class Contraction(ArrayOp):
     """Whether its result must be looked at, since the order as written might give another where that is not finite."""
     in_pairs: Callable[[], tuple[Summand, ...]] | None
     """Plans it for twice the digits, if that is cheaper than the order as written once its terms have cancelled."""
+    multiplies_sums: bool
+    bounds: tuple[Bound, ...]
+    pattern: Summand | None
+    """The product of the sparse factors alone, if the steps of a sparse result are free to store zeros."""
 
 
 def summands_of(reading: Polynomial, sizes: Sequence[Sequence[Size]], model: CostModel) -> tuple[Summand, ...]:
@@ -52,10 +65,24 @@ def summands_of(reading: Polynomial, sizes: Sequence[Sequence[Size]], model: Cos
     return tuple(_summand(term, own, reading, model) for term, own in zip(reading.terms, sizes))
 
 
+def pattern_of(reading: Polynomial, sizes: Sequence[Size], model: CostModel) -> Summand:
+    """The product of the one term's sparse factors, which has an entry wherever the whole product has some."""
+    factors, sizes = zip(*(pair for pair in zip(reading.terms[0].factors, sizes) if pair[0].node.is_sparse))
+    return _summand(Monomial(1, factors, frozenset()), sizes, reading, model)
+
+
+def bounds_of(reading: Polynomial) -> tuple[Bound, ...]:
+    def products(term: Monomial) -> tuple[int, tuple[int, ...]]:
+        count = math.prod(reading.extents[label] for label in term.summed)
+        return count, tuple(reading.operands.index(factor.node) for factor in term.factors)
+
+    return tuple({Bound(tuple(map(products, terms)), np.iinfo(dtype).max) for terms, dtype in reading.widenings})
+
+
 def _summand(term: Monomial, sizes: Sequence[Size], reading: Polynomial, model: CostModel) -> Summand:
     used = {label for size in sizes for label in size.labels}
     repeats = math.prod(reading.extents[label] for label in term.summed - used)
-    factors = tuple(Reference(reading.operands.index(x.node), x.labels, x.is_divisor) for x in term.factors)
+    factors = tuple(Reference(reading.operands.index(x.node), *x[1:]) for x in term.factors)
     leaves = [
         Tree(size, number, arrays=1 << 8 * factor.operand, is_plain=_is_plain(own, size))
         for number, (factor, own, size) in enumerate(zip(factors, term.factors, sizes))
