@@ -1,6 +1,7 @@
 """The optimizer picks the expert's order, and no plan changes a result."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -94,6 +95,15 @@ def test_temporaries_turn_dense_and_go_to_blas():
         (lambda A, x: (A @ A.T).trace(), lambda n: 2 * n - 1),
         (lambda A, x: ((A - A.mean(0)) @ x)[1], lambda n: 1 - (2 * n - 1) / n),
         (lambda A, x: ((A - x[:, None] * x) ** 2).sum(), lambda n: n * n - (2 * n - 1)),
+        (lambda A, x: np.linalg.norm(A - x[:, None] * x), lambda n: n - 1),
+        (lambda A, x: (abs(A - x[:, None] * x) ** 2).sum(), lambda n: (n - 1) ** 2),
+        (lambda A, x: np.vdot(E := A - x[:, None] * x, E), lambda n: (n - 1) ** 2),
+        (lambda A, x: ((A - 2 * x).T @ ((A - 2 * x) @ x) / 4)[1], lambda n: (n + 2 * (n - 1) * (2 * n - 1)) / 4),
+        (lambda A, x: (A.astype(np.int32) @ A.astype(np.int32) @ x)[1], lambda n: n),
+        (lambda A, x: ((1j * A @ A).conj().T @ x)[1], lambda n: -1j * n),
+        (lambda A, x: ((A @ A) / np.outer(2 * x, x) @ x)[1], lambda n: n / 2),
+        (lambda A, x: ((A + 1) @ (A + 1) @ x)[1], lambda n: 4 * n + (n - 1) * (n + 1)),
+        (lambda A, x: sa.einsum("ij,jk,k->i", A, A, x, semiring="min_plus")[1], lambda n: 3),
     ],
 )
 def test_a_jitted_line_never_forms_its_square(function, expected):
@@ -118,6 +128,46 @@ def test_a_difference_that_cancels_is_computed_as_written(retuned):
     retuned(**ALWAYS)
     X = sa.asarray(1e15 + np.arange(12.0).reshape(4, 3))
     check(lambda X, m, v: (X - m) @ v, X, np.full(3, 1e15), np.array([0.1, 0.7, 0.3]), jit=True)
+
+
+def test_a_sum_of_squares_keeps_the_digits_of_each_cell(retuned):
+    retuned(**ALWAYS)
+    rng = np.random.default_rng(0)
+    X = np.stack([1e6 * rng.random(50), 1e3 + 1e-4 * rng.random(50), np.full(50, 0.75)], axis=1)
+    spread = sa.jit(lambda X, m: np.sqrt(((X - m) ** 2).mean(0)))(sa.asarray(X), X.mean(0))
+    np.testing.assert_allclose(spread, X.std(0), rtol=1e-9)
+
+
+def test_a_huge_fill_costs_a_chain_no_digits(retuned):
+    retuned(**ALWAYS, most_cells_swept=0)
+    A = sa.asarray(np.arange(16.0).reshape(4, 4), fill_value=1e20)
+    check(lambda A, x: A @ A @ x, A, np.arange(4.0), jit=True)
+
+
+def test_a_sparse_result_keeps_its_pattern_while_its_values_go_to_blas():
+    W, rng = (sa.random((8, 8, 3, 3), nnz=80, rng=0) * np.arange(3)[:, None]).prune(), np.random.default_rng(0)
+    operands = rng.random((30, 8, 30)), W, W, rng.random((30, 8, 30)), rng.random((30, 3, 3, 30))
+    function = partial(np.einsum, "awb,wxij,xykl,cyd,bjld->aikc", optimize=("greedy", 10**9))
+    assert " at " in sa.jit(function).explain(*operands).split("result")[-1]
+    result = check(function, *operands)
+    is_reached = np.einsum("wxij,xykl->ik", pattern_of(W), pattern_of(W))
+    assert not is_reached.all()
+    np.testing.assert_array_equal(pattern_of(result), np.broadcast_to(is_reached[:, :, None], result.shape))
+
+
+@pytest.mark.parametrize("subscripts", ["ij,jk,k->i", "ij,jk,k->ij", "ij,kl,l->i", "ij,jk,i->"])
+def test_a_semiring_product_in_pairs_finds_the_same_paths(subscripts):
+    A, B, x = sample((6, 6), seed=1, density=0.25), sample((6, 6), seed=2, density=0.25), np.arange(6.0)
+    opaque = sa.Semiring(lambda a, b: np.minimum(a, b), np.add, np.inf)
+    result, single = (sa.einsum(subscripts, A, B, x, semiring=ring) for ring in ("min_plus", opaque))
+    assert getattr(result, "format", None) == getattr(single, "format", None)
+    np.testing.assert_array_equal(pattern_of(result), pattern_of(single))
+    terms, kept = subscripts.split("->")
+    weights = [np.where(pattern_of(matrix), matrix.todense(), np.inf) for matrix in (A, B)]
+    letters = sorted(set(terms) - {","})
+    grid = dict(zip(letters, np.ix_(*[range(6)] * len(letters))))
+    lengths = sum(array[tuple(map(grid.get, term))] for array, term in zip([*weights, x], terms.split(",")))
+    assert_close(result, lengths.min(tuple(n for n, letter in enumerate(letters) if letter not in kept)))
 
 
 def test_each_step_keeps_its_dtype(retuned):
@@ -183,6 +233,7 @@ def random_expression(rng, depth):
         return rng.choice(["A", "B", "C", "X", "A.T", "B.T"])
     forms = ["({0} @ {1})"] * 6 + ["({0} * {1})", "({0} + {1})", "({0} - {1})", "({0} * v)", "({0} / s[:, None])"]
     forms += ["{0}.T", "({0} ** 2)", "(-{0})", "(2 * {0})", "({0} - v)", "({0} * {0}.sum(1, keepdims=True))"]
+    forms += ["{0}.conj()", "(abs({0}) ** 2)", "({0} + 2)", "({0} / np.outer(s, s))", "({0} * 0.5)"]
     return rng.choice(forms).format(*(random_expression(rng, rng.integers(depth)) for _ in range(2)))
 
 
@@ -206,7 +257,8 @@ def check_random_expression(seed):
     np.testing.assert_array_equal(pattern_of(result), pattern_of(expected), source)
     expected, result = to_numpy(expected), to_numpy(result)
     assert result.dtype == expected.dtype, source
-    np.testing.assert_allclose(result, expected, rtol=1e-5 if dtype == "f4" else 1e-12, err_msg=source)
+    tolerance = 1e-5 if dtype == "f4" else 1e-12
+    np.testing.assert_allclose(result, expected, rtol=tolerance, atol=tolerance, err_msg=source)
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -47,6 +47,13 @@ def _clip(array: ArrayLike, a_min: ArrayLike = None, a_max: ArrayLike = None, ou
     return functions.clip(array, **{"min": a_min, "max": a_max, **limits}, out=out)
 
 
+def _vdot(left: ArrayLike, right: ArrayLike) -> Result:
+    left, right = functions.conj(left), as_operand(right)
+    if left.shape != right.shape:
+        left, right = functions.ravel(left), functions.ravel(right)
+    return functions.tensordot(left, right, left.ndim)
+
+
 def _array_equal(left: ArrayLike, right: ArrayLike, equal_nan: bool = False) -> Result:
     left, right = as_operand(left), as_operand(right)
     if left.shape != right.shape:
@@ -107,7 +114,7 @@ _BY_NAME: dict[str, Callable[..., Any]] = {
     "vector_norm": _vector_norm,
     "allclose": lambda *args, **kwargs: functions.isclose(*args, **kwargs).all(),
     "argwhere": lambda array: np.stack(functions.nonzero(array), axis=1),
-    "vdot": lambda left, right: functions.dot(functions.conj(functions.ravel(left)), functions.ravel(right)),
+    "vdot": _vdot,
     "angle": lambda array, deg=False: np.arctan2(array.imag, array.real) * (180 / math.pi if deg else 1),
     "ptp": lambda array, axis=None, keepdims=False: elementwise(
         np.subtract, array.max(axis, keepdims=keepdims), array.min(axis, keepdims=keepdims)

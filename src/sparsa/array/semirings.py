@@ -39,6 +39,13 @@ class Semiring:
         annihilates = self.multiply in (np.multiply, np.logical_and)
         return annihilates and self.add in (np.add, np.logical_or, np.logical_xor) and not self.zero
 
+    @property
+    def distributes(self) -> bool:
+        """Whether a product of many factors is known to give the same in any order."""
+        if self.add in (np.minimum, np.maximum):
+            return self.multiply in (np.add, np.minimum, np.maximum)
+        return (self.add, self.multiply) == (np.logical_or, np.logical_and)
+
 
 type SemiringLike = Semiring | str | tuple
 PLUS_TIMES = Semiring(np.add, np.multiply)

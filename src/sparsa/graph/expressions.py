@@ -105,6 +105,10 @@ class Where(Expression):
     otherwise: Expression
 
 
+class Correction(Where):
+    """Both branches compute one number, and `then` does so more soundly in the cells where that is needed."""
+
+
 class FilledIn(Expression):
     """Present everywhere: `fill` stands in where `value` is absent."""
 

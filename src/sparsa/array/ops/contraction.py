@@ -1,7 +1,9 @@
 """Sums of products: a contraction of any operands, over any semiring and under a mask."""
 
-from collections.abc import Hashable, Sequence
-from functools import reduce
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,8 @@ from sparsa.array.ops.folds import total_dtype
 from sparsa.array.semirings import PLUS_TIMES, Semiring, scalar_op
 from sparsa.backend.target import host
 from sparsa.errors import ArgumentError, ShapeError
-from sparsa.formats.encoding import Encoding
+from sparsa.formats.encoding import Encoding, row_major
+from sparsa.formats.names import resolve_format
 from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import Expression
 from sparsa.graph.kind import checked_dtype
@@ -36,6 +39,8 @@ class Product(NamedTuple):
 
 
 PLAIN = Product()
+type Step = Callable[[Sequence[Node], Sequence[Labels], Labels], Node]
+"""Contracts some factors to these labels."""
 
 
 def contract(nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, how: Product) -> Node:
@@ -44,12 +49,12 @@ def contract(nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, ho
     dtype = how.dtype or checked_dtype(np.result_type(*(node.dtype for node in nodes)))
     format = optional_format(how.format, len(result))
     working = total_dtype(dtype) if _is_total(nodes, labels, result) else accumulator(dtype)
-    if how.semiring == PLUS_TIMES and len(nodes) > 2 and (mask or any(node.fill for node in nodes)):
-        nodes, labels = _in_steps(nodes, labels, result, dtype, working)
+    if how.semiring != PLUS_TIMES:
+        return _over_semiring_in_steps(nodes, labels, result, mask, how, format)
+    if len(nodes) > 2 and (mask or any(node.fill for node in nodes)):
+        nodes, labels = _in_steps(nodes, labels, result, partial(_plain_step, dtype, working), is_plain_sparse)
     loops = Loops()
     guard = None if mask is None else mask_guard(loops, mask, result, how.complement)
-    if how.semiring != PLUS_TIMES:
-        return _over_semiring(loops, nodes, labels, result, guard, how, format)
     is_summed = any(label not in result for own in labels for label in own)
     body = ex.at(guard, product_of(loops, nodes, labels, dtype, working if is_summed else dtype))
     if format is not None and not format.is_dense and not is_summed and ex.presence(body) is None:
@@ -82,7 +87,7 @@ def extents_of(nodes: Sequence[Node], labels: Sequence[Labels]) -> dict[Hashable
 
 
 def _in_steps(
-    nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, dtype: np.dtype, working: np.dtype
+    nodes: Sequence[Node], labels: Sequence[Labels], result: Labels, step: Step, is_sparse: Callable[[Node], bool]
 ) -> tuple[Sequence[Node], Sequence[Labels]]:
     """The factors of the last step of a product that the optimizer cannot read later, ordered by guessed sizes."""
     from sparsa.graph.optimizer.costs import CostModel
@@ -93,19 +98,27 @@ def _in_steps(
     names = list(named)
     extents, sizes = {number: max(size, 1) for number, size in enumerate(named.values())}, []
     for node, own in zip(nodes, labels):
-        guess = Statistics(tuning.leaf_entries * max(node.shape, default=1), ()) if is_plain_sparse(node) else None
+        guess = Statistics(tuning.leaf_entries * max(node.shape, default=1), ()) if is_sparse(node) else None
         sizes.append(size_of([None if x is None else names.index(x) for x in own], guess, extents))
     model = CostModel(extents, tuning._replace(step_cost=0.0), may_densify=False, has_blas=False)
 
     def factor(tree: Tree) -> tuple[Node, Labels]:
         if tree.factor is not None:
             return nodes[tree.factor], labels[tree.factor]
-        loops, kept = Loops(), [names[label] for label in sorted(tree.size.labels)]
+        kept = [names[label] for label in sorted(tree.size.labels)]
         operands, own = zip(*map(factor, tree.parts))
-        return loops.finish(product_of(loops, operands, own, dtype, working), kept), kept
+        node = step(operands, own, kept)
+        return node, kept or [None] * node.ndim
 
     wanted = frozenset(names.index(label) for label in result if label is not None)
     return tuple(zip(*map(factor, best_order([*map(Tree, sizes, range(len(sizes)))], wanted, model).parts)))  # pyright: ignore
+
+
+def _plain_step(
+    dtype: np.dtype, working: np.dtype, nodes: Sequence[Node], labels: Sequence[Labels], kept: Labels
+) -> Node:
+    loops = Loops()
+    return loops.finish(product_of(loops, nodes, labels, dtype, working), kept)
 
 
 def mask_guard(loops: Loops, mask: Node, result: Labels, complement: bool) -> Expression:
@@ -129,16 +142,42 @@ def _edges(loops: Loops, node: Node, labels: Labels, ring: Semiring) -> Expressi
     return ex.select(ex.differs(ex.filled(entry), loops.value(node.fill)), entry)
 
 
-def _over_semiring(
-    loops: Loops,
+def _over_semiring_in_steps(
     nodes: Sequence[Node],
     labels: Sequence[Labels],
     result: Labels,
-    guard: Expression | None,
+    mask: Node | None,
     how: Product,
     format: Encoding | None,
 ) -> Node:
-    """The contraction over another semiring. An absent entry is no edge, whatever its array's fill value."""
+    """The contraction over another semiring, in pairs if its laws allow that."""
+    direct = _over_semiring(nodes, labels, result, mask, how, format)
+    is_small = len(nodes) < 3 or any(0 in node.shape for node in nodes)
+    # A sum that wraps around changes its rank among the others.
+    may_wrap = direct.dtype.kind in "iu" and direct.dtype.itemsize < 8 and how.semiring.multiply is np.add
+    if is_small or may_wrap or not how.semiring.distributes or len({node.dtype for node in nodes}) > 1:
+        return direct
+
+    def step(nodes: Sequence[Node], labels: Sequence[Labels], kept: Labels) -> Node:
+        # A dense temporary would have an edge where there is no path.
+        return _over_semiring(nodes, labels, kept or [None], None, how, resolve_format("csf", len(kept) or 1))
+
+    nodes, labels = _in_steps(nodes, labels, result, step, attrgetter("is_sparse"))
+    encoding = direct.kind.encoding or row_major(len(result))
+    return replace(_over_semiring(nodes, labels, result, mask, how, format or encoding), fixed=direct.fixed)
+
+
+def _over_semiring(
+    nodes: Sequence[Node],
+    labels: Sequence[Labels],
+    result: Labels,
+    mask: Node | None,
+    how: Product,
+    format: Encoding | None,
+) -> Node:
+    """One nest. An absent entry is no edge, whatever its array's fill value."""
+    loops = Loops()
+    guard = None if mask is None else mask_guard(loops, mask, result, how.complement)
     ring, entries = how.semiring, [_edges(loops, node, own, how.semiring) for node, own in zip(nodes, labels)]
     values = [ex.cast(ex.filled(loops.stored(x, own)), how.dtype or x.dtype) for x, own in zip(nodes, labels)]
     term = reduce(lambda left, right: scalar_op(ring.multiply, left, right), values)

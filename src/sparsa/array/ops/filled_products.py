@@ -78,7 +78,9 @@ class _Split:
 
         def corrected(loops: Loops) -> Expression:
             is_doubtful, own = (loops.value(x, self.result or [None]) for x in (doubtful, exact))
-            return ex.cast(ex.where(is_doubtful, own, loops.value(split, self.result)), self.direct.dtype)
+            return ex.cast(
+                ex.Correction(own.dtype, is_doubtful, own, loops.value(split, self.result)), self.direct.dtype
+            )
 
         return self._cellwise(terms[-1], corrected)
 

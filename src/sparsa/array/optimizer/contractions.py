@@ -112,7 +112,7 @@ class _Scheduler:
         limit = MOST_CANCELLED_IN_DOUBLE if self._node.dtype == op.dtype else MOST_CANCELLED_IN_SINGLE
         if len(terms) == 1:
             return terms[0]
-        return self.schedule.add(partial(_checked_sum, limit, op.multiplies_sums), *terms)
+        return self.schedule.add(partial(_checked_sum, limit, op.checks_each_cell), *terms)
 
     def _sum_in_pairs(self) -> Slot:
         """With twice the digits."""
@@ -191,7 +191,7 @@ def _in_dtype(count: int, dtype: np.dtype) -> np.ndarray:
     return np.array(count % 2**64, np.uint64).astype(dtype) if dtype.kind in "iu" else np.array(float(count), dtype)
 
 
-def _checked_sum(limit: float, multiplies_sums: bool, *terms: np.ndarray) -> np.ndarray:
+def _checked_sum(limit: float, checks_each_cell: bool, *terms: np.ndarray) -> np.ndarray:
     """Multiplying one sum out errs no more than rounding its parts does, so a cell may go by the mean one.
 
     Multiplying two out loses twice the digits, and could make a sum of squares negative. Then each cell must be sound.
@@ -201,7 +201,7 @@ def _checked_sum(limit: float, multiplies_sums: bool, *terms: np.ndarray) -> np.
         return total
     sizes = np.abs(total)
     mean = np.add.reduce(sizes, None) / total.size
-    if not multiplies_sums:
+    if not checks_each_cell:
         scales = np.maximum(sizes, mean)
     elif total.dtype.kind == "c" or total.min() < -mean / limit:
         scales = np.clip(mean, sizes, CHANCE_CANCELLING * sizes)

@@ -166,10 +166,11 @@ class Optimizer:
         if cost * tuning.least_gain > written or (keeps_pattern and not self._can_keep_pattern(reading, summands[0])):
             return None
         in_pairs = None
-        if dtype == np.float64 and cost * tuning.double_double_cost < written:
+        if dtype == np.float64 and not reading.drops_corrections and cost * tuning.double_double_cost < written:
             model = CostModel(extents, tuning._replace(most_operands_in_one_nest=2), True, has_blas=False)
             in_pairs = cache(partial(summands_of, reading, sizes, model))
-        checks = not self._is_cautious, in_pairs, reading.multiplies_sums, bounds_of(reading)
+        checks_each_cell = reading.multiplies_sums or reading.drops_corrections
+        checks = not self._is_cautious, in_pairs, checks_each_cell, bounds_of(reading)
         contraction = Contraction(summands, repeats, reading.result, extents, dtype, *checks, pattern)
         return _Replacement(written - cost, reading, contraction)
 

@@ -61,6 +61,8 @@ class Polynomial:
         self.widenings: list[Widening] = []
         self.multiplies_sums = False
         """Whether it multiplies two sums out, after which cancelling costs more digits than in the written order."""
+        self.drops_corrections = False
+        """Whether some terms were rounded beforehand, so that no extra digits can make up for their cancelling."""
         self._squared: Node | None = None
         self.result = tuple(None if x is None else self._label(n) for x, n in zip(root.nest.result, root.shape))
         self.terms = self._of_nest(root, self.result) or []
@@ -135,6 +137,9 @@ class Polynomial:
             case ex.At(guard=guard, value=value) if self._is_zero_without(guard, value):
                 return terms(value)
             case ex.FilledIn(value=value, fill=ex.Number(digits="0")) if self._distributes:
+                return terms(value)
+            case ex.Correction(otherwise=value) if self._distributes and reader is not self.root:
+                self.drops_corrections = True
                 return terms(value)
             case ex.Ufunc(name="add" | "subtract" as name, arguments=(left, right)) if self._distributes:
                 sign = 1 if name == "add" else -1
@@ -256,6 +261,8 @@ def _is_view(node: Node) -> bool:
 
 
 def _is_rounded_sum(value: Expression, reader: Node) -> bool:
+    if isinstance(value, ex.Correction):
+        return reader.dtype.itemsize > 2
     source = reader.operands[value.operand].op if isinstance(value, ex.Load) else None
     return isinstance(source, IndexNest) and source.combiner is not None and reader.dtype.itemsize > 2
 

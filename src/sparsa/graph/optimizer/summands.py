@@ -54,7 +54,8 @@ class Contraction(ArrayOp):
     """Whether its result must be looked at, since the order as written might give another where that is not finite."""
     in_pairs: Callable[[], tuple[Summand, ...]] | None
     """Plans it for twice the digits, if that is cheaper than the order as written once its terms have cancelled."""
-    multiplies_sums: bool
+    checks_each_cell: bool
+    """Whether a small cell must keep its own digits, and not just those of the mean cell."""
     bounds: tuple[Bound, ...]
     pattern: Summand | None
     """The product of the sparse factors alone, if the steps of a sparse result are free to store zeros."""
