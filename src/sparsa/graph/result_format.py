@@ -95,7 +95,8 @@ def unblocked(
     """The nearest format with one level a dimension, in the order `dims`. The last is sparse unless `keeps_dense`."""
     dims = encoding.dim_order if dims is None else tuple(dims)
     encoding = _unpadded(encoding)
-    if not encoding.is_blocked and (keeps_dense or not encoding.levels[-1].type.full):
+    last = encoding.levels[-1].type
+    if not encoding.is_blocked and not last.parameters and (keeps_dense or not last.full):
         if dims == encoding.dim_order:
             return encoding
         if encoding.is_dense:
