@@ -32,6 +32,10 @@ def needs_sorting(space: Space, operand: int) -> bool:
     """Whether the input is unordered or padded, and so can be walked alone, but would be merged or searched."""
     encoding = space.kernel.inputs[operand].encoding
     is_alone = space.kernel.sparse_inputs == [operand] and space.is_required(operand)
+    # Entries that come out of order are listed and merged, which takes a combiner if the body reads the result.
+    body = space.kernel.body
+    if not encoding.is_sorted and space.kernel.output.is_sparse and body.previous is not None and body.combiner is None:
+        return True
     return (encoding.is_padded or not encoding.is_sorted) and not (is_alone and is_walked_whole(space, operand))
 
 
