@@ -45,7 +45,18 @@ def test_an_absent_zero_annihilates_an_infinite_output():
     np.testing.assert_array_equal(module.f0(A, X * np.inf), np.where(A, np.copysign(np.inf, A), 0))
 
 
-@pytest.mark.parametrize("seed", [*range(12), 48, 101])
+def test_an_unordered_input_meets_a_body_that_reads_an_empty_output():
+    module = sa.compile(f"""{ENCODINGS} !S = tensor<3xf64, #SV>
+    !U = tensor<3xf64, #sparse_tensor.encoding<{{map = (i) -> (i : compressed(nonordered))}}>>
+    func.func @f(%u: !U) -> !S {{
+      %e = tensor.empty() : !S
+      %r = linalg.map ins(%u : !U) outs(%e : !S) (%a: f64, %x: f64) {{
+        %y = arith.subf %a, %x : f64 linalg.yield %y : f64 }}
+      return %r : !S }}""")
+    assert module.f(A[0]).todense().tolist() == A[0].tolist()
+
+
+@pytest.mark.parametrize("seed", [*range(12), 48, 101, 462])
 def test_a_random_body_gives_what_it_gives_on_dense_tensors(seed, capfd):
     sparse, dense = random_twins(seed)
     assert_same_numbers(output_of(sparse, capfd), output_of(dense, capfd), sparse)
@@ -65,6 +76,8 @@ ZEROS = [
 TWOS = [
     "%t = arith.constant dense<2.0> : !D",
     "%t = tensor.splat %f2 : !D",
+    """%u = arith.constant dense<2.0> : tensor<1000000000000xf64>
+      %t = tensor.expand_shape %u [[0, 1]] output_shape [1000000, 1000000] : tensor<1000000000000xf64> into !D""",
     "%u = tensor.empty() : !D %t = linalg.fill ins(%f2 : f64) outs(%u : !D) -> !D",
     """%s = arith.constant dense<2.0> : tensor<f64> %u = tensor.empty() : !D
       %t = linalg.broadcast ins(%s : tensor<f64>) outs(%u : !D) dimensions = [0, 1]""",

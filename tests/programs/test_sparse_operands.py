@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from running import in_main, output_of
 
+from sparsa.errors import CompileError
+
 A = np.array([[0.0, 3, 0, -2], [0, 0, 0, 0], [5, 0, 0, 1]])
 ENCODINGS = {
     "csc": "(i, j) -> (j : dense, i : compressed)",
@@ -13,7 +15,8 @@ DEFINITIONS = """
     !D = tensor<3x4xf64>  !S = tensor<3x4xf64, #E>  !M = memref<3x4xf64>
     #LIST = #sparse_tensor.encoding<{map = (i, j) -> (i : compressed(nonunique), j : singleton(nonunique))}>
     #rows = {indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i, j)>],
-             iterator_types = ["parallel", "parallel"]}"""
+             iterator_types = ["parallel", "parallel"]}
+    func.func private @printMemref2dF64(!S)"""
 # The entry 3 is listed as 1.5 twice.
 OPERANDS = """
     %p = arith.constant dense<[0, 5]> : tensor<2xindex>
@@ -141,6 +144,15 @@ CASES = {
         "!S",
         A * [1, 2, 3, 4],
     ),
+    "count and vector in a body": (
+        """%r = linalg.generic #rows ins(%ones : !D) outs(%a : !S) { ^bb0(%x: f64, %o: f64):
+          %n = sparse_tensor.lvl %list, %c1 : tensor<3x4xf64, #LIST>  %l = arith.index_cast %n : index to i32
+          %f = arith.sitofp %l : i32 to f64  %t = vector.from_elements %o, %f : vector<2xf64>
+          %u = arith.mulf %t, %t : vector<2xf64>
+          %y = vector.reduction <add>, %u : vector<2xf64> into f64 linalg.yield %y : f64 } -> !S""",
+        "!S",
+        A * A + 16,
+    ),
     "two results": (
         """%q, %r = linalg.generic {indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i, j)>,
           affine_map<(i, j) -> (i, j)>], iterator_types = ["parallel", "parallel"]}
@@ -199,6 +211,21 @@ CASES = {
 }
 
 
+REFUSED = {
+    "takes no sparse tensor": "call @printMemref2dF64(%a) : (!S) -> ()",
+    "without an encoding": """%s = sparse_tensor.convert %w : tensor<5xf64> to tensor<5xf64, #SV>
+        %r = sparse_tensor.assemble (%p, %k), %s
+        : (tensor<2xindex>, tensor<5x2xindex>), tensor<5xf64, #SV> to tensor<3x4xf64, #LIST>""",
+    "cannot compute a tensor": """%r = linalg.generic #rows ins(%a : !S) outs(%e : !S) { ^bb0(%x: f64, %o: f64):
+        %t = tensor.splat %x : tensor<f64> %y = tensor.extract %t[] : tensor<f64> linalg.yield %y : f64 } -> !S
+        sparse_tensor.print %r : !S""",
+    "on unranked types": """%m = memref.alloca() : !M %u = memref.cast %m : !M to memref<*xf64>
+        bufferization.materialize_in_destination %a in writable %u : (!S, memref<*xf64>) -> ()""",
+    "on a sparse tensor": """%z = arith.constant dense<2.0> : vector<2xf64>
+        %r = vector.transfer_write %z, %a[%c0, %c0] : vector<2xf64>, !S""",
+}
+
+
 def _printing(ops, type, values):
     """Ops that print the elements of %r, in a region of their own."""
     shape = {"!S": "3x4x", "!D": "3x4x"}.get(type) or type.removeprefix("tensor<").partition("f64")[0]
@@ -219,3 +246,9 @@ def test_every_op_takes_a_sparse_tensor(encoding, capfd):
     for (name, (*_, values)), line in zip(CASES.items(), lines, strict=True):
         printed = np.array(line.translate(str.maketrans("(),", "   ")).split(), float)
         np.testing.assert_allclose(printed, np.ravel(values), rtol=1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_any_other_op_refuses_it_at_its_place(cause, capfd):
+    with pytest.raises(CompileError, match=rf"program.mlir:\d+:\d+: .*{cause}"):
+        output_of(_program(ENCODINGS["csc"], REFUSED[cause]), capfd)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple, Protocol
 
+from xdsl.dialects.builtin import VectorType
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 
@@ -19,6 +20,7 @@ from sparsa.kernel.body import is_speculatable
 from sparsa.kernel.plan import Plan
 from sparsa.kernel.presence import presence_under
 from sparsa.kernel.scalar_ops import (
+    SEMIRING_CASES,
     SemiringCase,
     addition_of,
     cases_of,
@@ -159,7 +161,7 @@ class Evaluator:
             assert scope is not None
             index = scope.indices[integer_of(op, "dim")]
             return [self._everywhere(index.as_vector() if isinstance(index, Lanes) else index)]
-        if op.name.startswith("sparse_tensor."):
+        if op.name in SEMIRING_CASES:
             return [self._semiring(op, terms, scope)]
         if is_arithmetic(op):
             return self._arithmetic(op, terms)
@@ -180,7 +182,8 @@ class Evaluator:
         b = self.b
         lanes = next((x.lanes for x in operands if x.lanes), None)
         result_types: Sequence[Attribute] = op.result_types
-        if lanes is not None:
+        # A body that has vectors of its own runs one point at a time.
+        if lanes is not None and not any(isinstance(type, VectorType) for type in op.operand_types):
             operands = [b.broadcast(operand, lanes) for operand in operands]
             result_types = [types.vector(type, lanes) for type in result_types]
         properties = (

@@ -9,7 +9,7 @@ from sparsa.compiler.lowering.function import FunctionLowering, handles
 from sparsa.compiler.lowering.outlining import call
 from sparsa.compiler.lowering.values import Handle, Lowered, Record, duplicate
 from sparsa.ir import types
-from sparsa.ir.attributes import text_of
+from sparsa.ir.attributes import error_at, text_of
 from sparsa.ir.value import Value
 from sparsa.mlir.lowering.memref_printing import MEMREF_PRINTER, print_memref
 
@@ -20,6 +20,8 @@ def _call(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     callee = lowering.shared.symbols[name]
     blocks = callee.regions[0].blocks
     if not blocks and MEMREF_PRINTER.fullmatch(name) and len(op.operands) == 1 and not op.results:
+        if types.encoding_of(op.operands[0].type) is not None:
+            raise error_at(op, f"'@{name}' takes no sparse tensor; convert it, or use 'sparse_tensor.print'")
         print_memref(lowering, op, name)
         return []
     arguments: list[Value] = []

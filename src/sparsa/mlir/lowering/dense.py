@@ -127,6 +127,8 @@ def _allocate(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 @handles("bufferization.to_tensor")
 def _to_tensor(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     """Copies, so that later stores into the memref leave the tensor as it is."""
+    if is_unranked(op.operands[0].type) != is_unranked(op.results[0].type):
+        raise unsupported(op, "between a ranked and an unranked type")
     if is_unranked(op.operands[0].type):
         return [duplicate(lowering.values[op.operands[0]])]
     return [encoded(lowering, op, copy_of(lowering, lowering.scalar(op.operands[0])))]
@@ -135,6 +137,8 @@ def _to_tensor(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 @handles("bufferization.to_buffer")
 def _to_buffer(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     b, (tensor,), type = lowering.b, op.operands, op.results[0].type
+    if is_unranked(tensor.type) and not is_unranked(type):
+        raise unsupported(op, "from an unranked tensor to a ranked memref")
     if is_unranked(tensor.type):
         return [lowering.take_any(tensor, op)]
     if is_unranked(type):
@@ -148,6 +152,8 @@ def _to_buffer(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
 @handles("bufferization.materialize_in_destination")
 def _materialize(lowering: FunctionLowering, op: Operation) -> Sequence[Lowered]:
     source, target = op.operands
+    if is_unranked(source.type) != is_unranked(target.type) or (is_unranked(source.type) and not op.results):
+        raise unsupported(op, "on unranked types")
     if op.results:
         check_same_sizes(op, lowering.sizes(source), lowering.sizes(target))
         return _cast(lowering, op)

@@ -7,10 +7,9 @@ convert(fill %c)               =>   fill %c into empty
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import ModuleOp, ShapedType, TensorType
+from xdsl.dialects.builtin import ModuleOp, ShapedType
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
-from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.compiler.passes.rewriting import rewrite, values_of
 from sparsa.errors import ShapeError
@@ -23,42 +22,27 @@ from sparsa.ir.scalar_table import Rule
 from sparsa.ir.structured import indexing_maps, inputs_and_outputs, iterator_types
 from sparsa.ir.value import Value
 from sparsa.kernel.scalar_ops import is_arithmetic, is_literal_zero, rule_of
+from sparsa.mlir.semantics.buffer_stores import is_stored_into
 
-_RELABELLING = (
-    *("tensor.cast", "tensor.collapse_shape", "tensor.expand_shape", "tensor.reshape", "tensor.extract_slice"),
-    "sparse_tensor.convert",
-)
+_RELABELLINGS = ("sparse_tensor.convert", "tensor.collapse_shape", "tensor.expand_shape", "tensor.extract_slice")
 
 
 def fold_constants(module: ModuleOp) -> None:
     """Folds in the order of the text, so that what one kernel fills is folded into the next."""
-    for op in [op for op in module.walk() if op.name == "arith.constant"]:
-        if isinstance(op.results[0].type, TensorType):
-            _hoist_from_kernel(op)
-    rules = {"tensor.splat": _splat, "tensor.generate": _generate, "sparse_tensor.convert": _convert}
-    rewrite(module, rules | {"linalg.fill": _fill, "linalg.generic": _kernel})
-
-
-def _hoist_from_kernel(constant: Operation) -> None:
-    """A body holds only scalars."""
-    outer = constant
-    while (outer := outer.parent_op()) is not None:
-        if outer.name == "linalg.generic":
-            constant.detach()
-            Rewriter.insert_op(constant, InsertPoint.before(outer))
+    rules = {"tensor.splat": _splat, "tensor.generate": _generate, "linalg.fill": _fill, "linalg.generic": _kernel}
+    rewrite(module, rules | dict.fromkeys(_RELABELLINGS, _relabelled))
 
 
 def _uniform_value(tensor: SSAValue) -> SSAValue | complex | None:
     """What the tensor holds everywhere, if that is known: a scalar of the program, or a number."""
-    if not isinstance(tensor.type, ShapedType):
-        return tensor
-    if not isinstance(tensor.type, TensorType):
+    if is_stored_into(tensor):
         return None
     if source := producer(tensor, "linalg.fill"):
-        return source.operands[0] if source.operands[0].type == tensor.type.element_type else None
-    if source := producer(tensor, *_RELABELLING):
-        is_alike = types.element_of(source.operands[0].type) == tensor.type.element_type
-        return _uniform_value(source.operands[0]) if is_alike else None
+        return source.operands[0] if source.operands[0].type == types.element_of(tensor.type) else None
+    if source := producer(tensor, "tensor.cast"):
+        return _uniform_value(source.operands[0])
+    if producer(tensor, "tensor.empty"):
+        return 0
     literal = attribute(source, "value") if (source := producer(tensor, "arith.constant")) else None
     return literal_of(literal).values.item() if isinstance(literal, SplatAttr) else None
 
@@ -103,10 +87,13 @@ def _generate(b: Builder, op: Operation) -> Sequence[Value] | None:
     return _filled(value, b.value("tensor.empty", values_of(b, op.operands), op.results[0].type))
 
 
-def _convert(b: Builder, op: Operation) -> Sequence[Value] | None:
-    (source,), type = op.operands, op.results[0].type
-    value = _uniform_value(op.results[0])
-    if value is None or types.encoding_of(source.type) or types.shape_of(source.type) != types.shape_of(type):
+def _relabelled(b: Builder, op: Operation) -> Sequence[Value] | None:
+    """An op whose sizes are checked as it runs stays."""
+    source, type = op.operands[0], op.results[0].type
+    shapes, value = (types.shape_of(source.type), types.shape_of(type)), _uniform_value(source)
+    is_verified = shapes[0] == shapes[1] if op.name == "sparse_tensor.convert" else None not in shapes[0] + shapes[1]
+    is_alike = types.element_of(source.type) == types.element_of(type) and types.encoding_of(source.type) is None
+    if value is None or len(op.operands) > 1 or not is_verified or not is_alike:
         return None
     return _filled(_scalar(b, value, source), empty_like(Value(b, source), type))
 
@@ -139,7 +126,7 @@ def _kernel(b: Builder, op: Operation) -> Sequence[Value] | None:
 def _fold_input(b: Builder, op: Operation, number: int) -> None:
     """The body reads a scalar in place of the input, which stays only if a loop has no other extent."""
     tensor, block, maps = op.operands[number], op.regions[0].block, indexing_maps(op)
-    if (value := _uniform_value(tensor)) is None:
+    if (value := _uniform_value(tensor) if isinstance(tensor.type, ShapedType) else tensor) is None:
         return
     # A sparse tensor stores no zeros that it is filled with, and a kernel can tell.
     if types.encoding_of(tensor.type) and not (constant_of(value) if isinstance(value, SSAValue) else value):

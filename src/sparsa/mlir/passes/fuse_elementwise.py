@@ -80,9 +80,13 @@ def _can_fuse(op: Operation, number: int) -> bool:
 
 
 def _keeps_meaning(op: Operation, source: Operation) -> bool:
-    """The zeros of a dense intermediate become absent entries, which a product or a minimum would skip."""
+    """The zeros of a dense intermediate become absent entries, which a product or a minimum would skip.
+
+    And a body that takes in semiring ops is no longer made to meet its absent zeros.
+    """
     has_sparse_input = any(types.encoding_of(x.type) for x in source.operands[:-1])
-    if has_semiring_ops(source) and not has_semiring_ops(op) and not may_skip_zeros(op):
+    plain = [kernel for kernel in (op, source) if not has_semiring_ops(kernel)]
+    if len(plain) == 1 and not may_skip_zeros(plain[0]):
         return False
     if "reduction" not in iterator_types(op) or not has_sparse_input:
         return True

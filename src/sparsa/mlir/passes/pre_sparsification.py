@@ -44,7 +44,9 @@ def _is_zero(tensor: SSAValue) -> bool:
     if source := producer(tensor, "bufferization.alloc_tensor"):
         return any(x.type == tensor.type and _is_zero(x) for x in source.operands)
     if source := producer(tensor, "linalg.generic"):
-        return len(source.results) == 1 and is_literal_zero(terminator(source.regions[0].block).operands[0])
+        written = terminator(source.regions[0].block).operands
+        leaves_zeros = indexing_maps(source)[-1].is_projected_permutation() or is_empty(source.operands[-1])
+        return len(written) == 1 and is_literal_zero(written[0]) and leaves_zeros
     value = attribute(source, "value") if (source := producer(tensor, "arith.constant")) else None
     return is_literal(value) and not literal_of(value).values.any()
 

@@ -17,6 +17,7 @@ from sparsa.ir.effects import effects_of
 from sparsa.ir.generic import converted, generic, size_of, sizes_of
 from sparsa.ir.structured import indexing_maps, inputs_and_outputs, iterator_types
 from sparsa.ir.value import Value
+from sparsa.mlir.semantics.dense_values import has_semiring_ops
 
 
 def split_results(module: ModuleOp) -> None:
@@ -63,7 +64,7 @@ def _split(b: Builder, op: Operation) -> Sequence[Value] | None:
 
 def _as_loops(b: Builder, op: Operation) -> Sequence[Value]:
     block, maps = op.regions[0].block, indexing_maps(op)
-    if any(x.dialect_name() == "sparse_tensor" for x in block.ops):
+    if has_semiring_ops(op):
         raise error_at(op, "semiring ops are not supported in a kernel whose results depend on each other")
     operands = [converted(x, None) if types.encoding_of(x.type) else x for x in values_of(b, op.operands)]
     extents = {

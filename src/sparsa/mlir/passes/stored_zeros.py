@@ -15,10 +15,12 @@ from sparsa.kernel.kernel import is_empty
 from sparsa.mlir.passes.simplify import fold_integers
 from sparsa.mlir.semantics.dense_values import keep_dense_values
 from sparsa.mlir.semantics.duplicates import sum_duplicates
+from sparsa.mlir.semantics.tensor_places import check_tensor_places
 
 
 def spell_out_zeros(module: ModuleOp) -> None:
     """Makes explicit what a kernel sees of stored and absent entries, and where it stores no zeros."""
+    check_tensor_places(module)
     for op in [op for op in module.walk() if op.name == "linalg.generic" and len(op.results) == 1]:
         fold_integers(op)
         keep_dense_values(op)

@@ -17,12 +17,12 @@ from sparsa.ir import types
 from sparsa.ir.attributes import integer_of, producer, terminator
 from sparsa.ir.enums import FLOAT_PREDICATES, INTEGER_PREDICATES
 from sparsa.ir.generic import converted, semiring_region
-from sparsa.ir.scalar_table import SCALAR_OPS
+from sparsa.ir.scalar_table import SCALAR_OPS, Rule
 from sparsa.ir.structured import indexing_maps
 from sparsa.ir.value import Value
 from sparsa.kernel.body import analyze
 from sparsa.kernel.kernel import Kernel, is_empty, kernel_of
-from sparsa.kernel.scalar_ops import SUBTRACTIONS
+from sparsa.kernel.scalar_ops import SEMIRING_CASES, SUBTRACTIONS, rule_of
 
 _PREDICATES = {"arith.cmpi": INTEGER_PREDICATES, "arith.cmpf": FLOAT_PREDICATES}
 _TRUE_OF_ZEROS = frozenset("eq sle sge ule uge oeq ole oge ord ueq true".split())
@@ -30,7 +30,7 @@ _TRUE_OF_ZEROS = frozenset("eq sle sge ule uge oeq ole oge ord ueq true".split()
 
 def has_semiring_ops(kernel: Operation) -> bool:
     """Whether the body says for itself what an absent entry means."""
-    return any(op.dialect_name() == "sparse_tensor" for op in kernel.regions[0].block.ops)
+    return any(op.name in SEMIRING_CASES for op in kernel.regions[0].block.ops)
 
 
 def may_skip_zeros(kernel: Operation) -> bool:
@@ -78,7 +78,7 @@ def _only_adds(block: Block) -> bool:
         op = use.operation
         if op is block.last_op:
             return True
-        is_sum = op.name in SCALAR_OPS and SCALAR_OPS[op.name].identity == "0"
+        is_sum = rule_of(op) is Rule.UNITES and SCALAR_OPS[op.name].identity == "0"
         if op.parent is not block or not (is_sum or (op.name in SUBTRACTIONS and use.index == 0)):
             return False
         value = op.results[0]
@@ -89,12 +89,13 @@ def _suits_sparse_result(op: Operation) -> bool:
     """Whether the result can be built entry by entry, though the loops miss some cells or come back to them."""
     block, kernel = op.regions[0].block, kernel_of(op)
     is_associative = analyze(block, {}, block.args[-1]).combiner is not None
+    reaches_all = indexing_maps(op)[-1].is_projected_permutation()
     if not is_empty(op.operands[-1]):
-        return is_associative and bool(kernel.reductions)
+        # The partial results are built apart, with zeros in the cells of their blocks that the loops miss.
+        return is_associative and bool(kernel.reductions) and (reaches_all or _only_adds(block))
     if not _revisits_cells(kernel) or is_associative:
         return True
-    is_reduced_in_order = bool(block.args[-1].uses) and indexing_maps(op)[-1].is_projected_permutation()
-    return _only_adds(block) or (is_reduced_in_order and kernel.body.presence is True)
+    return _only_adds(block) or (reaches_all and kernel.body.previous is not None and kernel.body.presence is True)
 
 
 def _compute_densely(op: Operation) -> None:
@@ -112,6 +113,9 @@ def _visit_every_point(op: Operation) -> None:
     block, kernel = op.regions[0].block, kernel_of(op)
     output, last, revisits = block.args[-1], terminator(block), _revisits_cells(kernel)
     if _only_adds(block) or not kernel.sparse_inputs or (kernel.output.is_sparse and not revisits):
+        return
+    # Zero changes no unsigned maximum. A sparse result still gets the zeros that MLIR stores in it.
+    if not kernel.output.is_sparse and kernel.body.combiner and kernel.body.combiner.merge == "arith.maxui":
         return
     if not output.uses:
         # Where a sparse kernel does not read its output, it starts from zeros.
