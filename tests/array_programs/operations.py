@@ -361,8 +361,9 @@ def contraction(b):
         subscripts = f"{','.join(labels)}->{''.join(rng.sample(used, rng.randint(0, min(len(used), 3))))}"
         template = f"np.einsum('{subscripts}', {', '.join(f'{{{n}}}' for n in range(len(labels)))})"
     operands = _factors(b, array, subscripts)
-    # With inf, the order of three contractions shows.
-    need(len(operands) < 3 or all(x.always(np.isfinite) for x in operands))
+    # With inf, the order of contractions shows, as does summing first over an index that only one operand has.
+    is_one_step = len(operands) < 3 and all(subscripts.count(label) > 1 for label in subscripts if label.isalpha())
+    need(len(operands) < 2 or is_one_step or all(x.always(np.isfinite) for x in operands))
     b.emit(template, *operands, model=models.product(template, subscripts), accumulates=True)
 
 
