@@ -41,7 +41,9 @@ func.func @in_place(%a: !CSR, %d: !Dense, %out: !Dense) -> !Dense {
 // LOCAL-LABEL: @in_place
 // LOCAL-NEXT: alloc_tensor() copy(%arg2)
 // CHECK-LABEL: @in_place
-// CHECK-NOT: bufferization.alloc_tensor
+// CHECK-NEXT: linalg.matmul
+// CHECK-NEXT: %[[NEW:.*]] = bufferization.alloc_tensor() {bufferization.escape = [true]}
+// CHECK-NEXT: linalg.add {{.*}} outs(%[[NEW]] :
 
 func.func @still_read(%a: !CSR, %d: !Dense, %out: !Dense) -> (!Dense, tensor<?x8xf64>) {
   %view = tensor.cast %out : !Dense to tensor<?x8xf64>

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import MemRefType, ModuleOp, TensorType
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.dialects.builtin import IntegerAttr, MemRefType, ModuleOp, TensorType
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, producer, terminator, text_of
@@ -14,6 +14,8 @@ from sparsa.ir.effects import ops_with, role_of
 RELEASE = "bufferization.dealloc_tensor"
 """Neither reads nor writes. References are counted, so it only says that a function owns its argument."""
 
+_INHERITING = ("scf.if", "scf.index_switch", "affine.if", "scf.execute_region", "memref.alloca_scope")
+_COPYING = ("tensor.extract_slice", "bufferization.alloc_tensor")
 _INSERTIONS = ops_with(Role.INSERTS)
 _MEMREF_VIEWS = frozenset(name for name in ops_with(Role.VIEWS) if name.startswith("memref."))
 """Ops whose result holds no reference, and keeps their source alive instead."""
@@ -27,8 +29,53 @@ def root(value: SSAValue) -> SSAValue:
 
 
 def used_by(op: Operation) -> Iterator[SSAValue]:
-    """The roots of all that the op and its regions use, once for each use."""
-    return (root(x) for nested in op.walk() if nested.name != RELEASE for x in nested.operands)
+    """The roots of all whose buffers the op and its regions need, once for each use."""
+    return (root(x) for nested in op.walk() if _needs_buffers(nested) for x in nested.operands)
+
+
+def _needs_buffers(op: Operation) -> bool:
+    """The sizes of a ranked dense tensor are values of their own."""
+    if op.name == "tensor.dim" and isinstance(type := op.operands[0].type, TensorType):
+        return types.encoding_of(type) is not None
+    return op.name != RELEASE
+
+
+def is_last_use(value: SSAValue, op: Operation) -> bool:
+    """Whether the op can take the value's references over."""
+    return sum(x is value for x in used_by(op)) == 1 and not _is_needed_after(value, op)
+
+
+def is_needed_from(value: SSAValue, op: Operation) -> bool:
+    """Whether the value still holds its references when the op runs."""
+    return value in used_by(op) or _is_needed_after(value, op)
+
+
+def _is_needed_after(value: SSAValue, op: Operation) -> bool:
+    """An arm of a branch inherits what dies in the branch. The body of a loop only borrows."""
+    block, outer, later = op.parent, op.parent_op(), op
+    assert block is not None and outer is not None
+    while (later := later.next_op) is not None:
+        if value in used_by(later):
+            return True
+    home = value.owner if isinstance(value.owner, Block) else value.owner.parent
+    reached = list(terminator(block).successors)
+    for successor in reached:
+        if successor is not home:
+            if any(value in used_by(x) for x in successor.ops):
+                return True
+            reached += [x for x in terminator(successor).successors if x not in reached]
+    if home is not None and home.parent is block.parent:
+        return False
+    return _is_needed_after(value, outer) if outer.name in _INHERITING else is_needed_from(value, outer)
+
+
+def is_read_only(argument: SSAValue) -> bool:
+    """Whether it is a function's argument that is marked `bufferization.writable = false`."""
+    if not isinstance(argument, BlockArgument) or (function := argument.block.parent_op()) is None:
+        return False
+    listed = attribute(function, "arg_attrs") if argument.block is function.regions[0].blocks.first else None
+    mark = listed.data[argument.index].data.get("bufferization.writable") if listed else None
+    return isinstance(mark, IntegerAttr) and not mark.value.data
 
 
 def is_written(memref: SSAValue) -> bool:
@@ -54,11 +101,12 @@ def is_consumed(argument: SSAValue) -> bool:
     def only_reads(op: Operation, number: int) -> bool:
         if op.name == "sparse_tensor.convert":
             return types.encoding_of(argument.type) != types.encoding_of(op.results[0].type)
-        return op.name == "tensor.extract_slice" or role_of(op, number) in (Role.MEASURES, Role.READS)
+        return op.name in _COPYING or role_of(op, number) in (Role.MEASURES, Role.READS)
 
     if not isinstance(argument.type, TensorType):
         return False
-    return is_exposed(argument) or not all(only_reads(use.operation, use.index) for use in argument.uses)
+    is_only_read = is_read_only(argument) or all(only_reads(use.operation, use.index) for use in argument.uses)
+    return is_exposed(argument) or not is_only_read
 
 
 def is_open(value: SSAValue, known: Collection[SSAValue] = ()) -> bool:
