@@ -6,9 +6,11 @@ share a slot, the one that lost it is searched for.
 
 from typing import NamedTuple
 
+from sparsa.backend.memory import READ_UNWRITTEN
 from sparsa.backend.tuning import Tuning
 from sparsa.emit.storage import Storage
 from sparsa.ir import types
+from sparsa.ir.attributes import defining_op
 from sparsa.ir.value import Value
 
 
@@ -31,6 +33,7 @@ class PositionTable:
         wanted = (storage.values.length * self.tuning.table_slots_an_entry).min(storage.level_size(level))
         self._widest = _mask_over(wanted.min(self.tuning.most_table_slots - 1))
         self.slots = self.b.alloc(types.I32 if 0 < storage.encoding.pos_width <= 32 else types.INDEX, self._widest + 1)
+        defining_op(self.slots.ssa).attributes[READ_UNWRITTEN] = self.b.unit
         self._last = [self.b.variable(0) for _ in Filled._fields]
         self._credit = self.b.variable(0)
         """How many entries the searches since the last fill have paid for."""
