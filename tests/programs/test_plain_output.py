@@ -1,6 +1,6 @@
 """What `sparsa opt` prints, finished by MLIR 22 and watched by valgrind.
 
-The programs of the suite are sampled. `make test-plain` takes all of them, in every mode.
+The slower modes take a sample of the programs. `make test-plain` takes all.
 """
 
 import os
@@ -21,7 +21,7 @@ FREEING = "--sparsifier"
 NOT_FREEING = "--sparsifier=create-sparse-deallocs=false"
 PARALLEL = "--sparsifier=vl=4 parallelization-strategy=any-storage-any-loop"
 SAMPLES = {
-    FREEING: "owners own_memrefs control corners insertion memrefs packing reductions sorting storage vectors",
+    FREEING: None,
     NOT_FREEING: "owners control packing",
     PARALLEL: "reductions",
 }
@@ -42,7 +42,7 @@ def expected_of(program):
 
 def programs_for(flag):
     programs = [x for x in (*sorted(OWN.glob("*.mlir")), *PROGRAMS) if x != FOLDER / "files.mlir"]
-    if "SPARSA_TEST_ALL" not in os.environ:
+    if SAMPLES[flag] and "SPARSA_TEST_ALL" not in os.environ:
         return [x for x in programs if x.stem in SAMPLES[flag].split()]
     return [x for x in programs if flag != NOT_FREEING or "memref.dealloc" not in x.read_text()]
 

@@ -25,6 +25,8 @@ type RuntimeBody = Callable[..., Sequence[Value] | None]
 """Takes the builder and the arguments, with pointers and one-dimensional memrefs as words, and gives such results."""
 
 PRINT_ADDRESS = "printAddress"
+PRINTERS: dict[str, RuntimeBody] = {}
+"""The bodies that are one `vector.print`."""
 
 _BODIES: list[tuple[str, str, RuntimeBody]] = []
 _MEMREF_WORDS = 3
@@ -121,10 +123,10 @@ def _print_address(b: Builder, address: Value) -> None:
 
 def _define_printer(name: str, signature: str, punctuation: str, scalar: Attribute | None = None) -> None:
     def body(b: Builder, *value: Value) -> None:
-        shown = value if scalar is None else _recast(b, value, [scalar])
+        shown = value if scalar is None else [x.to_index().from_index(scalar) for x in value]
         b.op("vector.print", shown, (), {"punctuation": keyword("vector.punctuation", punctuation)})
 
-    _defines(f"print{name}", f"{signature} ->".strip())(body)
+    PRINTERS[f"print{name}"] = _defines(f"print{name}", f"{signature} ->".strip())(body)
 
 
 for _name in ("Newline", "Comma", "Open", "Close"):
@@ -132,7 +134,7 @@ for _name in ("Newline", "Comma", "Open", "Close"):
 for _name in ("F16", "BF16", "F32", "F64"):
     _define_printer(_name, _name.lower(), "no_punctuation")
 _define_printer("I64", "w", "no_punctuation", types.I64)
-_define_printer("U64", "w", "no_punctuation")
+_define_printer("U64", "w", "no_punctuation", INDEX)
 
 
 @_defines("rtclock", "-> f64")

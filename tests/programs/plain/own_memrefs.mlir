@@ -2,6 +2,16 @@
 #SV = #sparse_tensor.encoding<{map = (i) -> (i : compressed)}>
 memref.global "private" @counter : memref<2xf64> = dense<[1.0, 2.0]>
 
+func.func private @printI64(i64)
+func.func private @printNewline()
+
+func.func @first(%m: memref<*xf64>) -> f64 {
+  %c0 = arith.constant 0 : index
+  %ranked = memref.cast %m : memref<*xf64> to memref<?xf64, strided<[?], offset: ?>>
+  %x = memref.load %ranked[%c0] : memref<?xf64, strided<[?], offset: ?>>
+  return %x : f64
+}
+
 func.func @same(%m: memref<?xf64>) -> memref<?xf64> {
   return %m : memref<?xf64>
 }
@@ -37,6 +47,14 @@ func.func @main() {
   memref.store %f3, %open[%c1] : memref<?xf64>
   // CHECK: 3
   call @show(%open) : (memref<?xf64>) -> ()
+
+  %tail = memref.subview %global[1] [1] [1] : memref<2xf64> to memref<1xf64, strided<[1], offset: 1>>
+  %unranked = memref.cast %tail : memref<1xf64, strided<[1], offset: 1>> to memref<*xf64>
+  %x = call @first(%unranked) : (memref<*xf64>) -> f64
+  %whole = arith.fptosi %x : f64 to i64
+  // CHECK: 3
+  call @printI64(%whole) : (i64) -> ()
+  call @printNewline() : () -> ()
 
   // Older programs free the buffer of a tensor.
   %k = arith.constant dense<[4.0, 5.0]> : tensor<2xf64>

@@ -12,13 +12,16 @@ from sparsa.compiler.lowering.buffer_options import drop_unwanted_releases, fill
 from sparsa.compiler.lowering.function import PROGRAM_MEMREFS
 from sparsa.compiler.lowering.module import COUNTS_REFERENCES
 from sparsa.compiler.passes.stand_in_loads import guard_stand_in_loads
-from sparsa.compiler.plain.helpers import define_helpers
+from sparsa.compiler.plain.helpers import define_helpers, inline_printers
+from sparsa.compiler.plain.offsets import remove_offsets
 from sparsa.compiler.plain.ownership import assign_owners
 
 
 def bind_plain(module: ModuleOp) -> None:
     """Makes a module that `lower` has left mean the same to MLIR as to Sparsa."""
     complete_loops(module)
+    run_pass(inline_printers, module)
+    run_pass(remove_offsets, module)
     run_pass(assign_owners, module)
     drop_unwanted_releases(module)
     del module.attributes[COUNTS_REFERENCES]

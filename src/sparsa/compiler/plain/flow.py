@@ -112,7 +112,11 @@ class Flow:
             return list(alias.operands) if alias and ALIASES in alias.attributes else self._sources[memref]
 
         seen = _closure(share.results, earlier) if ALIASES in share.attributes else share.results
-        uses = (use for memref in _closure(seen, self._with_shares) for use in memref.uses)
+        return self.is_stored_into(seen)
+
+    def is_stored_into(self, memrefs: Iterable[SSAValue]) -> bool:
+        """Whether an op writes to one of them, or to a memref that may come from one."""
+        uses = (use for memref in _closure(memrefs, self._with_shares) for use in memref.uses)
         return any(_WRITTEN_OPERANDS.get(use.operation.name) == use.index for use in uses)
 
     def _with_shares(self, memref: SSAValue) -> list[SSAValue]:

@@ -5,9 +5,10 @@ from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 
 from sparsa.compiler.lowering.outlining import Outliner
-from sparsa.ir.attributes import text_of
+from sparsa.compiler.passes.rewriting import building_before, values_of
+from sparsa.ir.attributes import error_at, text_of
 from sparsa.native import marks, serial, sort
-from sparsa.native.runtime_functions import PRINT_ADDRESS
+from sparsa.native.runtime_functions import PRINT_ADDRESS, PRINTERS
 from sparsa.runtime.abi import LIBRARY_PREFIX
 
 _GENERATORS = {
@@ -41,3 +42,17 @@ def define_helpers(module: ModuleOp) -> None:
             call.properties["callee"] = SymbolRefAttr(names[name])
     for name in names.keys() & given.keys():
         Rewriter.erase_op(given[name])
+
+
+def inline_printers(module: ModuleOp) -> None:
+    """MLIR declares `printNewline` and its relatives for `vector.print`, and fails if the module has done so too."""
+    declared = {text_of(op, "sym_name"): op for op in module.ops if op.name == "func.func" and not op.regions[0].blocks}
+    printers = declared.keys() & PRINTERS.keys()
+    for call in [op for op in module.walk() if op.name == "func.call" and text_of(op, "callee") in printers]:
+        if call.results:
+            raise error_at(call, f"'@{text_of(call, 'callee')}' is declared with a type that it does not have")
+        with building_before(call) as b:
+            PRINTERS[text_of(call, "callee")](b, *values_of(b, call.operands))
+        Rewriter.erase_op(call)
+    for name in printers:
+        Rewriter.erase_op(declared[name])

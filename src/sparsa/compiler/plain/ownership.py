@@ -11,18 +11,15 @@ The program's own memory has no owner but the program. Its shares are aliases, a
 
 from collections.abc import Collection, Iterator, Sequence
 
-from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from sparsa.backend.memory import MANUAL
 from sparsa.compiler.passes.rewriting import building_at, building_before, remove_dead, replace, values_of
+from sparsa.compiler.plain.copies import copy_of, resized_copy
 from sparsa.compiler.plain.flow import SHARE, Flow, Memory, is_release, uses_through_views, viewed
-from sparsa.ir import types
 from sparsa.ir.attributes import defining_op, error_at, producer
-from sparsa.ir.builder import static_list
-from sparsa.ir.control_flow import segments
-from sparsa.ir.generic import dynamic_sizes, sizes_of
 from sparsa.ir.value import Value
 
 _COMPILERS = Memory.OWNED | Memory.LENT
@@ -105,7 +102,7 @@ def _lend_or_copy(module: ModuleOp, aliases: Collection[Operation]) -> None:
             raise error_at(share, _WITHOUT_OWNER)
     for share in copied:
         with building_before(share) as b:
-            copy = _copy(Value(b, share.operands[0]))
+            copy = copy_of(Value(b, share.operands[0]))
         replace(share, [copy])
 
 
@@ -165,31 +162,8 @@ class _Loans:
                 Rewriter.erase_op(use.operation)
                 continue
             with building_before(use.operation) as b:
-                use.operation.operands[use.index] = _copy(Value(b, use.operation.operands[use.index])).ssa
+                use.operation.operands[use.index] = copy_of(Value(b, use.operation.operands[use.index])).ssa
             self._given_copies.add(lender)
-
-
-def _copy(memref: Value) -> Value:
-    """A new allocation with the type and the elements of this memref."""
-    b, type = memref.b, memref.type
-    assert isinstance(type, MemRefType)
-    if not types.is_strided(type):
-        sizes = dynamic_sizes(memref, type)
-        copy = b.value("memref.alloc", sizes, type, segments(len(sizes), 0))
-    else:
-        sizes, offset, strides = sizes_of(memref), type.get_offset(), type.get_strides() or ()
-        steps, span = list[Value](), b.constant(1)
-        for size, stride in zip(sizes[::-1], strides[::-1]):
-            steps.insert(0, span if stride is None else b.constant(stride))
-            span += (size - 1).max(0) * steps[0]
-        lists = {"offsets": [offset], "sizes": types.shape_of(type), "strides": strides}
-        open_steps = [step for step, stride in zip(steps, strides) if stride is None]
-        groups = [b.constant(0)] * (offset is None), dynamic_sizes(memref, type), open_steps
-        properties = {f"static_{name}": static_list(*entries) for name, entries in lists.items()}
-        operands = [b.alloc(type.element_type, span + (offset or 0)), *(x for group in groups for x in group)]
-        copy = b.value("memref.reinterpret_cast", operands, type, properties | segments(1, *map(len, groups)))
-    b.copy(memref, copy)
-    return copy
 
 
 def _free_what_is_owned(module: ModuleOp) -> None:
@@ -201,13 +175,13 @@ def _free_what_is_owned(module: ModuleOp) -> None:
             return not memory & (Memory.LENT | Memory.FIXED)
         return memory == Memory.OWNED and (op.name == "memref.realloc" or is_release(op))
 
-    for op, is_freeing in [(x, frees(x)) for x in module.walk() if x.name in ("memref.dealloc", "memref.realloc")]:
-        if op.name == "memref.realloc":
-            _settle_realloc(op, is_freeing)
-        elif not is_freeing:
-            Rewriter.erase_op(op)
+    reallocs = {op: frees(op) for op in module.walk() if op.name == "memref.realloc"}
+    for op in [op for op in module.walk() if op.name == "memref.dealloc" and not frees(op)]:
+        Rewriter.erase_op(op)
     for share in _shares(module):
         Rewriter.replace_op(share, (), share.operands)
+    for op, is_freeing in reallocs.items():
+        _settle_realloc(op, is_freeing)
 
 
 def _settle_realloc(op: Operation, is_freeing: bool) -> None:
@@ -215,14 +189,29 @@ def _settle_realloc(op: Operation, is_freeing: bool) -> None:
     length = producer(op.operands[-1], "memref.dim")
     keeps_length = length is not None and length.operands[0] is op.operands[0]
     keeps_length &= op.operands[0].type == op.results[0].type
-    if is_freeing and not keeps_length:
+    if is_freeing and not keeps_length and not _may_look_dead(op):
         return
     with building_before(op) as b:
         source, *sizes = values_of(b, op.operands)
         if keeps_length:
-            result = source if is_freeing else _copy(source)
+            result = source if is_freeing else copy_of(source)
         else:
-            result = b.value("memref.alloc", sizes, op.results[0].type, segments(len(sizes), 0))
-            kept = source.length.min(result.length)
-            b.copy(b.window(source, 0, kept), b.window(result, 0, kept))
+            result = _resized(source, *sizes) if is_freeing else resized_copy(source, sizes, op.results[0].type)
     replace(op, [result])
+
+
+def _may_look_dead(realloc: Operation) -> bool:
+    """MLIR's canonicalizer erases a `realloc` whose result is only written and freed, and so leaks its source."""
+    users = {x.operation.name for x in uses_through_views(realloc.results[0]) if x.operation.parent is realloc.parent}
+    return MANUAL not in realloc.attributes and "memref.dealloc" in users and "func.call" not in users
+
+
+def _resized(source: Value, length: Value) -> Value:
+    b = source.b
+
+    def grown() -> list[Value]:
+        result = resized_copy(source, [length], source.type)
+        b.dealloc(source)
+        return [result]
+
+    return b.choose(length > source.length, grown, lambda: [b.reshape(source, [length], (None,))])[0]
