@@ -93,9 +93,12 @@ def test_constants_of_a_trillion_cells_are_folded(capfd):
     twice = """%p = linalg.mul ins(%a, %t : !A, !D) outs(%e : !A) -> !A
       %r = linalg.mul ins(%t, %p : !D, !A) outs(%e : !A) -> !A
       %x = tensor.extract %r[%c3, %c4] : !A vector.print %x : f64"""
-    steps = [*(f"{ops} {count}" for ops in ZEROS), *(f"{ops} {twice}" for ops in TWOS)]
+    in_sparse = """%t = arith.constant dense<2.0> : !A  %u = linalg.fill ins(%f2 : f64) outs(%e : !A) -> !A
+      %p = arith.mulf %t, %a : !A  %r = arith.mulf %p, %u : !A
+      %x = tensor.extract %r[%c3, %c4] : !A vector.print %x : f64"""
+    steps = [*(f"{ops} {count}" for ops in ZEROS), *(f"{ops} {twice}" for ops in TWOS), in_sparse]
     body += "".join(f"\nscf.execute_region {{ {step} scf.yield }}" for step in steps)
-    assert output_of(in_main(body, HUGE), capfd).split() == ["0"] * (1 + len(ZEROS)) + ["20"] * len(TWOS)
+    assert output_of(in_main(body, HUGE), capfd).split() == ["0"] * (1 + len(ZEROS)) + ["20"] * (len(TWOS) + 1)
 
 
 def test_a_folded_operand_still_has_its_size_checked():

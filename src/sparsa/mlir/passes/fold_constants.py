@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp, ShapedType
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
-from sparsa.compiler.passes.rewriting import rewrite, values_of
+from sparsa.compiler.passes.rewriting import remove_dead, rewrite, values_of
 from sparsa.errors import ShapeError
 from sparsa.ir import types
 from sparsa.ir.attributes import attribute, constant_of, producer
@@ -31,6 +31,11 @@ def fold_constants(module: ModuleOp) -> None:
     """Folds in the order of the text, so that what one kernel fills is folded into the next."""
     rules = {"tensor.splat": _splat, "tensor.generate": _generate, "linalg.fill": _fill, "linalg.generic": _kernel}
     rewrite(module, rules | dict.fromkeys(_RELABELLINGS, _relabelled))
+    # A sparse tensor would be built even if it is only measured, or not used at all.
+    for op in [op for op in module.walk() if op.name == "tensor.dim"]:
+        while source := producer(op.operands[0], "linalg.fill"):
+            op.operands[0] = source.operands[1]
+    remove_dead(module, "linalg.fill", "arith.constant")
 
 
 def _uniform_value(tensor: SSAValue) -> SSAValue | complex | None:

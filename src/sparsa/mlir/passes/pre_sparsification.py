@@ -23,6 +23,7 @@ from sparsa.ir.structured import indexing_maps
 from sparsa.ir.value import Value
 from sparsa.kernel.kernel import is_empty
 from sparsa.kernel.scalar_ops import is_literal_zero
+from sparsa.mlir.passes.fold_constants import fold_constants
 from sparsa.mlir.passes.fuse_elementwise import private_producer
 from sparsa.mlir.passes.stored_zeros import spell_out_zeros
 
@@ -31,6 +32,7 @@ _SUMS, _PRODUCTS = ("arith.addf", "arith.addi"), ("arith.mulf", "arith.muli")
 
 def pre_sparsification_rewrite(module: ModuleOp) -> None:
     """Applies these rewrites to a module whose kernels are all `linalg.generic`."""
+    fold_constants(module)
     rewrite(module, {"tensor.cast": _cast_as_conversion, "linalg.generic": _invariant_zero})
     rewrite(module, {"sparse_tensor.convert": _convert_in_producer})
     rewrite(module, {"linalg.generic": _sample_inside_sum})
