@@ -123,6 +123,9 @@ def random_twins(seed):
     def program(operands):
         *given, result = (type for type, _ in operands)
         lines = [
+            # A call relies on the result's being in its declared encoding.
+            f"func.func @as_dense(%r: {result}) -> {dense} {{",
+            f"%d = sparse_tensor.convert %r : {result} to {dense} return %d : {dense} }}",
             "func.func @main() {",
             *(line for _, lines in operands for line in lines),
             f"%r = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{iterators}]}}",
@@ -130,7 +133,7 @@ def random_twins(seed):
             f"^bb0({''.join(f'%x{n}: {element}, ' for n in range(len(inputs)))}%out: {element}):",
             *body,
             f"}} -> {result}",
-            f"%d = sparse_tensor.convert %r : {result} to {dense}",
+            f"%d = func.call @as_dense(%r) : ({result}) -> {dense}",
             f"%c0 = arith.constant 0 : index %pad = arith.constant {np.dtype(element[0]).type(0)} : {element}",
             f"%v = vector.transfer_read %d[{', '.join(['%c0'] * len(output))}], %pad : {dense}, {vector}",
             f"vector.print %v : {vector}",

@@ -62,6 +62,27 @@ def test_a_random_body_gives_what_it_gives_on_dense_tensors(seed, capfd):
     assert_same_numbers(output_of(sparse, capfd), output_of(dense, capfd), sparse)
 
 
+@pytest.mark.parametrize(
+    "levels",
+    [
+        "i : dense, j : compressed",
+        "i : compressed(nonunique), j : singleton",
+        "i floordiv 2 : dense, j floordiv 2 : compressed, i mod 2 : dense, j mod 2 : dense",
+    ],
+)
+def test_an_output_that_is_converted_to_be_read_keeps_its_encoding(levels):
+    module = sa.compile(f"""{ENCODINGS} !A = tensor<4x4xf64, #CSC>
+    !X = tensor<4x4xf64, #sparse_tensor.encoding<{{map = (i, j) -> ({levels})}}>>
+    #same = affine_map<(i, j) -> (i, j)>
+    func.func @f(%a: !A, %b: !A, %x: !X) -> !X {{
+      %r = linalg.generic {{indexing_maps = [#same, #same, #same], iterator_types = ["parallel", "parallel"]}}
+        ins(%a, %b : !A, !A) outs(%x : !X) {{ ^bb0(%p: f64, %q: f64, %o: f64):
+        %t = arith.mulf %p, %q : f64  %s = arith.addf %o, %t : f64  linalg.yield %s : f64 }} -> !X
+      return %r : !X }}""")
+    a, x = np.triu(np.arange(16.0).reshape(4, 4)), np.eye(4, k=-1)
+    assert module.f(a, a + a, x).todense().tolist() == (x + 2 * a * a).tolist()
+
+
 HUGE = """!D = tensor<1000000x1000000xf64>  !A = tensor<1000000x1000000xf64, #DCSR>
     !Z = tensor<1000000x1000000xcomplex<f64>, #DCSR>  #same = affine_map<(i, j) -> (i, j)>"""
 ZEROS = [

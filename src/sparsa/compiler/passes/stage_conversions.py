@@ -18,8 +18,8 @@ from sparsa.errors import ArgumentError, FormatError
 from sparsa.formats.encoding import Encoding
 from sparsa.ir import types
 from sparsa.ir.attributes import defining_op, error_at, located
-from sparsa.ir.generic import empty_like, generic, if_nonzero
-from sparsa.ir.structured import cast
+from sparsa.ir.generic import empty_like, generic, generic_properties, if_nonzero
+from sparsa.ir.structured import cast, indexing_maps, iterator_types
 from sparsa.ir.value import Value
 from sparsa.kernel.kernel import Kernel, kernel_of
 from sparsa.planner.planner import choose_staging
@@ -83,6 +83,22 @@ def positions_of(kernel: Kernel, number: int) -> list[int]:
     return [x.index for x, read in kernel.arguments.items() if read == number and isinstance(x, BlockArgument)]
 
 
+def replace_input(op: Operation, kernel: Kernel, number: int, copy: Value) -> None:
+    """Lets the kernel read `copy` for this input. Where that is its output, the result keeps its type."""
+    block, output = op.regions[0].block, len(op.operands) - 1
+    positions = positions_of(kernel, number)
+    for position in set(positions) - {output}:
+        op.operands[position] = copy.ssa
+    if output in positions:
+        with building_before(op) as b:
+            target = empty_like(Value(b, op.operands[-1]))
+        maps = indexing_maps(op)
+        argument = block.insert_arg(copy.element_type, output)
+        block.args[-1].replace_all_uses_with(argument)
+        op.set_operands([*op.operands[:-1], copy.ssa, target.ssa])
+        op.properties.update(generic_properties(output + 1, [*maps, maps[-1]], iterator_types(op)))
+
+
 def _expand(convert: Operation) -> list[Operation]:
     with building_before(convert) as b:
         source, type = Value(b, convert.operands[0]), convert.results[0].type
@@ -112,8 +128,7 @@ def _stage(op: Operation, options: Options, target: Target, keeps_converts: bool
                 copies.append(b.value("sparse_tensor.convert", [source], type, attributes=hints_of(op)))
             else:
                 copies.append(copy_as(source, type, hints_of(op)))
-        for position in positions_of(kernel, number):
-            op.operands[position] = copies[-1].ssa
+        replace_input(op, kernel, number, copies[-1])
     kernels = [made for copy in copies if (made := defining_op(copy.ssa)).name == "linalg.generic"]
     return [op, *kernels] if copies else []
 

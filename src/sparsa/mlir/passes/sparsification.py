@@ -14,7 +14,7 @@ from xdsl.ir import Operation, SSAValue
 from sparsa.backend.target import Target
 from sparsa.compiler.passes.normalize_kernels import normalize_kernels
 from sparsa.compiler.passes.rewriting import building_before, copy_ops, remove_dead, rewrite
-from sparsa.compiler.passes.stage_conversions import positions_of
+from sparsa.compiler.passes.stage_conversions import replace_input
 from sparsa.configuration import Options
 from sparsa.emit.checks import check_sizes
 from sparsa.emit.emit import emit_kernel
@@ -112,8 +112,7 @@ def _with_suitable_inputs(op: Operation, options: Options, target: Target) -> Ke
         for number, encoding in staging.inputs.items():
             with building_before(op) as b:
                 copy = converted(Value(b, kernel.inputs[number].tensor), encoding)
-            for position in positions_of(kernel, number):
-                op.operands[position] = copy.ssa
+            replace_input(op, kernel, number, copy)
     return kernel
 
 
