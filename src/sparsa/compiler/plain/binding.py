@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import IntegerType, ModuleOp
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -11,10 +11,15 @@ from sparsa.compiler.debug import run_pass
 from sparsa.compiler.lowering.buffer_options import drop_unwanted_releases, fill_new_room
 from sparsa.compiler.lowering.function import PROGRAM_MEMREFS
 from sparsa.compiler.lowering.module import COUNTS_REFERENCES
+from sparsa.compiler.passes.rewriting import rewrite
 from sparsa.compiler.passes.stand_in_loads import guard_stand_in_loads
 from sparsa.compiler.plain.helpers import define_helpers, inline_printers
 from sparsa.compiler.plain.offsets import remove_offsets
 from sparsa.compiler.plain.ownership import assign_owners
+from sparsa.ir import types
+from sparsa.ir.attributes import constant_of
+from sparsa.ir.builder import Builder
+from sparsa.ir.value import Value
 
 
 def bind_plain(module: ModuleOp) -> None:
@@ -23,6 +28,7 @@ def bind_plain(module: ModuleOp) -> None:
     run_pass(inline_printers, module)
     run_pass(remove_offsets, module)
     run_pass(assign_owners, module)
+    rewrite(module, {"arith.constant": _signless})
     drop_unwanted_releases(module)
     del module.attributes[COUNTS_REFERENCES]
     for function in module.ops:
@@ -40,6 +46,14 @@ def complete_loops(module: ModuleOp, written: Collection[Operation] = ()) -> Non
     run_pass(define_helpers, module)
     for op in [op for op in module.walk() if op.attributes.pop(READ_UNWRITTEN, None) is not None]:
         fill_new_room(op)
+
+
+def _signless(b: Builder, constant: Operation) -> list[Value] | None:
+    """MLIR has no constant of a type with a sign, such as the zero that fills a tensor of ui32."""
+    type, number = constant.results[0].type, constant_of(constant.results[0])
+    if not isinstance(type, IntegerType) or type == (bits := types.integer(types.bit_width(type))):
+        return None
+    return [b.value("builtin.unrealized_conversion_cast", [b.constant(number, bits)], type)]
 
 
 def _hoist_allocas(function: Operation) -> None:
