@@ -235,6 +235,13 @@ def test_a_fill_follows_the_data_of_each_call():
         assert_close(result, dense > dense.mean())
 
 
+def test_a_complex_zero_that_a_join_takes_as_its_fill_keeps_a_product_sparse():
+    filled = sa.asarray([[1j, 2, -1]], "csr", fill_value=-1)
+    product = sa.jit(lambda A, B: A @ np.vstack([B, A[:2]]))(sa.eye(3), filled)
+    assert product.format == "csr"
+    assert_close(product, np.array([[1j, 2, -1], [1, 0, 0], [0, 1, 0]]))
+
+
 def test_a_computed_zero_fill_costs_the_entries():
     A = sa.eye(200_000)
     assert sa.jit(lambda A: (A.mean() < A) @ A)(A).nnz == 200_000

@@ -129,7 +129,8 @@ class Trace:
             return self.record(describe, parameters, known)
         node = self._computed.get(node, node)
         tracer = self.wrap(node)
-        if node.fill is not None and not node.fill.is_input:
+        # A fill that is an input may be zero too, since a complex scalar has no sign.
+        if node.fill is not None and not (node.fill.is_input and self.inputs.get(node.fill, True)):
             self._compute_fill(tracer, node.fill)
         if self.has_matrices and node.is_sparse:
             tracer._is_matrix = any(isinstance(array, Traced) and array._is_matrix for array in operands)
@@ -137,7 +138,7 @@ class Trace:
 
     def _compute_fill(self, tracer: Traced, fill: Node) -> None:
         """Computes a tracer's fill value now, since later operations depend on whether it is zero."""
-        (value,) = self._run((fill,), ()).values()
+        (value,) = [self.inputs[fill]] if fill.is_input else self._run((fill,), ()).values()
         key = (tracer._node, self.input(np.asarray(value)) if value else None)
         tracer._node = self.known.get(key) or self.known.setdefault(key, replace(key[0], fill=key[1]))
 
