@@ -242,6 +242,10 @@ def test_a_complex_zero_that_a_join_takes_as_its_fill_keeps_a_product_sparse():
     assert_close(product, np.array([[1j, 2, -1], [1, 0, 0], [0, 1, 0]]))
 
 
+def test_functions_that_make_an_ndarray_of_a_scalar():
+    agree(lambda A: (np.roll(A.sum(), 1), np.tile(A.sum(), ()), np.broadcast_to(A.sum(), ())), sa.eye(2))
+
+
 def test_a_computed_zero_fill_costs_the_entries():
     A = sa.eye(200_000)
     assert sa.jit(lambda A: (A.mean() < A) @ A)(A).nnz == 200_000

@@ -23,7 +23,7 @@ _VIEWS = frozenset(
     """.split()
 )
 """NumPy's functions that may give a view of their first argument. So may `einsum` of one operand."""
-_BOXED = frozenset("copy empty_like full_like ones_like pad tensordot where zeros_like".split())
+_BOXED = frozenset("broadcast_to copy empty_like full_like ones_like pad roll tensordot tile where zeros_like".split())
 """Those whose result is an ndarray even without dimensions."""
 _MAY_GIVE_BACK = ("astype", "diff", "nan_to_num")
 """Those that give back their very argument where Sparsa's do."""
@@ -156,11 +156,11 @@ class Tracer(ArrayMethods, Traced):
         if (result is self and name in _MAY_GIVE_BACK) or any(result is other for other in others if name != "einsum"):
             return result
         result = self._trace.lift(result.todense())  # pyright: ignore[reportAttributeAccessIssue]
+        result._is_boxed = name in _BOXED
         if name in _VIEWS and args and args[0] is self:
             return as_view(self, result, lambda base: function(base, *args[1:], **kwargs))
         if name == "einsum" and len(args) == 2 and args[1] is self and result.ndim and not kwargs:
             return as_view(self, result, lambda base: function(args[0], base))
-        result._is_boxed = name in _BOXED
         return result
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: ArrayLike, **kwargs: Any) -> Result:
