@@ -140,7 +140,7 @@ def test_the_real_signal_in_a_forked_child():
         def long(n):
             A = sa.assemble([np.arange(n + 1), np.zeros(n, int)], np.ones(n), shape=(n, 1), format="csr")
             row = sa.assemble([[0, n], np.arange(n)], np.ones(n), shape=(1, n), format="csr")
-            return sa.einsum("ij,jk,ik->i", A, row, band(n))
+            return sa.einsum("ij,jk->i", A, row, semiring="max_times")
         long(2000)
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background jobs start without it.
         if os.fork() == 0:

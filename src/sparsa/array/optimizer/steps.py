@@ -117,7 +117,7 @@ class Steps:
         batches, rows, inner, columns = _roles(left, right, kept)
         matrices = self._merged(left, (batches, rows, inner)), self._merged(right, (batches, inner, columns))
         cast = methodcaller("astype", self._arithmetic.dtype, copy=False)
-        product = self._add(lambda left, right: cast(left) @ cast(right), *matrices)
+        product = self._add(lambda left, right: np.matmul(cast(left), cast(right)), *matrices)
         return self._split(product, (*batches, *rows, *columns))
 
     def _with_one_vector_loop(self, sparse: Labelled, dense: Labelled, labels: tuple[Label, ...]) -> Labelled:
