@@ -175,12 +175,12 @@ class Optimizer:
         return _Replacement(written - cost, reading, contraction)
 
     def _may_find_pattern_apart(self, reading: Polynomial) -> bool:
-        """Whether a sparse result has dense factors, which have no say in where its entries are."""
+        """Whether a sparse result has dense factors that BLAS could take. They have no say in where its entries are."""
         if not reading.root.is_sparse or self._is_cautious or reading.path is not None:
             return False
         arrays = [x for x in reading.terms[0].factors if x.node.ndim]
         sparse = {label for x in arrays if x.node.is_sparse for label in x.labels} - {None}
-        return not sparse.isdisjoint(reading.result) and not all(x.node.is_sparse for x in arrays)
+        return not sparse.isdisjoint(reading.result) and any(x.node.ndim > 1 and not x.node.is_sparse for x in arrays)
 
     def _can_keep_pattern(self, reading: Polynomial, summand: Summand) -> bool:
         """Whether the steps can tell where the product has entries."""
