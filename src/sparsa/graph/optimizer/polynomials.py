@@ -11,7 +11,7 @@ import numpy as np
 
 from sparsa.graph import expressions as ex
 from sparsa.graph.expressions import Expression
-from sparsa.graph.nests import accumulator, expands, is_sum
+from sparsa.graph.nests import accumulator, expands, is_sum, is_view
 from sparsa.graph.nodes import Node
 from sparsa.graph.operations import IndexNest, Subscripts, loops_in
 from sparsa.graph.optimizer.estimates import Label
@@ -256,8 +256,7 @@ def _without_fill(value: Expression, guard: ex.Load) -> Expression | None:
 
 
 def _is_view(node: Node) -> bool:
-    is_copy = isinstance(node.op, IndexNest) and isinstance(node.op.body, ex.Load) and node.op.combiner is None
-    return is_copy and node.fixed is None and node.is_sparse == node.operands[0].is_sparse
+    return isinstance(node.op, IndexNest) and is_view(node)
 
 
 def _is_rounded_sum(value: Expression, reader: Node) -> bool:
