@@ -22,7 +22,7 @@ NOT_FREEING = "--sparsifier=create-sparse-deallocs=false"
 PARALLEL = "--sparsifier=vl=4 parallelization-strategy=any-storage-any-loop"
 SAMPLES = {
     FREEING: None,
-    NOT_FREEING: "owners control conversions insertion packing storage",
+    NOT_FREEING: None,
     PARALLEL: "reductions",
 }
 needs_tools = pytest.mark.skipif(
